@@ -1,0 +1,38 @@
+"""The one way from a problem to a result. Private."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from ..core.arrays import CPU, LibraryName
+from .problem import KernelConfig, Problem
+
+
+class Plan(Protocol):
+    """A problem, ready to run on any memory of the layout that it describes."""
+
+    @property
+    def config(self) -> KernelConfig | None:
+        """The kernel that runs; None on the CPU."""
+
+    def run(
+        self, addresses: Sequence[int], scalars: Sequence[Any], library: LibraryName, stream: Any = None
+    ) -> None:
+        """Compute the output, asynchronously on a GPU.
+
+        `addresses` are those of A, B, D and each source; the caller has checked that the memory is
+        there. Scratch comes from `library`'s pool, and `stream` defaults to its current one.
+        """
+
+
+def make_plan(problem: Problem, device: int, config: KernelConfig | None = None) -> Plan:
+    """Plan `problem` on `device`, with `config` or the kernel that suits it. Raises `UnsupportedError`."""
+    if device == CPU:
+        from .cpu import CpuPlan
+
+        return CpuPlan(problem)
+
+    from .cuda.plan import CudaPlan
+
+    return CudaPlan(problem, device, config)

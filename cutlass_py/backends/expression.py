@@ -1,0 +1,93 @@
+"""Epilogues as expression trees, which the CPU evaluates and the GPU compiles.
+
+An epilogue maps one accumulator to one output. Its leaves are the accumulator, run-time scalars,
+and input arrays that broadcast against the output, each converted to the compute type. Every
+operation rounds to the compute type.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..core.elements import ElementType
+from ..core.rounding import FloatRoundStyle
+
+ACTIVATIONS = ("relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh")
+
+
+class Expression(NamedTuple):
+    """An operation on `operands`, or a leaf that `slot` numbers.
+
+    Operations have the names of NumPy's ufuncs, or are an activation, ``fma`` or ``where``.
+    """
+
+    op: str
+    operands: tuple[Expression, ...] = ()
+    slot: int = 0
+
+    def walk(self) -> Iterator[Expression]:
+        """Every distinct node, operands first."""
+        seen: dict[Expression, None] = {}
+
+        def visit(node: Expression) -> None:
+            if node not in seen:
+                for operand in node.operands:
+                    visit(operand)
+                seen[node] = None
+
+        visit(self)
+        return iter(seen)
+
+
+ACCUMULATOR = Expression("accumulator")
+ZERO = Expression("zero")
+
+
+def scalar(slot: int) -> Expression:
+    """The run-time scalar number `slot`."""
+    return Expression("scalar", slot=slot)
+
+
+def source(slot: int) -> Expression:
+    """The element of the input array number `slot`."""
+    return Expression("source", slot=slot)
+
+
+def apply(op: str, *operands: Expression) -> Expression:
+    return Expression(op, operands)
+
+
+ALPHA, BETA = scalar(0), scalar(1)
+
+
+def linear(
+    c: Expression | None = None,
+    bias: Expression | None = None,
+    alpha: Expression = ALPHA,
+    beta: Expression = BETA,
+) -> Expression:
+    """``alpha * accumulator + (beta * c + bias)``, in the order of operations that CUTLASS uses."""
+    if c is None:
+        addend = bias
+    else:
+        addend = apply("multiply", beta, c) if bias is None else apply("fma", beta, c, bias)
+    return (
+        apply("multiply", alpha, ACCUMULATOR) if addend is None else apply("fma", alpha, ACCUMULATOR, addend)
+    )
+
+
+class Epilogue(NamedTuple):
+    """What turns an accumulator into an output.
+
+    Conversions to the compute type and to the output type round by `rounding`, and saturate for
+    integers and fp8. Arithmetic in an integer compute type wraps.
+    """
+
+    expression: Expression
+    compute: ElementType
+    rounding: FloatRoundStyle = FloatRoundStyle.round_to_nearest
+
+    @property
+    def scalar_count(self) -> int:
+        return 1 + max((node.slot for node in self.expression.walk() if node.op == "scalar"), default=0)

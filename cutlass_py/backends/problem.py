@@ -1,0 +1,102 @@
+"""A GEMM without its pointers, and a kernel without its code."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from ..core.elements import ElementType
+from .expression import Epilogue
+
+MAX_ALIGNMENT = 16
+"""Bytes of the widest access, and so the most alignment that any kernel can use."""
+
+
+def address_alignment(address: int) -> int:
+    """The largest power of two, up to `MAX_ALIGNMENT`, that divides `address`."""
+    address |= MAX_ALIGNMENT
+    return address & -address
+
+
+class Operand(NamedTuple):
+    """How a batch of matrices lies in memory."""
+
+    element: ElementType
+    strides: tuple[int, int, int, int]
+    """Elements between outer batches, inner batches, rows and columns. Zero broadcasts."""
+    alignment: int = MAX_ALIGNMENT
+    """`address_alignment` of the first element."""
+
+    def transposed(self) -> Operand:
+        outer, inner, row, column = self.strides
+        return self._replace(strides=(outer, inner, column, row))
+
+
+@dataclass(frozen=True)
+class Problem:
+    """``d = epilogue(a @ b, sources)`` for each batch; `a` is m by k, `b` is k by n, the rest m by n."""
+
+    m: int
+    n: int
+    k: int
+    batch: tuple[int, int]
+    """Two axes, outer first, so that attention heads are read in place."""
+    a: Operand
+    b: Operand
+    d: Operand
+    sources: tuple[Operand, ...]
+    """The arrays that the epilogue reads, such as C and the bias. One may be `d` itself."""
+    accumulator: ElementType
+    epilogue: Epilogue
+
+    @property
+    def batch_count(self) -> int:
+        return self.batch[0] * self.batch[1]
+
+    def transposed(self) -> Problem:
+        """The same work as ``d.T = b.T @ a.T``; the addresses of `a` and `b` change places."""
+        return dataclasses.replace(
+            self,
+            m=self.n,
+            n=self.m,
+            a=self.b.transposed(),
+            b=self.a.transposed(),
+            d=self.d.transposed(),
+            sources=tuple(source.transposed() for source in self.sources),
+        )
+
+
+class Mnk(NamedTuple):
+    m: int
+    n: int
+    k: int
+
+
+Family = Literal["wgmma", "mma", "wmma", "simt", "small"]
+
+
+@dataclass(frozen=True)
+class KernelConfig:
+    """How a kernel divides a problem: chosen for the shape, or given by template arguments."""
+
+    family: Family
+    tile: Mnk
+    """One block's share of the output, and its step over K."""
+    warp: Mnk
+    """One warp's share of the tile; in the `wgmma` family, one warpgroup's."""
+    instruction: Mnk
+    stages: int
+    """Steps over K that shared memory holds at once."""
+    cluster: tuple[int, int] = (1, 1)
+    """Blocks along M and N that share their loads."""
+    split_k: int = 1
+    """Blocks that share one tile's range of K."""
+    access: tuple[int, int] | None = None
+    """Elements of A and of B in one global load; None takes the widest that the operands allow."""
+    staged_epilogue: bool = False
+    """Whether a `simt` kernel ends in CUTLASS 1.x's ``GemmEpilogue``."""
+
+
+class UnsupportedError(ValueError):
+    """No kernel, or not the one asked for, can run this problem on this device."""

@@ -1,0 +1,1 @@
+"""Low-level values. Private: users reach them under their C++ paths."""

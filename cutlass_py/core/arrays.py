@@ -1,0 +1,102 @@
+"""Where an array's elements lie, whichever library owns it. Imports none of them but NumPy."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from .elements import ElementType, element_type
+
+CPU = -1
+"""The device number of host memory. GPUs have their CUDA ordinals."""
+
+LibraryName = Literal["numpy", "cupy", "torch"]
+
+
+class View(NamedTuple):
+    """An array's memory. It stays valid for as long as `array` lives."""
+
+    address: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    """In elements."""
+    element: ElementType
+    device: int
+    writable: bool
+    library: LibraryName
+    array: Any
+
+
+def device_name(device: int) -> str:
+    return "the CPU" if device == CPU else f"GPU {device}"
+
+
+def library_of(array: object) -> LibraryName | None:
+    """The library that `array` belongs to, or None if it is not an array."""
+    if isinstance(array, np.ndarray):
+        return "numpy"
+    # A library that nobody imported cannot have made the array.
+    if isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ())):
+        return "torch"
+    if isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ())):
+        return "cupy"
+    return None
+
+
+def view(array: Any, name: str) -> View:
+    """Describe `array`, which errors call `name`. Nothing is copied."""
+    library = library_of(array)
+    if library is None:
+        raise TypeError(f"{name} must be a NumPy, CuPy or PyTorch array, not {type(array).__name__}")
+    try:
+        element = _element_of(array.dtype)
+    except TypeError:
+        raise TypeError(f"{name} has the unsupported type {array.dtype}") from None
+    if library == "torch":
+        device = _tensor_device(array, name)
+        return View(
+            array.data_ptr(), tuple(array.shape), array.stride(), element, device, True, library, array
+        )
+
+    if not has_whole_elements(array):
+        raise ValueError(
+            f"{name} must have native byte order and strides of whole elements, "
+            f"but has type {array.dtype.str} and strides of {array.strides} bytes"
+        )
+    strides = tuple(stride // element.size for stride in array.strides)
+    if library == "cupy":
+        return View(array.data.ptr, array.shape, strides, element, array.device.id, True, library, array)
+    if isinstance(array, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
+        raise TypeError(f"{name} is a masked array, whose mask would be ignored; pass {name}.filled(...)")
+    return View(array.ctypes.data, array.shape, strides, element, CPU, array.flags.writeable, library, array)
+
+
+def has_whole_elements(array: Any) -> bool:
+    """Whether a NumPy or CuPy array can be addressed by element; a field of a record array may not be."""
+    size = array.itemsize
+    steps = zip(array.shape, array.strides, strict=True)
+    return bool(array.dtype.isnative) and all(extent <= 1 or stride % size == 0 for extent, stride in steps)
+
+
+_element_of = functools.cache(element_type)
+
+
+def _tensor_device(tensor: Any, name: str) -> int:
+    torch = sys.modules["torch"]
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise ValueError(
+            f"{name} requires a gradient, which this call would not record; "
+            f"pass {name}.detach(), or call under torch.no_grad()"
+        )
+    if tensor.layout != torch.strided or tensor.is_nested:
+        raise TypeError(f"{name} must be a dense tensor, not a sparse or nested one")
+    if tensor.is_conj() or tensor.is_neg():
+        raise ValueError(
+            f"{name} is a lazily conjugated or negated view; pass {name}.resolve_conj().resolve_neg()"
+        )
+    if not (tensor.is_cuda or tensor.is_cpu):
+        raise ValueError(f"{name} is on the device {tensor.device}, but only the CPU and CUDA are supported")
+    return int(tensor.get_device())
