@@ -1,0 +1,1 @@
+"""The conformance suite, its spec and oracles, and the package's other tests."""
