@@ -1,0 +1,1 @@
+"""Speed and memory figures. Run them with `nox -s bench`; the tests never collect them."""

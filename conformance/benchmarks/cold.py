@@ -1,0 +1,51 @@
+"""Measurements that need a new process and an empty cache. Each prints its figures as JSON."""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+import cupy
+from cuda.bindings import nvrtc
+
+import cutlass_py as cutlass
+
+
+def first_call():
+    a = cupy.ones((8, 1024, 1024), cupy.float16)
+    cupy.cuda.runtime.deviceSynchronize()
+    start = time.perf_counter()
+    d = cutlass.matmul(a, a)
+    cupy.cuda.runtime.deviceSynchronize()
+    seconds = time.perf_counter() - start
+    assert (d.get() == 1024).all()
+    return {"value": seconds}
+
+
+def compiles(seed):
+    import torch
+
+    from .contenders import make_inputs, ours, plan_all
+    from .problems import random_rows
+
+    seconds = []
+    compile_program = nvrtc.nvrtcCompileProgram
+
+    def timed_compile(*arguments):
+        start = time.perf_counter()
+        status = compile_program(*arguments)
+        seconds.append(time.perf_counter() - start)
+        return status
+
+    nvrtc.nvrtcCompileProgram = timed_compile
+    for row in plan_all(random_rows(int(seed))):
+        ours(row)(make_inputs(row, torch.empty))  # A plan may leave a compile to its first call.
+    torch.cuda.synchronize()
+    kernels = list(Path(os.environ["CUTLASS_PY_CACHE_DIR"]).rglob("*.cubin"))
+    return {"value": max(seconds), "compiles": len(kernels)}
+
+
+if __name__ == "__main__":
+    name, *arguments = sys.argv[1:]
+    print(json.dumps({"first_call": first_call, "compiles": compiles}[name](*arguments)))

@@ -1,0 +1,78 @@
+"""The problems that are timed: the rows of `suite.csv`, and seeded random ones."""
+
+import csv
+import math
+import random
+from pathlib import Path
+from typing import NamedTuple
+
+DEFAULT_SEED = 2019
+
+# An H100's ceilings, which size the random problems' batches.
+_FLOPS_A_MICROSECOND = 800e6
+_BYTES_A_MICROSECOND = 3e6
+
+_OPERAND_AND_OUTPUT_BYTES = {
+    "f16": (2, 2),
+    "bf16": (2, 2),
+    "f32": (4, 4),
+    "tf32": (4, 4),
+    "f64": (8, 8),
+    "c64": (8, 8),
+    "s8": (1, 4),
+    "e4m3": (1, 2),
+}
+
+
+class Row(NamedTuple):
+    """One problem. In `order`, for A then B, N is packed row-major and T is the transposed view of one."""
+
+    group: str
+    name: str
+    batch: int
+    m: int
+    n: int
+    k: int
+    dtype: str = "bf16"
+    order: str = "NT"
+    epilogue: str = "none"
+
+    def __str__(self):
+        return f"{self.group}:{self.name}"
+
+    @property
+    def activation(self):
+        return self.epilogue.removeprefix("bias_") if self.epilogue.startswith("bias_") else None
+
+    @property
+    def flops(self):
+        return (8 if self.dtype == "c64" else 2) * self.batch * self.m * self.n * self.k
+
+    @property
+    def bytes(self):
+        """The least traffic: each of A, B, C and D once."""
+        operand, output = _OPERAND_AND_OUTPUT_BYTES[self.dtype]
+        outputs = 2 if self.epilogue == "beta" else 1
+        return self.batch * (operand * self.k * (self.m + self.n) + outputs * output * self.m * self.n)
+
+
+def suite():
+    with Path(__file__).with_name("suite.csv").open(newline="") as file:
+        return [
+            Row(**{column: int(text) if text.isdigit() else text for column, text in fields.items()})
+            for fields in csv.DictReader(file)
+        ]
+
+
+def random_rows(seed=DEFAULT_SEED, count=60):
+    """Sizes log-uniform from 8 to 8192, all multiples of 8 in every other problem; 50 µs or more each."""
+    generator = random.Random(seed)
+    rows = []
+    for index in range(count):
+        step = 8 if index % 2 == 0 else 1
+        m, n, k = (step * round(8 * 1024 ** generator.random() / step) for _ in range(3))
+        order = ("NN", "NT", "TN", "TT")[index // 2 % 4]
+        one = Row("random", f"{index:02}-{m}x{n}x{k}-{order}", 1, m, n, k, "bf16", order)
+        least_microseconds = max(one.flops / _FLOPS_A_MICROSECOND, one.bytes / _BYTES_A_MICROSECOND)
+        rows.append(one._replace(batch=math.ceil(50 / least_microseconds)))
+    return rows

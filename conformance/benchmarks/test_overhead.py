@@ -1,0 +1,71 @@
+"""What a call costs on a GPU besides its kernel: host time, compiles and memory."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+import cutlass_py as cutlass
+
+from .problems import Row
+from .timing import sample_on_host
+
+
+@pytest.fixture
+def cold(request, gpu, tmp_path):
+    def cold(*arguments):
+        process = subprocess.run(
+            [sys.executable, "-m", "conformance.benchmarks.cold", *arguments],
+            cwd=request.config.rootpath,
+            env=os.environ | {"CUTLASS_PY_CACHE_DIR": str(tmp_path)},
+            stdout=subprocess.PIPE,
+            check=True,
+        )
+        return json.loads(process.stdout)
+
+    return cold
+
+
+@pytest.mark.parametrize(("entry", "target"), [("matmul", 1.0), ("plan", 0.6)], ids=["matmul", "plan"])
+def test_host_time(gpu, compare, result, entry, target):
+    from .contenders import check, make_inputs
+
+    # Every call has new pointers, and a round is too short to fill the driver's queue.
+    row = Row("host", entry, 4, 256, 256, 256)
+    sets = [make_inputs(row) for _ in range(128)]
+    plan = cutlass.MatmulPlan(sets[0].a, sets[0].b, out=sets[0].out)
+    planned = {"ours": lambda x: plan(x.a, x.b, out=x.out), "bmm": lambda x: gpu.bmm(x.a, x.b, out=x.out)}
+    direct = {"ours": lambda x: cutlass.matmul(x.a, x.b), "bmm": lambda x: gpu.bmm(x.a, x.b)}
+    check(row, planned, sets[-1])
+    compare(sample_on_host(planned if entry == "plan" else direct, sets, 21, gpu.cuda.synchronize))
+    result.update(
+        name=f"host time of {entry}", value=1 / result["ratio"], unit="of torch.bmm's", at_most=target
+    )
+
+
+def test_first_call(cold, result):
+    result.update(name="first call with an empty cache", unit="s", at_most=1.5)
+    result.update(cold("first_call"))
+
+
+def test_compiles(request, cold, result):
+    result.update(name="longest compile of the seeded problems", unit="s", at_most=1.5)
+    result.update(cold("compiles", str(request.config.getoption("problem_seed"))))
+
+
+def test_allocation(gpu, result):
+    cupy = pytest.importorskip("cupy")
+    result.update(name="allocated besides the output", unit="bytes", at_most=0)
+    a, b = gpu.randn((2, 16, 1024, 1024), dtype=gpu.bfloat16, device="cuda")
+    cutlass.matmul(a, b)
+
+    def allocated():
+        return gpu.cuda.memory_stats()["requested_bytes.all.allocated"] + pool.total_bytes()
+
+    pool = cupy.cuda.MemoryPool()
+    with cupy.cuda.using_allocator(pool.malloc):
+        before = allocated()
+        d = cutlass.matmul(a, b)
+        result["value"] = allocated() - before - d.nbytes

@@ -1,0 +1,109 @@
+"""Times contenders against each other. Clocks sag under load, so only interleaved runs compare."""
+
+import functools
+import math
+import statistics
+import time
+
+ROTATED_BYTES = 200e6  # Four times an H100's L2.
+GRAPH_MICROSECONDS = 4000
+ROUNDS = 9
+
+
+def rotation(make_inputs, bytes_a_set):
+    """Enough input sets that none is still in the cache when its turn comes again."""
+    return [make_inputs() for _ in range(math.ceil(ROTATED_BYTES / bytes_a_set))]
+
+
+def time_on_gpu(contenders, input_sets, rounds=ROUNDS):
+    """Median microseconds of one call, for each of `contenders`: {name: function(input set)}."""
+    return medians(sample_on_gpu(contenders, input_sets, rounds))
+
+
+def medians(samples):
+    return {name: statistics.median(times) for name, times in samples.items()}
+
+
+def sample_on_gpu(contenders, input_sets, rounds=ROUNDS):
+    """Microseconds of one call in each round. The calls must go to PyTorch's current stream."""
+    import torch
+
+    torch.cuda.synchronize()
+    with torch.cuda.stream(_capture_stream()):
+        graphs = {name: _long_graph(call, input_sets) for name, call in contenders.items()}
+        # Nothing waits until the end, so the GPU never idles inside a timed interval.
+        for graph, _ in graphs.values():
+            graph.replay()
+        replays = [(name, _replay(graphs[name][0])) for name in _turns(contenders, rounds)]
+    torch.cuda.synchronize()
+
+    samples = {name: [] for name in contenders}
+    for name, microseconds in replays:
+        samples[name].append(microseconds() / graphs[name][1])
+    return samples
+
+
+def sample_on_host(contenders, input_sets, rounds=ROUNDS, settle=lambda: None):
+    """Microseconds until one call returns, in each round. `settle` runs untimed between turns."""
+    samples = {name: [] for name in contenders}
+    for name in _turns(contenders, rounds):
+        call = contenders[name]
+        settle()
+        start = time.perf_counter()
+        for inputs in input_sets:
+            call(inputs)
+        samples[name].append((time.perf_counter() - start) * 1e6 / len(input_sets))
+    settle()
+    return samples
+
+
+def _turns(names, rounds):
+    return [name for _ in range(rounds) for name in names]
+
+
+@functools.cache
+def _capture_stream():
+    import torch
+
+    return torch.cuda.Stream()
+
+
+def _long_graph(call, input_sets):
+    """A graph of whole passes over `input_sets` that takes about 4 ms, and its number of calls."""
+    call(input_sets[0])  # Compiling, loading and cuBLAS's workspace cannot happen in a capture.
+    one_pass = _capture(call, input_sets)
+    one_pass.replay()
+    passes = round(GRAPH_MICROSECONDS / _replay(one_pass)())
+    if passes <= 1:
+        return one_pass, len(input_sets)
+    return _capture(call, list(input_sets) * passes), len(input_sets) * passes
+
+
+def _capture(call, input_sets):
+    import torch
+
+    # `torch.cuda.graph` would collect garbage and empty the pool, which takes longer than the timing.
+    graph = torch.cuda.CUDAGraph()
+    graph.capture_begin()
+    try:
+        for inputs in input_sets:
+            call(inputs)
+    finally:
+        graph.capture_end()
+    return graph
+
+
+def _replay(graph):
+    """Start `graph`, and return a function that waits for it and gives its microseconds."""
+    import torch
+
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start.record()
+    graph.replay()
+    end.record()
+
+    def microseconds():
+        end.synchronize()
+        return start.elapsed_time(end) * 1e3
+
+    return microseconds
