@@ -1,1 +1,74 @@
 """CUTLASS's documented API in Python, on its own CUDA kernels, with a CPU back end."""
+
+from . import arch, gemm, layout, library
+from ._version import __version__
+from .core.coord import Coord, make_Coord
+from .core.elements import (
+    bfloat16_t,
+    complex64,
+    complex128,
+    float32,
+    float64,
+    float_e4m3_t,
+    float_e5m2_t,
+    half_t,
+    int4b_t,
+    int8_t,
+    int16_t,
+    int32_t,
+    int64_t,
+    tfloat32_t,
+    uint1b_t,
+    uint4b_t,
+    uint8_t,
+    uint16_t,
+    uint32_t,
+    uint64_t,
+)
+from .core.named_coords import MatrixCoord, dim3
+from .core.pointer import Pointer
+from .core.rounding import FloatRoundStyle
+from .core.shapes import Array, MatrixShape
+from .core.status import Status, cutlassGetStatusString
+from .core.tensor_ref import TensorRef, TensorRef_aligned, make_TensorRef
+
+__all__ = [
+    "Array",
+    "Coord",
+    "FloatRoundStyle",
+    "MatrixCoord",
+    "MatrixShape",
+    "Pointer",
+    "Status",
+    "TensorRef",
+    "TensorRef_aligned",
+    "__version__",
+    "arch",
+    "bfloat16_t",
+    "complex64",
+    "complex128",
+    "cutlassGetStatusString",
+    "dim3",
+    "float32",
+    "float64",
+    "float_e4m3_t",
+    "float_e5m2_t",
+    "gemm",
+    "half_t",
+    "int4b_t",
+    "int8_t",
+    "int16_t",
+    "int32_t",
+    "int64_t",
+    "layout",
+    "library",
+    "make_Coord",
+    "make_TensorRef",
+    "tfloat32_t",
+    "uint1b_t",
+    "uint4b_t",
+    "uint8_t",
+    "uint16_t",
+    "uint32_t",
+    "uint64_t",
+]

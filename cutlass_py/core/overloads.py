@@ -1,0 +1,40 @@
+"""C++ parameter passing: overloads, and conversions that refuse what would not compile."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+
+class Named(type):
+    """Makes a class print as its bare name, as it would among C++ template arguments."""
+
+    def __repr__(cls) -> str:
+        return cls.__name__
+
+
+def bind(
+    function: str, overloads: Sequence[Sequence[str]], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The arguments by name and in order, for the first of `overloads` that they fill exactly."""
+    for names in overloads:
+        if len(args) + len(kwargs) == len(names) and kwargs.keys() == set(names[len(args) :]):
+            return dict(zip(names, (*args, *(kwargs[name] for name in names[len(args) :])), strict=True))
+    forms = " or ".join(f"({', '.join(names)})" for names in overloads)
+    given = f"{len(args)} positional arguments" + (f" and {', '.join(kwargs)}" if kwargs else "")
+    raise TypeError(f"{function} takes {forms}, but got {given}")
+
+
+def integer(value: Any, name: str) -> int:
+    """`value` as a Python integer. A float is refused, not truncated."""
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+
+
+def divide(numerator: int, denominator: int) -> int:
+    """C++'s integer division, which truncates toward zero."""
+    quotient = abs(numerator) // abs(denominator)
+    return quotient if (numerator < 0) == (denominator < 0) else -quotient
