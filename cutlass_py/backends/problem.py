@@ -96,6 +96,10 @@ class KernelConfig:
     """Elements of A and of B in one global load; None takes the widest that the operands allow."""
     staged_epilogue: bool = False
     """Whether a `simt` kernel ends in CUTLASS 1.x's ``GemmEpilogue``."""
+    ping_pong: bool = False
+    """Whether two `wgmma` warpgroups take alternate tiles, each hiding the other's epilogue."""
+    transposed: bool = False
+    """Whether the kernel computes the output's transpose. The shapes above are then of that product."""
 
 
 class UnsupportedError(ValueError):

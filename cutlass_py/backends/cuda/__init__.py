@@ -1,0 +1,1 @@
+"""The CUDA back end. Only `driver`, `compiler` and what uses them need CUDA's libraries."""

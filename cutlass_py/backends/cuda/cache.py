@@ -1,0 +1,75 @@
+"""The disk cache of cubins. It is disposable: a missing, damaged or unwritable file costs a compile."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import logging
+import os
+import tempfile
+from pathlib import Path
+
+MAX_BYTES = 256 << 20
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+_log = logging.getLogger("cutlass_py")
+
+
+def folder() -> Path:
+    """``CUTLASS_PY_CACHE_DIR``, or the user's cache folder."""
+    if chosen := os.environ.get("CUTLASS_PY_CACHE_DIR"):
+        return Path(chosen).expanduser()
+    import platformdirs
+
+    return platformdirs.user_cache_path("cutlass_py")
+
+
+def entries() -> list[Path]:
+    return sorted(folder().glob("*.kernel"))
+
+
+def read(key: str) -> bytes | None:
+    try:
+        stored = (folder() / f"{key}.kernel").read_bytes()
+    except OSError:
+        return None
+    digest, cubin = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
+    return cubin if digest == _digest(key, cubin) else None
+
+
+def write(key: str, cubin: bytes) -> None:
+    try:
+        write_atomically(folder() / f"{key}.kernel", _digest(key, cubin) + cubin)
+        _trim()
+    except OSError as error:
+        _log.warning("a kernel could not be cached, and will be compiled again by the next process: %s", error)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Readers see the old file or the new one, never a part. Only the user may read or write it."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, partial = tempfile.mkstemp(suffix=".partial", dir=path.parent)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(content)
+        os.replace(partial, path)
+    except BaseException:
+        Path(partial).unlink(missing_ok=True)
+        raise
+
+
+def _digest(key: str, cubin: bytes) -> bytes:
+    # With the key, so that a file under another's name fails too.
+    return hashlib.sha256(key.encode() + cubin).digest()
+
+
+def _trim() -> None:
+    """Remove the oldest kernels beyond `MAX_BYTES`."""
+    # Another process may be trimming too.
+    with contextlib.suppress(FileNotFoundError):
+        files = sorted(((path.stat(), path) for path in entries()), key=lambda file: -file[0].st_mtime)
+        total = 0
+        for status, path in files:
+            total += status.st_size
+            if total > MAX_BYTES:
+                path.unlink()

@@ -1,0 +1,111 @@
+"""Compiles ``kernels/`` to cubins with NVRTC, which needs no GPU or driver."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from . import cache
+from .install import import_cuda
+from .kernel import Source
+
+
+class Compiled(NamedTuple):
+    cubin: bytes
+    log: str
+
+    @property
+    def spilled_bytes(self) -> int:
+        """Bytes a thread that live in local memory: spills, and arrays that could not be registers."""
+        return max(map(int, re.findall(r"(\d+) bytes (?:stack frame|spill stores)", self.log)), default=0)
+
+
+def kernels_folder() -> Path:
+    """Inside the package when installed, beside it in a checkout."""
+    package = Path(__file__).resolve().parents[2]
+    return package / "kernels" if (package / "kernels").is_dir() else package.parent / "kernels"
+
+
+def nvrtc_version() -> tuple[int, int]:
+    _, major, minor = _nvrtc().nvrtcVersion()
+    return major, minor
+
+
+def cubin(source: Source) -> bytes:
+    """The cubin of `source`, from the disk cache if it is there."""
+    key = cache_key(source)
+    if (stored := cache.read(key)) is not None:
+        return stored
+    compiled = compile_source(source).cubin
+    cache.write(key, compiled)
+    return compiled
+
+
+def cache_key(source: Source) -> str:
+    """Covers every source file, generated line and option, and the compiler's version."""
+    toolkit = _toolkit_digest() if source.cuda_headers else ""
+    parts = (source, _options(source), nvrtc_version(), _files_digest(), toolkit)
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def compile_source(source: Source) -> Compiled:
+    """Compile, without the cache. The log has the assembler's resource report."""
+    nvrtc = _nvrtc()
+    # Files are handed over from memory, so that what is compiled is what was hashed.
+    headers = {**_files(), "problem.cuh": source.header.encode()}
+    text = headers.pop(source.file)
+    names = [name.encode() for name in headers]
+    _, program = nvrtc.nvrtcCreateProgram(text, source.file.encode(), len(names), list(headers.values()), names)
+    try:
+        options = [*_options(source), *([f"-I{_toolkit_include()}"] if source.cuda_headers else [])]
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
+        log = _output(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
+        report = log.rstrip(b"\0").decode(errors="replace")
+        if status:
+            raise RuntimeError(f"NVRTC could not compile {source.file} for {source.architecture}:\n{report}")
+        return Compiled(_output(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN), report)
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)
+
+
+def _nvrtc() -> Any:
+    return import_cuda("cuda.bindings.nvrtc")
+
+
+def _options(source: Source) -> tuple[str, ...]:
+    return f"-arch={source.architecture}", "-std=c++17", "-default-device", "--ptxas-options=-v"
+
+
+def _output(program: Any, get_size: Any, get: Any) -> bytes:
+    buffer = bytearray(get_size(program)[1])
+    get(program, buffer)
+    return bytes(buffer)
+
+
+@functools.cache
+def _files() -> dict[str, bytes]:
+    folder = kernels_folder()
+    paths = sorted(path for path in folder.rglob("*") if path.suffix in (".cu", ".cuh"))
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+@functools.cache
+def _files_digest() -> str:
+    return hashlib.sha256(repr(_files()).encode()).hexdigest()
+
+
+@functools.cache
+def _toolkit_include() -> Path:
+    folder = import_cuda("cuda.pathfinder").find_nvidia_header_directory("cudart")
+    if folder is None:
+        raise RuntimeError("this kernel includes CUDA's headers, which were not found; install cuda-toolkit[cudart,crt]")
+    return Path(folder)
+
+
+@functools.cache
+def _toolkit_digest() -> str:
+    # This header holds the toolkit's version.
+    return hashlib.sha256((_toolkit_include() / "cuda_runtime_api.h").read_bytes()).hexdigest()

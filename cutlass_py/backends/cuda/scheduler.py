@@ -1,0 +1,47 @@
+"""The host's half of ``kernels/common/scheduler.cuh``."""
+
+from __future__ import annotations
+
+import struct
+
+from ..problem import KernelConfig, Problem, UnsupportedError
+
+MAX_TILES = (1 << 31) - (1 << 16)
+"""Tile indices are 32-bit, and a persistent block steps once past the last."""
+
+
+def ceil_div(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
+def round_up(value: int, multiple: int) -> int:
+    return ceil_div(value, multiple) * multiple
+
+
+def divisor(value: int) -> tuple[int, int, int]:
+    """The fields of ``Divisor``: Granlund and Montgomery's round-up multiplier, less its top bit."""
+    shift = (value - 1).bit_length()
+    return value, (((1 << shift) - value) << 32) // value + 1, shift
+
+
+def split_range(k: int, config: KernelConfig) -> tuple[int, int]:
+    """How many slices K is cut into, none of them empty, and the length of all but the last."""
+    slice_k = round_up(ceil_div(max(k, 1), config.split_k), config.tile.k)
+    return ceil_div(max(k, 1), slice_k), slice_k
+
+
+def tile_scheduler(problem: Problem, config: KernelConfig, band: int = 2048) -> tuple[int, bytes]:
+    """The number of tiles, and the ``TileScheduler`` that walks them in bands of about `band` matrix rows.
+
+    A cluster's tiles count as one.
+    """
+    tile_m, tile_n = config.tile.m * config.cluster[0], config.tile.n * config.cluster[1]
+    rows, columns = ceil_div(problem.m, tile_m), ceil_div(problem.n, tile_n)
+    slices, _ = split_range(problem.k, config)
+    count = rows * columns * problem.batch_count * slices
+    if count > MAX_TILES:
+        raise UnsupportedError(f"the problem has {count} tiles, but a kernel can walk {MAX_TILES}")
+    band_rows = ceil_div(rows, max(1, round(rows * tile_m / max(band, tile_m))))
+    divisors = (rows * columns, band_rows * columns, band_rows, rows % band_rows or band_rows, slices)
+    fields = (count, *(field for value in divisors for field in divisor(value)), rows // band_rows)
+    return count, struct.pack(f"{len(fields)}I", *fields)

@@ -1,0 +1,86 @@
+/// @file
+/// @brief Batches of matrices in global memory.
+#pragma once
+
+#include "common/types.cuh"
+
+namespace cutlass_py {
+
+/// @brief One matrix of a batch with two axes.
+struct Batch {
+  int outer, inner;
+};
+
+/// @brief What is known of a stride when the kernel is compiled.
+enum class Step { kZero, kOne, kAny };
+
+/// @brief A batch of matrices. Strides are in elements, and may be negative or zero.
+/// @tparam kAccess_ Elements that one access may move along the axis of step one: the address, the other
+///   strides and that axis's extent are all multiples of it.
+template <class Element_, Step kRowStep_, Step kColumnStep_, int kAccess_>
+struct Tensor {
+  using Element = Element_;
+  static constexpr Step kRowStep = kRowStep_, kColumnStep = kColumnStep_;
+  static constexpr int kAccess = kAccess_;
+  static constexpr bool kRowMajor = kColumnStep == Step::kOne;
+  static constexpr bool kColumnMajor = kRowStep == Step::kOne && !kRowMajor;
+
+  Element* data;
+  int64_t outer_stride, inner_stride, any_row_stride, any_column_stride;
+
+  DEVICE int64_t row_stride() const { return kRowStep == Step::kAny ? any_row_stride : int(kRowStep); }
+  DEVICE int64_t column_stride() const { return kColumnStep == Step::kAny ? any_column_stride : int(kColumnStep); }
+
+  DEVICE Element* at(Batch batch, int row = 0, int column = 0) const {
+    return data + batch.outer * outer_stride + batch.inner * inner_stride + row * row_stride() + column * column_stride();
+  }
+
+  /// @brief Reads `N` neighbours in a row, of which the first `valid` exist; the rest are zero.
+  /// @param first Its column must be a multiple of `N`.
+  template <int N>
+  DEVICE Vector<Element, N> load(Element const* first, int valid) const {
+    constexpr int kWidth = access_width(N);
+    Vector<Vector<Element, kWidth>, N / kWidth> parts = {};
+#pragma unroll
+    for (int i = 0; i < N; i += kWidth)
+      if (i < valid) parts[i / kWidth] = *reinterpret_cast<Vector<Element, kWidth> const*>(first + i * column_stride());
+    return bit_cast<Vector<Element, N>>(parts);
+  }
+
+  /// @brief Writes the first `valid` of `N` neighbours in a row. See `load`.
+  template <int N>
+  DEVICE void store(Element* first, int valid, Vector<Element, N> const& values) const {
+    constexpr int kWidth = access_width(N);
+    auto const parts = bit_cast<Vector<Vector<Element, kWidth>, N / kWidth>>(values);
+#pragma unroll
+    for (int i = 0; i < N; i += kWidth)
+      if (i < valid) *reinterpret_cast<Vector<Element, kWidth>*>(first + i * column_stride()) = parts[i / kWidth];
+  }
+
+ private:
+  static DEVICE constexpr int access_width(int count) {
+    int const power_of_two = count & -count;
+    return !kRowMajor ? 1 : power_of_two < kAccess ? power_of_two : kAccess;
+  }
+};
+
+/// @brief Reads 16 bytes at any element's address, of which the first `valid` elements exist; the rest
+/// are zero. Nothing is read beyond the aligned 4-byte words that hold those elements.
+template <class Element>
+DEVICE uint4 load_unaligned(Element const* first, int valid) {
+  int const bytes = min(max(valid, 0), int(16 / sizeof(Element))) * sizeof(Element);
+  int const skipped = sizeof(Element) < 4 ? reinterpret_cast<uint64_t>(first) % 4 : 0;
+  auto const* source = reinterpret_cast<uint32_t const*>(reinterpret_cast<char const*>(first) - skipped);
+  int const end = bytes ? skipped + bytes : 0;
+  uint32_t words[5];
+#pragma unroll
+  for (int i = 0; i < 5; ++i) words[i] = 4 * i < end ? source[i] : 0;
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    uint32_t const wanted = __funnelshift_lc(~0u, 0, max(8 * (bytes - 4 * i), 0));
+    words[i] = __funnelshift_r(words[i], words[i + 1], 8 * skipped) & wanted;
+  }
+  return {words[0], words[1], words[2], words[3]};
+}
+
+}  // namespace cutlass_py
