@@ -31,11 +31,13 @@ from .core.rounding import FloatRoundStyle
 from .core.shapes import Array, MatrixShape
 from .core.status import Status, cutlassGetStatusString
 from .core.tensor_ref import TensorRef, TensorRef_aligned, make_TensorRef
+from .linalg import MatmulPlan, matmul
 
 __all__ = [
     "Array",
     "Coord",
     "FloatRoundStyle",
+    "MatmulPlan",
     "MatrixCoord",
     "MatrixShape",
     "Pointer",
@@ -64,6 +66,7 @@ __all__ = [
     "library",
     "make_Coord",
     "make_TensorRef",
+    "matmul",
     "tfloat32_t",
     "uint1b_t",
     "uint4b_t",

@@ -7,8 +7,9 @@ operation rounds to the compute type.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from ..core.elements import ElementType
 from ..core.rounding import FloatRoundStyle
@@ -16,17 +17,19 @@ from ..core.rounding import FloatRoundStyle
 ACTIVATIONS = ("relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh")
 
 
-class Expression(NamedTuple):
-    """An operation on `operands`, or a leaf that `slot` numbers.
+@dataclass(frozen=True, eq=False, repr=False)
+class Expression:
+    """An operation on `operands`, or a leaf that `slot` numbers. Make one with the functions below.
 
-    Operations have the names of NumPy's ufuncs, or are an activation, ``fma`` or ``where``.
+    Operations have the names of NumPy's ufuncs, or are an activation, ``fma`` or ``where``. Equal
+    expressions are one object, so hashing costs the same however deep they are.
     """
 
     op: str
-    operands: tuple[Expression, ...] = ()
-    slot: int = 0
+    operands: tuple[Expression, ...]
+    slot: int
 
-    def walk(self) -> Iterator[Expression]:
+    def walk(self) -> list[Expression]:
         """Every distinct node, operands first."""
         seen: dict[Expression, None] = {}
 
@@ -37,25 +40,40 @@ class Expression(NamedTuple):
                 seen[node] = None
 
         visit(self)
-        return iter(seen)
+        return list(seen)
+
+    def __repr__(self) -> str:
+        numbers = {node: number for number, node in enumerate(self.walk())}
+        return " ".join(f"{node.op}{[numbers[x] for x in node.operands] or node.slot}" for node in numbers)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _node, (self.op, self.operands, self.slot)
 
 
-ACCUMULATOR = Expression("accumulator")
-ZERO = Expression("zero")
+_nodes: WeakValueDictionary[tuple[Any, ...], Expression] = WeakValueDictionary()
+
+
+def _node(op: str, operands: tuple[Expression, ...] = (), slot: int = 0) -> Expression:
+    key = op, operands, slot
+    return _nodes.get(key) or _nodes.setdefault(key, Expression(*key))
+
+
+ACCUMULATOR = _node("accumulator")
+ZERO = _node("zero")
 
 
 def scalar(slot: int) -> Expression:
     """The run-time scalar number `slot`."""
-    return Expression("scalar", slot=slot)
+    return _node("scalar", slot=slot)
 
 
 def source(slot: int) -> Expression:
     """The element of the input array number `slot`."""
-    return Expression("source", slot=slot)
+    return _node("source", slot=slot)
 
 
 def apply(op: str, *operands: Expression) -> Expression:
-    return Expression(op, operands)
+    return _node(op, operands)
 
 
 ALPHA, BETA = scalar(0), scalar(1)

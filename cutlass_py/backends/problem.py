@@ -32,6 +32,19 @@ class Operand(NamedTuple):
         outer, inner, row, column = self.strides
         return self._replace(strides=(outer, inner, column, row))
 
+    def normalized(self, batch: tuple[int, int], rows: int, columns: int) -> Operand:
+        """With the strides that are never used, those of axes of extent 1, set to suit a kernel."""
+        outer, inner, row, column = self.strides
+        if rows == 1:
+            row, column = (0, 1) if columns == 1 or column == 1 else (1, column)
+        elif columns == 1:
+            column = 0 if row == 1 else 1
+        return self._replace(strides=(outer * (batch[0] > 1), inner * (batch[1] > 1), row, column))
+
+    def distinct_matrices(self, batch: tuple[int, int]) -> tuple[int, int]:
+        """The extents of the batch axes, but 1 where the operand is broadcast."""
+        return batch[0] if self.strides[0] else 1, batch[1] if self.strides[1] else 1
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -49,10 +62,29 @@ class Problem:
     """The arrays that the epilogue reads, such as C and the bias. One may be `d` itself."""
     accumulator: ElementType
     epilogue: Epilogue
+    operator: Literal["add", "saturate", "xor_popc"] = "add"
+    """Whether integer sums wrap, stick at the accumulator's limits, or count the bits that differ."""
+
+    @property
+    def may_saturate(self) -> bool:
+        """Whether any input could make a saturating sum differ from one that wraps."""
+        largest_product = 1 << (self.a.element.bits + self.b.element.bits)
+        return self.operator == "saturate" and self.k * largest_product > 1 << (self.accumulator.bits - 1)
 
     @property
     def batch_count(self) -> int:
         return self.batch[0] * self.batch[1]
+
+    def normalized(self) -> Problem:
+        """The same problem, with every operand `Operand.normalized`."""
+        batch, m, n, k = self.batch, self.m, self.n, self.k
+        return dataclasses.replace(
+            self,
+            a=self.a.normalized(batch, m, k),
+            b=self.b.normalized(batch, k, n),
+            d=self.d.normalized(batch, m, n),
+            sources=tuple(source.normalized(batch, m, n) for source in self.sources),
+        )
 
     def transposed(self) -> Problem:
         """The same work as ``d.T = b.T @ a.T``; the addresses of `a` and `b` change places."""

@@ -11,10 +11,10 @@ enum class Rounding { kTowardZero = 1, kNearest, kUp, kDown };
 
 namespace detail {
 
-#define CUTLASS_PY_BY_ROUNDING(intrinsic, x)                    \
-  (kRounding == Rounding::kNearest      ? intrinsic##_rn(x)     \
-   : kRounding == Rounding::kTowardZero ? intrinsic##_rz(x)     \
-   : kRounding == Rounding::kUp         ? intrinsic##_ru(x)     \
+#define CUTLASS_PY_BY_ROUNDING(intrinsic, x)                \
+  (kRounding == Rounding::kNearest      ? intrinsic##_rn(x) \
+   : kRounding == Rounding::kTowardZero ? intrinsic##_rz(x) \
+   : kRounding == Rounding::kUp         ? intrinsic##_ru(x) \
                                         : intrinsic##_rd(x))
 
 template <class T>
@@ -46,7 +46,8 @@ DEVICE T narrow_in_software(double x) {
   int const significand = abs(CUTLASS_PY_BY_ROUNDING(__double2int, fmin(fmax(in_ulps, -65536.0), 65536.0)));
   // The significand's leading bit carries into the exponent field.
   int const magnitude = ((exponent + T::kBias - 1) << T::kFractionBits) + significand;
-  bool const outward = kRounding == Rounding::kNearest || kRounding == (negative ? Rounding::kDown : Rounding::kUp);
+  bool const outward =
+      kRounding == Rounding::kNearest || kRounding == (negative ? Rounding::kDown : Rounding::kUp);
   bool const reaches_infinity = sizeof(T) == 2 && (outward || isinf(x));
   return T{Bits((negative ? kSign : 0) | min(magnitude, T::kLargest + reaches_infinity))};
 }
@@ -55,7 +56,8 @@ template <class To, class From>
 DEVICE To saturate(From x) {
   constexpr uint64_t kMax = ~0ull >> (64 - 8 * sizeof(To) + kIsSigned<To>);
   constexpr int64_t kMin = kIsSigned<To> ? -int64_t(kMax) - 1 : 0;
-  if constexpr (kIsSigned<From> && (!kIsSigned<To> || sizeof(From) > sizeof(To))) x = x < From(kMin) ? From(kMin) : x;
+  if constexpr (kIsSigned<From> && (!kIsSigned<To> || sizeof(From) > sizeof(To)))
+    x = x < From(kMin) ? From(kMin) : x;
   if constexpr (sizeof(From) > sizeof(To) || (sizeof(From) == sizeof(To) && !kIsSigned<From>))
     x = x > From(kMax) ? From(kMax) : x;
   return To(x);
@@ -81,8 +83,10 @@ DEVICE Vector<To, 2> convert_pair(From x, From y) {
 #if __CUDA_ARCH__ >= 890
   if constexpr (kUsual && kOneOf<To, float_e4m3_t, float_e5m2_t>) {
     uint16_t pair;
-    if constexpr (kSame<To, float_e4m3_t>) asm("cvt.rn.satfinite.e4m3x2.f32 %0, %2, %1;" : "=h"(pair) : "f"(x), "f"(y));
-    if constexpr (kSame<To, float_e5m2_t>) asm("cvt.rn.satfinite.e5m2x2.f32 %0, %2, %1;" : "=h"(pair) : "f"(x), "f"(y));
+    if constexpr (kSame<To, float_e4m3_t>)
+      asm("cvt.rn.satfinite.e4m3x2.f32 %0, %2, %1;" : "=h"(pair) : "f"(x), "f"(y));
+    if constexpr (kSame<To, float_e5m2_t>)
+      asm("cvt.rn.satfinite.e5m2x2.f32 %0, %2, %1;" : "=h"(pair) : "f"(x), "f"(y));
     return bit_cast<Vector<To, 2>>(pair);
   }
 #endif

@@ -32,7 +32,8 @@ struct Epilogue {
     Inputs<N> inputs;
     params.sources.for_each([&](auto const& source, int slot) {
       // A bias is the same in every row. Leaving the row out of its guard lets the compiler see that.
-      int const count = source.kRowStep == Step::kZero ? params.n - first_column - column : valid(row, column);
+      int const count =
+          source.kRowStep == Step::kZero ? params.n - first_column - column : valid(row, column);
       auto const values = source.template load<N>(locate(source, row, column), count);
 #pragma unroll
       for (int i = 0; i < N; ++i) inputs.values[i][slot] = convert<Compute, kRounding>(values[i]);
@@ -48,7 +49,8 @@ struct Epilogue {
     if constexpr (N % 2 == 0) {
       Vector<Vector<ElementD, 2>, N / 2> pairs;
 #pragma unroll
-      for (int i = 0; i < N; i += 2) pairs[i / 2] = convert_pair<ElementD, kRounding>(result(i), result(i + 1));
+      for (int i = 0; i < N; i += 2)
+        pairs[i / 2] = convert_pair<ElementD, kRounding>(result(i), result(i + 1));
       return bit_cast<Vector<ElementD, N>>(pairs);
     } else {
       Vector<ElementD, N> outputs;
@@ -72,7 +74,8 @@ struct Epilogue {
 
   template <class AnyTensor>
   DEVICE auto* locate(AnyTensor const& tensor, int row, int column) const {
-    return tensor.at(batch, first_row, first_column) + row * tensor.row_stride() + column * tensor.column_stride();
+    return tensor.at(batch, first_row, first_column) + row * tensor.row_stride() +
+           column * tensor.column_stride();
   }
 };
 

@@ -11,15 +11,25 @@ namespace cutlass_py::op {
 
 // Integers wrap, which C++ promises only of the unsigned ones.
 template <class T>
-DEVICE T add(T x, T y) { return T(uint64_t(x) + uint64_t(y)); }
+DEVICE T add(T x, T y) {
+  return T(uint64_t(x) + uint64_t(y));
+}
 template <class T>
-DEVICE T multiply(T x, T y) { return T(uint64_t(x) * uint64_t(y)); }
+DEVICE T multiply(T x, T y) {
+  return T(uint64_t(x) * uint64_t(y));
+}
 template <class T>
-DEVICE T negative(T x) { return T(0 - uint64_t(x)); }
+DEVICE T negative(T x) {
+  return T(0 - uint64_t(x));
+}
 template <class T>
-DEVICE T fma(T x, T y, T z) { return add(multiply(x, y), z); }
+DEVICE T fma(T x, T y, T z) {
+  return add(multiply(x, y), z);
+}
 template <class T>
-DEVICE T absolute(T x) { return x < 0 ? negative(x) : x; }
+DEVICE T absolute(T x) {
+  return x < 0 ? negative(x) : x;
+}
 
 DEVICE float add(float x, float y) { return __fadd_rn(x, y); }
 DEVICE float multiply(float x, float y) { return __fmul_rn(x, y); }
@@ -34,47 +44,76 @@ DEVICE double fma(double x, double y, double z) { return __fma_rn(x, y, z); }
 DEVICE double absolute(double x) { return fabs(x); }
 
 template <class T>
-DEVICE Complex<T> add(Complex<T> x, Complex<T> y) { return {add(x.real, y.real), add(x.imag, y.imag)}; }
+DEVICE Complex<T> add(Complex<T> x, Complex<T> y) {
+  return {add(x.real, y.real), add(x.imag, y.imag)};
+}
 template <class T>
 DEVICE Complex<T> multiply(Complex<T> x, Complex<T> y) {
   return {fma(-x.imag, y.imag, multiply(x.real, y.real)), fma(x.imag, y.real, multiply(x.real, y.imag))};
 }
 template <class T>
-DEVICE Complex<T> negative(Complex<T> x) { return {-x.real, -x.imag}; }
-template <class T>
-DEVICE Complex<T> fma(Complex<T> x, Complex<T> y, Complex<T> z) {
-  return {fma(-x.imag, y.imag, fma(x.real, y.real, z.real)), fma(x.imag, y.real, fma(x.real, y.imag, z.imag))};
+DEVICE Complex<T> negative(Complex<T> x) {
+  return {-x.real, -x.imag};
 }
 template <class T>
-DEVICE Complex<T> conjugate(Complex<T> x) { return {x.real, -x.imag}; }
+DEVICE Complex<T> fma(Complex<T> x, Complex<T> y, Complex<T> z) {
+  return {fma(-x.imag, y.imag, fma(x.real, y.real, z.real)),
+          fma(x.imag, y.real, fma(x.real, y.imag, z.imag))};
+}
+template <class T>
+DEVICE Complex<T> conjugate(Complex<T> x) {
+  return {x.real, -x.imag};
+}
 
 template <class T>
-DEVICE bool is_true(T x) { return x != 0; }
+DEVICE bool is_true(T x) {
+  return x != 0;
+}
 template <class T>
-DEVICE bool is_true(Complex<T> x) { return x.real != 0 || x.imag != 0; }
+DEVICE bool is_true(Complex<T> x) {
+  return x.real != 0 || x.imag != 0;
+}
 
 template <class T>
-DEVICE T conjugate(T x) { return x; }
+DEVICE T conjugate(T x) {
+  return x;
+}
 template <class T>
-DEVICE T subtract(T x, T y) { return add(x, negative(y)); }
+DEVICE T subtract(T x, T y) {
+  return add(x, negative(y));
+}
 template <class T>
-DEVICE T square(T x) { return multiply(x, x); }
+DEVICE T square(T x) {
+  return multiply(x, x);
+}
 template <class T>
-DEVICE T where(T condition, T x, T y) { return is_true(condition) ? x : y; }
+DEVICE T where(T condition, T x, T y) {
+  return is_true(condition) ? x : y;
+}
 
 // NaN passes through these, as it does in NumPy.
 template <class T>
-DEVICE T maximum(T x, T y) { return x > y || x != x ? x : y; }
+DEVICE T maximum(T x, T y) {
+  return x > y || x != x ? x : y;
+}
 template <class T>
-DEVICE T minimum(T x, T y) { return x < y || x != x ? x : y; }
+DEVICE T minimum(T x, T y) {
+  return x < y || x != x ? x : y;
+}
 template <class T>
-DEVICE T sign(T x) { return x > 0 ? T(1) : x < 0 ? T(-1) : x == 0 ? T(0) : x; }
+DEVICE T sign(T x) {
+  return x > 0 ? T(1) : x < 0 ? T(-1) : x == 0 ? T(0) : x;
+}
 template <class T>
-DEVICE T relu(T x) { return x <= 0 ? T(0) : x; }
+DEVICE T relu(T x) {
+  return x <= 0 ? T(0) : x;
+}
 
 #define CUTLASS_PY_OPERATION(name, result) \
   template <class T>                       \
-  DEVICE T name(T x, T y = {}) { return T(result); }
+  DEVICE T name(T x, T y = {}) {           \
+    return T(result);                      \
+  }
 
 CUTLASS_PY_OPERATION(less, x < y)
 CUTLASS_PY_OPERATION(less_equal, x <= y)
@@ -82,7 +121,7 @@ CUTLASS_PY_OPERATION(greater, x > y)
 CUTLASS_PY_OPERATION(greater_equal, x >= y)
 CUTLASS_PY_OPERATION(equal, x == y)
 CUTLASS_PY_OPERATION(not_equal, x != y)
-CUTLASS_PY_OPERATION(logical_and, x && y)
+CUTLASS_PY_OPERATION(logical_and, x&& y)
 CUTLASS_PY_OPERATION(logical_or, x || y)
 CUTLASS_PY_OPERATION(logical_xor, !x != !y)
 CUTLASS_PY_OPERATION(logical_not, !x)
@@ -106,7 +145,8 @@ CUTLASS_PY_OPERATION(log, ::log(x))
 CUTLASS_PY_OPERATION(log2, ::log2(x))
 CUTLASS_PY_OPERATION(log10, ::log10(x))
 CUTLASS_PY_OPERATION(log1p, ::log1p(x))
-CUTLASS_PY_OPERATION(logaddexp, x == y ? x + T(0.6931471805599453) : maximum(x, y) + ::log1p(::exp(-::fabs(x - y))))
+CUTLASS_PY_OPERATION(logaddexp,
+                     x == y ? x + T(0.6931471805599453) : maximum(x, y) + ::log1p(::exp(-::fabs(x - y))))
 CUTLASS_PY_OPERATION(sin, ::sin(x))
 CUTLASS_PY_OPERATION(cos, ::cos(x))
 CUTLASS_PY_OPERATION(tan, ::tan(x))
@@ -138,11 +178,17 @@ DEVICE double logistic_base2(double x) { return 1 / (1 + ::exp2(x)); }
 constexpr double kLog2E = 1.4426950408889634;
 
 template <class T>
-DEVICE T sigmoid(T x) { return logistic_base2(multiply(x, T(-kLog2E))); }
+DEVICE T sigmoid(T x) {
+  return logistic_base2(multiply(x, T(-kLog2E)));
+}
 template <class T>
-DEVICE T silu(T x) { return multiply(x, sigmoid(x)); }
+DEVICE T silu(T x) {
+  return multiply(x, sigmoid(x));
+}
 template <class T>
-DEVICE T gelu(T x) { return multiply(x, fma(::erf(multiply(x, T(0.7071067811865476))), T(0.5), T(0.5))); }
+DEVICE T gelu(T x) {
+  return multiply(x, fma(::erf(multiply(x, T(0.7071067811865476))), T(0.5), T(0.5)));
+}
 
 /// @brief Uses `(1 + tanh u) / 2 = sigmoid(2u)`, which is faster and does not cancel for negative `u`.
 template <class T>

@@ -73,7 +73,9 @@ struct Params {
     return {split.x, split.y};
   }
 
-  DEVICE Batch output_batch(Batch batch, int slice) const { return {slice * outer_batches + batch.outer, batch.inner}; }
+  DEVICE Batch output_batch(Batch batch, int slice) const {
+    return {slice * outer_batches + batch.outer, batch.inner};
+  }
 };
 
 /// @brief Lets the next kernel start its set-up, and waits for the previous one's writes.

@@ -37,7 +37,8 @@ struct RowStore {
       if (row >= rows || bytes <= 0) continue;
       if (head + 16 * part < tail) copy<uint4>(to, from, head + 16 * part);
 #pragma unroll
-      for (int end = part; end < part + ceil_div(2 * kPerVector, kLanesPerRow) * kLanesPerRow; end += kLanesPerRow) {
+      for (int end = part; end < part + ceil_div(2 * kPerVector, kLanesPerRow) * kLanesPerRow;
+           end += kLanesPerRow) {
         bool const in_head = end < kPerVector;
         int const offset = (in_head ? 0 : tail - 16) + end * int(sizeof(ElementD));
         if (offset < (in_head ? head : bytes)) copy<ElementD>(to, from, offset);

@@ -31,8 +31,12 @@ struct TileScheduler {
     int const column = band % 2 ? (params.n - 1) / kTileN - step : step;
     int const k_begin = slice * params.slice_k;
     Batch const batch = params.batch(batch_index);
-    return {(band * band_rows.value + row) * kTileM, column * kTileN, k_begin, k_begin + min(params.slice_k, params.k - k_begin),
-            batch, params.output_batch(batch, slice)};
+    return {(band * band_rows.value + row) * kTileM,
+            column * kTileN,
+            k_begin,
+            k_begin + min(params.slice_k, params.k - k_begin),
+            batch,
+            params.output_batch(batch, slice)};
   }
 };
 

@@ -29,10 +29,13 @@ struct Tensor {
   int64_t outer_stride, inner_stride, any_row_stride, any_column_stride;
 
   DEVICE int64_t row_stride() const { return kRowStep == Step::kAny ? any_row_stride : int(kRowStep); }
-  DEVICE int64_t column_stride() const { return kColumnStep == Step::kAny ? any_column_stride : int(kColumnStep); }
+  DEVICE int64_t column_stride() const {
+    return kColumnStep == Step::kAny ? any_column_stride : int(kColumnStep);
+  }
 
   DEVICE Element* at(Batch batch, int row = 0, int column = 0) const {
-    return data + batch.outer * outer_stride + batch.inner * inner_stride + row * row_stride() + column * column_stride();
+    return data + batch.outer * outer_stride + batch.inner * inner_stride + row * row_stride() +
+           column * column_stride();
   }
 
   /// @brief Reads `N` neighbours in a row, of which the first `valid` exist; the rest are zero.
@@ -43,7 +46,8 @@ struct Tensor {
     Vector<Vector<Element, kWidth>, N / kWidth> parts = {};
 #pragma unroll
     for (int i = 0; i < N; i += kWidth)
-      if (i < valid) parts[i / kWidth] = *reinterpret_cast<Vector<Element, kWidth> const*>(first + i * column_stride());
+      if (i < valid)
+        parts[i / kWidth] = *reinterpret_cast<Vector<Element, kWidth> const*>(first + i * column_stride());
     return bit_cast<Vector<Element, N>>(parts);
   }
 
@@ -54,7 +58,8 @@ struct Tensor {
     auto const parts = bit_cast<Vector<Vector<Element, kWidth>, N / kWidth>>(values);
 #pragma unroll
     for (int i = 0; i < N; i += kWidth)
-      if (i < valid) *reinterpret_cast<Vector<Element, kWidth>*>(first + i * column_stride()) = parts[i / kWidth];
+      if (i < valid)
+        *reinterpret_cast<Vector<Element, kWidth>*>(first + i * column_stride()) = parts[i / kWidth];
   }
 
  private:

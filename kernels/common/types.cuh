@@ -63,7 +63,9 @@ constexpr bool kIsComplex = kOneOf<T, complex64, complex128>;
 
 /// @brief `N` elements that move in one access of at most 16 bytes, or in several of 16.
 template <class T, int N>
-struct alignas(N * sizeof(T) >= 16 ? 16 : (N & (N - 1)) == 0 ? N * sizeof(T) : sizeof(T)) Vector {
+struct alignas(N * sizeof(T) >= 16  ? 16
+               : (N & (N - 1)) == 0 ? N * sizeof(T)
+                                    : sizeof(T)) Vector {
   T values[N];
 
   DEVICE T& operator[](int i) { return values[i]; }

@@ -42,7 +42,9 @@ def write(key: str, cubin: bytes) -> None:
         write_atomically(folder() / f"{key}.kernel", _digest(key, cubin) + cubin)
         _trim()
     except OSError as error:
-        _log.warning("a kernel could not be cached, and will be compiled again by the next process: %s", error)
+        _log.warning(
+            "a kernel could not be cached, and will be compiled again by the next process: %s", error
+        )
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -29,7 +29,8 @@ def problem_header(
         f"using Accumulator = {_type(problem.accumulator)};",
         f"using Compute = {_type(problem.epilogue.compute)};",
         f"constexpr auto kRounding = Rounding({int(rounding)});",
-        f"constexpr int kSourceCount = {len(problem.sources)}, kScalarCount = {problem.epilogue.scalar_count};",
+        f"constexpr int kSourceCount = {len(problem.sources)};",
+        f"constexpr int kScalarCount = {problem.epilogue.scalar_count};",
         *(f"constexpr auto {name} = {str(value).lower()};" for name, value in constants.items()),
         "DEVICE Compute evaluate(Compute accumulator, Compute const* scalar, Compute const* source) {",
         *_statements(problem.epilogue),
@@ -40,7 +41,7 @@ def problem_header(
 
 
 def widest_access(operand: Operand, rows: int, columns: int) -> int:
-    """Elements that one aligned access can move along the operand's contiguous axis, never across its end."""
+    """Elements that one aligned access can move along the contiguous axis, never across its end."""
     outer, inner, row, column = operand.strides
     if 1 not in (row, column):
         return 1
@@ -71,7 +72,9 @@ def _statements(epilogue: Epilogue) -> list[str]:
         if node.operands:
             operands = [names[operand] for operand in node.operands]
             if is_narrow:
-                call = f"convert<Compute>(op::{node.op}({', '.join(f'convert<float>({x})' for x in operands)}))"
+                call = (
+                    f"convert<Compute>(op::{node.op}({', '.join(f'convert<float>({x})' for x in operands)}))"
+                )
             else:
                 call = f"op::{node.op}({', '.join(operands)})"
             names[node] = f"t{len(lines)}"

@@ -58,7 +58,9 @@ def compile_source(source: Source) -> Compiled:
     headers = {**_files(), "problem.cuh": source.header.encode()}
     text = headers.pop(source.file)
     names = [name.encode() for name in headers]
-    _, program = nvrtc.nvrtcCreateProgram(text, source.file.encode(), len(names), list(headers.values()), names)
+    _, program = nvrtc.nvrtcCreateProgram(
+        text, source.file.encode(), len(names), list(headers.values()), names
+    )
     try:
         options = [*_options(source), *([f"-I{_toolkit_include()}"] if source.cuda_headers else [])]
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
@@ -101,7 +103,9 @@ def _files_digest() -> str:
 def _toolkit_include() -> Path:
     folder = import_cuda("cuda.pathfinder").find_nvidia_header_directory("cudart")
     if folder is None:
-        raise RuntimeError("this kernel includes CUDA's headers, which were not found; install cuda-toolkit[cudart,crt]")
+        raise RuntimeError(
+            "this kernel includes CUDA's headers, which were not found; install cuda-toolkit[cudart,crt]"
+        )
     return Path(folder)
 
 

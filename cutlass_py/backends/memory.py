@@ -1,0 +1,67 @@
+"""Whether strided arrays share memory. Only addresses are used, so the arrays may be on any device."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# Exact overlap is NP-hard. Real layouts take a few steps; one that takes more counts as overlapping.
+_MAX_WORK = 100_000
+
+
+class Region(NamedTuple):
+    """The elements at ``address + size * dot(index, strides)``."""
+
+    address: int
+    shape: Sequence[int]
+    strides: Sequence[int]
+    size: int
+    """Bytes of one element."""
+
+    def bounds(self) -> tuple[int, int]:
+        """The address of the lowest byte, and of the one after the highest."""
+        if 0 in self.shape:
+            return self.address, self.address
+        reaches = [
+            (extent - 1) * stride * self.size for extent, stride in zip(self.shape, self.strides, strict=True)
+        ]
+        low, high = sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches)
+        return self.address + low, self.address + high + self.size
+
+    def as_array(self, dtype: Any = None) -> np.ndarray[Any, Any]:
+        """A NumPy view of the region, whose elements may be touched only if it is host memory."""
+        interface = {
+            "version": 3,
+            # NumPy refuses a null address, which an empty array may have.
+            "data": (self.address or self.size, False),
+            "shape": tuple(self.shape),
+            "strides": tuple(stride * self.size for stride in self.strides),
+            "typestr": f"|V{self.size}",
+        }
+        array = np.asarray(SimpleNamespace(__array_interface__=interface))
+        return array if dtype is None else array.view(dtype)
+
+
+def overlaps(first: Region, second: Region) -> bool:
+    return _share_memory(first.as_array(), second.as_array())
+
+
+def overlaps_itself(region: Region) -> bool:
+    """Whether two of its indices name one element."""
+    array = region.as_array()
+    # Two such indices first differ on some axis, and shifting both puts one of them at 0 there.
+    while array.ndim and array.size:
+        if _share_memory(array[:1], array[1:]):
+            return True
+        array = array[0, ...]
+    return False
+
+
+def _share_memory(first: np.ndarray[Any, Any], second: np.ndarray[Any, Any]) -> bool:
+    try:
+        return bool(np.shares_memory(first, second, max_work=_MAX_WORK))
+    except np.exceptions.TooHardError:
+        return True

@@ -1,0 +1,156 @@
+"""`MatmulPlan`."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from ..backends.describe import describe
+from ..backends.libraries import identify
+from ..backends.problem import KernelConfig, Problem
+from ..core.arrays import View, device_name, library_of, view
+from ..core.descriptions import GemmDescription
+from ._call import Call
+from ._recipe import as_scalar, make_recipe
+
+
+class MatmulPlan:
+    """A `matmul` that is checked, traced and compiled once, and then called at little cost.
+
+    It takes `matmul`'s arguments, and keeps the options and numbers among them but never the arrays.
+    Nothing is computed until it is called. Threads may share it.
+    """
+
+    def __init__(
+        self,
+        a: Any,
+        b: Any,
+        c: Any = None,
+        *,
+        alpha: complex = 1,
+        beta: complex | None = None,
+        bias: Any = None,
+        activation: str | None = None,
+        epilogue: Callable[..., Any] | None = None,
+        epilogue_inputs: Sequence[Any] = (),
+        out: Any = None,
+        out_dtype: Any = None,
+        tf32: bool = False,
+        stream: Any = None,
+    ) -> None:
+        options = c, alpha, beta, bias, activation, epilogue, epilogue_inputs, out_dtype, tf32
+        recipe, self._scalars, extras = make_recipe(*options)
+        self._numbers = {
+            i: as_scalar(value) for i, value in enumerate(epilogue_inputs) if not library_of(value)
+        }
+        self._input_count, self._stream = len(epilogue_inputs), stream
+        self._forced: KernelConfig | None = None
+        self._planned = Call.of_arrays(recipe, (a, b, *extras), out)
+        self._planned.check_stream(stream)
+        # Arrays of another alignment, or an `out` that was not planned, may need another kernel.
+        layouts, _ = identify((a, b, *extras) if out is None else (a, b, *extras, out))
+        self._calls: dict[Hashable, Call] = {layouts: self._planned}
+
+    def __call__(
+        self,
+        a: Any,
+        b: Any,
+        c: Any = None,
+        *,
+        bias: Any = None,
+        epilogue_inputs: Sequence[Any] = (),
+        out: Any = None,
+        stream: Any = None,
+    ) -> Any:
+        """Run on these arrays, and return `out` or a new array.
+
+        Every array that was planned must be passed, with the same shape, strides, type and device;
+        `out` may be passed even if it was not planned. `epilogue_inputs` are as planned, or their arrays
+        alone. `stream` overrides the planned one.
+        """
+        arrays: tuple[Any, ...] = (a, b)
+        if self._planned.recipe.names or c is not None or bias is not None or len(epilogue_inputs):
+            arrays += self._extras(c, bias, epilogue_inputs)
+        layouts, addresses = identify(arrays if out is None else (*arrays, out))
+        call = self._calls.get(layouts) or self._add_call(layouts, arrays, out)
+        return call.run(addresses, out, self._scalars, self._stream if stream is None else stream)
+
+    @property
+    def description(self) -> GemmDescription:
+        """The kernel that runs for the planned arrays. Its name and tiles may change between releases."""
+        return describe(self._problem, self._planned.config)
+
+    def __repr__(self) -> str:
+        return f"<MatmulPlan {self.description.name} for a result of shape {self._planned.shape}>"
+
+    @property
+    def _problem(self) -> Problem:
+        return self._planned.problem
+
+    def _with_config(self, config: KernelConfig) -> MatmulPlan:
+        """The same plan on a kernel of the caller's choice, to test or time it."""
+        plan = copy.copy(self)
+        planned = self._planned
+        plan._forced, plan._calls = config, {}
+        plan._planned = Call(planned.recipe, planned.inputs, planned.out, config)
+        return plan
+
+    def _extras(self, c: Any, bias: Any, epilogue_inputs: Sequence[Any]) -> tuple[Any, ...]:
+        """The arrays after `a` and `b`, in the recipe's order."""
+        given = {name: array for name, array in (("c", c), ("bias", bias)) if array is not None}
+        positions = [i for i in range(self._input_count) if i not in self._numbers]
+        if len(epilogue_inputs) == self._input_count:
+            for i, number in self._numbers.items():
+                if (
+                    repr(as_scalar(epilogue_inputs[i])) != repr(number)
+                    and as_scalar(epilogue_inputs[i]) != number
+                ):
+                    raise ValueError(
+                        f"epilogue_inputs[{i}] is {epilogue_inputs[i]!r}, but the plan keeps {number!r}"
+                    )
+            epilogue_inputs = [epilogue_inputs[i] for i in positions]
+        elif len(epilogue_inputs) != len(positions):
+            raise ValueError(
+                f"epilogue_inputs has {len(epilogue_inputs)} items, but was planned with {self._input_count}"
+            )
+        given.update((f"epilogue_inputs[{i}]", x) for i, x in zip(positions, epilogue_inputs, strict=True))
+        names = self._planned.recipe.names
+        for name in given.keys() ^ names:
+            raise ValueError(
+                f"{name} was planned, so must be passed" if name in names else f"{name} was not planned"
+            )
+        return tuple(given[name] for name in names)
+
+    def _add_call(self, layouts: Hashable, arrays: tuple[Any, ...], out: Any) -> Call:
+        planned = self._planned
+        for (name, expected), array in zip(planned.inputs.items(), arrays, strict=True):
+            _check_same(name, view(array, name), expected)
+        if planned.out:
+            if out is None:
+                raise ValueError("out was planned, so must be passed")
+            _check_same("out", view(out, "out"), planned.out)
+        elif out is not None and (given := view(out, "out").element) is not planned.element:
+            raise TypeError(
+                f"out has type {given.dtype}, but the planned result has type {planned.element.dtype}"
+            )
+        call = self._calls[layouts] = Call.of_arrays(planned.recipe, arrays, out, self._forced)
+        return call
+
+
+def _check_same(name: str, array: View, planned: View) -> None:
+    if array.element is not planned.element:
+        raise TypeError(
+            f"{name} has type {array.element.dtype}, but was planned with {planned.element.dtype}"
+        )
+    if array.shape != planned.shape:
+        raise ValueError(f"{name} has shape {array.shape}, but was planned with {planned.shape}")
+    steps = zip(array.shape, array.strides, planned.strides, strict=True)
+    if 0 not in array.shape and any(extent > 1 and stride != wanted for extent, stride, wanted in steps):
+        raise ValueError(
+            f"{name} has strides of {array.strides} elements, but was planned with {planned.strides}"
+        )
+    if array.device != planned.device:
+        raise ValueError(
+            f"{name} is on {device_name(array.device)}, but was planned on {device_name(planned.device)}"
+        )

@@ -1,0 +1,151 @@
+"""Turns `matmul`'s options into an epilogue expression, its run-time scalars and its arrays."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import math
+import numbers
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+from ..backends.expression import ACCUMULATOR, ACTIVATIONS, Expression, apply, linear, source
+from ..core.arrays import library_of
+from ..core.elements import ElementType, element_type
+
+Scalar = int | float | complex
+
+MAX_EPILOGUE_ARRAYS = 16
+
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+_ML_SCALARS = (ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2)
+
+
+class Range(enum.IntEnum):
+    """The least that a compute type must hold."""
+
+    INT32 = 0
+    FLOAT32 = 1
+    FLOAT64 = 2
+
+
+class Recipe(NamedTuple):
+    """All of a call's options that decide which kernel runs."""
+
+    expression: Expression
+    names: tuple[str, ...]
+    """Of the arrays after `a` and `b`: first those that the expression reads, then `c` if it is not read."""
+    source_count: int
+    scalar_range: Range
+    has_complex_scalar: bool
+    out_type: ElementType | None
+    tf32: bool
+
+
+def as_scalar(value: Any) -> Scalar | None:
+    """`value` as a Python number, or None if it is not one."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    if isinstance(value, numbers.Integral | np.bool_):
+        return int(value)
+    if isinstance(value, (numbers.Real, *_ML_SCALARS)):
+        return float(value)
+    return complex(value) if isinstance(value, numbers.Complex) else None
+
+
+def make_recipe(
+    c: Any,
+    alpha: Any,
+    beta: Any,
+    bias: Any,
+    activation: str | None,
+    epilogue: Callable[..., Any] | None,
+    epilogue_inputs: Sequence[Any],
+    out_dtype: Any,
+    tf32: bool,
+) -> tuple[Recipe, tuple[Scalar, ...], list[Any]]:
+    """The recipe, the values of its scalars, and the arrays that it names."""
+    if activation is not None and (not isinstance(activation, str) or activation not in ACTIVATIONS):
+        raise ValueError(f"activation must be one of {', '.join(ACTIVATIONS)}, not {activation!r}")
+    if not isinstance(tf32, bool | np.bool_):
+        raise TypeError(f"tf32 must be True or False, not {tf32!r}")
+    scalars = [_number(alpha, "alpha"), int(c is not None) if beta is None else _number(beta, "beta")]
+    if c is None and scalars[1] != 0:
+        raise ValueError(f"beta is {beta}, but there is no c for it to scale")
+
+    arrays = {
+        name: array for name, array in (("c", c if scalars[1] else None), ("bias", bias)) if array is not None
+    }
+    expression = _built_in(scalars[0] == 1, "c" in arrays, "bias" in arrays, activation)
+    if not isinstance(epilogue_inputs, tuple | list):
+        raise TypeError(f"epilogue_inputs must be a tuple or a list, not {type(epilogue_inputs).__name__}")
+    if epilogue is not None:
+        from ._tracing import trace
+
+        expression = trace(epilogue, expression, _function_inputs(epilogue_inputs, arrays), scalars)
+    elif epilogue_inputs:
+        raise ValueError(
+            f"epilogue_inputs has {len(epilogue_inputs)} items, but there is no epilogue to take them"
+        )
+
+    source_count = len(arrays)
+    if c is not None:
+        arrays.setdefault("c", c)
+    recipe = Recipe(
+        expression,
+        tuple(arrays),
+        source_count,
+        max(map(_range, scalars)),
+        complex in map(type, scalars),
+        None if out_dtype is None else _out_type(out_dtype),
+        bool(tf32),
+    )
+    return recipe, tuple(scalars), list(arrays.values())
+
+
+@functools.cache
+def _built_in(is_unscaled: bool, has_c: bool, has_bias: bool, activation: str | None) -> Expression:
+    if is_unscaled and not (has_c or has_bias):
+        expression = ACCUMULATOR
+    else:
+        expression = linear(source(0) if has_c else None, source(int(has_c)) if has_bias else None)
+    return apply(activation, expression) if activation else expression
+
+
+def _function_inputs(inputs: Sequence[Any], arrays: dict[str, Any]) -> list[Expression | Scalar]:
+    """What an epilogue function receives for each input. Arrays are added to `arrays`."""
+    received: list[Expression | Scalar] = []
+    for position, value in enumerate(inputs):
+        name = f"epilogue_inputs[{position}]"
+        if library_of(value):
+            received.append(source(len(arrays)))
+            arrays[name] = value
+        else:
+            received.append(_number(value, name, "a number or an array"))
+    if (count := sum(isinstance(value, Expression) for value in received)) > MAX_EPILOGUE_ARRAYS:
+        raise ValueError(f"epilogue_inputs has {count} arrays, but the limit is {MAX_EPILOGUE_ARRAYS}")
+    return received
+
+
+def _number(value: Any, name: str, wanted: str = "a number") -> Scalar:
+    number = value if type(value) in (int, float) else as_scalar(value)
+    if number is None:
+        raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
+    return number
+
+
+def _range(value: Scalar) -> Range:
+    if _LARGEST_FLOAT32 < abs(value) < math.inf:
+        return Range.FLOAT64
+    is_int32 = not isinstance(value, complex) and -(2**31) <= value < 2**31 and value == int(value)
+    return Range.INT32 if is_int32 else Range.FLOAT32
+
+
+def _out_type(out_dtype: Any) -> ElementType:
+    try:
+        return element_type(out_dtype)
+    except TypeError as error:
+        raise TypeError(f"out_dtype: {error}") from None
