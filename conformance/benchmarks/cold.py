@@ -1,15 +1,14 @@
 """Measurements that need a new process and an empty cache. Each prints its figures as JSON."""
 
 import json
-import os
 import sys
 import time
-from pathlib import Path
 
 import cupy
 from cuda.bindings import nvrtc
 
 import cutlass_py as cutlass
+from cutlass_py.backends.cuda import cache
 
 
 def first_call():
@@ -42,8 +41,7 @@ def compiles(seed):
     for row in plan_all(random_rows(int(seed))):
         ours(row)(make_inputs(row, torch.empty))  # A plan may leave a compile to its first call.
     torch.cuda.synchronize()
-    kernels = list(Path(os.environ["CUTLASS_PY_CACHE_DIR"]).rglob("*.cubin"))
-    return {"value": max(seconds), "compiles": len(kernels)}
+    return {"value": max(seconds), "compiles": len(cache.entries())}
 
 
 if __name__ == "__main__":
