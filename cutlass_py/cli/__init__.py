@@ -1,0 +1,21 @@
+"""The ``cutlass-py`` command. Its flags are public; its modules are not."""
+
+import typer
+
+from ._info import info
+from ._profile import profile
+
+__all__: list[str] = []
+
+app = typer.Typer(
+    help="Profile and explain cutlass_py's GEMM kernels.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(profile)
+app.command()(info)
+
+
+def main() -> None:
+    app(prog_name="cutlass-py")
