@@ -1,0 +1,59 @@
+"""`nox` runs the checks that need no GPU; `nox -l` lists the rest. Arguments after `--` go to the tool."""
+
+import os
+import shutil
+from pathlib import Path
+
+import nox
+
+nox.needs_version = ">=2025.2.9"
+nox.options.reuse_venv = "yes"
+nox.options.default_venv_backend = "none"
+
+HAS_GPU = shutil.which("nvidia-smi") is not None
+SHARED = ["environment"]
+
+
+@nox.session(venv_backend="venv", default=False)
+def environment(session):
+    """Install the package and every tool, once for all sessions."""
+    # PyTorch can be a download of several GB, so elsewhere its tests are skipped.
+    groups = ["dev", "torch"] if HAS_GPU or os.environ.get("CI") else ["dev"]
+    packages = nox.project.dependency_groups(nox.project.load_toml("pyproject.toml"), *groups)
+    session.install("--no-compile", "-e", ".[cuda13]" if HAS_GPU else ".", *packages)
+    os.environ["PATH"] = os.pathsep.join([os.path.abspath(session.bin), os.environ["PATH"]])
+
+
+@nox.session(requires=SHARED)
+def lint(session):
+    """Check style, formatting and the order of imports between folders."""
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("clang-format", "--dry-run", "--Werror", *Path("kernels").rglob("*.cu*"))
+    session.run("lint-imports")
+
+
+@nox.session(requires=SHARED)
+def types(session):
+    """Check the package's types, strictly."""
+    session.run("mypy", *session.posargs)
+
+
+@nox.session(requires=SHARED)
+def tests(session):
+    """Run the tests that need no GPU."""
+    session.run("pytest", "-n", "auto", "-m", "not gpu", *session.posargs, env={"OMP_NUM_THREADS": "1"})
+
+
+@nox.session(requires=SHARED, default=False)
+def gpu(session):
+    """Run the tests that need a GPU."""
+    if not HAS_GPU:
+        session.error("there is no NVIDIA GPU here, so every test would be skipped")
+    session.run("pytest", "-n", "auto", "--maxprocesses=12", "-m", "gpu", *session.posargs)
+
+
+@nox.session(requires=SHARED, default=False)
+def bench(session):
+    """Time matmul against cuBLAS and NumPy, and save the results in conformance/results/."""
+    session.run("pytest", "-q", "--benchmark-quiet", "conformance/benchmarks", *session.posargs)
