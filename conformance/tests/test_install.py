@@ -27,29 +27,31 @@ def wheel(folder):
     """Built from the source distribution, so that both are complete."""
     pytest.importorskip("build")
     run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT)
-    return next(folder.glob("*.whl"))
+    return next(folder.glob("*.whl")), contents(ROOT / "kernels")
 
 
 def git_url(folder):
     if not (shutil.which("git") and (ROOT / ".git").exists()):
         pytest.skip("needs a git checkout")
-    return f"git+{ROOT.as_uri()}"
+    committed = run("git", "ls-tree", "-r", "--name-only", "HEAD:kernels", cwd=ROOT)
+    return f"git+{ROOT.as_uri()}", set(committed.splitlines())
 
 
 def contents(folder):
-    return {path.relative_to(folder) for path in folder.rglob("*.cu*")}
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_installed_package_runs_and_has_its_kernels(source, tmp_path):
     pytest.importorskip("hatchling")
+    requirement, shipped = source(tmp_path)
     site = tmp_path / "site"
     offline = ["--no-index", "--no-deps", "--no-build-isolation"]
-    run(sys.executable, "-m", "pip", "install", *offline, "--target", site, source(tmp_path))
+    run(sys.executable, "-m", "pip", "install", *offline, "--target", site, requirement)
 
     package, kernels = output(start(USE_INSTALLED, cwd=tmp_path, PYTHONPATH=site)).splitlines()
     assert (package, kernels) == (str(site / "cutlass_py/__init__.py"), str(site / "cutlass_py/kernels"))
-    assert contents(site / "cutlass_py/kernels") == contents(ROOT / "kernels")
+    assert contents(site / "cutlass_py/kernels") == shipped
     assert (site / "cutlass_py/py.typed").exists()
 
     command = shutil.which("cutlass-py", path=site / "bin")

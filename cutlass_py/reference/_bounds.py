@@ -195,7 +195,7 @@ def narrowed(value: Array, output: ElementType) -> Array:
     ulp = np.maximum(np.frexp(value)[1] - 1, format.minexp) - format.nmant
     rounded = np.ldexp(np.rint(np.ldexp(value, -ulp)), ulp)
     beyond = float(format.max) if output.bits == 8 else math.inf
-    return np.where(np.abs(rounded) > float(format.max), np.copysign(beyond, rounded), rounded)
+    return np.asarray(np.where(np.abs(rounded) > float(format.max), np.copysign(beyond, rounded), rounded))
 
 
 def _compounded(count: float, error: float) -> float:
