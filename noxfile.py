@@ -12,6 +12,8 @@ nox.options.default_venv_backend = "none"
 
 HAS_GPU = shutil.which("nvidia-smi") is not None
 SHARED = ["environment"]
+PYTEST = ["pytest", "-n", "auto", "--maxprocesses=12"]
+ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 
 
 @nox.session(venv_backend="venv", default=False)
@@ -41,8 +43,20 @@ def types(session):
 
 @nox.session(requires=SHARED)
 def tests(session):
-    """Run the tests that need no GPU."""
-    session.run("pytest", "-n", "auto", "-m", "not gpu", *session.posargs, env={"OMP_NUM_THREADS": "1"})
+    """Run the tests that need no GPU, apart from the conformance suite."""
+    session.run(*PYTEST, "-m", "not gpu", *(session.posargs or ["conformance/tests"]), env=ONE_THREAD)
+
+
+@nox.session(requires=SHARED)
+def conformance(session):
+    """Check every documented member against its oracles, and print the ledger."""
+    session.run(*PYTEST, "-q", "--ledger", "conformance/suite", *session.posargs, env=ONE_THREAD)
+
+
+@nox.session(requires=SHARED, default=False)
+def sabotage(session):
+    """Corrupt 60 members one at a time (`-- --all` for all), and expect the suite to name each."""
+    session.run("python", "-m", "conformance.harness", "sabotage", *session.posargs, env=ONE_THREAD)
 
 
 @nox.session(requires=SHARED, default=False)
@@ -50,7 +64,7 @@ def gpu(session):
     """Run the tests that need a GPU."""
     if not HAS_GPU:
         session.error("there is no NVIDIA GPU here, so every test would be skipped")
-    session.run("pytest", "-n", "auto", "--maxprocesses=12", "-m", "gpu", *session.posargs)
+    session.run(*PYTEST, "-m", "gpu", *session.posargs)
 
 
 @nox.session(requires=SHARED, default=False)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import importlib.util
 import re
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import pytest
@@ -22,26 +20,11 @@ def our_values(prelude: str, expressions: Iterable[str]) -> list[int]:
 
 def upstream_values(prelude: str, expressions: Iterable[str]) -> list[int]:
     """The value of each integer expression, after a `prelude` that includes NVIDIA's CUTLASS 4.2 headers."""
-    headers = _package_folder("cutlass_library", "the nvidia-cutlass wheel") / "source" / "include"
+    wheel = importlib.util.find_spec("cutlass_library")
+    if wheel is None or not wheel.submodule_search_locations:
+        pytest.skip("needs the nvidia-cutlass wheel")
+    headers = Path(wheel.submodule_search_locations[0], "source", "include")
     return list(_evaluate(prelude, tuple(expressions), headers))
-
-
-def _package_folder(package: str, description: str) -> Path:
-    found = importlib.util.find_spec(package)
-    if found is None or not found.submodule_search_locations:
-        pytest.skip(f"needs {description}")
-    return Path(found.submodule_search_locations[0])
-
-
-@contextlib.contextmanager
-def _system_includes() -> Iterator[list[Path]]:
-    """The CUDA runtime's headers, and the libcu++ that CuPy bundles."""
-    runtime = Path(pytest.importorskip("cuda.pathfinder").find_nvidia_header_directory("cudart"))
-    libcudacxx = _package_folder("cupy", "CuPy") / "_core/include/cupy/_cccl/libcudacxx"
-    with tempfile.TemporaryDirectory() as aliases:
-        # Under CUDA 13, CUTLASS includes libcu++ as <cccl/cuda/std/...>.
-        Path(aliases, "cccl").symlink_to(libcudacxx)
-        yield [runtime, libcudacxx, Path(aliases)]
 
 
 @functools.cache
@@ -51,13 +34,12 @@ def _evaluate(prelude: str, expressions: tuple[str, ...], headers: Path) -> tupl
     entries = "".join(f"  static_cast<long long>({expression}),\n" for expression in expressions)
     source = f"{prelude}\n__device__ long long probed_values[] = {{\n{entries}  1}};\n"
     options = [b"--std=c++17", b"--gpu-architecture=compute_90a", b"--device-as-default-execution-space"]
+    toolkit = map(pytest.importorskip("cuda.pathfinder").find_nvidia_header_directory, ("cudart", "cccl"))
+    options += [f"-I{folder}".encode() for folder in (headers, *toolkit) if folder]
 
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"probe.cu", 0, [], [])
     try:
-        with _system_includes() as folders:
-            options += [f"-I{folder}".encode() for folder in (headers, *folders)]
-            (failed,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
-        if failed:
+        if nvrtc.nvrtcCompileProgram(program, len(options), options)[0]:
             log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
             nvrtc.nvrtcGetProgramLog(program, log)
             pytest.fail(f"the probe does not compile:\n{log.decode()[:6000]}", pytrace=False)
