@@ -1,6 +1,6 @@
 """CUTLASS's documented API in Python, on its own CUDA kernels, with a CPU back end."""
 
-from . import arch, gemm, layout, library
+from . import arch, epilogue, gemm, layout, library
 from ._version import __version__
 from .core.coord import Coord, make_Coord
 from .core.elements import (
@@ -51,6 +51,7 @@ __all__ = [
     "complex128",
     "cutlassGetStatusString",
     "dim3",
+    "epilogue",
     "float32",
     "float64",
     "float_e4m3_t",

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeAlias, overload
 
 from .elements import ElementType, element_type, int32_t, int64_t
-from .overloads import bind, divide, integer
+from .overloads import bind, divide, integer, integer_range
 from .template import Object, TypeValue, static_assert
 
 CoordLike: TypeAlias = "Coord | Sequence[int]"
@@ -204,7 +204,7 @@ class Coord(Object):
         return values
 
     def _assign(self, components: Iterable[int]) -> Self:
-        values, limits = self._like(components), self._type._limits
+        values, limits = self._like(components), integer_range(self._type.Index)
         if min(values) < limits.start or max(values) >= limits.stop:
             raise OverflowError(f"the components {values} do not all fit in {self._type.Index}")
         self._values = values
@@ -251,11 +251,6 @@ class CoordType(TypeValue[Coord]):
     def kRank(self) -> int:
         """The number of components."""
         return self.Rank
-
-    @functools.cached_property
-    def _limits(self) -> range:
-        lowest = -(2 ** (self.Index.bits - 1)) if self.Index.kind == "int" else 0
-        return range(lowest, lowest + 2**self.Index.bits)
 
     def __repr__(self) -> str:
         is_default = (self.Index, self.LongIndex) == (int32_t, int64_t)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+from .elements import ElementType
 
 
 class Named(type):
@@ -32,6 +35,13 @@ def integer(value: Any, name: str) -> int:
         return operator.index(value)
     except TypeError:
         raise TypeError(f"{name} must be an integer, not {value!r}") from None
+
+
+@functools.cache
+def integer_range(element: ElementType) -> range:
+    """The values of an integer type."""
+    lowest = -(2 ** (element.bits - 1)) if element.kind == "int" else 0
+    return range(lowest, lowest + 2**element.bits)
 
 
 def divide(numerator: int, denominator: int) -> int:

@@ -2,8 +2,11 @@
 
 from ..core.named_coords import GemmCoord
 from ..core.shapes import GemmShape
+from . import device, threadblock
 
 __all__ = [
     "GemmCoord",
     "GemmShape",
+    "device",
+    "threadblock",
 ]

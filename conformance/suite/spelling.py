@@ -1,0 +1,47 @@
+"""Types as C++ spells them, which is how the golden files and NVIDIA's headers name them."""
+
+import enum
+import re
+
+import cutlass_py as cutlass
+from cutlass_py.core.coord import CoordType
+from cutlass_py.core.tensor_ref import TensorRefType
+
+_NAMESPACES = (
+    cutlass,
+    cutlass.arch,
+    cutlass.layout,
+    cutlass.gemm,
+    cutlass.gemm.device,
+    cutlass.gemm.threadblock,
+    cutlass.epilogue.thread,
+)
+_BUILT_IN = {"float": cutlass.float32, "double": cutlass.float64, "true": True, "false": False}
+
+
+def from_cpp(text):
+    """The value of a C++ type without namespaces, or a tuple for a list of them."""
+    names = {name: getattr(module, name) for module in _NAMESPACES for name in module.__all__}
+    calls = re.sub(r"\b(Coord|TensorRef)<", r"\1.of<", text).replace("<", "(").replace(">", ")")
+    return eval(calls, names | _BUILT_IN)
+
+
+def to_cpp(value):
+    """The C++ for a type value, without namespaces."""
+    if isinstance(value, TensorRefType):
+        return f"TensorRef<{to_cpp(value.Element)}{' const' * value.const}, {to_cpp(value.Layout)}>"
+    if isinstance(value, CoordType):
+        return f"Coord<{value.Rank}, {value.Index}, {value.LongIndex}>"
+    if isinstance(value, enum.Enum):
+        return f"{type(value).__name__}::{value.name}"
+    text = value.__name__ if isinstance(value, type) else repr(value)
+    for ours, theirs in (("(", "<"), (")", ">"), (".", "::"), ("float32", "float"), ("float64", "double")):
+        text = text.replace(ours, theirs)
+    return text
+
+
+def from_golden(value):
+    """A golden file's typedef or constant: a spelt type, a shape's extents, or a number."""
+    if isinstance(value, list):
+        return cutlass.gemm.GemmShape(*value)
+    return from_cpp(value) if isinstance(value, str) else value

@@ -1,0 +1,7 @@
+"""``cutlass::epilogue``: from a tile's accumulators to its outputs."""
+
+from . import thread
+
+__all__ = [
+    "thread",
+]

@@ -1,0 +1,241 @@
+"""Output operations that scale the accumulator and add the scaled source."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+import ml_dtypes
+import numpy as np
+
+from ...backends import expression
+from ...backends.cpu.arithmetic import convert, evaluate
+from ...backends.expression import Epilogue, Expression
+from ...core.elements import ElementType, element_type
+from ...core.overloads import integer
+from ...core.rounding import FloatRoundStyle
+from ...core.shapes import Array
+from ...core.template import Object, TypeValue, static_assert
+from ._params import Params, ScalingParams, as_scalar
+
+
+class ScalingFunctor(Object):
+    """An output operation with its alpha and beta."""
+
+    _type: ClassVar[OutputOp[Any]]
+
+    def __init__(self, params: Any) -> None:
+        """Take alpha and beta from `params`, reading them now if it holds pointers."""
+        params = self._type._as_params(params, "params")
+        self._alpha = params.alpha if params.alpha_ptr is None else params.alpha_ptr[0]
+        self._beta = params.beta if params.beta_ptr is None else params.beta_ptr[0]
+
+    def is_source_needed(self) -> bool:
+        """Whether beta is nonzero. If it is not, a kernel skips the load of C."""
+        return bool(self._beta != 0)
+
+    def set_k_partition(self, k_partition: int) -> None:
+        """Prepare for slice number `k_partition` of a serial split over K.
+
+        Every slice but the first finds the result so far in its source, so its beta becomes 1.
+        """
+        if integer(k_partition, "k_partition"):
+            self._beta = self._type.ElementCompute(1)
+
+    def _evaluate(self, accumulator: Any, source: Any, uniform: Any = None) -> np.ndarray[Any, Any]:
+        op = self._type
+        sums = _fragments(accumulator, op.FragmentAccumulator, "accumulator")
+        sources = [_fragments(source, op.FragmentOutput, "source")]
+        if sums.shape != sources[0].shape:
+            raise ValueError(f"accumulator has shape {sums.shape}, but source has {sources[0].shape}")
+        if uniform is not None:
+            sources.append(np.broadcast_to(uniform, sums.shape))
+        scaled = expression.linear(*(expression.source(slot) for slot in range(len(sources))))
+        return evaluate(
+            op._epilogue(scaled), sums, sources, op._scalars(self._alpha, self._beta), op.ElementOutput
+        )
+
+
+class LinearCombinationFunctor(ScalingFunctor):
+    def __call__(self, accumulator: Any, source: Any) -> np.ndarray[Any, Any]:
+        """``alpha * accumulator + beta * source``, for one fragment, or one a thread along leading axes.
+
+        It multiplies even if beta is zero, so a NaN in `source` comes through. Operators avoid that by
+        asking `is_source_needed`.
+        """
+        return self._evaluate(accumulator, source)
+
+
+class LinearCombinationClampFunctor(ScalingFunctor):
+    def __call__(self, accumulator: Any, source: Any, uniform: Any = 0) -> np.ndarray[Any, Any]:
+        """``alpha * accumulator + beta * source + uniform``, limited to the output type's finite range.
+
+        It takes one fragment, or one a thread along leading axes. `uniform` is one number for them all.
+        """
+        return self._evaluate(
+            accumulator, source, as_scalar(uniform, self._type.ElementCompute, "uniform") or None
+        )
+
+
+def _fragments(values: Any, kind: Array, name: str) -> np.ndarray[Any, Any]:
+    if isinstance(values, list | tuple):
+        values = np.array(values, kind.Element.dtype)
+    if not isinstance(values, np.ndarray) or values.dtype != kind.Element.dtype:
+        found = f"{type(values).__module__}.{type(values).__name__} of {getattr(values, 'dtype', 'no dtype')}"
+        raise TypeError(f"{name} must be a NumPy array of {kind.Element}, not {found}")
+    if values.shape[-1:] != (kind.kElements,):
+        raise ValueError(
+            f"{name} must have kCount = {kind.kElements} in its last axis, but has shape {values.shape}"
+        )
+    return values
+
+
+_Functor = TypeVar("_Functor", bound=ScalingFunctor)
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class OutputOp(TypeValue[_Functor]):
+    """What the output operations' templates share, and how an operator turns one into an epilogue."""
+
+    ElementOutput: ElementType
+    """The type of the source and of the result: an operator's C and D."""
+    kCount: int
+    """Elements in a fragment. An operator stores this many at once, so it is the alignment of C and D."""
+    ElementAccumulator: ElementType
+    """The type of the sums that come in."""
+    ElementCompute: ElementType
+    """The type of alpha and beta. Both inputs are converted to it, and each operation rounds to it."""
+    kRound: FloatRoundStyle
+    """How the conversions to the compute type and to the output type round."""
+
+    def __init__(
+        self,
+        ElementOutput: Any,
+        Count: int,
+        ElementAccumulator: Any = None,
+        ElementCompute: Any = None,
+        Round: FloatRoundStyle = FloatRoundStyle.round_to_nearest,
+    ) -> None:
+        output = element_type(ElementOutput)
+        accumulator = output if ElementAccumulator is None else element_type(ElementAccumulator)
+        compute = output if ElementCompute is None else element_type(ElementCompute)
+        static_assert(integer(Count, "Count") > 0, "a fragment needs at least one element", Count=Count)
+        static_assert(isinstance(Round, FloatRoundStyle), "Round must be a FloatRoundStyle", Round=Round)
+        static_assert(
+            (output.kind == "complex") == (compute.kind == "complex") >= (accumulator.kind == "complex"),
+            "a conversion must not drop an imaginary part",
+            ElementOutput=output,
+            ElementAccumulator=accumulator,
+            ElementCompute=compute,
+        )
+        vars(self).update(
+            ElementOutput=output,
+            kCount=int(Count),
+            ElementAccumulator=accumulator,
+            ElementCompute=compute,
+            kRound=Round,
+        )
+        self._check()
+
+    @property
+    def FragmentOutput(self) -> Array:
+        """`kCount` elements of the output type: the source, and the result."""
+        return Array(self.ElementOutput, self.kCount)
+
+    @property
+    def FragmentAccumulator(self) -> Array:
+        """`kCount` accumulators."""
+        return Array(self.ElementAccumulator, self.kCount)
+
+    @property
+    def ComputeFragment(self) -> Array:
+        """`kCount` elements of the compute type: the values between the conversions."""
+        return Array(self.ElementCompute, self.kCount)
+
+    @property
+    def Params(self) -> Params:
+        """The struct of alpha and beta, from which an object of this type is made."""
+        return Params(self)
+
+    def __repr__(self) -> str:
+        arguments = [self.ElementOutput, self.kCount, self.ElementAccumulator, self.ElementCompute]
+        if self.kRound is not FloatRoundStyle.round_to_nearest:
+            arguments.append(f"FloatRoundStyle.{self.kRound.name}")
+        return f"{type(self).__name__}({', '.join(map(str, arguments))})"
+
+    def _check(self) -> None:
+        """Refuse the template arguments that this operation, unlike the others, cannot take."""
+
+    def _as_params(self, value: Any, name: str) -> ScalingParams:
+        """A copy of the argument `name`, which is this type's Params or a tuple."""
+        if isinstance(value, tuple):
+            return self.Params(*value)
+        if not isinstance(value, ScalingParams) or value._type._owner != self:
+            raise TypeError(
+                f"{name} must be (alpha, beta) or a {self}.Params, not {getattr(value, '_type', value)!r}"
+            )
+        return copy.copy(value)
+
+    def _epilogue(self, scaled: Expression) -> Epilogue:
+        """The whole operation, given the expression for ``alpha * accumulator + beta * source``."""
+        return Epilogue(scaled, self.ElementCompute, self.kRound)
+
+    def _scalars(self, alpha: Any, beta: Any) -> tuple[Any, ...]:
+        """The values of `_epilogue`'s scalars."""
+        return alpha, beta
+
+
+class LinearCombination(OutputOp[LinearCombinationFunctor]):
+    """The epilogue of a plain GEMM: ``D = alpha * accumulator + beta * source``.
+
+    Note that the accumulator and compute types default to the *output* type: for f16 results from
+    f32 sums, write ``LinearCombination(half_t, 8, float32, float32)``. Conversion to an integer or
+    fp8 type saturates, and arithmetic in an integer compute type wraps.
+
+    Args:
+        ElementOutput: The type of C and D.
+        Count: Elements that a thread handles at once.
+        ElementAccumulator: The type of the sums; by default `ElementOutput`.
+        ElementCompute: The type of alpha, beta and the arithmetic; by default `ElementOutput`.
+        Round: How conversions round.
+    """
+
+    _object = LinearCombinationFunctor
+
+
+class LinearCombinationClamp(OutputOp[LinearCombinationClampFunctor]):
+    """`LinearCombination`, limited to the output type's finite range: the epilogue of a quantized GEMM.
+
+    With an ``int8_t`` output, 200 becomes 127; with ``half_t``, 1e6 becomes 65504, not infinity. The usual
+    compute type is ``float32``, which rounds sums beyond 2**24; ``int32_t`` keeps them exact.
+
+    Args:
+        ElementOutput: The type of C and D, which sets the limits.
+        Count: Elements that a thread handles at once.
+        ElementAccumulator: The type of the sums; by default `ElementOutput`.
+        ElementCompute: The type of alpha, beta and the arithmetic; by default `ElementOutput`.
+        Round: How conversions round.
+    """
+
+    _object = LinearCombinationClampFunctor
+
+    def _check(self) -> None:
+        is_real = self.ElementOutput.kind != "complex"
+        static_assert(is_real, "only real numbers can be clamped", ElementOutput=self.ElementOutput)
+
+    def _epilogue(self, scaled: Expression) -> Epilogue:
+        # Conversion to an integer saturates by itself, and at limits that a float may not hold.
+        if not self.ElementOutput.is_integer:
+            above_lowest = expression.apply("maximum", scaled, expression.scalar(2))
+            scaled = expression.apply("minimum", above_lowest, expression.scalar(3))
+        return super()._epilogue(scaled)
+
+    def _scalars(self, alpha: Any, beta: Any) -> tuple[Any, ...]:
+        if self.ElementOutput.is_integer:
+            return alpha, beta
+        largest = float(ml_dtypes.finfo(self.ElementOutput.dtype).max)
+        limits = convert(
+            np.array([-largest, largest]), self.ElementCompute, FloatRoundStyle.round_toward_zero
+        )
+        return alpha, beta, *limits

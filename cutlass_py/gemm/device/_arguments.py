@@ -1,0 +1,70 @@
+"""The run-time arguments of the device-level operators."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from ...core.elements import int32_t, int64_t
+from ...core.named_coords import GemmCoord
+from ...core.overloads import integer, integer_range
+from ...core.struct import Struct
+from ...core.tensor_ref import TensorRef, as_ref
+
+
+class GemmArguments(Struct):
+    """The fields that every operator's ``Arguments`` has. Those that a subclass adds are integers."""
+
+    problem_size: GemmCoord
+    """The m, n and k of one product, in elements."""
+    ref_A: TensorRef
+    """The left operand, m by k: its first element and its leading dimension."""
+    ref_B: TensorRef
+    """The right operand, k by n."""
+    ref_C: TensorRef
+    """The addend, m by n. It may be D itself, null if beta is 0, or a bias: a leading dimension of 0."""
+    ref_D: TensorRef
+    """The output, m by n. It must not overlap A or B."""
+    epilogue: Any
+    """The output operation's ``Params``: alpha and beta."""
+
+    _exchanged: ClassVar[dict[str, str]] = {"ref_A": "ref_B", "ref_B": "ref_A"}
+    """The fields that change places when the product is transposed."""
+
+    def _converted(self, field: str, value: Any) -> Any:
+        operator = self._type._owner
+        if field == "problem_size":
+            return GemmCoord(value)
+        if field.startswith("ref_"):
+            return as_ref(value, getattr(operator, f"TensorRef{field[-1]}"), field)
+        if field == "epilogue":
+            return operator.EpilogueOutputOp._as_params(value, field)
+        kind, number = int64_t if field.startswith("stride_") else int32_t, integer(value, field)
+        if number not in integer_range(kind):
+            raise OverflowError(f"{field} is {number}, which does not fit in {kind}")
+        return number
+
+    def _fill(self, given: dict[str, Any]) -> None:
+        """Set every field: as `given`, or else to zero, null or the output operation's default."""
+        for field in self._fields:
+            is_struct = field in ("ref_A", "ref_B", "ref_C", "ref_D", "epilogue")
+            setattr(
+                self,
+                field,
+                given.get(field, () if is_struct else (0, 0, 0) if field == "problem_size" else 0),
+            )
+
+    def _transposed(self, kind: Any) -> Any:
+        """The arguments, of type `kind`, for ``D.T = B.T @ A.T`` on the same memory."""
+        fields = {field: getattr(self, self._exchanged.get(field, field)) for field in self._fields}
+        for field, value in fields.items():
+            if isinstance(value, TensorRef):
+                fields[field] = value._pointer, value._layout._stride
+        m, n, k = self.problem_size
+        return kind(**fields | {"problem_size": (n, m, k)})
+
+    def _batch_count(self) -> int:
+        return 1
+
+    def _batch_stride(self, operand: str) -> int:
+        """Elements between the matrices of the operand "A", "B", "C" or "D"."""
+        return 0

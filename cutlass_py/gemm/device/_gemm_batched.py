@@ -1,0 +1,203 @@
+"""The strided batched product."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Self, overload
+
+from ...core import arch
+from ...core.layouts import TRANSPOSED, ColumnMajor, RowMajor
+from ...core.overloads import bind
+from ...core.shapes import GemmShape
+from ...core.struct import NestedType
+from ...core.type_ids import GemmKind
+from ..threadblock import GemmBatchedIdentityThreadblockSwizzle
+from ._arguments import GemmArguments
+from ._kernel import GemmKernel
+from ._operator import DeviceOperator
+
+
+class BatchedArguments(GemmArguments):
+    stride_A: int
+    """Elements from one matrix of A to the next. Zero uses the same matrix for every product."""
+    stride_B: int
+    """Elements from one matrix of B to the next. Zero uses the same matrix for every product."""
+    stride_C: int
+    """Elements from one matrix of C to the next. Zero uses the same matrix for every product."""
+    stride_D: int
+    """Elements from one matrix of D to the next. Matrices may interleave, but must not overlap."""
+    batch_count: int
+    """The number of products."""
+
+    _fields = (
+        *("problem_size", "ref_A", "stride_A", "ref_B", "stride_B"),
+        *("ref_C", "stride_C", "ref_D", "stride_D", "epilogue", "batch_count"),
+    )
+    _exchanged: ClassVar = GemmArguments._exchanged | {"stride_A": "stride_B", "stride_B": "stride_A"}
+
+    @overload
+    def __init__(self) -> None: ...
+    @overload
+    def __init__(
+        self,
+        problem_size: Any,
+        ref_A: Any,
+        stride_A: int,
+        ref_B: Any,
+        stride_B: int,
+        ref_C: Any,
+        stride_C: int,
+        ref_D: Any,
+        stride_D: int,
+        epilogue: Any,
+        batch_count: int,
+    ) -> None: ...
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """An empty problem to fill in, or every field. Tuples serve for the size, refs and epilogue."""
+        self._fill(bind("Arguments", (self._fields, ()), args, kwargs))
+
+    def _batch_count(self) -> int:
+        return self.batch_count
+
+    def _batch_stride(self, operand: str) -> int:
+        return int(getattr(self, f"stride_{operand}"))
+
+
+class Arguments(NestedType[BatchedArguments]):
+    """One call's sizes, pointers, strides and scalars. It refers to the arrays, and copies none of them."""
+
+    _object = BatchedArguments
+
+
+class GemmBatched(DeviceOperator):
+    """``D[i] = alpha * A[i] @ B[i] + beta * C[i]``, for matrices of one size that lie a fixed stride apart.
+
+    The template arguments fix the types, the layouts and the kernel; `Arguments` holds the sizes and
+    pointers. NumPy arrays run on the CPU, whatever the tags, and GPU arrays on their GPU::
+
+        Gemm = GemmBatched(float32, RowMajor, float32, RowMajor, float32, RowMajor)
+        args = Gemm.Arguments((m, n, k), (A, k), m * k, (B, n), k * n,
+                              (C, n), m * n, (D, n), m * n, (alpha, beta), batch_count)
+        status = Gemm()(args)
+
+    Bad arguments give a `Status` before anything is written. `explain` gives the reason, and a failed
+    `initialize`, `update` or `run` logs it as a warning. From `ThreadblockShape` on, an argument left
+    as None comes from `DefaultGemmConfiguration`.
+
+    Args:
+        ElementA: The type of A.
+        LayoutA: `RowMajor` or `ColumnMajor`.
+        ElementB: The type of B.
+        LayoutB: `RowMajor` or `ColumnMajor`.
+        ElementC: The type of C and D.
+        LayoutC: `RowMajor`, or `ColumnMajor`, which gives the form that exchanges the operands.
+        ElementAccumulator: The type of the sums. It defaults to `ElementC`, so f16 outputs sum in f16
+            unless this says ``float32``.
+        OperatorClass: Which unit multiplies.
+        ArchTag: The oldest GPU to serve.
+        ThreadblockShape: One block's tile.
+        WarpShape: One warp's share of it.
+        InstructionShape: One instruction's share of that.
+        EpilogueOutputOp: What turns a sum into an output.
+        ThreadblockSwizzle: How blocks map to tiles.
+        Stages: Steps over K that shared memory holds at once.
+        AlignmentA: Elements of A in one load.
+        AlignmentB: Elements of B in one load.
+        Operator: The inner operation.
+    """
+
+    _name = "GemmBatched"
+    _kind = GemmKind.kBatched
+    _swizzles = (GemmBatchedIdentityThreadblockSwizzle,)
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        is_column_major = (args[5] if len(args) > 5 else kwargs.get("LayoutC")) is ColumnMajor
+        return object.__new__(ColumnMajorGemmBatched if is_column_major else cls)  # type: ignore[return-value]
+
+    def __init__(
+        self,
+        ElementA: Any,
+        LayoutA: Any,
+        ElementB: Any,
+        LayoutB: Any,
+        ElementC: Any,
+        LayoutC: Any,
+        ElementAccumulator: Any = None,
+        OperatorClass: Any = arch.OpClassSimt,
+        ArchTag: Any = arch.Sm70,
+        ThreadblockShape: GemmShape | None = None,
+        WarpShape: GemmShape | None = None,
+        InstructionShape: GemmShape | None = None,
+        EpilogueOutputOp: Any = None,
+        ThreadblockSwizzle: Any = GemmBatchedIdentityThreadblockSwizzle,
+        Stages: int | None = None,
+        AlignmentA: int | None = None,
+        AlignmentB: int | None = None,
+        Operator: Any = None,
+    ) -> None:
+        self._instantiate(
+            ElementA=ElementA,
+            LayoutA=LayoutA,
+            ElementB=ElementB,
+            LayoutB=LayoutB,
+            ElementC=ElementC,
+            LayoutC=LayoutC,
+            ElementAccumulator=ElementAccumulator,
+            OperatorClass=OperatorClass,
+            ArchTag=ArchTag,
+            ThreadblockShape=ThreadblockShape,
+            WarpShape=WarpShape,
+            InstructionShape=InstructionShape,
+            EpilogueOutputOp=EpilogueOutputOp,
+            ThreadblockSwizzle=ThreadblockSwizzle,
+            kStages=Stages,
+            kAlignmentA=AlignmentA,
+            kAlignmentB=AlignmentB,
+            Operator=Operator,
+        )
+
+    @property
+    def Arguments(self) -> Arguments:
+        """The struct of one call's sizes, pointers, strides and scalars."""
+        return Arguments(self)
+
+    @property
+    def GemmKernel(self) -> GemmKernel:
+        """The GPU kernel's family, warps and threads. It describes the kernel, and cannot be called."""
+        return GemmKernel.of(self)
+
+    @property
+    def DefaultGemmKernel(self) -> GemmKernel:
+        """The kernel for one product, whose parts the batched one borrows. Here one kernel does both."""
+        return GemmKernel.of(self)
+
+
+class ColumnMajorGemmBatched(GemmBatched):
+    """`GemmBatched` with a column-major output, which computes ``D.T = B.T @ A.T`` instead.
+
+    Kernels store along rows. A column-major matrix is the row-major storage of its transpose, so
+    exchanging the operands needs no copy. The tile shapes apply to the exchanged product: their M
+    runs along the columns of D.
+    """
+
+    kSplitKSerial = False
+    """Whether blocks take turns over slices of K: never, since the grid's third axis counts batches."""
+
+    @property
+    def UnderlyingOperator(self) -> GemmBatched:
+        """The row-major operator that does the work: A and B change places, and layouts are transposed."""
+        return GemmBatched(
+            *(self.ElementB, TRANSPOSED[self.LayoutB], self.ElementA, TRANSPOSED[self.LayoutA]),
+            *(self.ElementC, RowMajor, self.ElementAccumulator, self.OperatorClass, self.ArchTag),
+            *(self.ThreadblockShape, self.WarpShape, self.InstructionShape),
+            *(self.EpilogueOutputOp, self.ThreadblockSwizzle, self.kStages),
+            *(self.kAlignmentB, self.kAlignmentA, self.Operator),
+        )
+
+    @property
+    def UnderlyingArguments(self) -> Any:
+        """The `Arguments` of `UnderlyingOperator`."""
+        return self.UnderlyingOperator.Arguments
+
+    def to_underlying_arguments(self, args: Any) -> BatchedArguments:
+        """`args` for `UnderlyingOperator`: m and n change places, as do A and B with their strides."""
+        return self._as_arguments(args)._transposed(self.UnderlyingArguments)  # type: ignore[no-any-return]
