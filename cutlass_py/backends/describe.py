@@ -24,7 +24,7 @@ def kernel_name(problem: Problem, config: KernelConfig | None) -> str:
     types = (problem.a.element, problem.b.element, problem.accumulator, problem.d.element)
     parts = ["cutlass_py", config.family if config else "cpu", *(element.short_name for element in types)]
     if config:
-        parts.append("x".join(map(str, config.tile)) + f"_{config.stages}")
+        parts.append(f"{config.tile}_{config.stages}")
     parts.append("".join(_LAYOUT_LETTERS[_layout(operand)] for operand in (problem.a, problem.b, problem.d)))
     if config:
         notes = {

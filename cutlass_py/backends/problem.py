@@ -104,6 +104,9 @@ class Mnk(NamedTuple):
     n: int
     k: int
 
+    def __str__(self) -> str:
+        return f"{self.m}x{self.n}x{self.k}"
+
 
 Family = Literal["wgmma", "mma", "wmma", "simt", "small"]
 

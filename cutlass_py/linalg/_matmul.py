@@ -81,6 +81,11 @@ def matmul(
     return _run(recipe, scalars, (a, b, *extras), out, stream)
 
 
+def forget_calls() -> None:
+    """Make `matmul` choose its kernels afresh."""
+    _calls.clear()
+
+
 def _run(recipe: Recipe, scalars: Sequence[Scalar], arrays: tuple[Any, ...], out: Any, stream: Any) -> Any:
     layouts, addresses = identify(arrays if out is None else (*arrays, out))
     call = _calls.get((recipe, layouts))

@@ -9,9 +9,10 @@ from typing import Any
 from ..backends.describe import describe
 from ..backends.libraries import identify
 from ..backends.problem import KernelConfig, Problem
-from ..core.arrays import View, device_name, library_of, view
+from ..core.arrays import CPU, View, device_name, library_of, view
 from ..core.descriptions import GemmDescription
 from ._call import Call
+from ._matmul import forget_calls
 from ._recipe import as_scalar, make_recipe
 
 
@@ -80,6 +81,22 @@ class MatmulPlan:
     def description(self) -> GemmDescription:
         """The kernel that runs for the planned arrays. Its name and tiles may change between releases."""
         return describe(self._problem, self._planned.config)
+
+    def autotune(self) -> None:
+        """Time the most promising kernels on made-up data of the planned layouts, and keep the fastest.
+
+        The winner is saved by card in the tuning file, where later plans and `matmul` calls of the same
+        problem find it, in any process. It takes a few seconds, and as much memory as the arrays do or
+        about 100 MB. On the CPU there is nothing to choose, and it does nothing.
+        """
+        planned = self._planned
+        if planned.device == CPU:
+            return
+        from ..backends.cuda.autotune import autotune
+
+        best = autotune(planned.problem, planned.device, self._scalars, planned.library)
+        forget_calls()
+        self._planned, self._calls = Call(planned.recipe, planned.inputs, planned.out, best), {}
 
     def __repr__(self) -> str:
         return f"<MatmulPlan {self.description.name} for a result of shape {self._planned.shape}>"

@@ -28,7 +28,7 @@ struct RowStore {
     constexpr int kLanesPerRow = kRowBytes / 16, kPerVector = 16 / sizeof(ElementD);
     int const lane = threadIdx.x % 32, bytes = min(columns, kColumns) * int(sizeof(ElementD));
     __syncwarp();
-#pragma unroll
+#pragma unroll 2
     for (int i = 0; i < 16; i += 32 / kLanesPerRow) {
       int const row = i + lane / kLanesPerRow, part = lane % kLanesPerRow;
       int const head = min(-shift(row) & 15, bytes), tail = head + ((bytes - head) & ~15);

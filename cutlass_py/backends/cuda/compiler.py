@@ -78,7 +78,9 @@ def _nvrtc() -> Any:
 
 
 def _options(source: Source) -> tuple[str, ...]:
-    return f"-arch={source.architecture}", "-std=c++17", "-default-device", "--ptxas-options=-v"
+    # Leaving out the built-in declarations of textures and the device runtime shortens every compile.
+    minimal = () if source.cuda_headers else ("-minimal",)
+    return f"-arch={source.architecture}", "-std=c++17", "-default-device", "--ptxas-options=-v", *minimal
 
 
 def _output(program: Any, get_size: Any, get: Any) -> bytes:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 
-from ..problem import KernelConfig, Problem, UnsupportedError
+from ..problem import KernelConfig, Mnk, Problem, UnsupportedError
 
 MAX_TILES = (1 << 31) - (1 << 16)
 """Tile indices are 32-bit, and a persistent block steps once past the last."""
@@ -30,6 +30,18 @@ def split_range(k: int, config: KernelConfig) -> tuple[int, int]:
     return ceil_div(max(k, 1), slice_k), slice_k
 
 
+def split_choices(problem: Problem, tile: Mnk, slots: int) -> list[int]:
+    """The values of `split_k` worth trying, where `slots` blocks run at once."""
+    tiles = ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n) * problem.batch_count
+    most = problem.k // (2 * tile.k)
+    fills = (
+        slots // (2 * tiles),
+        slots // tiles,
+        *((2 * slots // tiles, 3 * slots // tiles) if 3 * tiles > slots else ()),
+    )
+    return sorted({1, *(max(1, min(most, fill)) for fill in fills)})
+
+
 def tile_scheduler(problem: Problem, config: KernelConfig, band: int = 2048) -> tuple[int, bytes]:
     """The number of tiles, and the ``TileScheduler`` that walks them in bands of about `band` matrix rows.
 
@@ -43,5 +55,10 @@ def tile_scheduler(problem: Problem, config: KernelConfig, band: int = 2048) -> 
         raise UnsupportedError(f"the problem has {count} tiles, but a kernel can walk {MAX_TILES}")
     band_rows = ceil_div(rows, max(1, round(rows * tile_m / max(band, tile_m))))
     divisors = (rows * columns, band_rows * columns, band_rows, rows % band_rows or band_rows, slices)
-    fields = (count, *(field for value in divisors for field in divisor(value)), rows // band_rows)
+    fields = (
+        count,
+        *(field for value in divisors for field in divisor(value)),
+        rows // band_rows,
+        columns - 1,
+    )
     return count, struct.pack(f"{len(fields)}I", *fields)

@@ -1,0 +1,130 @@
+"""A kernel with its arguments packed, so that a launch only patches addresses."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Sequence
+from typing import Any
+
+from . import driver
+from .kernel import Kernel, TensorMap
+from .params import TENSOR_WORDS, Params
+from .route import Step
+
+_CLUSTER_DIMENSION, _PROGRAMMATIC_STREAM_SERIALIZATION = 4, 6
+_TENSOR_MAP_BYTES = 128
+
+
+class _Attribute(ctypes.Structure):
+    """``CUlaunchAttribute``."""
+
+    _fields_ = (("id", ctypes.c_int), ("padding", ctypes.c_int), ("value", ctypes.c_uint * 16))
+
+
+class _Config(ctypes.Structure):
+    """``CUlaunchConfig``."""
+
+    _fields_ = (
+        ("grid", ctypes.c_uint * 3),
+        ("block", ctypes.c_uint * 3),
+        ("shared_bytes", ctypes.c_uint),
+        ("stream", ctypes.c_void_p),
+        ("attributes", ctypes.POINTER(_Attribute)),
+        ("attribute_count", ctypes.c_uint),
+    )
+
+
+class Launch:
+    """The driver copies the arguments at each call, but two threads must not make one at once."""
+
+    def __init__(self, step: Step, kernel: Kernel, device: int) -> None:
+        self._kernel = kernel
+        self._function = driver.Function(kernel.source, kernel.entry, device, kernel.shared_bytes)
+        self._config = self._configure(device)
+
+        self.params = Params(step.problem, step.config)
+        self._words = memoryview(self.params.buffer).cast("Q")
+        self._slots = [(TENSOR_WORDS * i, buffer) for i, buffer in enumerate(step.buffers)]
+
+        # Tensor maps must be aligned to 64 bytes, on the host too.
+        self._map_memory = ctypes.create_string_buffer(_TENSOR_MAP_BYTES * len(kernel.tensor_maps) + 63)
+        first_map = ctypes.addressof(self._map_memory) + 63 & ~63
+        targets = [first_map + _TENSOR_MAP_BYTES * i for i in range(len(kernel.tensor_maps))]
+        self._maps = [
+            _Map(spec, target, step.buffers[spec.operand])
+            for spec, target in zip(kernel.tensor_maps, targets, strict=True)
+        ]
+
+        self._values = [(ctypes.c_char * len(self.params.buffer)).from_buffer(self.params.buffer)]
+        self._values += map(ctypes.create_string_buffer, kernel.arguments)
+        addresses = [*map(ctypes.addressof, self._values), *targets]
+        pointers = (ctypes.c_void_p * len(addresses))(*addresses)
+        self._arguments = (
+            ctypes.byref(self._config),
+            ctypes.c_void_p(int(self._function.handle)),
+            pointers,
+            None,
+        )
+        self._launch, self._replace_address = (
+            driver.raw_api().cuLaunchKernelEx,
+            driver.raw_api().cuTensorMapReplaceAddress,
+        )
+
+    def __call__(self, addresses: Sequence[int], stream: int) -> None:
+        """The device's context must be current."""
+        words = self._words
+        for word, buffer in self._slots:
+            words[word] = addresses[buffer]
+        for tensor_map in self._maps:
+            address = addresses[tensor_map.buffer]
+            if address != tensor_map.address:
+                if tensor_map.address is None:
+                    driver.encode_tensor_map(tensor_map.spec, tensor_map.target.value, address)
+                elif status := self._replace_address(tensor_map.target, ctypes.c_void_p(address)):
+                    driver.check(status, "cuTensorMapReplaceAddress")
+                tensor_map.address = address
+        self._config.stream = stream
+        if status := self._launch(*self._arguments):
+            driver.check(status, f"the launch of {self._kernel.entry}")
+
+    def _configure(self, device: int) -> _Config:
+        kernel = self._kernel
+        attributes = []
+        if kernel.cluster_size > 1 or kernel.tensor_maps:
+            attributes.append(_Attribute(_CLUSTER_DIMENSION, 0, (kernel.cluster_size, 1, 1)))
+        if driver.gpu(device).capability >= 90:
+            # The kernel starts while the one before it ends; see `follow_previous_kernel`.
+            attributes.append(_Attribute(_PROGRAMMATIC_STREAM_SERIALIZATION, 0, (1,)))
+        listed = (_Attribute * len(attributes))(*attributes)
+        config = _Config(
+            (kernel.blocks, 1, 1), (kernel.threads, 1, 1), kernel.shared_bytes, None, listed, len(listed)
+        )
+        if kernel.persistent:
+            with driver.on_device(device):
+                config.grid[0] = min(kernel.blocks, self._resident_blocks(config, device))
+        return config
+
+    def _resident_blocks(self, config: _Config, device: int) -> int:
+        kernel, handle = self._kernel, self._function.handle
+        if kernel.cluster_size == 1:
+            each = driver.call(
+                "cuOccupancyMaxActiveBlocksPerMultiprocessor", handle, kernel.threads, kernel.shared_bytes
+            )
+            return int(each) * driver.gpu(device).processors
+        clusters = ctypes.c_int()
+        query = driver.raw_api().cuOccupancyMaxActiveClusters
+        driver.check(
+            query(ctypes.byref(clusters), ctypes.c_void_p(int(handle)), ctypes.byref(config)), query.__name__
+        )
+        return clusters.value * kernel.cluster_size
+
+
+class _Map:
+    """A tensor map among the arguments, and the address that it now holds."""
+
+    __slots__ = ("address", "buffer", "spec", "target")
+
+    def __init__(self, spec: TensorMap, target: int, buffer: int) -> None:
+        self.spec, self.buffer = spec, buffer
+        self.target: Any = ctypes.c_void_p(target)
+        self.address: int | None = None

@@ -1,0 +1,111 @@
+"""The kernels that one GEMM takes, in order: packing if need be, the product, and split-K's reduction."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import importlib
+from typing import NamedTuple, cast
+
+from ..expression import ACCUMULATOR, Epilogue
+from ..problem import Family, KernelConfig, Operand, Problem
+from . import passes, wgmma
+from .gpu import Gpu
+from .kernel import Kernel, KernelFamily
+from .scheduler import round_up, split_range
+
+_A, _B, _D = range(3)
+
+
+@functools.cache
+def family(name: Family) -> KernelFamily:
+    return cast(KernelFamily, importlib.import_module(f"{__package__}.{name}"))
+
+
+class Step(NamedTuple):
+    """One launch."""
+
+    problem: Problem
+    buffers: tuple[int, ...]
+    """Of its A, B, D and sources: indices into the caller's addresses, followed by the scratch buffers."""
+    config: KernelConfig | None = None
+    """None for packing and reduction."""
+
+
+class Route:
+    """How `config` runs `problem`, which must be normalized and have an output."""
+
+    def __init__(self, problem: Problem, config: KernelConfig) -> None:
+        self.scratch_offsets: list[int] = []
+        self.scratch_bytes = 0
+        self._packs: list[Step] = []
+        self._product: Step | None = None
+        self._reduction: Step | None = None
+        self._given = 3 + len(problem.sources)
+        sources = tuple(range(3, self._given))
+
+        a, b = _A, _B
+        if config.transposed:
+            problem, a, b = problem.transposed().normalized(), b, a
+        if problem.k == 0:
+            nothing = Operand(problem.accumulator, (0, 0, 0, 1))
+            self._reduction = Step(passes.reduce_problem(problem, nothing, 0), (a, b, _D, *sources))
+            return
+        if config.family == "wgmma":
+            operand_a, a = self._readable(problem, problem.a, problem.m, a)
+            operand_b, b = self._readable(problem, problem.b.transposed(), problem.n, b)
+            if self._packs:
+                problem = dataclasses.replace(problem, a=operand_a, b=operand_b.transposed())
+
+        slices, _ = split_range(problem.k, config)
+        if slices != config.split_k:
+            config = dataclasses.replace(config, split_k=slices)
+        if slices == 1:
+            self._product = Step(problem, (a, b, _D, *sources), config)
+            return
+        batch = slices * problem.batch[0], problem.batch[1]
+        partials, size = passes.padded(problem.accumulator, batch, problem.m, problem.n)
+        workspace = self._reserve(size)
+        keep_sums = Epilogue(ACCUMULATOR, problem.accumulator)
+        self._product = Step(
+            dataclasses.replace(problem, d=partials, sources=(), epilogue=keep_sums),
+            (a, b, workspace),
+            config,
+        )
+        self._reduction = Step(
+            passes.reduce_problem(problem, partials, slices), (workspace, workspace, _D, *sources)
+        )
+
+    def microseconds(self, gpu: Gpu) -> float:
+        total = sum(passes.pack_microseconds(step.problem, gpu) for step in self._packs)
+        if self._product and (config := self._product.config):
+            total += family(config.family).microseconds(self._product.problem, config, gpu)
+        return total + (passes.reduce_microseconds(self._reduction.problem, gpu) if self._reduction else 0)
+
+    def kernels(self, gpu: Gpu) -> list[tuple[Step, Kernel]]:
+        """Raises `UnsupportedError` if the family refuses."""
+        kernels = [(step, passes.pack_kernel(step.problem, gpu)) for step in self._packs]
+        if self._product and (config := self._product.config):
+            kernels.append((self._product, family(config.family).kernel(self._product.problem, config, gpu)))
+        if self._reduction:
+            kernels.append((self._reduction, passes.reduce_kernel(self._reduction.problem, gpu)))
+        return kernels
+
+    def _readable(self, problem: Problem, operand: Operand, extent: int, buffer: int) -> tuple[Operand, int]:
+        """An `extent` by k operand where TMA can load it: as it is, or packed into scratch."""
+        order = wgmma.packing(operand, extent, problem.k)
+        if order is None:
+            return operand, buffer
+        source, shape = (
+            (operand, (extent, problem.k)) if order == "rows" else (operand.transposed(), (problem.k, extent))
+        )
+        batch = operand.distinct_matrices(problem.batch)
+        target, size = passes.padded(operand.element, batch, *shape)
+        packed = self._reserve(size)
+        self._packs.append(Step(passes.pack_problem(source, target, batch, *shape), (buffer, buffer, packed)))
+        return target if order == "rows" else target.transposed(), packed
+
+    def _reserve(self, size: int) -> int:
+        self.scratch_offsets.append(round_up(self.scratch_bytes, 256))
+        self.scratch_bytes = self.scratch_offsets[-1] + size
+        return self._given + len(self.scratch_offsets) - 1

@@ -1,0 +1,104 @@
+"""The tuning file: the kernels that `autotune` found fastest, by card and problem.
+
+It is JSON: ``{"version": 1, "cards": {card: {problem: {field of KernelConfig: value}}}}``. An entry that
+names no kernel of this release is kept but not used.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import json
+import logging
+import threading
+from pathlib import Path
+from typing import Any
+
+from ..problem import KernelConfig, Problem
+from . import cache, selection
+from .gpu import Gpu
+
+VERSION = 1
+
+Cards = dict[str, dict[str, Any]]
+
+_log = logging.getLogger("cutlass_py")
+_lock = threading.Lock()
+
+
+def path() -> Path:
+    return cache.folder() / "tuning.json"
+
+
+def lookup(problem: Problem, gpu: Gpu) -> KernelConfig | None:
+    file = path()
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    entry = _read_once(file, (status.st_ino, status.st_mtime_ns)).get(gpu.name, {}).get(_key(problem))
+    if entry is None:
+        return None
+    # The file only ever picks among the kernels that would be offered anyway.
+    return next((config for _, config in selection.ranked(problem, gpu) if _entry(config) == entry), None)
+
+
+def store(problem: Problem, gpu: Gpu, config: KernelConfig) -> None:
+    with _lock:
+        cards = read()
+        cards.setdefault(gpu.name, {})[_key(problem)] = _entry(config)
+        cache.write_atomically(path(), json.dumps({"version": VERSION, "cards": cards}, indent=1).encode())
+
+
+def read() -> Cards:
+    """Raises `ValueError` if the file is damaged or from a later release, so that it is never overwritten."""
+    file = path()
+    try:
+        content = json.loads(file.read_bytes())
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, RecursionError) as error:
+        raise ValueError(
+            f"the tuning file {file} cannot be read ({error}); delete it to tune afresh"
+        ) from None
+    version, cards = (
+        (content.get("version"), content.get("cards")) if isinstance(content, dict) else (None, None)
+    )
+    if isinstance(version, int) and version > VERSION:
+        raise ValueError(
+            f"the tuning file {file} has version {version}, but this release reads up to {VERSION}"
+        )
+    if (
+        version != VERSION
+        or not isinstance(cards, dict)
+        or not all(isinstance(x, dict) for x in cards.values())
+    ):
+        raise ValueError(f"the tuning file {file} is damaged; delete it to tune afresh")
+    return cards
+
+
+@functools.lru_cache(maxsize=1)
+def _read_once(file: Path, stamp: object) -> Cards:
+    try:
+        return read()
+    except ValueError as error:
+        _log.warning("kernels are chosen without tuning, because %s", error)
+        return {}
+
+
+def _key(problem: Problem) -> str:
+    problem = problem.normalized()
+    operands = (
+        f"{operand.element.short_name}:{','.join(map(str, operand.strides))}:{operand.alignment}"
+        for operand in (problem.a, problem.b, problem.d, *problem.sources)
+    )
+    sizes = "x".join(map(str, (*problem.batch, problem.m, problem.n, problem.k)))
+    return " ".join(
+        (sizes, *operands, problem.epilogue.compute.short_name, repr(problem.epilogue.expression))
+    )
+
+
+def _entry(config: KernelConfig) -> dict[str, Any]:
+    """Fields at their defaults are left out, so that a new field does not outdate stored entries."""
+    values = ((field, getattr(config, field.name)) for field in dataclasses.fields(config))
+    return {field.name: list(x) if isinstance(x, tuple) else x for field, x in values if x != field.default}

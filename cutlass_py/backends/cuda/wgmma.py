@@ -1,0 +1,312 @@
+"""The `wgmma` family: which kernels exist, and how each lays out its shared memory."""
+
+from __future__ import annotations
+
+import struct
+from typing import Literal, NamedTuple
+
+from ...core import elements as e
+from ...core.elements import ElementType
+from ..problem import KernelConfig, Mnk, Operand, Problem, UnsupportedError
+from .codegen import problem_header
+from .gpu import Gpu
+from .kernel import Kernel, Source, TensorMap
+from .scheduler import ceil_div, round_up, split_choices, tile_scheduler
+from .wgmma_cost import estimate
+
+_PTX_TYPES = {
+    e.half_t: "f16",
+    e.bfloat16_t: "bf16",
+    e.tfloat32_t: "tf32",
+    e.float_e4m3_t: "e4m3",
+    e.float_e5m2_t: "e5m2",
+    e.int8_t: "s8",
+    e.uint8_t: "u8",
+    e.float32: "f32",
+    e.int32_t: "s32",
+}
+# Operand types that multiply with one another, and what they may accumulate in.
+_PRODUCTS = (
+    ({e.half_t}, {e.float32, e.half_t}),
+    ({e.bfloat16_t}, {e.float32}),
+    ({e.tfloat32_t}, {e.float32}),
+    ({e.float_e4m3_t, e.float_e5m2_t}, {e.float32}),
+    ({e.int8_t, e.uint8_t}, {e.int32_t}),
+)
+# By the number of consumer warpgroups, the registers of a producer thread and of a consumer thread.
+_REGISTERS = {1: (255, 255), 2: (40, 232), 3: (32, 160), 4: (32, 112)}
+_SPARE_REGISTERS = 24
+_MAX_STAGES = 16
+_ROW_STORE_BYTES = 16 * (256 + 16)
+
+# Tile M and N, and whether the two consumers play ping-pong.
+TILES = (
+    *((128, n, False) for n in (256, 224, 192, 160, 128, 96, 64, 32, 16)),
+    *((256, n, False) for n in (192, 128, 64, 32, 16)),
+    *((128, n, True) for n in (192, 160, 128, 96, 64, 32, 16)),
+    *((64, n, True) for n in (256, 192, 128, 96, 64, 32, 16)),
+)
+
+
+class Store(NamedTuple):
+    """How a warp writes its 16 rows; see ``kernels/hopper/writer.cuh``."""
+
+    by: Literal["tma", "rows", "registers"]
+    piece_columns: int
+    least_bytes: int
+    """Of one warp's staging memory."""
+
+
+def candidates(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
+    if _refusal(problem, gpu):
+        return []
+    configs = _candidates(problem, gpu, transposed=False)
+    if problem.m < min(128, problem.n):
+        # The instruction's M is always 64, but its N may be narrow.
+        configs += _candidates(problem.transposed(), gpu, transposed=True)
+    return configs
+
+
+def microseconds(problem: Problem, config: KernelConfig, gpu: Gpu) -> float:
+    return estimate(problem, config, gpu, store(problem, config.warp).by)
+
+
+def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
+    if reason := _refusal(problem, gpu) or _config_refusal(problem, config):
+        raise UnsupportedError(reason)
+    tile, (cluster_m, cluster_n) = config.tile, config.cluster
+    consumers, output = _consumers(config), store(problem, config.warp)
+    ring_bytes = config.stages * (_stage_bytes(problem, tile) + 16)
+    if (least := ring_bytes + 4 * consumers * output.least_bytes) > gpu.shared_bytes:
+        raise UnsupportedError(
+            f"{config.stages} stages of a {tile} tile need {least} bytes of shared "
+            f"memory, but a block of {gpu.name} has {gpu.shared_bytes}"
+        )
+    staging = output.least_bytes
+    if output.by == "tma":
+        # What the ring leaves buffers more pieces, up to the whole tile.
+        piece = 16 * output.piece_columns * problem.d.element.size
+        pieces = config.warp.m // 64 * tile.n // output.piece_columns
+        staging = max(
+            staging, piece * min(pieces, (gpu.shared_bytes - ring_bytes) // (4 * consumers * piece))
+        )
+
+    mn_major_a, mn_major_b = _is_mn_major(problem.a), _is_mn_major(problem.b.transposed())
+    header = problem_header(
+        problem,
+        access=(1, 1),
+        output_access=2,
+        kTileM=tile.m,
+        kTileN=tile.n,
+        kStages=config.stages,
+        kConsumers=consumers,
+        kPingPong=config.ping_pong,
+        kPromote=_promotes(problem),
+        kMnMajorA=mn_major_a,
+        kMnMajorB=mn_major_b,
+        kStoreByTma=output.by == "tma",
+        kStoreByRows=output.by == "rows",
+        kDeferStores=output.by == "tma" and _defers_stores(problem, config),
+        kPieceColumns=output.piece_columns,
+        kStagingBytes=staging,
+        kProducerRegisters=_REGISTERS[consumers][0],
+        kConsumerRegisters=_REGISTERS[consumers][1],
+    )
+    map_a = _operand_map(0, problem, problem.a, problem.m, tile.m // cluster_n)
+    map_b = _operand_map(1, problem, problem.b.transposed(), problem.n, tile.n // cluster_m)
+    tiles, scheduler = tile_scheduler(problem, config, _band(problem, config))
+    return Kernel(
+        Source(
+            "wgmma.cu",
+            header + _instruction_macros(problem, config, mn_major_a, mn_major_b),
+            gpu.architecture,
+        ),
+        "wgmma_gemm",
+        blocks=tiles * cluster_m * cluster_n,
+        threads=128 * (consumers + 1),
+        shared_bytes=ring_bytes + 4 * consumers * staging,
+        arguments=(scheduler, struct.pack("2i3Q", cluster_m, cluster_n, *_policies(problem, config))),
+        # The kernel takes three maps whether or not it stores by TMA.
+        tensor_maps=(map_a, map_b, _output_map(problem, config, output) if output.by == "tma" else map_a),
+        cluster_size=cluster_m * cluster_n,
+        persistent=True,
+    )
+
+
+def _band(problem: Problem, config: KernelConfig) -> int:
+    return 2048
+
+
+def _policies(problem: Problem, config: KernelConfig) -> tuple[int, int, int]:
+    return (0x1000000000000000,) * 3
+
+
+def packing(operand: Operand, extent: int, k: int) -> Literal["rows", "columns"] | None:
+    """Along which axis an `extent` by `k` operand must be packed; None if TMA can load it as it is."""
+    if is_mn_major := _is_mn_major(operand):
+        operand, extent = operand.transposed(), k
+    # The driver does not promise that a zero stride repeats a row.
+    if _is_addressable(operand) and (operand.strides[2] or extent == 1):
+        return None
+    return "columns" if is_mn_major else "rows"
+
+
+def store(problem: Problem, warp: Mnk) -> Store:
+    size, tile_n = problem.d.element.size, warp.n
+    # A piece's inputs are all fetched at once, into the registers that the sums leave free.
+    most = 32 if problem.sources and (warp.m * tile_n > 64 * 256 or len(problem.sources) > 2) else 64
+    # A piece is as wide as TMA's swizzle, and a whole number of the accumulators' 8-column blocks.
+    width = min(128, most * size, tile_n * size & -(tile_n * size))
+    if _is_addressable(problem.d) and problem.n * size % 16 == 0 and width >= max(32, 8 * size):
+        return Store("tma", width // size, 2 * 16 * width)
+    if problem.d.strides[3] == 1 and min(problem.n, tile_n) * size > 32:
+        return Store("rows", min(most, 128 // size), _ROW_STORE_BYTES)
+    return Store("registers", 32, 0)
+
+
+def _candidates(problem: Problem, gpu: Gpu, transposed: bool) -> list[KernelConfig]:
+    tile_k = 128 // problem.a.element.size
+    configs = []
+    for tile_m, tile_n, ping_pong in TILES:
+        if (
+            tile_m >= 2 * max(problem.m, 33)
+            or tile_n >= max(problem.n + 32, 17)
+            or (ping_pong and _promotes(problem) and tile_m > 64)
+        ):
+            continue
+        tile, warp = Mnk(tile_m, tile_n, tile_k), Mnk(tile_m if ping_pong else tile_m // 2, tile_n, tile_k)
+        rows, columns = ceil_div(problem.m, tile_m), ceil_div(problem.n, tile_n)
+        for split_k in split_choices(problem, tile, gpu.processors):
+            # Partial sums are stored differently, so leave room for any way.
+            staging = store(problem, warp).least_bytes if split_k == 1 else _ROW_STORE_BYTES
+            stages = min(_MAX_STAGES, (gpu.shared_bytes - 8 * staging) // (_stage_bytes(problem, tile) + 16))
+            for cluster in ((1, 1), (2, 1), (1, 2)):
+                config = KernelConfig(
+                    "wgmma",
+                    tile,
+                    warp,
+                    Mnk(64, tile_n, tile_k // 4),
+                    stages,
+                    cluster,
+                    split_k,
+                    ping_pong=ping_pong,
+                    transposed=transposed,
+                )
+                if rows >= cluster[0] and columns >= cluster[1] and not _config_refusal(problem, config):
+                    configs.append(config)
+    return configs
+
+
+def _refusal(problem: Problem, gpu: Gpu) -> str | None:
+    a, b, accumulator = problem.a.element, problem.b.element, problem.accumulator
+    if gpu.capability != 90:
+        return f"wgmma needs compute capability 9.0, but {gpu.name} has {gpu.capability / 10}"
+    if not any({a, b} <= operands and accumulator in sums for operands, sums in _PRODUCTS):
+        return f"wgmma cannot multiply {a} by {b} into {accumulator}"
+    return None
+
+
+def _config_refusal(problem: Problem, config: KernelConfig) -> str | None:
+    tile, warp, consumers = config.tile, config.warp, _consumers(config)
+    tile_k = 128 // problem.a.element.size
+    n_step = 8 if problem.accumulator is e.float32 else 16
+    if tile.k != tile_k or tile.n % n_step or not 0 < tile.n <= 256 or tile.m > 256:
+        return f"a wgmma tile has M and N up to 256, N a multiple of {n_step} and K = {tile_k}, but is {tile}"
+    if warp.m % 64 or tile.m % warp.m or warp[1:] != tile[1:] or (config.ping_pong and warp.m != tile.m):
+        return f"a warpgroup takes a multiple of 64 rows of {tile} and all its N and K, but has {warp}"
+    if config.instruction != (64, tile.n, tile_k // 4):
+        return f"the instruction for {tile} is {Mnk(64, tile.n, tile_k // 4)}, not {config.instruction}"
+    if config.stages < 2:
+        return f"wgmma needs at least 2 stages, but has {config.stages}"
+    if not {*config.cluster} <= {1, 2, 4} or config.cluster == (4, 4) or tile.n % (8 * config.cluster[0]):
+        return f"a cluster of {config.cluster} blocks cannot share {tile}"
+    registers = _registers(problem, config)
+    if registers > (most := _REGISTERS[consumers][1] - _SPARE_REGISTERS):
+        return (
+            f"{warp} needs {registers} accumulator registers a thread, but {consumers} warpgroups have {most}"
+        )
+    return None
+
+
+def _consumers(config: KernelConfig) -> int:
+    return 2 if config.ping_pong else config.tile.m // config.warp.m
+
+
+def _defers_stores(problem: Problem, config: KernelConfig) -> bool:
+    """Whether a tile's outputs can wait in registers beside the next tile's sums."""
+    if config.ping_pong or config.warp.m > 64 or _promotes(problem) or _consumers(config) > 2:
+        return False
+    # A whole matrix among the sources needs those registers for its loads.
+    if any(source.strides[2] for source in problem.sources):
+        return False
+    return _registers(problem, config) + config.tile.n * problem.d.element.size // 8 <= 192
+
+
+def _registers(problem: Problem, config: KernelConfig) -> int:
+    """The accumulator registers of one thread."""
+    return (config.warp.m // 64 + _promotes(problem)) * _registers_an_atom(problem.accumulator, config.tile.n)
+
+
+def _promotes(problem: Problem) -> bool:
+    return problem.a.element in (e.float_e4m3_t, e.float_e5m2_t)
+
+
+def _registers_an_atom(accumulator: ElementType, tile_n: int) -> int:
+    return tile_n * accumulator.size // 8
+
+
+def _is_addressable(operand: Operand) -> bool:
+    """Whether a tensor map can describe `operand` with its columns innermost."""
+    *strides, column = operand.strides
+    size = operand.element.size
+    return (
+        column == 1
+        and operand.alignment == 16
+        and all(0 <= s * size < 1 << 40 and s * size % 16 == 0 for s in strides)
+    )
+
+
+def _is_mn_major(operand: Operand) -> bool:
+    """`operand`'s columns run along K. Packing keeps a 16-bit operand's order, and so this answer."""
+    return operand.element.size == 2 and operand.strides[2] == 1 and operand.strides[3] != 1
+
+
+def _stage_bytes(problem: Problem, tile: Mnk) -> int:
+    return 128 * (tile.m + round_up(tile.n, 64 if _is_mn_major(problem.b.transposed()) else 8))
+
+
+def _instruction_macros(problem: Problem, config: KernelConfig, mn_major_a: bool, mn_major_b: bool) -> str:
+    accumulator = problem.accumulator
+    types = ".".join(_PTX_TYPES[element] for element in (accumulator, problem.a.element, problem.b.element))
+    modifiers = "" if accumulator.is_integer else ", 1, 1"
+    if problem.a.element.size == 2:
+        modifiers += f", {mn_major_a:d}, {mn_major_b:d}"
+    macros = {
+        "INSTRUCTION": '"m{}n{}k{}.{}"'.format(*config.instruction, types),
+        "MODIFIERS": f'"{modifiers}"',
+        "REGISTERS": f"WGMMA_REGISTERS_{_registers_an_atom(accumulator, config.tile.n)}",
+        "REGISTER_TYPE": "float" if accumulator is e.float32 else "int",
+        "CONSTRAINT": '"+f"' if accumulator is e.float32 else '"+r"',
+    }
+    return "".join(f"#define WGMMA_{name} {value}\n" for name, value in macros.items())
+
+
+def _operand_map(slot: int, problem: Problem, operand: Operand, extent: int, box_rows: int) -> TensorMap:
+    batch = operand.distinct_matrices(problem.batch)
+    if _is_mn_major(operand):
+        return _tensor_map(slot, operand.transposed(), batch, problem.k, extent, (64, 64))
+    return _tensor_map(slot, operand, batch, extent, problem.k, (128 // operand.element.size, box_rows))
+
+
+def _output_map(problem: Problem, config: KernelConfig, output: Store) -> TensorMap:
+    batch = problem.batch[0] * config.split_k, problem.batch[1]
+    return _tensor_map(2, problem.d, batch, problem.m, problem.n, (output.piece_columns, 16))
+
+
+def _tensor_map(
+    slot: int, operand: Operand, batch: tuple[int, int], rows: int, columns: int, box: tuple[int, int]
+) -> TensorMap:
+    size = operand.element.size
+    # The stride of an axis of extent 1 is never used, but must be valid.
+    strides = tuple(stride * size or round_up(columns * size, 16) for stride in operand.strides[2::-1])
+    return TensorMap(slot, size, (columns, rows, batch[1], batch[0]), strides, (*box, 1, 1))
