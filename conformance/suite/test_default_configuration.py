@@ -7,8 +7,11 @@ from hypothesis import strategies as st
 
 from conformance.harness import each_member, golden, load
 from cutlass_py import arch, float32, half_t
+from cutlass_py.backends.cuda import selection
+from cutlass_py.backends.cuda.gpu import TYPICAL_GPUS
 from cutlass_py.gemm import GemmShape
 from cutlass_py.gemm.device import DefaultGemmConfiguration
+from cutlass_py.gemm.device._reduction import kernel_config, typical_problem
 from cutlass_py.gemm.threadblock import GemmBatchedIdentityThreadblockSwizzle
 
 from .spelling import from_cpp, from_golden
@@ -64,6 +67,29 @@ def test_hoppers_defaults():
     shapes = defaults.ThreadblockShape, defaults.WarpShape, defaults.InstructionShape
     assert shapes == (GemmShape(128, 256, 64), GemmShape(64, 256, 64), GemmShape(64, 256, 16))
     assert (defaults.kStages, defaults.kAlignmentA, defaults.EpilogueOutputOp.kCount) == (4, 8, 8)
+
+
+@pytest.mark.parametrize("layout", ["RowMajor", "ColumnMajor"])
+@pytest.mark.parametrize(
+    ("operand", "accumulator", "operator_class", "tags"),
+    [
+        *(
+            (element, element, "OpClassSimt", [75, 90])
+            for element in ("half_t", "float", "double", "complex64")
+        ),
+        ("int8_t", "int32_t", "OpClassSimt", [75, 90]),
+        ("half_t", "float", "OpClassTensorOp", [70, 75, 80, 86, 89, 90]),
+        ("int8_t", "int32_t", "OpClassTensorOp", [75, 80, 86, 89, 90]),
+        *((element, "float", "OpClassTensorOp", [80, 86, 89, 90]) for element in ("bfloat16_t", "float")),
+        ("double", "double", "OpClassTensorOp", [80, 90]),
+        ("float_e4m3_t", "float", "OpClassTensorOp", [89, 90]),
+    ],
+)
+def test_a_tags_own_gpu_has_a_kernel_for_its_defaults(operand, accumulator, operator_class, tags, layout):
+    types = f"{operand}, RowMajor, {operand}, ColumnMajor, {accumulator}, {layout}, {accumulator}"
+    for tag in tags:
+        Gemm = from_cpp(f"GemmBatched<{types}, {operator_class}, Sm{tag}>")
+        selection.check(typical_problem(Gemm), kernel_config(Gemm), TYPICAL_GPUS[max(tag, 75)])
 
 
 @pytest.mark.spec(f"{SWIZZLE}::get_tiled_shape", oracle="golden", deviation="batches-fill-the-grid")

@@ -40,6 +40,9 @@ BY_FAMILY = {
     "int8_t, RowMajor, int8_t, ColumnMajor, int32_t, RowMajor": "simt",
     f"half_t, RowMajor, half_t, ColumnMajor, float, RowMajor, float, {WMMA}": "wmma",
     f"half_t, ColumnMajor, half_t, ColumnMajor, half_t, ColumnMajor, float, {WMMA}": "wmma",
+    "half_t, ColumnMajor, half_t, RowMajor, float, ColumnMajor, float, OpClassTensorOp, Sm70": "mma",
+    "int8_t, RowMajor, int8_t, ColumnMajor, int32_t, ColumnMajor, int32_t, OpClassTensorOp, Sm75": "mma",
+    "half_t, RowMajor, half_t, ColumnMajor, half_t, RowMajor, float, OpClassTensorOp, Sm80": "mma",
     HGEMM: "wgmma",
     f"bfloat16_t, ColumnMajor, bfloat16_t, ColumnMajor, float, ColumnMajor, float, {HOPPER}": "wgmma",
     f"half_t, ColumnMajor, half_t, RowMajor, float, RowMajor, float, {HOPPER}, "

@@ -186,6 +186,7 @@ class OutputOp(TypeValue[_Functor]):
         return alpha, beta
 
 
+@dataclass(frozen=True, init=False, repr=False)
 class LinearCombination(OutputOp[LinearCombinationFunctor]):
     """The epilogue of a plain GEMM: ``D = alpha * accumulator + beta * source``.
 
@@ -204,6 +205,7 @@ class LinearCombination(OutputOp[LinearCombinationFunctor]):
     _object = LinearCombinationFunctor
 
 
+@dataclass(frozen=True, init=False, repr=False)
 class LinearCombinationClamp(OutputOp[LinearCombinationClampFunctor]):
     """`LinearCombination`, limited to the output type's finite range: the epilogue of a quantized GEMM.
 

@@ -170,7 +170,9 @@ class DefaultGemmConfiguration(TypeValue[Any]):
             return _Tiling(GemmShape(128, 128, 16), GemmShape(32, 64, 16), GemmShape(8, 8, 4), 3)
         if self._capability >= 90:
             k = 1024 // max(bits, 8)
-            return _Tiling(GemmShape(128, 256, k), GemmShape(64, 256, k), GemmShape(64, 256, k // 4), 4)
+            # fp8 kernels keep a second set of sums, in full precision, which leaves half the registers.
+            n = 128 if self.ElementA.kind == "float" and bits == 8 else 256
+            return _Tiling(GemmShape(128, n, k), GemmShape(64, n, k), GemmShape(64, n, k // 4), 4)
         # Only the A100 has the shared memory for three stages of 128-byte lines.
         line_bits = 1024 if self._capability == 80 and bits >= 16 else 512
         return _eight_warps(line_bits // bits, (16, 8, 256 // bits), 3)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self, overload
 
 from ...core import arch
@@ -11,8 +12,8 @@ from ...core.shapes import GemmShape
 from ...core.struct import NestedType
 from ...core.type_ids import GemmKind
 from ..threadblock import GemmBatchedIdentityThreadblockSwizzle
+from . import _kernel
 from ._arguments import GemmArguments
-from ._kernel import GemmKernel
 from ._operator import DeviceOperator
 
 
@@ -68,6 +69,7 @@ class Arguments(NestedType[BatchedArguments]):
     _object = BatchedArguments
 
 
+@dataclass(frozen=True, init=False, repr=False)
 class GemmBatched(DeviceOperator):
     """``D[i] = alpha * A[i] @ B[i] + beta * C[i]``, for matrices of one size that lie a fixed stride apart.
 
@@ -161,16 +163,17 @@ class GemmBatched(DeviceOperator):
         return Arguments(self)
 
     @property
-    def GemmKernel(self) -> GemmKernel:
+    def GemmKernel(self) -> _kernel.GemmKernel:
         """The GPU kernel's family, warps and threads. It describes the kernel, and cannot be called."""
-        return GemmKernel.of(self)
+        return _kernel.GemmKernel.of(self)
 
     @property
-    def DefaultGemmKernel(self) -> GemmKernel:
+    def DefaultGemmKernel(self) -> _kernel.GemmKernel:
         """The kernel for one product, whose parts the batched one borrows. Here one kernel does both."""
-        return GemmKernel.of(self)
+        return _kernel.GemmKernel.of(self)
 
 
+@dataclass(frozen=True, init=False, repr=False)
 class ColumnMajorGemmBatched(GemmBatched):
     """`GemmBatched` with a column-major output, which computes ``D.T = B.T @ A.T`` instead.
 

@@ -144,12 +144,14 @@ def _matrices(operator: DeviceOperator, args: GemmArguments, operand: str) -> Ma
     ref = getattr(args, f"ref_{operand}")
     rows, columns = (_extent(args, axis) for axis in _AXES_OF[operand])
     (leading,) = ref._layout._stride
-    strides = (leading, 1) if isinstance(ref._layout, RowMajor) else (1, leading)
+    row, column = (leading, 1) if isinstance(ref._layout, RowMajor) else (1, leading)
     element: ElementType = ref._type.Element
     if operand in "AB" and element is float32 and operator.OperatorClass is not arch.OpClassSimt:
         element = tfloat32_t  # Tensor cores have no other way to multiply f32.
     extents = args._batch_count(), rows, columns
-    return Matrices(f"ref_{operand}", ref._pointer, element, extents, (args._batch_stride(operand), *strides))
+    return Matrices(
+        f"ref_{operand}", ref._pointer, element, extents, (args._batch_stride(operand), row, column)
+    )
 
 
 def _check_lines(matrices: Matrices, ref: Any) -> None:
