@@ -69,7 +69,7 @@ def _identifier(kind: type) -> Callable[[Any], tuple[Hashable, int]]:
         return _identify_torch
     if issubclass(kind, getattr(sys.modules.get("cupy"), "ndarray", ())):
         return _identify_cupy
-    return lambda _: (kind, 0)
+    return lambda _: (None, 0)
 
 
 def empty(

@@ -62,6 +62,6 @@ def overlaps_itself(region: Region) -> bool:
 
 def _share_memory(first: np.ndarray[Any, Any], second: np.ndarray[Any, Any]) -> bool:
     try:
-        return bool(np.shares_memory(first, second, max_work=_MAX_WORK))
+        return bool(np.shares_memory(first, second, max_work=_MAX_WORK))  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True

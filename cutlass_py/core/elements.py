@@ -80,7 +80,7 @@ def element_type(value: object) -> ElementType:
         name = str(value).removeprefix("torch.")
     elif isinstance(value, np.dtype | str | type) or hasattr(value, "dtype"):
         try:
-            name = np.dtype(value).name  # type: ignore[call-overload]
+            name = np.dtype(value).name
         except (TypeError, ValueError):
             name = None
     if name not in _BY_DTYPE_NAME:

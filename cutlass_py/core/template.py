@@ -62,7 +62,7 @@ class TypeValue(Generic[_Object]):
 def _bound_class(instantiation: TypeValue[Any]) -> type[Object]:
     template = type(instantiation)
     members = {"_type": instantiation, "__module__": template.__module__, "__doc__": template.__doc__}
-    return _ShowsTypeMembers(template.__name__, (instantiation._object,), members)
+    return _ShowsTypeMembers(template.__name__, (instantiation._object,), members)  # type: ignore[return-value]
 
 
 def _blank(kind: TypeValue[Any] | type[Object]) -> Object:

@@ -65,7 +65,9 @@ def matmul(
         TypeError: A type is unsupported or conflicts with another, or `epilogue` cannot be traced.
         ValueError: Shapes or devices disagree, `out` cannot be written, or a tensor requires a gradient.
     """
-    is_plain = c is beta is bias is activation is epilogue is out_dtype is None and tf32 is False
+    is_plain = (
+        c is bias is out_dtype is beta is None and activation is None and epilogue is None and tf32 is False
+    )
     if (
         is_plain
         and alpha.__class__ is int

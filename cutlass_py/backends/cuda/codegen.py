@@ -67,7 +67,7 @@ def _statements(epilogue: Epilogue) -> list[str]:
     """One line an operation. Names come from the expression's fixed vocabulary, never from a user."""
     is_narrow = epilogue.compute.kind == "float" and epilogue.compute.bits < 32
     names: dict[Expression, str] = {}
-    lines = []
+    lines: list[str] = []
     for node in epilogue.expression.walk():
         if node.operands:
             operands = [names[operand] for operand in node.operands]

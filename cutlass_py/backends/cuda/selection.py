@@ -57,9 +57,8 @@ def check(problem: Problem, config: KernelConfig, gpu: Gpu) -> None:
     if not importlib.util.find_spec(f"{__package__}.{config.family}"):
         raise UnsupportedError(f"the {config.family} kernel family is not built yet")
     # A configuration is judged the same whether or not there is anything to multiply.
-    sizes = {name: max(getattr(problem, name), 1) for name in "mnk"}
-    batch = max(problem.batch[0], 1), max(problem.batch[1], 1)
-    Route(dataclasses.replace(problem, **sizes, batch=batch).normalized(), config).kernels(gpu)
+    m, n, k, outer, inner = (max(size, 1) for size in (problem.m, problem.n, problem.k, *problem.batch))
+    Route(dataclasses.replace(problem, m=m, n=n, k=k, batch=(outer, inner)).normalized(), config).kernels(gpu)
 
 
 def _check_limits(problem: Problem, gpu: Gpu) -> None:

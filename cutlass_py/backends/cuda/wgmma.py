@@ -63,7 +63,7 @@ def candidates(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
     configs = _candidates(problem, gpu, transposed=False)
     if problem.m < min(128, problem.n):
         # The instruction's M is always 64, but its N may be narrow.
-        configs += _candidates(problem.transposed(), gpu, transposed=True)
+        configs += _candidates(problem.transposed().normalized(), gpu, transposed=True)
     return configs
 
 
