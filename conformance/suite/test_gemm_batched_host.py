@@ -399,3 +399,32 @@ def test_a_type_describes_its_gpu_kernel_and_an_object_what_runs():
     assert "simt" in gemm.description.name
     gemm.initialize(sound_arguments(np.zeros(128, np.float32)))
     assert "cpu" in gemm.description.name
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda args: args.problem_size.__setitem__(0, 40),
+        lambda args: args.ref_A.stride().__setitem__(0, 40),
+        lambda args: args.ref_B.add_pointer_offset(1),
+        lambda args: args.ref_D.reset(args.ref_A.non_const_ref().data()),
+        lambda args: setattr(args.epilogue, "beta_ptr", args.ref_D.data()),
+        lambda args: setattr(args, "stride_C", 17),
+    ],
+)
+def test_arguments_changed_in_place_are_checked_again(change):
+    args = sound_arguments(np.zeros(128, np.float32))
+    assert Sgemm()(args) is Status.kSuccess
+    assert copy.copy(args) == args
+    change(args)
+    assert Sgemm()(args) is Sgemm.can_implement(args) is not Status.kSuccess
+
+
+def test_a_tensor_that_was_given_other_memory_is_refused():
+    torch = pytest.importorskip("torch")
+    gemm, args, d = Sgemm(), sound_arguments(torch.zeros(128)), torch.zeros(32)
+    args.ref_D = d, 4
+    assert gemm(args) is Status.kSuccess
+    d.data = torch.zeros(32)
+    assert gemm.run() is gemm(args) is Status.kErrorInvalidProblem
+    assert "ref_D points into a tensor that has since been resized" in Sgemm.explain(args)

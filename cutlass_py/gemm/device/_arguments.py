@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+import contextlib
+import operator
+from collections.abc import Callable
+from typing import Any, ClassVar, Self, TypeVar
 
 from ...core.elements import int32_t, int64_t
 from ...core.named_coords import GemmCoord
 from ...core.overloads import integer, integer_range
 from ...core.struct import Struct
 from ...core.tensor_ref import TensorRef, as_ref
+
+_Derived = TypeVar("_Derived")
 
 
 class GemmArguments(Struct):
@@ -30,14 +35,34 @@ class GemmArguments(Struct):
     _exchanged: ClassVar[dict[str, str]] = {"ref_A": "ref_B", "ref_B": "ref_A"}
     """The fields that change places when the product is transposed."""
 
+    __slots__ = ("_memo",)  # A slot, so that copies, pickles and comparisons leave it out.
+
+    def _memoized(self, derive: Callable[[Self], _Derived]) -> _Derived:
+        """``derive(self)``, called again only after a field has changed. Loops repeat one call many times."""
+        leaves = self._leaves()
+        with contextlib.suppress(AttributeError):
+            earlier, derived = object.__getattribute__(self, "_memo")
+            if all(map(operator.is_, leaves, earlier)):
+                return derived  # type: ignore[no-any-return]
+        derived = derive(self)
+        object.__setattr__(self, "_memo", (leaves, derived))
+        return derived
+
+    def _leaves(self) -> list[Any]:
+        """The fields and the immutable values in them. While these are the same objects, nothing changed."""
+        leaves = [*vars(self).values(), self.problem_size._values, *vars(self.epilogue).values()]
+        for ref in (self.ref_A, self.ref_B, self.ref_C, self.ref_D):
+            leaves += ref._pointer, ref._layout._stride._values
+        return leaves
+
     def _converted(self, field: str, value: Any) -> Any:
-        operator = self._type._owner
+        owner = self._type._owner
         if field == "problem_size":
             return GemmCoord(value)
         if field.startswith("ref_"):
-            return as_ref(value, getattr(operator, f"TensorRef{field[-1]}"), field)
+            return as_ref(value, getattr(owner, f"TensorRef{field[-1]}"), field)
         if field == "epilogue":
-            return operator.EpilogueOutputOp._as_params(value, field)
+            return owner.EpilogueOutputOp._as_params(value, field)
         kind, number = int64_t if field.startswith("stride_") else int32_t, integer(value, field)
         if number not in integer_range(kind):
             raise OverflowError(f"{field} is {number}, which does not fit in {kind}")

@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import logging
 from dataclasses import dataclass
-from typing import Any, ClassVar, overload
+from typing import Any, ClassVar, NamedTuple, overload
 
 from ...backends import Plan, make_plan
 from ...backends.describe import describe
@@ -26,17 +26,31 @@ from ...epilogue.thread._linear_combination import OutputOp
 from ._arguments import GemmArguments
 from ._configuration import DefaultGemmConfiguration, check_tags
 from ._reduction import Work, kernel_config, reduce, typical_problem
-from ._validation import Refusal
+from ._validation import Refusal, check_unmoved
 
 _log = logging.getLogger("cutlass_py")
 _cached_plan = functools.lru_cache(maxsize=256)(make_plan)
+
+
+class _Ready(NamedTuple):
+    """All that a launch needs."""
+
+    work: Work
+    plan: Plan
+    addresses: tuple[int, ...]
+
+
+def _make_ready(args: GemmArguments) -> _Ready:
+    work = reduce(args._type._owner, args)
+    plan = _cached_plan(work.problem, work.device, work.config)
+    return _Ready(work, plan, tuple(each.address for each in work.arguments))
 
 
 class Launcher(Object):
     """An operator object: it holds one set of arguments, and the kernel that they need."""
 
     _type: ClassVar[DeviceOperator]
-    _ready: tuple[Plan, Work, tuple[int, ...]] | None = None
+    _ready: _Ready | None = None
 
     def __init__(self) -> None:
         """An operator with no arguments yet."""
@@ -63,7 +77,11 @@ class Launcher(Object):
         """
         if self._ready is None:
             return self._report(Refusal(Status.kErrorInternal, "run() needs a successful initialize() first"))
-        plan, work, addresses = self._ready
+        work, plan, addresses = self._ready
+        try:
+            check_unmoved(work.arguments)
+        except Refusal as refusal:
+            return self._report(refusal)
         plan.run(addresses, work.scalars, work.library, stream)
         return Status.kSuccess
 
@@ -82,7 +100,7 @@ class Launcher(Object):
         """What really runs for the arguments that it holds, the CPU included; before that, its type's."""
         if self._ready is None:
             return self._type.description
-        plan, work, _ = self._ready
+        work, plan, _ = self._ready
         return self._type._describe(work.problem, plan.config)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -97,13 +115,13 @@ class Launcher(Object):
     def _prepare(self, args: Any) -> Status:
         self._ready = None
         try:
-            work = reduce(self._type, self._type._as_arguments(args))
-            plan = _cached_plan(work.problem, work.device, work.config)
+            ready = self._type._as_arguments(args)._memoized(_make_ready)
+            check_unmoved(ready.work.arguments)
         except Refusal as refusal:
             return self._report(refusal)
         except UnsupportedError as error:
             return self._report(Refusal(Status.kErrorNotSupported, str(error)))
-        self._ready = plan, work, tuple(each.address for each in work.arguments)
+        self._ready = ready
         return Status.kSuccess
 
     def _report(self, refusal: Refusal) -> Status:
@@ -192,7 +210,7 @@ class DeviceOperator(TypeValue[Launcher]):
         return self._describe(typical_problem(self), kernel_config(self))
 
     def can_implement(self, args: Any) -> Status:
-        """Whether `args` can run, or else the kind of fault, which `explain` names. Nothing is compiled.
+        """Whether `args` can run, or else the kind of fault, which `explain` names. It compiles nothing.
 
         It checks sizes, alignments, leading dimensions, the ends of every array, overlaps and devices,
         and on a GPU, that there is a kernel and that it fits.
@@ -201,7 +219,7 @@ class DeviceOperator(TypeValue[Launcher]):
         return Status.kSuccess if refusal is None else refusal.status
 
     def explain(self, args: Any) -> str:
-        """Why `can_implement` refuses `args`, naming the argument and its values; empty if it accepts them."""
+        """Why `can_implement` refuses `args`, naming the argument and its values; empty if it does not."""
         return str(self._refusal(args) or "")
 
     def get_workspace_size(self, args: Any) -> int:
@@ -312,6 +330,7 @@ class DeviceOperator(TypeValue[Launcher]):
     def _refusal(self, args: Any) -> Refusal | None:
         try:
             work = reduce(self, self._as_arguments(args))
+            check_unmoved(work.arguments)
             if work.device != CPU:
                 from ...backends.cuda import driver, selection
 

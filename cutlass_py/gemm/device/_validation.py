@@ -111,6 +111,15 @@ def common_device(arguments: Iterable[Matrices]) -> int:
     return next(iter(devices.values()), CPU)
 
 
+def check_unmoved(arguments: Iterable[Matrices]) -> None:
+    """PyTorch can give a tensor new memory and free the old, at which a pointer would still point."""
+    for each in arguments:
+        view = each.pointer and each.pointer._memory
+        if view and view.library == "torch" and view.array.data_ptr() != view.address:
+            reason = f"{each.name} points into a tensor that has since been resized or given other data"
+            raise Refusal(Status.kErrorInvalidProblem, reason)
+
+
 def _check_bounds(matrices: Matrices) -> None:
     name, pointer, _, extents, strides = matrices
     if pointer is None:
