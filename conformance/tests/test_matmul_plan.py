@@ -22,7 +22,7 @@ from .libraries import (
     on_gpu_libraries,
     poisoned,
 )
-from .products import assert_equal, whole_values
+from .products import assert_equal, check, product, whole_values
 
 
 @on_every_library
@@ -215,3 +215,17 @@ def test_plan_refuses_a_gradient_or_read_only_out_that_comes_later(library):
     out.setflags(write=False) if library is NUMPY else out.requires_grad_()
     with pytest.raises(ValueError, match=r"\bout\b"):
         plan(a, a, out=out)
+
+
+@on_each_device
+def test_autotuned_plan_is_right_and_its_choice_is_kept(library, monkeypatch, tmp_path):
+    monkeypatch.setenv("CUTLASS_PY_CACHE_DIR", str(tmp_path))
+
+    def tuned(a, b, out):
+        plan = cutlass.MatmulPlan(a, b, out=out)
+        plan.autotune()
+        plan(a, b, out=out)
+        assert cutlass.MatmulPlan(a, b, out=out).description == plan.description
+
+    check(library, product(2, 136, 264, 200, "f16", "NTN", whole=True), tuned)
+    assert (tmp_path / "tuning.json").exists() == library.on_gpu
