@@ -296,10 +296,14 @@ def test_a_fault_is_named_before_anything_is_written(field, value, status, words
     assert buffer.tolist() == list(range(128))
 
 
+@each_member(FORMS, "GemmBatched", oracle="spec")
+def test_a_new_operator_has_nothing_to_run(entity, member):
+    assert instantiate(cases_of(entity)[0])().run() is Status.kErrorInternal
+
+
 def test_a_failed_update_leaves_nothing_to_run():
     buffer, gemm = np.arange(128, dtype=np.float32), Sgemm()
     args = sound_arguments(buffer)
-    assert gemm.run() is Status.kErrorInternal
     assert gemm.initialize(args) is Status.kSuccess
     assert pickle.loads(pickle.dumps(gemm)).run() is Status.kErrorInternal
     args.batch_count = 3

@@ -156,7 +156,7 @@ def test_cutlasss_own_results(library, case):
             assert library.download(d).tolist() == [9 * -4 * -4 + 9 * -5] + [-777] * (run["D_size"] - 1)
 
 
-@claiming(dict.fromkeys([*GOLDEN_OPERATORS, *BY_FAMILY]), "GemmBatched operator()(args,workspace,stream)")
+@claiming(dict.fromkeys([*GOLDEN_OPERATORS, *BY_FAMILY]), "operator()(args,workspace,stream)")
 @settings(max_examples=8)
 @given(st.tuples(*[st.integers(0, 5)] * 3), st.integers(0, 3), st.integers(0, 2))
 def test_every_operator_runs_on_the_cpu(spelt, size, batch_count, padding):

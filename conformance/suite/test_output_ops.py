@@ -26,6 +26,10 @@ from cutlass_py.epilogue.thread import LinearCombination, LinearCombinationClamp
 from .spelling import from_cpp
 
 NAMES = ["LinearCombination", "LinearCombinationClamp"]
+STYLES = [
+    f"round_{style}"
+    for style in ("indeterminate", "toward_zero", "to_nearest", "toward_infinity", "toward_neg_infinity")
+]
 CASES = [case for case in golden("linear_combination")["cases"] if case["class"] in NAMES]
 
 
@@ -173,6 +177,11 @@ def test_uniform_is_added_before_the_clamp():
 def test_every_rounding_style_is_honoured(style, expected):
     Op = LinearCombination(int8_t, 5, float32, float32, FloatRoundStyle[style])
     assert Op(Op.Params())([-2.5, -0.75, 2.5, 3.5, 300], [0] * 5).tolist() == expected
+
+
+@pytest.mark.spec("FloatRoundStyle", members=STYLES, oracle="spec")
+def test_rounding_styles_are_numbered_in_order():
+    assert [FloatRoundStyle[name].value for name in STYLES] == [0, 1, 2, 3, 4]
 
 
 def test_complex_scalars():
