@@ -175,7 +175,7 @@ def test_each_family(library, spelt):
         pytest.skip("needs Hopper")
     unit = max(Gemm.kAlignmentA, Gemm.kAlignmentB, Gemm.kAlignmentC)
     gemm = Gemm()
-    for size in ((136 + unit, 272 + unit, 136 + unit), (unit, unit, unit), (3 * unit, 5 * unit, 0)):
+    for size in ((144 + unit, 272 + unit, 144 + unit), (unit, unit, unit), (3 * unit, 5 * unit, 0)):
         product = Product(Gemm, library, size, 3)
         assert Gemm.can_implement(product.args) is Status.kSuccess, Gemm.explain(product.args)
         assert (gemm.update(product.args), gemm()) == (Status.kSuccess,) * 2
