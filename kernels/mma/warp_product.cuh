@@ -1,0 +1,142 @@
+/// @file
+/// @brief One warp's product on the tensor cores, of operands in shared memory.
+///
+/// Every `mma.sync` takes its operands in blocks of 8 rows of A, or columns of B, by 4 words along K. A word
+/// is a register's worth of elements, and lane `l` holds word `l % 4` of row `l / 4`. Sums come in blocks of
+/// 8x8, of which that lane holds columns `2 * (l % 4)` and the next, of the same row.
+#pragma once
+
+#include "mma/ptx.cuh"
+#include "mma/shared_matrix.cuh"
+
+namespace cutlass_py {
+
+constexpr bool kIsDouble = sizeof(ElementA) >= 8;
+
+/// @brief `Wide` in double precision, else `Narrow`.
+template <class Wide, class Narrow>
+DEVICE auto by_precision() {
+  if constexpr (kIsDouble)
+    return Wide{};
+  else
+    return Narrow{};
+}
+
+using Register = decltype(by_precision<double, uint32_t>());
+using Word = decltype(by_precision<ElementA, uint32_t>());
+
+constexpr int kPerWord = sizeof(Word) / sizeof(ElementA), kBlockK = 4 * kPerWord;
+constexpr int kBlocksM = kInstructionM / 8, kBlocksK = kInstructionK / kBlockK;
+
+/// @brief A warp's share of A, or of B's transpose, for one instruction's depth of K.
+/// @tparam kExtent Its rows.
+/// @tparam kBlocks Blocks along them in one instruction.
+template <int kExtent, int kBlocks>
+struct Fragments {
+  static constexpr int kWords = kBlocks * kBlocksK, kCount = kExtent / 8 * kBlocksK;
+
+  Word words[kCount];
+
+  template <class Matrix>
+  DEVICE explicit Fragments(Matrix const& matrix) {
+    unsigned const lane = threadIdx.x % 32;
+    if constexpr (Matrix::kAlignment == 16 && !kIsDouble && (Matrix::kRowMajor || kPerWord == 2)) {
+      constexpr int kAtOnce = kCount % 4 == 0 ? 4 : kCount % 2 == 0 ? 2 : 1;
+      unsigned const block = lane / 8 % kAtOnce, line = lane % 8;
+      auto const mine =
+          matrix.from(row(block) + (Matrix::kRowMajor ? line : 0), k(block) + (Matrix::kRowMajor ? 0 : line));
+#pragma unroll
+      for (int i = 0; i < kCount; i += kAtOnce)
+        load_blocks<kAtOnce, !Matrix::kRowMajor>(words + i, mine.from(row(i), k(i)).first);
+    } else {
+      auto const mine = matrix.from(lane / 4, lane % 4 * kPerWord);
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) words[i] = bit_cast<Word>(mine.template load<kPerWord>(row(i), k(i)));
+    }
+  }
+
+  /// @brief Zeroes the elements from `depth` on along K.
+  DEVICE void cut(int depth) {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      if (k(i) + kBlockK <= depth) continue;
+      int const valid = k(i) < depth ? max(depth - k(i) - int(threadIdx.x % 4) * kPerWord, 0) : 0;
+      if constexpr (kPerWord == 1) {
+        words[i] = valid ? words[i] : Word{};
+      } else {
+        words[i] &= __funnelshift_lc(~0u, 0, valid * (32 / kPerWord));
+      }
+    }
+  }
+
+  /// @brief The registers of instruction `i`, each passed through `part`.
+  template <class Part>
+  DEVICE Vector<Register, kWords> operand(int i, Part part) const {
+    Vector<Register, kWords> registers;
+#pragma unroll
+    for (int j = 0; j < kWords; ++j) registers[j] = part(words[i * kWords + j]);
+    return registers;
+  }
+
+ private:
+  static DEVICE constexpr int row(unsigned block) { return 8 * (block / kWords * kBlocks + block % kBlocks); }
+  static DEVICE constexpr int k(unsigned block) { return block % kWords / kBlocks * kBlockK; }
+};
+
+/// @brief The sums of a `kM` by `kN` product.
+template <int kM, int kN>
+class WarpProduct {
+ public:
+  /// @brief Adds one instruction's depth of `a * b`. Only the first `depth` along K need hold values.
+  template <class MatrixA, class MatrixB>
+  DEVICE void add(MatrixA const& matrix_a, MatrixB const& matrix_b, int depth = kInstructionK) {
+    Fragments<kM, kBlocksM> a(matrix_a);
+    Fragments<kN, 1> b(matrix_b.transposed());
+    a.cut(depth), b.cut(depth);
+    if constexpr (kIsComplex<Accumulator>) {
+      auto const real = [](auto x) { return x.real; };
+      auto const imag = [](auto x) { return x.imag; };
+      add_products(0, a, real, b, real);
+      add_products(1, a, real, b, imag);
+      add_products(0, a, [](auto x) { return -x.imag; }, b, imag);
+      add_products(1, a, imag, b, real);
+    } else {
+      auto const whole = [](auto x) { return x; };
+      add_products(0, a, whole, b, whole);
+    }
+  }
+
+  /// @brief This lane's two sums in the 8x8 block that starts at `row` and `column`.
+  DEVICE Vector<Accumulator, 2> pair(int row, int column) const {
+    using Scalar = decltype(by_precision<double, Accumulator>());
+    Vector<Vector<Scalar, kParts>, 2> values;
+#pragma unroll
+    for (int part = 0; part < kParts; ++part) {
+      auto const pairs =
+          bit_cast<Vector<Vector<Scalar, 2>, kBlocksM>>(sums[part][row / kInstructionM][column / 8]);
+      values[0][part] = pairs[row / 8 % kBlocksM][0], values[1][part] = pairs[row / 8 % kBlocksM][1];
+    }
+    return bit_cast<Vector<Accumulator, 2>>(values);
+  }
+
+ private:
+  static constexpr int kParts = kIsComplex<Accumulator> ? 2 : 1;
+  static constexpr int kRegisters = 2 * kBlocksM * sizeof(Accumulator) / (kParts * sizeof(Register));
+
+  template <class A, class PartA, class B, class PartB>
+  DEVICE void add_products(int part, A const& a, PartA part_a, B const& b, PartB part_b) {
+#pragma unroll
+    for (int i = 0; i < kM / kInstructionM; ++i) {
+#pragma unroll
+      for (int step = 0; step < kN / 8; ++step) {
+        // Back and forth, so that each instruction shares an operand with the one before.
+        int const j = i % 2 ? kN / 8 - 1 - step : step;
+        mma(sums[part][i][j], a.operand(i, part_a), b.operand(j, part_b));
+      }
+    }
+  }
+
+  Vector<Register, kRegisters> sums[kParts][kM / kInstructionM][kN / 8] = {};
+};
+
+}  // namespace cutlass_py
