@@ -1,0 +1,135 @@
+"""The ``mma`` family: ``kernels/mma.cu``, on the tensor cores of every GPU from Turing on."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from typing import NamedTuple
+
+from ..problem import KernelConfig, Mnk, Problem
+from .codegen import problem_header
+from .gpu import Gpu
+from .kernel import Kernel, Source
+from .loader import require, shape_constants, spell
+from .mma_cost import estimate
+from .mma_layout import layout
+from .scheduler import tile_scheduler
+from .warp_product import instruction_header, instructions
+
+
+class Tile(NamedTuple):
+    """A tile that `candidates` offers."""
+
+    m: int
+    n: int
+    warp_m: int
+    warp_n: int
+    step_bytes: int
+    """Of K in one stage."""
+    stages: int
+
+
+_NARROW_TILES = (
+    Tile(128, 128, 64, 64, 64, 3),
+    Tile(128, 64, 32, 64, 64, 3),
+    Tile(64, 128, 16, 128, 64, 3),
+    Tile(64, 64, 32, 32, 128, 3),
+    Tile(128, 32, 32, 32, 128, 3),
+    Tile(32, 128, 32, 32, 128, 3),
+    Tile(64, 16, 16, 16, 128, 3),
+    Tile(16, 64, 16, 16, 128, 3),
+)
+
+TILES = {
+    **dict.fromkeys((1, 2, 4), _NARROW_TILES),
+    8: (
+        Tile(128, 64, 64, 32, 128, 3),
+        Tile(64, 64, 32, 32, 128, 3),
+        Tile(64, 16, 16, 16, 128, 3),
+        Tile(16, 64, 16, 16, 128, 3),
+        Tile(32, 32, 16, 16, 128, 3),
+    ),
+    16: (Tile(64, 64, 32, 32, 128, 3), Tile(32, 32, 16, 16, 128, 3)),
+}
+"""By the size of an operand's element."""
+
+
+def candidates(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
+    if _refusal(problem, gpu):
+        return []
+    return [configuration(tile, problem, gpu) for tile in TILES[problem.a.element.size]]
+
+
+def configuration(tile: Tile, problem: Problem, gpu: Gpu) -> KernelConfig:
+    """`tile` for the problem's types."""
+    depth = tile.step_bytes // problem.a.element.size
+    # Without asynchronous copies, more stages hide nothing.
+    stages = tile.stages if gpu.capability >= 80 else 2
+    shapes = Mnk(tile.m, tile.n, depth), Mnk(tile.warp_m, tile.warp_n, depth), instructions(problem, gpu)[0]
+    return KernelConfig("mma", *shapes, stages)
+
+
+def microseconds(problem: Problem, config: KernelConfig, gpu: Gpu) -> float:
+    config = _as_run(problem, config, gpu)
+    return estimate(problem, config, layout(problem, config, gpu), gpu)
+
+
+def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
+    config = _as_run(problem, config, gpu)
+    shared = layout(problem, config, gpu)
+    header = problem_header(
+        problem,
+        access=(1, 1),
+        output_access=16 if shared.pitch_d else 2,
+        **shape_constants(config),
+        kThreads=shared.threads,
+        kResidentBlocks=shared.resident_blocks,
+        kAlignmentA=shared.a.alignment,
+        kAlignmentB=shared.b.alignment,
+        kPitchA=shared.a.pitch,
+        kPitchB=shared.b.pitch,
+        kPitchD=shared.pitch_d,
+        kStageBytes=shared.stage_bytes,
+    )
+    source = Source("mma.cu", header + instruction_header(problem, config.instruction), gpu.architecture)
+    tiles, scheduler = tile_scheduler(problem, config)
+    return Kernel(
+        source,
+        "mma_gemm",
+        tiles,
+        shared.threads,
+        config.stages * shared.stage_bytes,
+        (scheduler,),
+        persistent=True,
+    )
+
+
+def instruction(problem: Problem, config: KernelConfig, gpu: Gpu) -> Mnk:
+    """The shape that really runs: the configuration's, or if the GPU lacks it the nearest that fits the warp."""
+    require(not (reason := _refusal(problem, gpu)), reason)
+    asked = config.instruction
+    require(min(asked) > 0, f"the instruction shape must be positive, but got {spell(asked)}")
+
+    def distance(shape: Mnk) -> tuple[bool, float]:
+        misfits = shape != asked and any(whole % part for whole, part in zip(config.warp, shape, strict=True))
+        return misfits, sum(abs(math.log2(x / y)) for x, y in zip(shape, asked, strict=True))
+
+    return min(instructions(problem, gpu), key=distance)
+
+
+def _as_run(problem: Problem, config: KernelConfig, gpu: Gpu) -> KernelConfig:
+    shape = instruction(problem, config, gpu)
+    return config if shape == config.instruction else dataclasses.replace(config, instruction=shape)
+
+
+def _refusal(problem: Problem, gpu: Gpu) -> str:
+    """Why no configuration can run `problem`, or nothing."""
+    if not instructions(problem, gpu):
+        a, b = problem.a.element, problem.b.element
+        return f"the {gpu.name} has no mma.sync that sums {a} times {b} in {problem.accumulator}"
+    for name, operand in (("A", problem.a), ("B", problem.b)):
+        if 1 not in operand.strides[2:]:
+            return (
+                f"mma kernels need contiguous rows or columns, but {name}'s strides are {operand.strides[2:]}"
+            )
+    return ""

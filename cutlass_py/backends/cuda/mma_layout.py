@@ -1,0 +1,114 @@
+"""How an ``mma`` kernel fills a processor: its stages in shared memory, its threads and their registers."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from ..problem import MAX_ALIGNMENT, KernelConfig, Problem
+from .codegen import widest_access
+from .gpu import Gpu
+from .loader import WARP_SIZE, Side, block_threads, require, require_shared_memory, sides, spell
+from .scheduler import ceil_div, round_up
+from .warp_product import line_alignment, line_pitch
+
+_REGISTER_FILE = 1 << 16
+_MAX_REGISTERS = 255
+_SPARE_REGISTERS = 64
+_RESERVED_SHARED_BYTES = 1024
+
+
+class Lines(NamedTuple):
+    """One step of A or B in shared memory; see ``kernels/mma/tile_copy.cuh``."""
+
+    along_k: bool
+    count_: int
+    bytes: int
+    """Of one line."""
+    alignment: int
+    """Of the lines in global memory."""
+    pitch: int
+
+    @property
+    def is_shifted(self) -> bool:
+        return self.alignment < 4
+
+
+class Layout(NamedTuple):
+    a: Lines
+    b: Lines
+    pitch_d: int
+    """Of the rows that a warp stages on their way out; 0 if it stores from its registers."""
+    stage_bytes: int
+    threads: int
+    resident_blocks: int
+
+
+def layout(problem: Problem, config: KernelConfig, gpu: Gpu) -> Layout:
+    """Raises `UnsupportedError` if the configuration breaks a rule of the family or a limit of the GPU."""
+    tile, warp = config.tile, config.warp
+    threads = block_threads(config)
+    require(
+        warp.k == tile.k,
+        f"the warps of an mma kernel do not split K, but got {spell(warp)} in the tile {spell(tile)}",
+    )
+    require(config.stages >= 2, f"an mma kernel needs at least 2 stages, but got {config.stages}")
+    sums = warp.m * warp.n * problem.accumulator.size // (4 * WARP_SIZE)
+    most = min(_MAX_REGISTERS, _REGISTER_FILE // threads) * 3 // 4
+    require(
+        sums <= most,
+        f"the warp shape {spell(warp)} gives each thread {sums} registers of sums, "
+        f"but in a block of {threads} the most is {most}",
+    )
+
+    asked = config.access or (None, None)
+    a, b = (_lines(side, access, tile.k) for side, access in zip(sides(problem, config), asked, strict=True))
+    pitch_d = _output_pitch(problem, warp.n)
+    staging = 8 * pitch_d * threads // WARP_SIZE
+    if config.stages * (a.count_ * a.pitch + b.count_ * b.pitch) > gpu.shared_bytes:
+        # Bank conflicts are better than a refusal.
+        a, b = (x._replace(pitch=x.bytes + MAX_ALIGNMENT * x.is_shifted) for x in (a, b))
+    stage_bytes = round_up(max(a.count_ * a.pitch + b.count_ * b.pitch, staging), 128)
+    require_shared_memory(config.stages * stage_bytes, config, gpu)
+
+    # The sums, one instruction's depth of fragments or what is being realigned, and the loops' state.
+    fragments = (warp.m + warp.n) * config.instruction.k * problem.a.element.size // (4 * WARP_SIZE)
+    realigned = max(ceil_div(x.count_ * x.bytes, 4 * threads) * x.is_shifted for x in (a, b))
+    registers = sums + max(fragments, realigned) + _SPARE_REGISTERS + 16 * len(problem.sources)
+    resident = min(
+        _REGISTER_FILE // (threads * round_up(min(registers, _MAX_REGISTERS), 8)),
+        (gpu.shared_bytes + _RESERVED_SHARED_BYTES) // (config.stages * stage_bytes + _RESERVED_SHARED_BYTES),
+        1024 // threads,
+        16,
+    )
+    return Layout(a, b, pitch_d, stage_bytes, threads, max(1, resident))
+
+
+def _lines(side: Side, access: int | None, depth: int) -> Lines:
+    element = side.operand.element
+    count, length = (side.extent, depth) if side.along_k else (depth, side.extent)
+    size = length * element.size
+    require(
+        size % MAX_ALIGNMENT == 0,
+        f"the tile is {size} bytes long where {side.name} is contiguous, but must be a multiple of {MAX_ALIGNMENT}",
+    )
+    alignment = line_alignment(side.operand)
+    if access is not None:
+        alignment = math.gcd(alignment, access * element.size)
+    elif alignment < MAX_ALIGNMENT:
+        # One kernel serves every misalignment.
+        alignment = element.size
+    pitch = line_pitch(element, size + MAX_ALIGNMENT * (alignment < 4), side.along_k)
+    return Lines(side.along_k, count, size, alignment, pitch)
+
+
+def _output_pitch(problem: Problem, columns: int) -> int:
+    """Outputs are staged if their rows are contiguous, unless a lane's pair is 8 aligned bytes or more."""
+    d, size = problem.d, problem.d.element.size
+    if (
+        d.strides[3] != 1
+        or columns * size % MAX_ALIGNMENT
+        or size * min(2, widest_access(d, problem.m, problem.n)) >= 8
+    ):
+        return 0
+    return columns * size + MAX_ALIGNMENT | MAX_ALIGNMENT
