@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass, field
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import cutlass_py as cutlass
+from cutlass_py.backends.cuda import selection
 from cutlass_py.reference._bounds import expect
 
 from .libraries import PACKED, Layout, Placed, poisoned
@@ -106,7 +108,8 @@ def forced(config):
     """A `run` for `check` that takes the kernel `config`, in place of the one that `matmul` would choose."""
 
     def run(a, b, c=None, *, bias=None, out, **options):
-        plan = cutlass.MatmulPlan(a, b, c, bias=bias, out=out, **options)
+        with mock.patch.object(selection, "choose", return_value=config):  # Spares a second compile.
+            plan = cutlass.MatmulPlan(a, b, c, bias=bias, out=out, **options)
         plan._with_config(config)(a, b, c, bias=bias, out=out)
 
     return run

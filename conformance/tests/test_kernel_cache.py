@@ -73,10 +73,9 @@ def test_the_key_covers_sources_headers_options_and_version(monkeypatch):
     for name, replacement in [
         ("nvrtc_version", lambda: (99, 0)),
         ("_options", lambda source: ("-G",)),
-        ("_files_digest", compiler._files_digest.__wrapped__),
+        ("_files", lambda: edited),
     ]:
         with monkeypatch.context() as patch:
-            patch.setattr(compiler, "_files", lambda: edited)
             patch.setattr(compiler, name, replacement)
             keys.append(compiler.cache_key(SOURCE))
     assert len(set(keys)) == len(keys)

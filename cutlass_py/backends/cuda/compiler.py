@@ -45,9 +45,9 @@ def cubin(source: Source) -> bytes:
 
 
 def cache_key(source: Source) -> str:
-    """Covers every source file, generated line and option, and the compiler's version."""
+    """Covers every file that is included, every generated line and option, and the compiler's version."""
     toolkit = _toolkit_digest() if source.cuda_headers else ""
-    parts = (source, _options(source), nvrtc_version(), _files_digest(), toolkit)
+    parts = (source, _options(source), nvrtc_version(), _files_digest(source), toolkit)
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
@@ -96,9 +96,20 @@ def _files() -> dict[str, bytes]:
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
-@functools.cache
-def _files_digest() -> str:
-    return hashlib.sha256(repr(_files()).encode()).hexdigest()
+def _files_digest(source: Source) -> str:
+    """Of the source's file and those that it or the generated header includes, however indirectly."""
+    files, digest = _files(), hashlib.sha256()
+    names = [source.file, *_includes(source.header.encode())]
+    for name in names:
+        digest.update(files.get(name, b""))
+        names += [included for included in _includes(files.get(name, b"")) if included not in names]
+    return digest.hexdigest()
+
+
+def _includes(text: bytes) -> list[str]:
+    """The files of ``kernels/`` that `text` may include; by base name, to be safe with relative paths."""
+    wanted = {name.decode() for name in re.findall(rb'#\s*include\s*["<](?:[^">]*/)?([^">]+)', text)}
+    return [name for name in _files() if name.rpartition("/")[2] in wanted]
 
 
 @functools.cache
