@@ -102,7 +102,8 @@ def test_any_strides_and_offset(layout, type, way):
 @both_ways
 @pytest.mark.parametrize(("a", "b"), [((), (70,)), ((70,), ()), ((9, 1), (1, 8))], ids=str)
 def test_broadcast_operands(a, b, type, way):
-    check_small(Product((*a, 7, 8), (*b, 8, 11), type, whole=True), way)
+    # The matrices of a row-major A would merge into one tall matrix.
+    check_small(Product((*a, 7, 8), (*b, 8, 11), type, layouts={"a": Layout("T")}, whole=True), way)
 
 
 @pytest.mark.gpu

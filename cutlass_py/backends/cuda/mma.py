@@ -129,7 +129,5 @@ def _refusal(problem: Problem, gpu: Gpu) -> str:
         return f"the {gpu.name} has no mma.sync that sums {a} times {b} in {problem.accumulator}"
     for name, operand in (("A", problem.a), ("B", problem.b)):
         if 1 not in operand.strides[2:]:
-            return (
-                f"mma kernels need contiguous rows or columns, but {name}'s strides are {operand.strides[2:]}"
-            )
+            return f"mma needs contiguous rows or columns, but {name}'s strides are {operand.strides[2:]}"
     return ""

@@ -90,7 +90,7 @@ def _lines(side: Side, access: int | None, depth: int) -> Lines:
     size = length * element.size
     require(
         size % MAX_ALIGNMENT == 0,
-        f"the tile is {size} bytes long where {side.name} is contiguous, but must be a multiple of {MAX_ALIGNMENT}",
+        f"the tile is {size} bytes long where {side.name} is contiguous, not a multiple of {MAX_ALIGNMENT}",
     )
     alignment = line_alignment(side.operand)
     if access is not None:

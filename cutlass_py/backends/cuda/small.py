@@ -65,7 +65,7 @@ def configurations(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
 
 
 def microseconds(problem: Problem, config: KernelConfig, gpu: Gpu) -> float:
-    staged = a, b, d = _stage_all(problem, config)
+    staged = a, b, _ = _stage_all(problem, config)
     (m, n, k), part = config.tile, config.warp
     parts = _parts(config)
     rows, columns = parts * part.m, parts * part.n
@@ -109,12 +109,14 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
     require(
         config.tile == size and (config.split_k, config.stages, config.cluster) == (1, 1, (1, 1)),
         f"a small kernel holds the whole of a {spell(size)} product at once, but got the tile "
-        f"{spell(config.tile)}, {config.stages} stages, {config.split_k} slices and a cluster of {spell(config.cluster)}",
+        f"{spell(config.tile)}, {config.stages} stages, {config.split_k} slices and "
+        f"a cluster of {spell(config.cluster)}",
     )
     require(
         config.instruction in (FMA, *instructions(problem, gpu))
         and part.m % config.instruction.m == part.n % config.instruction.n == 0,
-        f"the {gpu.name} cannot multiply parts of {spell(part)} {problem.a.element} by {spell(config.instruction)}",
+        f"the {gpu.name} cannot multiply parts of {spell(part)} {problem.a.element} "
+        f"by the instruction {spell(config.instruction)}",
     )
 
     staged = a, b, d = _stage_all(problem, config)
@@ -130,7 +132,8 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
     shared += max(_span(a, extra_m, extra_k), _span(b, extra_k, extra_n))
     require(
         shared <= gpu.shared_bytes,
-        f"a {spell(size)} product takes {shared} bytes of shared memory, but the {gpu.name} has {gpu.shared_bytes}",
+        f"a {spell(size)} product takes {shared} bytes of shared memory, "
+        f"but the {gpu.name} has {gpu.shared_bytes}",
     )
 
     step_k = math.gcd(size.k, MAX_ALIGNMENT // problem.accumulator.size)
