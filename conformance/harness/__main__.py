@@ -10,6 +10,7 @@ import pytest
 
 from .ledger import ROOT
 from .loader import SPEC, load
+from .sabotage import Sabotage
 from .spec import SpecError
 
 
@@ -39,14 +40,13 @@ def main() -> int:
 
     if options.sample < 1:
         parser.error("--sample must be at least 1")
-    from .sabotage import Sabotage
-
     plugin = Sabotage(options.text, None if options.all else options.sample, options.seed)
     arguments = [
         *map(str, options.tests),
         f"--spec={options.spec}",
         "-qq",
-        "--tb=no",
+        "--tb=line",
+        "--assert=plain",
         "-p",
         "no:cacheprovider",
     ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import functools
+import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -103,6 +104,8 @@ def _entity(table: Mapping[str, Any], file: Mapping[str, Any], earlier: Mapping[
         if table[key] not in choices:
             raise ValueError(f"{key} is {table[key]!r}; use one of {', '.join(choices)}")
     name = table["name"].strip().removeprefix("cutlass::")
+    if not re.fullmatch(r"\w+(<[\w,]+>)?(::\w+(<[\w,]+>)?)*|operator\S+", name, re.ASCII):
+        raise ValueError("name must be a C++ name without spaces, such as gemm::GetExtent<kA>")
     if name in earlier:
         raise ValueError("it is declared twice")
     if table["tier"] != "extension" and not {"version", "header"} <= file.keys():
