@@ -15,16 +15,27 @@ constexpr int kTileK = 128 / sizeof(ElementA);
 constexpr int kConsumersPerTile = kPingPong ? 1 : kConsumers;
 constexpr int kAtoms = kTileM / 64 / kConsumersPerTile;  ///< Instructions along M in one warpgroup.
 
-/// @brief The cluster's shape is a run-time value, so that it costs no compile.
+/// @brief What the host knows of how the operands will use L2.
+struct Hints {
+  uint64_t policy_a, policy_b, policy_d;
+  int prefetch_steps;
+};
+
+/// @brief Ranks run down the rows. The cluster's shape is a run-time value, so that it costs no compile.
 struct Cluster {
   int rows, columns;
-  uint64_t policy_a, policy_b, policy_d;
 
   DEVICE int size() const { return rows * columns; }
   DEVICE int row() const { return blockIdx.x & (rows - 1); }
   DEVICE int column() const { return (blockIdx.x & (size() - 1)) >> (__ffs(rows) - 1); }
   DEVICE int first_tile() const { return blockIdx.x >> (__ffs(size()) - 1); }
   DEVICE int tile_step() const { return gridDim.x >> (__ffs(size()) - 1); }
+
+  /// @brief The ranks in this block's row, or in its column; 0 if it is alone there.
+  DEVICE uint16_t row_mask() const {
+    return columns > 1 ? ((1 << size()) - 1) / ((1 << rows) - 1) << row() : 0;
+  }
+  DEVICE uint16_t column_mask() const { return rows > 1 ? ((1 << rows) - 1) << rows * column() : 0; }
 
   DEVICE Tile locate(Params const& params, TileScheduler const& scheduler, int index) const {
     Tile tile = scheduler.locate(params, index, kTileM * rows, kTileN * columns);
@@ -41,24 +52,27 @@ struct Loader {
   ptx::TensorMap const& map;
   uint64_t policy;
   int part, parts;  ///< This block's turn among those that need the same data.
-  uint16_t blocks;
+  uint16_t blocks;  ///< Their ranks, as `TensorMap::load` takes them.
 
-  /// @param first_rank, rank_step Where those blocks are in the cluster.
-  DEVICE Loader(ptx::TensorMap const& map, uint64_t policy, int part, int parts, int first_rank,
-                int rank_step)
-      : map(map), policy(policy), part(part), parts(parts), blocks(0) {
-    for (int i = 0; parts > 1 && i < parts; ++i) blocks |= 1 << (first_rank + i * rank_step);
+  DEVICE void load(uint32_t to, ptx::Barrier landed, int mn, int k, Batch batch) const {
+    for_each_box(mn, k, batch,
+                 [&](int offset, int4 at) { map.load(to + offset, at, landed, blocks, policy); });
   }
 
-  DEVICE void operator()(uint32_t to, ptx::Barrier barrier, int mn, int k, Batch batch) const {
+  DEVICE void prefetch(int mn, int k, Batch batch) const {
+    for_each_box(mn, k, batch, [&](int, int4 at) { map.prefetch_box(at); });
+  }
+
+ private:
+  template <class Visit>
+  DEVICE void for_each_box(int mn, int k, Batch batch, Visit visit) const {
     if constexpr (kMnMajor) {
 #pragma unroll
       for (int box = 0; box < kBytes / 8192; ++box)
-        if ((box & (parts - 1)) == part)
-          map.load(to + 8192 * box, {mn + 64 * box, k, batch.inner, batch.outer}, barrier, blocks, policy);
+        if ((box & (parts - 1)) == part) visit(8192 * box, {mn + 64 * box, k, batch.inner, batch.outer});
     } else {
       int const first = part * kExtent >> (__ffs(parts) - 1);
-      map.load(to + 128 * first, {k, mn + first, batch.inner, batch.outer}, barrier, blocks, policy);
+      visit(128 * first, {k, mn + first, batch.inner, batch.outer});
     }
   }
 };
@@ -67,31 +81,55 @@ using LoaderA = Loader<kMnMajorA, kTileM>;
 using LoaderB = Loader<kMnMajorB, kTileN>;
 constexpr int kStageBytes = LoaderA::kBytes + LoaderB::kBytes;
 
-/// @brief A tensor map has extent 1 along an axis on which the operand is broadcast.
-template <class AnyTensor>
-DEVICE Batch stored_batch(AnyTensor const& tensor, Batch batch) {
-  return {tensor.outer_stride ? batch.outer : 0, tensor.inner_stride ? batch.inner : 0};
-}
+/// @brief The work of the one thread that feeds the ring.
+class Producer {
+ public:
+  DEVICE Producer(Params const& params, TileScheduler const& scheduler, Cluster const& cluster,
+                  Hints const& hints, ptx::TensorMap const& map_a, ptx::TensorMap const& map_b)
+      : params_(params),
+        scheduler_(scheduler),
+        cluster_(cluster),
+        a_{map_a, hints.policy_a, cluster.column(), cluster.columns, cluster.row_mask()},
+        b_{map_b, hints.policy_b, cluster.row(), cluster.rows, cluster.column_mask()} {}
 
-DEVICE void produce(Params const& params, TileScheduler const& scheduler, Cluster const& cluster,
-                    ptx::TensorMap const& map_a, ptx::TensorMap const& map_b, uint32_t stages,
-                    Pipeline<kStages> pipeline) {
-  LoaderA const load_a(map_a, cluster.policy_a, cluster.column(), cluster.columns, cluster.row(),
-                       cluster.rows);
-  LoaderB const load_b(map_b, cluster.policy_b, cluster.row(), cluster.rows, cluster.column() * cluster.rows,
-                       1);
-  for (int index = cluster.first_tile(); index < scheduler.tile_count; index += cluster.tile_step()) {
-    Tile const tile = cluster.locate(params, scheduler, index);
-    Batch const batch_a = stored_batch(params.a, tile.batch), batch_b = stored_batch(params.b, tile.batch);
+  /// @brief Asks L2 for the first steps. L2 is coherent, so this may run before the previous kernel ends.
+  DEVICE void prefetch(int steps) const {
+    Tile const tile = cluster_.locate(params_, scheduler_, cluster_.first_tile());
 #pragma unroll 1
-    for (int k = tile.k_begin; k < tile.k_end; k += kTileK, pipeline.advance()) {
-      ptx::Barrier const landed = pipeline.acquire(kStageBytes);
-      uint32_t const stage = stages + pipeline.stage * kStageBytes;
-      load_a(stage, landed, tile.row, k, batch_a);
-      load_b(stage + LoaderA::kBytes, landed, tile.column, k, batch_b);
+    for (int k = tile.k_begin; k < min(tile.k_end, tile.k_begin + steps * kTileK); k += kTileK) {
+      a_.prefetch(tile.row, k, stored_batch(params_.a, tile.batch));
+      b_.prefetch(tile.column, k, stored_batch(params_.b, tile.batch));
     }
   }
-}
+
+  DEVICE void run(uint32_t stages, Pipeline<kStages> pipeline) const {
+    for (int index = cluster_.first_tile(); index < scheduler_.tile_count; index += cluster_.tile_step()) {
+      Tile const tile = cluster_.locate(params_, scheduler_, index);
+      Batch const batch_a = stored_batch(params_.a, tile.batch),
+                  batch_b = stored_batch(params_.b, tile.batch);
+#pragma unroll 1
+      for (int k = tile.k_begin; k < tile.k_end; k += kTileK, pipeline.advance()) {
+        ptx::Barrier const landed = pipeline.acquire(kStageBytes);
+        uint32_t const stage = stages + pipeline.stage * kStageBytes;
+        a_.load(stage, landed, tile.row, k, batch_a);
+        b_.load(stage + LoaderA::kBytes, landed, tile.column, k, batch_b);
+      }
+    }
+  }
+
+ private:
+  /// A tensor map has extent 1 along an axis on which the operand is broadcast.
+  template <class AnyTensor>
+  static DEVICE Batch stored_batch(AnyTensor const& tensor, Batch batch) {
+    return {tensor.outer_stride ? batch.outer : 0, tensor.inner_stride ? batch.inner : 0};
+  }
+
+  Params const& params_;
+  TileScheduler const& scheduler_;
+  Cluster const& cluster_;
+  LoaderA const a_;
+  LoaderB const b_;
+};
 
 /// @brief Starts one stage's four instructions for 64 rows of the tile.
 DEVICE void multiply_stage(wgmma::Accumulators& sums, uint32_t stage, int first_row, bool accumulate) {
@@ -116,8 +154,6 @@ DEVICE void promote_stage(wgmma::Accumulators& sums, uint32_t stage, int first_r
 
 DEVICE void consume(Params const& params, TileScheduler const& scheduler, Cluster const& cluster, int warp,
                     Writer writer, uint32_t stages, Pipeline<kStages> pipeline) {
-  // Far enough ahead to cover memory's latency, and near enough that L2 still has the lines.
-  constexpr int kPrefetchSteps = 4;
   int const consumer = warp / 4, first_row = kPingPong ? 0 : consumer * kAtoms * 64;
   int turn = 0;
   for (int index = cluster.first_tile(); index < scheduler.tile_count; index += cluster.tile_step(), ++turn) {
@@ -128,6 +164,13 @@ DEVICE void consume(Params const& params, TileScheduler const& scheduler, Cluste
       pipeline.skip(steps);
       continue;
     }
+    // Far enough ahead to cover memory's latency, and near enough that L2 still has the lines.
+    int const prefetch_step = steps - 6;
+    auto const prefetch_sources = [&] {
+      for (int atom = 0; atom < kAtoms; ++atom)
+        writer.prefetch(tile.batch, warp_row + 64 * atom, tile.column);
+    };
+    if (prefetch_step < 0) prefetch_sources();
     // Taking turns also keeps a consumer from waiting on a phase that is more than one ahead.
     if (kPingPong && turn > 0) ptx::named_sync(1 + consumer, 256);
 
@@ -136,9 +179,7 @@ DEVICE void consume(Params const& params, TileScheduler const& scheduler, Cluste
     int previous = 0;
 #pragma unroll 1
     for (int step = 0; step < steps; ++step, previous = pipeline.stage, pipeline.advance()) {
-      if (kSourceCount > 0 && step == max(steps - kPrefetchSteps, 0))
-        for (int atom = 0; atom < kAtoms; ++atom)
-          writer.prefetch(tile.batch, warp_row + 64 * atom, tile.column);
+      if (step == prefetch_step) prefetch_sources();
       uint32_t const stage = stages + pipeline.stage * kStageBytes;
       pipeline.wait_until_full();
       if constexpr (kPromote) {
@@ -172,10 +213,11 @@ DEVICE void consume(Params const& params, TileScheduler const& scheduler, Cluste
   writer.finish();
 }
 
-extern "C" __global__ void __launch_bounds__(128 * (kConsumers + 1), 1)
+extern "C" __global__ void __launch_bounds__(kThreads, kConsumers == 1 && kAtoms * kTileN <= 128 ? 2 : 1)
     wgmma_gemm(__grid_constant__ Params const params, __grid_constant__ TileScheduler const scheduler,
-               __grid_constant__ Cluster const cluster, __grid_constant__ ptx::TensorMap const map_a,
-               __grid_constant__ ptx::TensorMap const map_b, __grid_constant__ ptx::TensorMap const map_d) {
+               __grid_constant__ Cluster const cluster, __grid_constant__ Hints const hints,
+               __grid_constant__ ptx::TensorMap const map_a, __grid_constant__ ptx::TensorMap const map_b,
+               __grid_constant__ ptx::TensorMap const map_d) {
   extern __shared__ __align__(1024) char memory[];
   char* const staging = memory + kStages * kStageBytes;
   uint32_t const stages = ptx::shared_address(memory);
@@ -184,8 +226,10 @@ extern "C" __global__ void __launch_bounds__(128 * (kConsumers + 1), 1)
   // The shuffle tells the compiler that the value is uniform.
   int const warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
   if (warp == 0 && ptx::elect_one()) pipeline.init(4 * kConsumersPerTile * cluster.size());
+  Producer const producer(params, scheduler, cluster, hints, map_a, map_b);
   if (warp == 1 && ptx::elect_one()) {
     map_a.prefetch(), map_b.prefetch();
+    producer.prefetch(hints.prefetch_steps);
     if (kStoreByTma) map_d.prefetch();
   }
   __syncwarp();
@@ -194,11 +238,10 @@ extern "C" __global__ void __launch_bounds__(128 * (kConsumers + 1), 1)
 
   if (warp / 4 == kConsumers) {
     if constexpr (kConsumers > 1) ptx::shrink_registers<kProducerRegisters>();
-    if (warp % 4 == 0 && ptx::elect_one())
-      produce(params, scheduler, cluster, map_a, map_b, stages, pipeline);
+    if (warp % 4 == 0 && ptx::elect_one()) producer.run(stages, pipeline);
   } else {
     if constexpr (kConsumers > 1) ptx::grow_registers<kConsumerRegisters>();
-    Writer const writer(params, map_d, staging + warp * kStagingBytes, cluster.policy_d);
+    Writer const writer(params, map_d, staging + warp * kStagingBytes, hints.policy_d);
     consume(params, scheduler, cluster, warp, writer, stages, pipeline);
   }
   // A block must outlive the releases that the others send it.

@@ -64,6 +64,8 @@ class Problem:
     epilogue: Epilogue
     operator: Literal["add", "saturate", "xor_popc"] = "add"
     """Whether integer sums wrap, stick at the accumulator's limits, or count the bits that differ."""
+    batch_invariant: bool = False
+    """Whether only kernels that add in the one modelled order may run."""
 
     @property
     def may_saturate(self) -> bool:

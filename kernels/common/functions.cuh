@@ -109,6 +109,13 @@ DEVICE T relu(T x) {
   return x <= 0 ? T(0) : x;
 }
 
+#if __CUDA_ARCH__ >= 800
+DEVICE float relu(float x) {
+  asm("max.NaN.f32 %0, %0, 0f00000000;" : "+f"(x));
+  return x;
+}
+#endif
+
 #define CUTLASS_PY_OPERATION(name, result) \
   template <class T>                       \
   DEVICE T name(T x, T y = {}) {           \

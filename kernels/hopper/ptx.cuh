@@ -97,6 +97,11 @@ struct alignas(64) TensorMap {
     }
   }
 
+  DEVICE void prefetch_box(int4 at) const {
+    asm volatile("cp.async.bulk.prefetch.tensor.4d.L2.global [%0, {%1, %2, %3, %4}];" ::"l"(this), "r"(at.x),
+                 "r"(at.y), "r"(at.z), "r"(at.w));
+  }
+
   /// @brief Starts a store, as a group of its own.
   DEVICE void store(uint32_t from, int4 at, uint64_t policy) const {
     asm volatile(
@@ -124,6 +129,11 @@ DEVICE void store_matrices(uint32_t to, uint4 matrices) {
 
 DEVICE void prefetch_l1(void const* global) { asm volatile("prefetch.global.L1 [%0];" ::"l"(global)); }
 
-DEVICE void prefetch_l2(void const* global) { asm volatile("prefetch.global.L2 [%0];" ::"l"(global)); }
+/// @brief Asks L2 for the whole 16-byte vectors within a range. The plain `prefetch` brings one sector only.
+DEVICE void prefetch_l2(void const* global, int bytes) {
+  uint64_t const address = reinterpret_cast<uint64_t>(global), first = (address + 15) & ~15ull;
+  int const size = (bytes - int(first - address)) & ~15;
+  if (size > 0) asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(size));
+}
 
 }  // namespace cutlass_py::ptx

@@ -22,18 +22,17 @@ class Writer {
 
   /// @brief Starts to bring in the sources' part of 16 rows, so that `write` does not wait on memory.
   DEVICE void prefetch(Batch batch, int first_row, int first_column) const {
+    int const columns = min(kTileN, params_.n - first_column);
     params_.sources.for_each([&](auto source, int) {
       using Source = decltype(source);
-      if constexpr (Source::kRowMajor) {
-        constexpr int kLine = 128 / sizeof(typename Source::Element), kLines = ceil_div(kTileN, kLine);
-        constexpr int kRows = Source::kRowStep == Step::kZero ? 1 : 16;
-#pragma unroll
-        for (int i = 0; i < kRows * kLines; i += 32) {
-          int const row = (i + lane()) / kLines, column = first_column + (i + lane()) % kLines * kLine;
-          if (row >= min(kRows, params_.m - first_row) || column >= params_.n) continue;
-          auto const* line = source.at(batch, first_row + row, column);
-          kRows == 1 ? ptx::prefetch_l1(line) : ptx::prefetch_l2(line);
-        }
+      constexpr int kSize = sizeof(typename Source::Element), kSector = 32 / kSize;
+      if constexpr (Source::kRowMajor && Source::kRowStep == Step::kZero) {
+        if (lane() * kSector < columns)
+          ptx::prefetch_l1(source.at(batch, 0, first_column + lane() * kSector));
+      } else if constexpr (Source::kRowMajor) {
+        if (lane() < min(16, params_.m - first_row))
+          ptx::prefetch_l2(source.at(batch, first_row + lane(), first_column), columns * kSize);
+        __syncwarp();
       }
     });
   }

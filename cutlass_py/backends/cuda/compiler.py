@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import os
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from . import cache
-from .install import import_cuda
+from .install import INSTALL_HINT, import_cuda
 from .kernel import Source
+
+# One from each of the two packages of headers; the first holds the version.
+_TOOLKIT_FILES = ("cuda_runtime_api.h", "crt/mma.h")
 
 
 class Compiled(NamedTuple):
@@ -62,7 +66,8 @@ def compile_source(source: Source) -> Compiled:
         text, source.file.encode(), len(names), list(headers.values()), names
     )
     try:
-        options = [*_options(source), *([f"-I{_toolkit_include()}"] if source.cuda_headers else [])]
+        folders = _toolkit_includes() if source.cuda_headers else []
+        options = [*_options(source), *(f"-I{folder}" for folder in folders)]
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
         log = _output(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
         report = log.rstrip(b"\0").decode(errors="replace")
@@ -113,16 +118,21 @@ def _includes(text: bytes) -> list[str]:
 
 
 @functools.cache
-def _toolkit_include() -> Path:
-    folder = import_cuda("cuda.pathfinder").find_nvidia_header_directory("cudart")
-    if folder is None:
+def _toolkit_includes() -> list[Path]:
+    """The wheels' folders, then a system toolkit's: PyTorch's wheels bring the runtime's headers, not ``crt``."""
+    find = import_cuda("cuda.pathfinder").find_nvidia_header_directory
+    toolkit = os.environ.get("CUDA_PATH") or os.environ.get("CUDA_HOME") or "/usr/local/cuda"
+    folders = [Path(folder) for folder in (find("cudart"), find("nvcc"), Path(toolkit, "include")) if folder]
+    if missing := [
+        name for name in _TOOLKIT_FILES if not any((folder / name).is_file() for folder in folders)
+    ]:
         raise RuntimeError(
-            "this kernel includes CUDA's headers, which were not found; install cuda-toolkit[cudart,crt]"
+            f"this kernel includes CUDA's headers, but {missing[0]} was not found: {INSTALL_HINT}"
         )
-    return Path(folder)
+    return folders
 
 
 @functools.cache
 def _toolkit_digest() -> str:
-    # This header holds the toolkit's version.
-    return hashlib.sha256((_toolkit_include() / "cuda_runtime_api.h").read_bytes()).hexdigest()
+    paths = (folder / name for folder in _toolkit_includes() for name in _TOOLKIT_FILES)
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths if path.is_file())).hexdigest()

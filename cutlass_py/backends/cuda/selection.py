@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import importlib.util
 from typing import get_args
 
 from ..problem import Family, KernelConfig, Mnk, Problem, UnsupportedError
@@ -36,8 +35,6 @@ def ranked(problem: Problem, gpu: Gpu) -> list[tuple[float, KernelConfig]]:
     oriented = problem.transposed().normalized() if flip else problem
     ranking = []
     for name in get_args(Family):
-        if not importlib.util.find_spec(f"{__package__}.{name}"):
-            continue
         for config in family(name).candidates(oriented, gpu):
             if flip:
                 config = dataclasses.replace(config, transposed=not config.transposed)
@@ -54,8 +51,6 @@ def ranked(problem: Problem, gpu: Gpu) -> list[tuple[float, KernelConfig]]:
 def check(problem: Problem, config: KernelConfig, gpu: Gpu) -> None:
     """Raise `UnsupportedError` with the reason if `config` cannot run `problem` on `gpu`."""
     _check_limits(problem, gpu)
-    if not importlib.util.find_spec(f"{__package__}.{config.family}"):
-        raise UnsupportedError(f"the {config.family} kernel family is not built yet")
     # A configuration is judged the same whether or not there is anything to multiply.
     m, n, k, outer, inner = (max(size, 1) for size in (problem.m, problem.n, problem.k, *problem.batch))
     Route(dataclasses.replace(problem, m=m, n=n, k=k, batch=(outer, inner)).normalized(), config).kernels(gpu)

@@ -37,13 +37,15 @@ _PRODUCTS = (
 _REGISTERS = {1: (255, 255), 2: (40, 232), 3: (32, 160), 4: (32, 112)}
 _SPARE_REGISTERS = 24
 _MAX_STAGES = 16
+_EVICT_NORMAL, _EVICT_FIRST = 0x1000 << 48, 0x12F0 << 48  # As `createpolicy` encodes them.
 _ROW_STORE_BYTES = 16 * (256 + 16)
 
 # Tile M and N, and whether the two consumers play ping-pong.
 TILES = (
     *((128, n, False) for n in (256, 224, 192, 160, 128, 96, 64, 32, 16)),
-    *((256, n, False) for n in (192, 128, 64, 32, 16)),
-    *((128, n, True) for n in (192, 160, 128, 96, 64, 32, 16)),
+    *((64, n, False) for n in (128, 96, 64, 32, 16)),
+    *((256, n, False) for n in (128, 64, 32, 16)),
+    *((128, n, True) for n in (208, 192, 160, 128, 96, 64, 32, 16)),
     *((64, n, True) for n in (256, 192, 128, 96, 64, 32, 16)),
 )
 
@@ -68,7 +70,15 @@ def candidates(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
 
 
 def microseconds(problem: Problem, config: KernelConfig, gpu: Gpu) -> float:
-    return estimate(problem, config, gpu, store(problem, config.warp).by)
+    return estimate(
+        problem,
+        config,
+        gpu,
+        *store(problem, config.warp)[:2],
+        _defers_stores(problem, config),
+        _is_mn_major(problem.a),
+        _is_mn_major(problem.b.transposed()),
+    )
 
 
 def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
@@ -84,13 +94,14 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
         )
     staging = output.least_bytes
     if output.by == "tma":
+        room = _half(gpu) if least <= _half(gpu) and consumers == 1 else gpu.shared_bytes
         # What the ring leaves buffers more pieces, up to the whole tile.
         piece = 16 * output.piece_columns * problem.d.element.size
         pieces = config.warp.m // 64 * tile.n // output.piece_columns
-        staging = max(
-            staging, piece * min(pieces, (gpu.shared_bytes - ring_bytes) // (4 * consumers * piece))
-        )
+        staging = max(staging, piece * min(pieces, (room - ring_bytes) // (4 * consumers * piece)))
 
+    # Registers change hands between whole warpgroups; a lone consumer needs none.
+    threads = 128 * consumers + (128 if consumers > 1 else 32)
     mn_major_a, mn_major_b = _is_mn_major(problem.a), _is_mn_major(problem.b.transposed())
     header = problem_header(
         problem,
@@ -100,6 +111,7 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
         kTileN=tile.n,
         kStages=config.stages,
         kConsumers=consumers,
+        kThreads=threads,
         kPingPong=config.ping_pong,
         kPromote=_promotes(problem),
         kMnMajorA=mn_major_a,
@@ -123,9 +135,13 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
         ),
         "wgmma_gemm",
         blocks=tiles * cluster_m * cluster_n,
-        threads=128 * (consumers + 1),
+        threads=threads,
         shared_bytes=ring_bytes + 4 * consumers * staging,
-        arguments=(scheduler, struct.pack("2i3Q", cluster_m, cluster_n, *_policies(problem, config))),
+        arguments=(
+            scheduler,
+            struct.pack("2i", *config.cluster),
+            struct.pack("3Qq", *_policies(problem, config, gpu), _prefetch_steps(problem, config)),
+        ),
         # The kernel takes three maps whether or not it stores by TMA.
         tensor_maps=(map_a, map_b, _output_map(problem, config, output) if output.by == "tma" else map_a),
         cluster_size=cluster_m * cluster_n,
@@ -137,8 +153,22 @@ def _band(problem: Problem, config: KernelConfig) -> int:
     return 2048
 
 
-def _policies(problem: Problem, config: KernelConfig) -> tuple[int, int, int]:
-    return (0x1000000000000000,) * 3
+def _prefetch_steps(problem: Problem, config: KernelConfig) -> int:
+    return max(1, (64 << 10) // _stage_bytes(problem, config.tile))
+
+
+def _policies(problem: Problem, config: KernelConfig, gpu: Gpu) -> tuple[int, int, int]:
+    """How soon L2 should evict A, B and D."""
+    if config.split_k > 1:
+        # The reduction reads the partial sums at once.
+        return _EVICT_FIRST, _EVICT_FIRST, _EVICT_NORMAL
+    output = problem.m * problem.n * problem.d.element.size
+    floods = output > 2 * (problem.m + problem.n) * problem.k * problem.a.element.size
+    return (
+        _EVICT_NORMAL,
+        _EVICT_NORMAL,
+        _EVICT_FIRST if floods and output * problem.batch_count > gpu.l2_bytes else _EVICT_NORMAL,
+    )
 
 
 def packing(operand: Operand, extent: int, k: int) -> Literal["rows", "columns"] | None:
@@ -174,12 +204,17 @@ def _candidates(problem: Problem, gpu: Gpu, transposed: bool) -> list[KernelConf
             or (ping_pong and _promotes(problem) and tile_m > 64)
         ):
             continue
-        tile, warp = Mnk(tile_m, tile_n, tile_k), Mnk(tile_m if ping_pong else tile_m // 2, tile_n, tile_k)
+        tile, warp = (
+            Mnk(tile_m, tile_n, tile_k),
+            Mnk(tile_m if ping_pong else max(64, tile_m // 2), tile_n, tile_k),
+        )
+        # A lone consumer leaves room for a second block: this kernel's, or the next one's.
+        warps, room = (8, gpu.shared_bytes) if ping_pong or tile_m > 64 else (4, _half(gpu))
         rows, columns = ceil_div(problem.m, tile_m), ceil_div(problem.n, tile_n)
         for split_k in split_choices(problem, tile, gpu.processors):
             # Partial sums are stored differently, so leave room for any way.
             staging = store(problem, warp).least_bytes if split_k == 1 else _ROW_STORE_BYTES
-            stages = min(_MAX_STAGES, (gpu.shared_bytes - 8 * staging) // (_stage_bytes(problem, tile) + 16))
+            stages = min(_MAX_STAGES, (room - warps * staging) // (_stage_bytes(problem, tile) + 16))
             for cluster in ((1, 1), (2, 1), (1, 2)):
                 config = KernelConfig(
                     "wgmma",
@@ -226,6 +261,11 @@ def _config_refusal(problem: Problem, config: KernelConfig) -> str | None:
             f"{warp} needs {registers} accumulator registers a thread, but {consumers} warpgroups have {most}"
         )
     return None
+
+
+def _half(gpu: Gpu) -> int:
+    """Shared memory for each of two resident blocks. The system keeps 1 KiB a block."""
+    return (gpu.shared_bytes - 1024) // 2
 
 
 def _consumers(config: KernelConfig) -> int:
