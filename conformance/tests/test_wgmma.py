@@ -19,7 +19,7 @@ CLUSTERS = [(1, 1), (2, 1), (1, 2), (2, 2)]
 
 def config(m, n, type="bf16", consumers=2, stages=3, **fields):
     k = 128 // TYPES[type][0].size
-    warp_m = m if fields.get("ping_pong") else m // consumers
+    warp_m = m if fields.get("ping_pong") else max(64, m // consumers)
     return KernelConfig("wgmma", Mnk(m, n, k), Mnk(warp_m, n, k), Mnk(64, n, k // 4), stages, **fields)
 
 

@@ -119,7 +119,7 @@ def _includes(text: bytes) -> list[str]:
 
 @functools.cache
 def _toolkit_includes() -> list[Path]:
-    """The wheels' folders, then a system toolkit's: PyTorch's wheels bring the runtime's headers, not ``crt``."""
+    """The wheels' folders, then a system toolkit's: the wheels that PyTorch brings lack ``crt``."""
     find = import_cuda("cuda.pathfinder").find_nvidia_header_directory
     toolkit = os.environ.get("CUDA_PATH") or os.environ.get("CUDA_HOME") or "/usr/local/cuda"
     folders = [Path(folder) for folder in (find("cudart"), find("nvcc"), Path(toolkit, "include")) if folder]

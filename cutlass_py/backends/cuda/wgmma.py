@@ -35,7 +35,7 @@ _PRODUCTS = (
 )
 # By the number of consumer warpgroups, the registers of a producer thread and of a consumer thread.
 _REGISTERS = {1: (255, 255), 2: (40, 232), 3: (32, 160), 4: (32, 112)}
-_SPARE_REGISTERS = 24
+_SPARE_REGISTERS = 32
 _MAX_STAGES = 16
 _EVICT_NORMAL, _EVICT_FIRST = 0x1000 << 48, 0x12F0 << 48  # As `createpolicy` encodes them.
 _ROW_STORE_BYTES = 16 * (256 + 16)
@@ -45,7 +45,7 @@ TILES = (
     *((128, n, False) for n in (256, 224, 192, 160, 128, 96, 64, 32, 16)),
     *((64, n, False) for n in (128, 96, 64, 32, 16)),
     *((256, n, False) for n in (128, 64, 32, 16)),
-    *((128, n, True) for n in (208, 192, 160, 128, 96, 64, 32, 16)),
+    *((128, n, True) for n in (192, 160, 128, 96, 64, 32, 16)),
     *((64, n, True) for n in (256, 192, 128, 96, 64, 32, 16)),
 )
 
