@@ -53,6 +53,14 @@ def conformance(session):
     session.run(*PYTEST, "-q", "--ledger", "conformance/suite", *session.posargs, env=ONE_THREAD)
 
 
+@nox.session(requires=SHARED)
+def docs(session):
+    """Build the site in build/site and test it; with `-- --serve`, serve it instead of testing."""
+    session.run("python", "-m", "docs", *session.posargs)
+    if "--serve" not in session.posargs:
+        session.run("pytest", "-q", "conformance/site")
+
+
 @nox.session(requires=SHARED, default=False)
 def sabotage(session):
     """Corrupt 60 members one at a time (`-- --all` for all), and expect the suite to name each."""

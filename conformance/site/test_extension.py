@@ -1,0 +1,129 @@
+"""The Sphinx extension, on a small spec of its own."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from conformance.harness.ledger import Check, Ledger
+from docs.extension.proof import Proof
+from docs.extension.results import benchmark_text
+
+DOCS = Path(__file__).parents[2] / "docs"
+HOSTILE = "<script>alert(1)</script> *not bold* |x| a_ :ref:`y`"
+SPEC = f"""
+version = "9.9"
+header = '"><script>alert(2)</script>'
+
+[[entity]]
+name = "MatrixShape"
+kind = "struct"
+tier = "core"
+template = ["int Row_", "int Column_"]
+sample = "MatrixShape(16, 6)"
+members = ["static int const kCount = Row_ * Column_"]
+
+[[entity]]
+name = "novel::Widget"
+kind = "class"
+tier = "device"
+members = ["int spin(float turns = 2) const"]
+
+[[deviation]]
+id = "odd"
+members = ["kCount"]
+upstream = "{HOSTILE}"
+ours = "Sane."
+"""
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """The site of that spec, built where Doxygen cannot be found."""
+    source = tmp_path_factory.mktemp("site")
+    (source / "new.toml").write_text(SPEC)
+    (source / "index.rst").write_text(
+        ".. deviations::\n.. toctree::\n   :glob:\n\n   reference/namespace.*\n   reference/cuda\n"
+    )
+    (source / "conf.py").write_text(
+        "from pathlib import Path\n"
+        "extensions, default_role, spec_folder = ['docs.extension'], 'name', Path(__file__).parent\n"
+    )
+    command = [sys.executable, "-m", "sphinx", "-W", "-n", "-q", str(source), str(source / "html")]
+    environment = os.environ | {"PATH": str(source), "PYTHONPATH": str(DOCS.parent)}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return source / "html"
+
+
+def text_of(page):
+    return " ".join(re.sub(r"<[^>]+>", "", page.read_text(encoding="utf-8")).split())
+
+
+def test_a_new_entry_in_the_spec_gets_its_page(site):
+    page = text_of(site / "reference/novel.Widget.html")
+    for expected in ("CUTLASS 9.9", "class Widget", "int spin(float turns = 2) const", "Not implemented"):
+        assert expected in page
+    assert "cutlass::novel::Widget::spin" in (site / "searchindex.js").read_text()
+
+
+def test_a_page_shows_both_languages_and_a_real_value(site):
+    page = text_of(site / "reference/MatrixShape.html")
+    for expected in ("MatrixShape(Row, Column)", "kCount = 96", "static int const kCount = Row_ * Column_"):
+        assert expected in page
+
+
+@pytest.mark.parametrize("page", ["index.html", "reference/MatrixShape.html"])
+def test_text_from_the_spec_stays_text(site, page):
+    assert "<script>alert" not in (site / page).read_text(encoding="utf-8")
+    assert "&lt;script&gt;alert(1)&lt;/script&gt; *not bold* |x| a_ :ref:y" in text_of(site / page)
+
+
+def test_without_doxygen_the_cuda_section_says_how_to_get_it(site):
+    assert "apt-get install doxygen" in text_of(site / "reference/cuda.html")
+
+
+def test_a_verdict_is_the_worst_of_its_overloads_and_a_skip_is_no_pass():
+    def check(backend, **counts):
+        return [Check("test_it", "numpy", backend, **counts)]
+
+    run = Ledger(
+        checks={"good": check("cpu", passed=1) + check("gpu", skipped=1), "bad": check("cpu", failed=1)}
+    )
+    proof = Proof(run, run)
+    assert [proof.verdict(ids, "cpu") for ids in (["good"], ["good", "bad"], ["good", "absent"])] == [
+        "checked",
+        "failed",
+        "unchecked",
+    ]
+    assert "GPU not run" in proof.badge(["good"])
+
+
+def test_the_chart_shows_rows_that_lose_or_cannot_run():
+    row = {"group": "g", "batch": 1, "m": 8, "n": 8, "k": 8, "dtype": "f16", "order": "NT"}
+    row |= {"epilogue": "none", "status": "ok"}
+    rows = [
+        row | {"name": "won", "ratio": 2.0},
+        row | {"name": "<lost>", "ratio": 0.5},
+        row | {"name": "absent", "status": "cannot run", "reason": "no kernel"},
+    ]
+    group = {
+        "rows": 3,
+        "geometric_mean": 1,
+        "geometric_mean_target": 2,
+        "least": 0.5,
+        "least_target": 1,
+        "met": False,
+    }
+    machine = {"device": "H100", "commit": "abc", "versions": {}}
+    text = benchmark_text({"machine": machine, "groups": {"g": group}, "rows": rows})
+
+    assert re.findall(r'<b style="left:([\d.]+)%;width:([\d.]+)%', text) == [
+        ("50.00", "50.00"),
+        ("0.00", "50.00"),
+    ]
+    assert '<div class="bar-row loss"><span>&lt;lost&gt;</span>' in text
+    assert "no kernel" in text

@@ -1,0 +1,65 @@
+"""Sphinx's settings. Build with ``nox -s docs``."""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from cutlass_py import __version__
+
+project = "cutlass_py"
+release = __version__
+
+extensions = ["docs.extension", "myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+exclude_patterns = ["examples"]
+nitpicky = True
+default_role = "name"
+highlight_language = "python"
+myst_enable_extensions = ["colon_fence", "deflist"]
+myst_heading_anchors = 3
+
+autodoc_member_order = "bysource"
+autodoc_typehints = "none"
+napoleon_use_param = False
+add_module_names = False
+toc_object_entries_show_parents = "hide"
+breathe_domain_by_extension = {"cuh": "cpp", "h": "cpp"}
+breathe_show_enumvalue_initializer = True
+breathe_show_include = False
+
+html_theme = "furo"
+html_title = "cutlass_py"
+html_static_path = ["_static"]
+html_css_files = ["site.css"]
+html_favicon = "_static/icon.svg"
+html_copy_source = False
+html_show_copyright = False
+html_domain_indices = False
+html_use_index = False
+pygments_style = "a11y-light"
+pygments_dark_style = "github-dark"
+
+
+def _colours(brand: str) -> dict[str, str]:
+    return {
+        f"color-{name}": brand for name in ("brand-primary", "brand-content", "brand-visited", "api-name")
+    }
+
+
+html_theme_options = {
+    "light_css_variables": _colours("#0b63b8")
+    | {"color-pass": "#17713a", "color-fail": "#c2331f", "color-warn": "#8a5a00"},
+    "dark_css_variables": _colours("#6cb6ff")
+    | {"color-pass": "#5fd08a", "color-fail": "#ff8b7a", "color-warn": "#e3b341"},
+    "top_of_page_buttons": [],
+}
+
+
+def _open_only_the_current_branch(app, page, template, context, doctree):
+    # Furo renders all 250 pages' entries into each one's sidebar, which takes most of the build.
+    toctree = context["toctree"]
+    context["toctree"] = lambda **options: toctree(**options | {"collapse": True})
+
+
+def setup(app):
+    app.connect("html-page-context", _open_only_the_current_branch, priority=0)
