@@ -1,7 +1,8 @@
 """CUTLASS's documented API in Python, on its own CUDA kernels, with a CPU back end."""
 
-from . import arch, epilogue, gemm, layout, library
+from . import arch, epilogue, gemm, layout, library, v1
 from ._version import __version__
+from .backends.include import get_include
 from .core.coord import Coord, make_Coord
 from .core.elements import (
     bfloat16_t,
@@ -28,22 +29,65 @@ from .core.elements import (
 from .core.named_coords import MatrixCoord, dim3
 from .core.pointer import Pointer
 from .core.rounding import FloatRoundStyle
+from .core.shape_algebra import (
+    ComputeOffsetFromShape,
+    ComputeOffsetFromStrides,
+    ComputeThreadOffsetFromStrides,
+    ReshapeTile,
+    Shape,
+    ShapeAdd,
+    ShapeCount,
+    ShapeDiv,
+    ShapeDivCeiling,
+    ShapeMax,
+    ShapeMin,
+    ShapeMul,
+    ShapeScale,
+    ShapeStrides,
+    ShapeSub,
+)
 from .core.shapes import Array, MatrixShape
 from .core.status import Status, cutlassGetStatusString
 from .core.tensor_ref import TensorRef, TensorRef_aligned, make_TensorRef
+from .core.tile_enums import GemmOperand, MemorySpace
+from .core.wmma import WmmaFragmentArray
+from .gemm._fragment import Copy, Fragment
+from .gemm._tile_iterator import TileLoadIterator, TileStoreIterator
 from .linalg import MatmulPlan, matmul
 
 __all__ = [
     "Array",
+    "ComputeOffsetFromShape",
+    "ComputeOffsetFromStrides",
+    "ComputeThreadOffsetFromStrides",
     "Coord",
+    "Copy",
     "FloatRoundStyle",
+    "Fragment",
+    "GemmOperand",
     "MatmulPlan",
     "MatrixCoord",
     "MatrixShape",
+    "MemorySpace",
     "Pointer",
+    "ReshapeTile",
+    "Shape",
+    "ShapeAdd",
+    "ShapeCount",
+    "ShapeDiv",
+    "ShapeDivCeiling",
+    "ShapeMax",
+    "ShapeMin",
+    "ShapeMul",
+    "ShapeScale",
+    "ShapeStrides",
+    "ShapeSub",
     "Status",
     "TensorRef",
     "TensorRef_aligned",
+    "TileLoadIterator",
+    "TileStoreIterator",
+    "WmmaFragmentArray",
     "__version__",
     "arch",
     "bfloat16_t",
@@ -57,6 +101,7 @@ __all__ = [
     "float_e4m3_t",
     "float_e5m2_t",
     "gemm",
+    "get_include",
     "half_t",
     "int4b_t",
     "int8_t",
@@ -75,4 +120,5 @@ __all__ = [
     "uint16_t",
     "uint32_t",
     "uint64_t",
+    "v1",
 ]

@@ -18,6 +18,7 @@ from .core.arch import (
     Sm89,
     Sm90,
 )
+from .core.wmma import WmmaAccumulator
 
 __all__ = [
     "OpClassSimt",
@@ -36,4 +37,5 @@ __all__ = [
     "Sm86",
     "Sm89",
     "Sm90",
+    "WmmaAccumulator",
 ]

@@ -14,12 +14,13 @@ from ..core.instantiation import cpp
 from ..core.pointer import Pointer
 from ..core.template import Object
 from . import libraries
+from .cuda.kernel import Source
 
 Values = np.ndarray[Any, Any]
 
 
 def registers(array: Any, name: str, element: ElementType, shape: Sequence[int] | None, writes: bool) -> View:
-    """The argument `name`, which stands for registers: of `shape`, or of one or many threads if that is None."""
+    """The argument `name`, which stands for registers: of `shape`, or else of one thread or many."""
     memory = view(array, name)
     if memory.element is not (float32 if element is tfloat32_t else element):
         raise TypeError(f"{name} must hold {element}, not {memory.element}")
@@ -99,7 +100,9 @@ def launch(
         raise ValueError(
             f"the tile takes {shared_bytes} bytes of shared memory, but {gpu.name} has {gpu.shared_bytes}"
         )
-    function = driver.Function(source(twin, types, gpu.architecture), "run_twin", device, shared_bytes)
+    function = driver.Function(
+        source(twin, types, threads, gpu.architecture), "run_twin", device, shared_bytes
+    )
     stream = libraries.current_stream(library, device)
 
     words, copies = [], []
@@ -118,8 +121,9 @@ def launch(
             driver.call("cuStreamSynchronize", stream)
 
 
-def source(twin: str, types: Sequence[Any], architecture: str) -> Any:
-    from .cuda.kernel import Source
-
-    header = f"using Twin = {twin}<{', '.join(map(cpp, types))}>;\n"
-    return Source("twins.cu", header, architecture, cuda_headers=True)
+def source(twin: str, types: Sequence[Any], threads: int, architecture: str) -> Source:
+    spelt = f"{twin}<{', '.join(map(cpp, types))}>"
+    # The toolkit's headers double the compile time, and only WMMA and the 16-bit types need them.
+    needs_toolkit = "Wmma" in spelt or "__" in spelt
+    header = f"#define TWIN {spelt}\n#define THREADS {threads}\n#define NEEDS_TOOLKIT {int(needs_toolkit)}\n"
+    return Source("twins.cu", header, architecture, cuda_headers=needs_toolkit)

@@ -1,7 +1,8 @@
 """``cutlass::epilogue``: from a tile's accumulators to its outputs."""
 
-from . import thread
+from . import thread, warp
 
 __all__ = [
     "thread",
+    "warp",
 ]

@@ -42,7 +42,11 @@ __device__ Scalar product(Scalar a, Scalar b) {
 }
 template <typename Scalar>
 __device__ Scalar product_plus(Scalar a, Scalar b, Scalar c) {
-  return a * b + c;
+  if constexpr (__is_class(Scalar) && sizeof(Scalar) == 2) {
+    return __hfma(a, b, c);
+  } else {
+    return a * b + c;
+  }
 }
 
 }  // namespace detail
@@ -75,6 +79,8 @@ namespace gemm {
  */
 template <typename Scalar_>
 struct FragmentMultiplyAdd {
+  using ScalarC = Scalar_;  ///< The type of the factors, the sums and the result.
+
   /// `d = a * b`.
   template <typename FragmentB_, typename FragmentCd_>
   __device__ void multiply(Scalar_ a, FragmentB_ const& b, FragmentCd_& d) const {

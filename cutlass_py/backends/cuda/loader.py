@@ -89,7 +89,7 @@ def sum_registers(config: KernelConfig, accumulator_size: int) -> int:
     registers = ceil_div(config.warp.m * config.warp.n * accumulator_size, 4 * WARP_SIZE)
     require(
         registers <= 256,
-        f"the warp shape {spell(config.warp)} gives each thread {registers} registers of sums, of 256 at most",
+        f"the warp shape {spell(config.warp)} takes {registers} registers a thread for sums, of 256 at most",
     )
     return registers
 

@@ -30,7 +30,7 @@ struct GemmDesc {
 
 /**
  * @brief Divides a tile among warps of 4 x 8 lanes, each lane with its own block of accumulators.
- * @tparam Scalar_ The type of the accumulators, of C and of D.
+ * @tparam Scalar_ The type of the matrices and the accumulators.
  * @tparam OutputTile_ The block's tile, as `Shape<K, N, M>`.
  * @tparam AccumulatorsPerThread_ A thread's share of it. A smaller K than the tile's splits K among warps.
  * @tparam kPerLdsA_ Neighbouring rows that a thread owns, because one load from shared memory brings them.
@@ -39,6 +39,8 @@ struct GemmDesc {
 template <typename Scalar_, typename OutputTile_, typename AccumulatorsPerThread_, int kPerLdsA_,
           int kPerLdsB_>
 struct SimtConfig {
+  using ScalarA = Scalar_;                               ///< The type of A.
+  using ScalarB = Scalar_;                               ///< The type of B.
   using ScalarC = Scalar_;                               ///< The type of C.
   using ScalarD = Scalar_;                               ///< The type of D.
   using OutputTile = OutputTile_;                        ///< The block's tile.
@@ -46,6 +48,8 @@ struct SimtConfig {
   using ThreadsPerWarp = Shape<1, 4, 8>;                 ///< Lanes along K, N and M.
   using InstructionShape = Shape<1, 1, 1>;               ///< One scalar multiply-add.
 
+  /// Where CUTLASS keeps #AccumulatorsPerThread and #ThreadsPerWarp.
+  using MultiplyAdd = SimtConfig;
   /// A warp's share of the tile.
   using AccumulatorsPerWarp = typename ShapeMul<AccumulatorsPerThread, ThreadsPerWarp>::Shape;
   /// Warps along K, N and M.
@@ -54,6 +58,8 @@ struct SimtConfig {
   using Accumulators = Fragment<Scalar_, ShapeCount<AccumulatorsPerThread>::kHw>;
 
   static constexpr int kThreads = ShapeCount<Warps>::kCount * kWarpSize;  ///< Threads in the block.
+  static constexpr int kScalarsPerLdsA = kPerLdsA_;       ///< Scalars in one load of A from shared memory.
+  static constexpr int kScalarsPerLdsB = kPerLdsB_;       ///< Scalars in one load of B from shared memory.
   static constexpr int kAccumulatorsPerLdsA = kPerLdsA_;  ///< Neighbouring rows that a thread owns.
   static constexpr int kAccumulatorsPerLdsB = kPerLdsB_;  ///< Neighbouring columns that a thread owns.
   static constexpr int kScalarsPerStsD = kPerLdsA_;       ///< Scalars in one store to the epilogue's tile.
@@ -73,6 +79,7 @@ struct SimtConfig {
 template <typename OutputTile_, typename AccumulatorsPerThread_, int kScalarsPerLdgA_ = 1,
           int kScalarsPerLdgB_ = 1>
 struct SgemmConfig : SimtConfig<float, OutputTile_, AccumulatorsPerThread_, 4, 4> {
+  static constexpr int kStages = 2;                         ///< Copies of A's and B's tiles in shared memory.
   static constexpr int kScalarsPerLdgA = kScalarsPerLdgA_;  ///< Scalars in one load of A.
   static constexpr int kScalarsPerLdgB = kScalarsPerLdgB_;  ///< Scalars in one load of B.
 };
@@ -81,6 +88,7 @@ struct SgemmConfig : SimtConfig<float, OutputTile_, AccumulatorsPerThread_, 4, 4
 template <typename OutputTile_, typename AccumulatorsPerThread_, int kScalarsPerLdgA_ = 1,
           int kScalarsPerLdgB_ = 1>
 struct DgemmConfig : SimtConfig<double, OutputTile_, AccumulatorsPerThread_, 2, 2> {
+  static constexpr int kStages = 2;                         ///< Copies of A's and B's tiles in shared memory.
   static constexpr int kScalarsPerLdgA = kScalarsPerLdgA_;  ///< Scalars in one load of A.
   static constexpr int kScalarsPerLdgB = kScalarsPerLdgB_;  ///< Scalars in one load of B.
 };
