@@ -2,83 +2,64 @@
 /// @brief The `mma` family: `mma.sync` on tiles that `cp.async` stages, for any order and alignment.
 ///
 /// Blocks are persistent, and their loads run `kStages - 1` steps over K ahead of their arithmetic, from one
-/// tile into the next. So a short K, too, keeps memory busy. `backends/cuda/mma.py` lays out the shared
-/// memory.
+/// tile into the next. So a short K, too, keeps memory busy. `backends/cuda/mma_layout.py` lays out the
+/// shared memory.
 
-#include "common/epilogue.cuh"
-#include "mma/tile_copy.cuh"
-#include "mma/warp_product.cuh"
+#include "mma/tile_loader.cuh"
+#include "mma/writer.cuh"
 
 namespace cutlass_py {
 
-using LoaderA = TileLoader<TensorA, true, kTileM, kAlignmentA, kPitchA>;
-using LoaderB = TileLoader<TensorB, false, kTileN, kAlignmentB, kPitchB>;
-using Product = WarpProduct<kWarpM, kWarpN>;
+using LoaderA = TileLoader<TensorA, true, kTileM, kAlignmentA, kPitchA, kLanesA>;
+using LoaderB = TileLoader<TensorB, false, kTileN, kAlignmentB, kPitchB, kLanesB>;
 
 static_assert(LoaderA::kBytes + LoaderB::kBytes <= kStageBytes && 8 * kPitchD * kThreads / 32 <= kStageBytes);
 
 /// @brief Requests every step of every tile of this block, in order.
+///
+/// A step is `begin`, then `end`. Between them `request_a` and `request_b`, which have no branches, can copy
+/// all but the last steps of a tile in the shadow of the tensor cores.
 class Feeder {
  public:
   DEVICE Feeder(Params const& params, TileScheduler const& scheduler)
       : params(params), scheduler(scheduler) {}
 
-  /// @brief Starts to copy the next step, if there is one, and closes a group of copies either way.
-  DEVICE void request(char* stage) {
+  /// @param will_request Whether `request_a` and `request_b` follow.
+  DEVICE void begin(char* free_stage, bool will_request) {
+    stage = free_stage;
+    if (will_request && is_inner()) return;
     if (k_left <= 0 && next_tile < scheduler.tile_count) {
-      Tile const tile = scheduler.locate<kTileM, kTileN>(params, next_tile);
+      Tile const tile = scheduler.locate<kTileM, kTileStepN>(params, next_tile);
       a = {params, params.a, tile}, b = {params, params.b, tile};
       k_left = tile.k_end - tile.k_begin;
       next_tile += gridDim.x;
     }
-    if (k_left > 0) {
+    if (k_left > 0 && !(will_request && is_inner())) {
       a.request(params.a, stage, min(k_left, kTileK));
       b.request(params.b, stage + LoaderA::kBytes, min(k_left, kTileK));
-      k_left -= kTileK;
     }
+  }
+
+  DEVICE void request_a() const { a.request_inner(params.a, stage, is_inner()); }
+  DEVICE void request_b() const { b.request_inner(params.b, stage + LoaderA::kBytes, is_inner()); }
+
+  /// @brief Closes a group of copies, even an empty one.
+  DEVICE void end() {
     commit_copies();
+    a.advance(params.a), b.advance(params.b);
+    k_left -= kTileK;
   }
 
  private:
+  DEVICE bool is_inner() const { return k_left >= kTileK + 16 / int(sizeof(ElementA)); }
+
   Params const& params;
   TileScheduler const& scheduler;
   LoaderA a;
   LoaderB b;
+  char* stage;
   int next_tile = blockIdx.x, k_left = 0;
 };
-
-/// @brief Applies the epilogue to a warp's sums and stores them, 8 rows at a time.
-///
-/// A lane's two outputs are too few bytes for a good store unless they are wide, so the others go through
-/// `staging`.
-DEVICE void store(Params const& params, Batch batch, int row, int column, Product const& product,
-                  char* staging) {
-  // Inputs are fetched for several stores at once, to keep several loads in flight.
-  constexpr int kAtOnce = kWarpN % 32 == 0 ? 32 : 8;
-  int const lane_row = threadIdx.x % 32 / 4, lane_column = threadIdx.x % 4 * 2;
-  Epilogue const epilogue{params, batch, row + lane_row, column + lane_column};
-  RowWriter<kPitchD ? kWarpN : 16, kPitchD> const writer(params, batch, row, column, staging);
-#pragma unroll
-  for (int i = 0; i < kWarpM; i += 8) {
-    if (i >= params.m - row) break;
-#pragma unroll
-    for (int first = 0; first < kWarpN; first += kAtOnce) {
-      Epilogue::Inputs<2> inputs[kAtOnce / 8];
-#pragma unroll
-      for (int j = 0; j < kAtOnce; j += 8) inputs[j / 8] = epilogue.fetch<2>(i, first + j);
-#pragma unroll
-      for (int j = 0; j < kAtOnce; j += 8) {
-        auto const outputs = epilogue.apply(product.pair(i, first + j), inputs[j / 8]);
-        if constexpr (kPitchD > 0) {
-          writer.staged.store(lane_row, lane_column + first + j, outputs);
-        } else {
-          epilogue.store(i, first + j, outputs);
-        }
-      }
-    }
-    if constexpr (kPitchD > 0) writer.flush(i);
-  }
-}
 
 extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     mma_gemm(__grid_constant__ Params const params, __grid_constant__ TileScheduler const scheduler) {
@@ -89,46 +70,54 @@ extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
 
   follow_previous_kernel();
   Feeder feeder(params, scheduler);
-#pragma unroll 1
-  for (int stage = 0; stage < kStages - 1; ++stage) feeder.request(shared + stage * kStageBytes);
-
+  // The first tile starts with idle steps, which fill the pipeline.
+  int idle_k = (kStages - 1) * kTileK;
   constexpr int kLastStage = (kStages - 1) * kStageBytes;
   int reading = 0, spent = kLastStage;
   for (int index = blockIdx.x; index < scheduler.tile_count; index += gridDim.x) {
-    Tile const tile = scheduler.locate<kTileM, kTileN>(params, index);
+    Tile const tile = scheduler.locate<kTileM, kTileStepN>(params, index);
     LoaderA const lines_a(params, params.a, tile);
     LoaderB const lines_b(params, params.b, tile);
     bool const has_work = warp_row < params.m - tile.row && warp_column < params.n - tile.column;
-    Product product;
+    int const depth = tile.k_end - tile.k_begin;
+    WarpProduct<kWarpM, kWarpN> product;
 
 #pragma unroll 1
-    for (int k_left = tile.k_end - tile.k_begin; k_left > 0; k_left -= kTileK) {
+    for (int k_left = depth + idle_k; k_left > 0; k_left -= kTileK) {
       char* const stage = shared + reading;
       await_copies<kStages - 2>();
       lines_a.realign(stage);
       lines_b.realign(stage + LoaderA::kBytes);
       // One barrier both opens this stage and frees the one before.
       __syncthreads();
-      feeder.request(shared + spent);
+      int const my_k = has_work && k_left <= depth ? k_left : 0;
+      bool const is_whole = my_k > kTileK - kInstructionK;
+      feeder.begin(shared + spent, is_whole);
 
       auto const a = LoaderA::Matrix{stage}.from(warp_row, 0);
       auto const b = LoaderB::Matrix{stage + LoaderA::kBytes}.from(0, warp_column);
-      if (has_work && k_left > kTileK - kInstructionK) {
+      if (is_whole) {
 #pragma unroll
-        for (int k = 0; k < kTileK; k += kInstructionK) product.add(a.from(0, k), b.from(k, 0));
-      } else if (has_work && kInstructionK < kTileK) {
+        for (int k = 0; k < kTileK; k += kInstructionK) {
+          product.add(a.from(0, k), b.from(k, 0));
+          if (k == 0) feeder.request_a();
+          if (k == (kTileK > kInstructionK && kStages > 2 ? kInstructionK : 0)) feeder.request_b();
+        }
+      } else if (kInstructionK < kTileK) {
 #pragma unroll 1
-        for (int k = 0; k < k_left; k += kInstructionK) product.add(a.from(0, k), b.from(k, 0));
+        for (int k = 0; k < my_k; k += kInstructionK) product.add(a.from(0, k), b.from(k, 0));
       }
+      feeder.end();
       spent = reading;
       reading = reading == kLastStage ? 0 : reading + kStageBytes;
     }
+    idle_k = 0;
 
     // The last stage is not refilled until after the next barrier, so the outputs can pass through it.
-    if constexpr (kPitchD > 0) __syncthreads();
+    if constexpr (kStore != Store::kRegisters) __syncthreads();
     if (has_work)
-      store(params, tile.output_batch, tile.row + warp_row, tile.column + warp_column, product,
-            shared + spent + warp * 8 * kPitchD);
+      Writer(params, tile.output_batch, tile.row + warp_row, tile.column + warp_column,
+             shared + spent + warp * 8 * kPitchD)(product);
   }
 }
 

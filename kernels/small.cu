@@ -7,7 +7,7 @@
 
 #include "common/epilogue.cuh"
 #include "mma/ptx.cuh"
-#include "mma/shared_matrix.cuh"
+#include "mma/store_run.cuh"
 #ifdef CUTLASS_PY_MMA
 #include "mma/warp_product.cuh"
 #endif
@@ -47,9 +47,11 @@ class Group {
 
   DEVICE void request() const {
     if constexpr (kFlat) {
-      for_each_vector([&](int at, int left) {
+#pragma unroll
+      for (int start = 0; start < kCapacity * kMatrixBytes + 16 - kAlignment; start += 16 * kThreads) {
+        int const at = start + 16 * threadIdx.x - shift, left = count * kMatrixBytes - at;
         copy_async<16>(staged + at, global + at, kAlignment == 16 ? 16 : min(left, 16), left > 0);
-      });
+      }
     } else {
       for_each_access([](char* in_shared, char* in_global, bool exists) {
         copy_async<kAccessBytes>(in_shared, in_global, kAccessBytes, exists);
@@ -59,40 +61,15 @@ class Group {
 
   DEVICE void store() const {
     if constexpr (kFlat) {
-      for_each_vector([&](int at, int left) {
-        if (at >= 0 && left >= 16) copy<16>(global + at, staged + at);
-      });
-      // The elements before the first whole vector, and after the last.
-      int const bytes = count * kMatrixBytes, head = -shift & 15,
-                tail = max((shift + bytes & -16) - shift, head);
-      int const offset = threadIdx.x * sizeof(Element);
-      if (kAlignment < 16 && offset < min(head, bytes))
-        copy<sizeof(Element)>(global + offset, staged + offset);
-      if (kAlignment < 16 && tail + offset < bytes)
-        copy<sizeof(Element)>(global + tail + offset, staged + tail + offset);
+      store_run<kCapacity * kMatrixBytes, kAlignment, kThreads>(global, staged, count * kMatrixBytes);
     } else {
       for_each_access([](char* in_shared, char* in_global, bool exists) {
-        if (exists) copy<kAccessBytes>(in_global, in_shared);
+        if (exists) copy_bytes<kAccessBytes>(in_global, in_shared);
       });
     }
   }
 
  private:
-  template <int kBytes>
-  static DEVICE void copy(char* to, char const* from) {
-    *reinterpret_cast<Vector<char, kBytes>*>(to) = *reinterpret_cast<Vector<char, kBytes> const*>(from);
-  }
-
-  /// Visits the offset of each of this thread's aligned vectors, and the group's bytes from there on.
-  template <class Visit>
-  DEVICE void for_each_vector(Visit visit) const {
-#pragma unroll
-    for (int start = 0; start < kCapacity * kMatrixBytes + 16 - kAlignment; start += 16 * kThreads) {
-      int const at = start + 16 * threadIdx.x - shift;
-      visit(at, count * kMatrixBytes - at);
-    }
-  }
-
   /// Visits the shared and global addresses of each of this thread's accesses, and whether it exists.
   template <class Visit>
   DEVICE void for_each_access(Visit visit) const {

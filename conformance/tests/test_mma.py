@@ -123,6 +123,23 @@ def test_each_way_to_store(layout, out_type):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize(("out_type", "columns"), [("f16", 128), ("f32", 96), ("s8", 256)])
+def test_odd_rows_that_end_anywhere_in_a_tile(out_type, columns):
+    """Up to a tile's width they are stored as one run; beyond it, tiles overlap."""
+    for n in (
+        1,
+        9,
+        columns - 1,
+        *(columns + more for more in (1, 9, 23)),
+        *range(2 * columns - 67, 2 * columns, 6),
+    ):
+        case = product(
+            2, 45, n, 19, "f16", out_type=out_type, layouts={"out": Layout(offset=n % 5)}, whole=True
+        )
+        check_mma(case, config(tile=(32, columns), warp=(16, columns)))
+
+
+@pytest.mark.gpu
 @pytest.mark.parametrize(("type", "split_k"), [("bf16", 7), ("f64", 3)])
 def test_split_k_applies_the_epilogue_once(type, split_k):
     fields = {"c": (3, 70, 67), "bias": (67,), "options": {"activation": "relu"}}

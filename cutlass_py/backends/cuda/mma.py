@@ -6,14 +6,14 @@ import dataclasses
 import math
 from typing import NamedTuple
 
-from ..problem import KernelConfig, Mnk, Problem
+from ..problem import KernelConfig, Mnk, Problem, UnsupportedError
 from .codegen import problem_header
 from .gpu import Gpu
 from .kernel import Kernel, Source
 from .loader import require, shape_constants, spell
 from .mma_cost import estimate
 from .mma_layout import layout
-from .scheduler import tile_scheduler
+from .scheduler import ceil_div, split_choices, tile_scheduler
 from .warp_product import instruction_header, instructions
 
 
@@ -30,14 +30,17 @@ class Tile(NamedTuple):
 
 
 _NARROW_TILES = (
-    Tile(128, 128, 64, 64, 64, 3),
+    Tile(128, 128, 32, 128, 64, 3),
     Tile(128, 64, 32, 64, 64, 3),
+    Tile(128, 64, 32, 64, 128, 2),
     Tile(64, 128, 16, 128, 64, 3),
+    Tile(64, 128, 32, 64, 128, 2),
     Tile(64, 64, 32, 32, 128, 3),
     Tile(128, 32, 32, 32, 128, 3),
     Tile(32, 128, 32, 32, 128, 3),
-    Tile(64, 16, 16, 16, 128, 3),
-    Tile(16, 64, 16, 16, 128, 3),
+    Tile(32, 64, 16, 32, 128, 3),
+    Tile(64, 16, 16, 16, 128, 4),
+    Tile(16, 64, 16, 16, 128, 4),
 )
 
 TILES = {
@@ -57,7 +60,17 @@ TILES = {
 def candidates(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
     if _refusal(problem, gpu):
         return []
-    return [configuration(tile, problem, gpu) for tile in TILES[problem.a.element.size]]
+    configs = []
+    for tile in TILES[problem.a.element.size]:
+        config = configuration(tile, problem, gpu)
+        try:
+            slots = gpu.processors * layout(problem, config, gpu).resident_blocks
+        except UnsupportedError:  # It takes more shared memory than this GPU has.
+            continue
+        configs += [
+            dataclasses.replace(config, split_k=split) for split in split_choices(problem, config.tile, slots)
+        ]
+    return configs
 
 
 def configuration(tile: Tile, problem: Problem, gpu: Gpu) -> KernelConfig:
@@ -88,24 +101,23 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
         kAlignmentB=shared.b.alignment,
         kPitchA=shared.a.pitch,
         kPitchB=shared.b.pitch,
+        kLanesA=shared.a.lanes,
+        kLanesB=shared.b.lanes,
+        kStoreKind=int(shared.store),
         kPitchD=shared.pitch_d,
         kStageBytes=shared.stage_bytes,
     )
     source = Source("mma.cu", header + instruction_header(problem, config.instruction), gpu.architecture)
-    tiles, scheduler = tile_scheduler(problem, config)
-    return Kernel(
-        source,
-        "mma_gemm",
-        tiles,
-        shared.threads,
-        config.stages * shared.stage_bytes,
-        (scheduler,),
-        persistent=True,
-    )
+    spaced = dataclasses.replace(config, tile=config.tile._replace(n=shared.step_n))
+    tiles, scheduler = tile_scheduler(problem, spaced)
+    matrix_tiles = ceil_div(problem.m, config.tile.m) * ceil_div(problem.n, shared.step_n)
+    blocks = _blocks(tiles, matrix_tiles, gpu.processors * shared.resident_blocks)
+    shared_bytes = config.stages * shared.stage_bytes
+    return Kernel(source, "mma_gemm", blocks, shared.threads, shared_bytes, (scheduler,), persistent=True)
 
 
 def instruction(problem: Problem, config: KernelConfig, gpu: Gpu) -> Mnk:
-    """The shape that really runs: the configuration's, or if the GPU lacks it the nearest that fits the warp."""
+    """What really runs: the configuration's shape, or if the GPU lacks it the nearest that fits the warp."""
     require(not (reason := _refusal(problem, gpu)), reason)
     asked = config.instruction
     require(min(asked) > 0, f"the instruction shape must be positive, but got {spell(asked)}")
@@ -115,6 +127,13 @@ def instruction(problem: Problem, config: KernelConfig, gpu: Gpu) -> Mnk:
         return misfits, sum(abs(math.log2(x / y)) for x, y in zip(shape, asked, strict=True))
 
     return min(instructions(problem, gpu), key=distance)
+
+
+def _blocks(tiles: int, matrix_tiles: int, slots: int) -> int:
+    """A grid that is coprime to a matrix's tiles, if that is free: it deals the edge tiles out evenly."""
+    most, rounds = min(tiles, slots), ceil_div(tiles, slots)
+    as_quick = range(most, ceil_div(tiles, rounds) - 1, -1)
+    return next((blocks for blocks in as_quick if math.gcd(blocks, matrix_tiles) == 1), most)
 
 
 def _as_run(problem: Problem, config: KernelConfig, gpu: Gpu) -> KernelConfig:

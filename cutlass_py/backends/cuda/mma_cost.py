@@ -12,7 +12,7 @@ from .warp_product import products_per_clock
 def estimate(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> float:
     tile, size = config.tile, problem.a.element.size
     slices, slice_k = split_range(problem.k, config)
-    tiles = ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n) * problem.batch_count * slices
+    tiles = ceil_div(problem.m, tile.m) * ceil_div(problem.n, layout.step_n) * problem.batch_count * slices
     loads = sum(x.count_ * x.bytes * (5 if x.is_shifted else 1.5) for x in (layout.a, layout.b))
     fragments = layout.threads // 32 * (config.warp.m + config.warp.n) * tile.k * size
     products = tile.m * tile.n * tile.k / products_per_clock(problem.a.element, config.instruction, gpu)

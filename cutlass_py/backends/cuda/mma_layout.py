@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import math
 from typing import NamedTuple
 
@@ -18,8 +19,21 @@ _SPARE_REGISTERS = 64
 _RESERVED_SHARED_BYTES = 1024
 
 
+_SECTOR_BYTES = 32
+_OVERLAP_BYTES = 256
+
+
+class Store(enum.IntEnum):
+    """How a warp writes its outputs; see ``kernels/mma/writer.cuh``."""
+
+    REGISTERS = 0
+    ROWS = 1
+    SECTORS = 2
+    FLAT = 3
+
+
 class Lines(NamedTuple):
-    """One step of A or B in shared memory; see ``kernels/mma/tile_copy.cuh``."""
+    """One step of A or B in shared memory; see ``kernels/mma/tile_loader.cuh``."""
 
     along_k: bool
     count_: int
@@ -28,6 +42,8 @@ class Lines(NamedTuple):
     alignment: int
     """Of the lines in global memory."""
     pitch: int
+    lanes: int
+    """That share the copying of a line."""
 
     @property
     def is_shifted(self) -> bool:
@@ -37,8 +53,11 @@ class Lines(NamedTuple):
 class Layout(NamedTuple):
     a: Lines
     b: Lines
+    store: Store
+    step_n: int
+    """Columns from one tile to the next."""
     pitch_d: int
-    """Of the rows that a warp stages on their way out; 0 if it stores from its registers."""
+    """Of the rows that a warp stages on their way out."""
     stage_bytes: int
     threads: int
     resident_blocks: int
@@ -62,8 +81,13 @@ def layout(problem: Problem, config: KernelConfig, gpu: Gpu) -> Layout:
     )
 
     asked = config.access or (None, None)
-    a, b = (_lines(side, access, tile.k) for side, access in zip(sides(problem, config), asked, strict=True))
-    pitch_d = _output_pitch(problem, warp.n)
+    a, b = (
+        _lines(side, access, tile.k, threads)
+        for side, access in zip(sides(problem, config), asked, strict=True)
+    )
+    store, size_d = _store(problem, config), problem.d.element.size
+    step_n = tile.n - _SECTOR_BYTES // size_d * (store is Store.SECTORS)
+    pitch_d = 0 if store is Store.REGISTERS else warp.n * size_d + MAX_ALIGNMENT | MAX_ALIGNMENT
     staging = 8 * pitch_d * threads // WARP_SIZE
     if config.stages * (a.count_ * a.pitch + b.count_ * b.pitch) > gpu.shared_bytes:
         # Bank conflicts are better than a refusal.
@@ -81,10 +105,10 @@ def layout(problem: Problem, config: KernelConfig, gpu: Gpu) -> Layout:
         1024 // threads,
         16,
     )
-    return Layout(a, b, pitch_d, stage_bytes, threads, max(1, resident))
+    return Layout(a, b, store, step_n, pitch_d, stage_bytes, threads, max(1, resident))
 
 
-def _lines(side: Side, access: int | None, depth: int) -> Lines:
+def _lines(side: Side, access: int | None, depth: int, threads: int) -> Lines:
     element = side.operand.element
     count, length = (side.extent, depth) if side.along_k else (depth, side.extent)
     size = length * element.size
@@ -99,16 +123,21 @@ def _lines(side: Side, access: int | None, depth: int) -> Lines:
         # One kernel serves every misalignment.
         alignment = element.size
     pitch = line_pitch(element, size + MAX_ALIGNMENT * (alignment < 4), side.along_k)
-    return Lines(side.along_k, count, size, alignment, pitch)
+    pieces = size // (MAX_ALIGNMENT if alignment < 4 else alignment)
+    lanes = math.gcd(pieces, WARP_SIZE) if pieces % 8 == 0 else min(WARP_SIZE, 1 << (pieces - 1).bit_length())
+    if alignment < 4:
+        # A thread's lines must be a multiple of 16 bytes apart, to shift alike.
+        lanes = math.gcd(lanes, threads * element.size // MAX_ALIGNMENT)
+    return Lines(side.along_k, count, size, alignment, pitch, lanes)
 
 
-def _output_pitch(problem: Problem, columns: int) -> int:
-    """Outputs are staged if their rows are contiguous, unless a lane's pair is 8 aligned bytes or more."""
-    d, size = problem.d, problem.d.element.size
-    if (
-        d.strides[3] != 1
-        or columns * size % MAX_ALIGNMENT
-        or size * min(2, widest_access(d, problem.m, problem.n)) >= 8
-    ):
-        return 0
-    return columns * size + MAX_ALIGNMENT | MAX_ALIGNMENT
+def _store(problem: Problem, config: KernelConfig) -> Store:
+    d, size, columns = problem.d, problem.d.element.size, config.warp.n
+    access = size * widest_access(d, problem.m, problem.n)
+    if d.strides[3] != 1 or columns * size % MAX_ALIGNMENT or min(2 * size, access) >= 8:
+        return Store.REGISTERS
+    if problem.n <= columns and d.strides[2] == problem.n and access < MAX_ALIGNMENT:
+        return Store.FLAT
+    # An operator's tiles are where its template arguments say.
+    can_overlap = config.access is None and columns == config.tile.n and columns * size >= _OVERLAP_BYTES
+    return Store.SECTORS if can_overlap and access < MAX_ALIGNMENT and problem.n > columns else Store.ROWS

@@ -25,6 +25,7 @@ MIN_BATCH = 2048
 
 _THREADS = 128
 _GROUP_BYTES = 16 << 10
+_PADDED_LINE_BYTES = 128
 _MAX_MATRIX_BYTES = 40 << 10
 
 
@@ -219,7 +220,8 @@ def _stage(problem: Problem, operand: Operand, rows: int, columns: int, along_k:
     is_dense = along == 1 and (lines == 1 or across == length) and (is_broadcast or (outer, inner) == packed)
 
     line_bytes, access = length * size, size * widest_access(operand, rows, columns)
-    if is_dense and access < MAX_ALIGNMENT:
+    # Padding short lines breaks a copy into so many requests that it costs more than the bank conflicts do.
+    if is_dense and (access < MAX_ALIGNMENT or line_bytes < _PADDED_LINE_BYTES):
         pitch, alignment, access = line_bytes, math.gcd(operand.alignment, line_bytes), MAX_ALIGNMENT
     elif along_k is None:
         pitch, alignment = round_up(line_bytes, MAX_ALIGNMENT) | MAX_ALIGNMENT, MAX_ALIGNMENT
@@ -239,7 +241,7 @@ def _fragment_loads(staged: _Staged, along_k: bool) -> tuple[float, float]:
     size = staged.operand.element.size
     per_word = max(1, 4 // size)
     if staged.alignment == MAX_ALIGNMENT and size <= 4 and (along_k or size == 2):
-        return 0.25, 4
+        return 0.25, 4 * math.gcd(staged.pitch, 128) / 16
     row_step, k_step = (staged.pitch, size) if along_k else (size, staged.pitch)
     words = {(lane // 4 * row_step + lane % 4 * per_word * k_step) // 4 for lane in range(WARP_SIZE)}
     conflicts = max(Counter(word % 32 for word in words).values())

@@ -1,0 +1,134 @@
+/// @file
+/// @brief Applies the epilogue to a warp's sums and stores them, 8 rows at a time.
+///
+/// A lane's two outputs are too few bytes for a good store unless they are wide, so most pass through shared
+/// memory, where they lie at their global addresses modulo 16. A 32-byte sector that is written in parts,
+/// above all by two blocks, costs several whole ones, so there are two ways to keep unaligned rows from
+/// sharing sectors.
+#pragma once
+
+#include "common/epilogue.cuh"
+#include "mma/store_run.cuh"
+#include "mma/warp_product.cuh"
+
+namespace cutlass_py {
+
+enum class Store {
+  kRegisters,  ///< Straight from the accumulators.
+  kRows,       ///< Each row as a run.
+  kSectors,    ///< Tiles overlap by a sector, so that each row can change tiles where a sector ends.
+  kFlat,       ///< The warp has whole rows with no gaps between them, which make one run.
+};
+
+constexpr auto kStore = Store(kStoreKind);
+constexpr int kSectorBytes = 32;
+/// @brief The columns from one tile to the next.
+constexpr int kTileStepN = kTileN - (kStore == Store::kSectors ? kSectorBytes / int(sizeof(ElementD)) : 0);
+
+class Writer {
+  static constexpr int kSize = sizeof(ElementD), kRowBytes = kWarpN * kSize;
+  static constexpr int kAlignment = TensorD::kAccess * kSize == 16 ? 16 : kSize;
+
+ public:
+  /// @param row, column The warp's first element.
+  /// @param staging Shared memory for 8 rows of `kPitchD`.
+  DEVICE Writer(Params const& params, Batch batch, int row, int column, char* staging)
+      : epilogue{params, batch, row + lane_row(), column + lane_column()},
+        first(reinterpret_cast<char*>(params.d.at(batch, row, column))),
+        stride(params.d.row_stride() * kSize),
+        rows(params.m - row),
+        bytes(min(params.n - column, kWarpN) * kSize),
+        is_first(column == 0),
+        staging(staging) {}
+
+  DEVICE void operator()(WarpProduct<kWarpM, kWarpN> const& product) const {
+    // Inputs are fetched for several outputs at once, to keep several loads in flight.
+    constexpr int kAtOnce = kWarpN % 32 == 0 ? 32 : kWarpN % 16 == 0 ? 16 : 8;
+#pragma unroll
+    for (int i = 0; i < kWarpM; i += 8) {
+      if (i >= rows) break;
+#pragma unroll
+      for (int start = 0; start < kWarpN; start += kAtOnce) {
+        Epilogue::Inputs<2> inputs[kAtOnce / 8];
+#pragma unroll
+        for (int j = 0; j < kAtOnce; j += 8) inputs[j / 8] = epilogue.fetch<2>(i, start + j);
+#pragma unroll
+        for (int j = 0; j < kAtOnce; j += 8)
+          put(i, start + j, epilogue.apply(product.pair(i, start + j), inputs[j / 8]));
+      }
+      if constexpr (kStore != Store::kRegisters) {
+        __syncwarp();
+        flush(i);
+        __syncwarp();
+      }
+    }
+  }
+
+ private:
+  static DEVICE int lane_row() { return threadIdx.x % 32 / 4; }
+  static DEVICE int lane_column() { return threadIdx.x % 4 * 2; }
+
+  /// The low bits of a row's address.
+  DEVICE uint32_t low_address(int row) const {
+    return uint32_t(reinterpret_cast<uint64_t>(first)) + row * uint32_t(stride);
+  }
+
+  /// Where row `i + row` is staged.
+  DEVICE char* staged(int i, int row) const {
+    if constexpr (kAlignment == 16) return staging + row * (kStore == Store::kFlat ? bytes : kPitchD);
+    // Eight rows on, elements wider than a byte are aligned as before.
+    int const shifted = kSize > 1 ? 0 : i;
+    if constexpr (kStore == Store::kFlat) return staging + low_address(shifted) % 16 + row * bytes;
+    return staging + row * kPitchD + low_address(shifted + row) % 16;
+  }
+
+  DEVICE void put(int i, int j, Vector<ElementD, 2> const& outputs) const {
+    if constexpr (kStore == Store::kRegisters) {
+      epilogue.store(i, j, outputs);
+    } else {
+      int const valid = kStore == Store::kFlat ? bytes / kSize - lane_column() - j : 2;
+      SharedMatrix<ElementD, true, 0, kAlignment>{staged(i, lane_row())}.store(0, lane_column() + j, outputs,
+                                                                               valid);
+    }
+  }
+
+  /// The bytes from the start of a row's part to the first sector that starts in it.
+  DEVICE int boundary(int row) const { return -low_address(row) % kSectorBytes; }
+
+  DEVICE void flush(int i) const {
+    constexpr unsigned kLanes = kRowBytes > 128 ? 16 : kRowBytes > 64 ? 8 : 4;
+    constexpr int kPassRows = 32 / kLanes, kStepBytes = kTileStepN * kSize;
+    int const first_row = threadIdx.x % 32 / kLanes;
+    char* line = first + first_row * stride + i * stride;
+    if constexpr (kStore == Store::kFlat) {
+      store_run<8 * kRowBytes, kAlignment, 32>(first + i * stride, staged(i, 0), min(rows - i, 8) * bytes);
+    } else if (kStore == Store::kSectors && !is_first && bytes == kRowBytes) {
+#pragma unroll
+      for (int pass = 0; pass < 8; pass += kPassRows, line += kPassRows * stride) {
+        int const row = first_row + pass, begin = boundary(i + row);
+        store_run<kStepBytes, 16, kLanes>(line + begin, staged(i, row) + begin,
+                                          i + row < rows ? kStepBytes : 0);
+      }
+    } else {
+      constexpr int kUnrolled = kAlignment == 16 ? 4 : 2;
+#pragma unroll kUnrolled
+      for (int pass = 0; pass < 8; pass += kPassRows, line += kPassRows * stride) {
+        int const row = first_row + pass;
+        int const begin = kStore == Store::kSectors && !is_first ? boundary(i + row) : 0;
+        int const end = kStore == Store::kSectors ? min(bytes, boundary(i + row) + kStepBytes) : bytes;
+        store_run<kRowBytes, kAlignment, kLanes>(line + begin, staged(i, row) + begin,
+                                                 i + row < rows ? max(end - begin, 0) : 0);
+      }
+    }
+  }
+
+  Epilogue const epilogue;
+  char* const first;
+  int64_t const stride;
+  int const rows;   ///< That exist from the warp's first on.
+  int const bytes;  ///< That exist of the warp's part of a row.
+  bool const is_first;
+  char* const staging;
+};
+
+}  // namespace cutlass_py
