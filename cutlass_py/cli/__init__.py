@@ -2,6 +2,7 @@
 
 import typer
 
+from ._explain import explain
 from ._info import info
 from ._profile import profile
 
@@ -14,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(profile)
+app.command()(explain)
 app.command()(info)
 
 

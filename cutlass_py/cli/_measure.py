@@ -40,6 +40,17 @@ class Arguments(NamedTuple):
         return a, self.B.element or a, self.C.element or default_output(a)
 
     @property
+    def matrices(self) -> list[tuple[ElementType, str, int, int]]:
+        """The type, the layout, the rows and the columns of A, B and C."""
+        a, b, c = self.types
+        m, n, k = self.m, self.n, self.k
+        return [(a, self.A.layout, m, k), (b, self.B.layout, k, n), (c, self.C.layout, m, n)]
+
+    @property
+    def is_tf32(self) -> bool:
+        return elements.tfloat32_t in self.types[:2]
+
+    @property
     def bytes(self) -> int:
         a, b, c = (element.size for element in self.types)
         outputs = 2 if self.beta else 1
@@ -67,8 +78,7 @@ class Result(NamedTuple):
 
 def measure(arguments: Arguments, settings: Settings, device: Cpu) -> Result:
     a, b, c = _inputs(arguments, settings.seed)
-    options: dict[str, Any] = {"alpha": arguments.alpha, "beta": arguments.beta}
-    options["tf32"] = elements.tfloat32_t in arguments.types[:2]
+    options: dict[str, Any] = {"alpha": arguments.alpha, "beta": arguments.beta, "tf32": arguments.is_tf32}
     try:
         inputs = [device.upload(array) for array in ((a, b, c) if arguments.beta else (a, b))]
         out = device.upload(_poisoned_like(c))
@@ -88,10 +98,9 @@ def measure(arguments: Arguments, settings: Settings, device: Cpu) -> Result:
 
 def _inputs(arguments: Arguments, seed: int) -> list[Any]:
     generator = np.random.default_rng(seed)
-    m, n, k, batch = arguments[:4]
     arrays = []
-    for tensor, element, shape in zip(arguments[4:7], arguments.types, [(m, k), (k, n), (m, n)], strict=True):
-        stored = (batch, *(shape if tensor.layout == "row" else shape[::-1]))
+    for element, layout, rows, columns in arguments.matrices:
+        stored = (arguments.batch_count, *((rows, columns) if layout == "row" else (columns, rows)))
         values: Any
         if element.is_integer:
             values = generator.integers(0 if element.kind == "uint" else -8, 8, stored, np.int8)
@@ -100,7 +109,7 @@ def _inputs(arguments: Arguments, seed: int) -> list[Any]:
         else:
             values = generator.standard_normal(stored, np.float64 if element.bits == 64 else np.float32)
         values = values.astype(element.dtype)
-        arrays.append(values if tensor.layout == "row" else values.mT)
+        arrays.append(values if layout == "row" else values.mT)
     return arrays
 
 

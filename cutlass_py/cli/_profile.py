@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from ._devices import Cpu, best_device
+from ._flags import ANY_TENSOR, TensorA, TensorB, TensorC, flag
 from ._measure import Arguments, Result, Settings, measure
 from ._values import MAX_PROBLEMS, scalar, sizes, sweep, tensor
 
@@ -16,39 +17,33 @@ _COLUMNS = "{:>6} {:>6} {:>6} {:>7}  {:<12} {:<12} {:<12} {:>5} {:>5}  {:<13} {:
 _HEADINGS = "m,n,k,batch,A,B,C,alpha,beta,Disposition,Runtime ms,GiB/s,GFLOP/s,Kernel"
 
 
-def _flag(names: str, metavar: str, help: str, **options: Any) -> Any:
-    return typer.Option(*(f"--{name}" for name in names.split()), metavar=metavar, help=help, **options)
-
-
 def profile(
     operation: Annotated[
-        Literal["gemm"], _flag("operation", "gemm", "What to profile.", case_sensitive=False)
+        Literal["gemm"], flag("operation", "gemm", "What to profile.", case_sensitive=False)
     ] = "gemm",
-    m: Annotated[str | None, _flag("m", "SIZES", "Rows of A and C.", show_default="1024")] = None,
-    n: Annotated[str | None, _flag("n", "SIZES", "Columns of B and C.", show_default="1024")] = None,
-    k: Annotated[str | None, _flag("k", "SIZES", "Columns of A and rows of B.", show_default="1024")] = None,
+    m: Annotated[str | None, flag("m", "SIZES", "Rows of A and C.", show_default="1024")] = None,
+    n: Annotated[str | None, flag("n", "SIZES", "Columns of B and C.", show_default="1024")] = None,
+    k: Annotated[str | None, flag("k", "SIZES", "Columns of A and rows of B.", show_default="1024")] = None,
     batch_count: Annotated[
         str | None,
-        _flag("batch_count", "SIZES", "Products in a batch.", show_default="1; 8 if no size is given"),
+        flag("batch_count", "SIZES", "Products in a batch.", show_default="1; 8 if no size is given"),
     ] = None,
-    a: Annotated[str, _flag("A", "TENSORS", "A's type and layout; * is B's type, or f16.")] = "*:column",
-    b: Annotated[str, _flag("B", "TENSORS", "B's type and layout; * is A's type.")] = "*:column",
-    c: Annotated[
-        str, _flag("C", "TENSORS", "Those of C and the output; * is matmul's default.")
-    ] = "*:column",
-    alpha: Annotated[str, _flag("alpha", "NUMBERS", "The scale of the product.")] = "1",
-    beta: Annotated[str, _flag("beta", "NUMBERS", "The scale of C.")] = "0",
-    seed: Annotated[int, _flag("seed", "N", "The seed of the random inputs.", min=0)] = 2019,
+    a: TensorA = ANY_TENSOR,
+    b: TensorB = ANY_TENSOR,
+    c: TensorC = ANY_TENSOR,
+    alpha: Annotated[str, flag("alpha", "NUMBERS", "The scale of the product.")] = "1",
+    beta: Annotated[str, flag("beta", "NUMBERS", "The scale of C.")] = "0",
+    seed: Annotated[int, flag("seed", "N", "The seed of the random inputs.", min=0)] = 2019,
     warmup_iterations: Annotated[
-        int | None, _flag("warmup-iterations", "N", "Untimed calls.", min=0, show_default="10; fewer if slow")
+        int | None, flag("warmup-iterations", "N", "Untimed calls.", min=0, show_default="10; fewer if slow")
     ] = None,
     profiling_iterations: Annotated[
         int | None,
-        _flag("profiling-iterations", "N", "Timed calls.", min=1, show_default="100; fewer if slow"),
+        flag("profiling-iterations", "N", "Timed calls.", min=1, show_default="100; fewer if slow"),
     ] = None,
     verification_enabled: Annotated[
         Literal["true", "false", "1", "0"],
-        _flag(
+        flag(
             "verification-enabled", "true|false", "Check every element against float64.", case_sensitive=False
         ),
     ] = "true",
@@ -97,10 +92,7 @@ def _problems(axes: list[list[Any]], device: Cpu) -> list[Arguments]:
 
 
 def _row(arguments: Arguments, result: Result) -> str:
-    tensors = (arguments.A, arguments.B, arguments.C)
-    types = [
-        str(each._replace(element=element)) for each, element in zip(tensors, arguments.types, strict=True)
-    ]
+    types = [f"{element.short_name}:{layout}" for element, layout, _, _ in arguments.matrices]
     speeds = ["", "", ""]
     if seconds := result.seconds:
         rates = arguments.bytes / seconds / 2**30, arguments.flops / seconds / 1e9

@@ -24,9 +24,6 @@ class Tensor(NamedTuple):
     """None for ``*``, which leaves the choice to us."""
     layout: str = "column"
 
-    def __str__(self) -> str:
-        return f"{self.element.short_name if self.element else '*'}:{self.layout}"
-
 
 def sweep(flag: str, text: str, parse: Callable[[str], Sequence[_T]]) -> list[_T]:
     """The values of a comma list. `parse` expands one item, or raises `ValueError` with the reason."""

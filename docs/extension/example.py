@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 from collections.abc import Iterator
 from typing import Any
 
 from conformance.harness import binding
-from conformance.harness.spec import Entity
+from conformance.harness.spec import Entity, Member, evaluate
 from cutlass_py.explain import explain
 
 from .markup import Html, code, directive, heading, raw, table, tag
@@ -16,7 +17,8 @@ from .python_text import split_arguments, summary, value_text, wrapped_call
 
 def figure(subject: Any) -> Html:
     """The picture that `explain` draws. Raises `TypeError` if it has none."""
-    return tag("figure", Html(explain(subject).svg()), class_="explanation")
+    caption = tag("figcaption", "Drawn by ", tag("code", "cutlass_py.explain"))
+    return tag("figure", Html(explain(subject).svg()), caption, class_="explanation")
 
 
 def example(entity: Entity) -> Iterator[str]:
@@ -43,17 +45,31 @@ def example(entity: Entity) -> Iterator[str]:
 def template_parameters(entity: Entity) -> Iterator[str]:
     """A row for each parameter: its meaning, and its value in the example."""
     _, described = split_arguments(inspect.getdoc(entity.resolve()))
-    sample, rows = entity.sample(), []
-    for keyword in binding.signatures(binding.template_of(entity))[0].parameters:
-        # A member that only repeats a parameter has its meaning and its value.
-        echoes = [
-            each.python_name
-            for each in entity.members
-            if (each.declaration.value or "").strip("_") == keyword
-        ]
+    signature = binding.signatures(binding.template_of(entity))[0]
+    sample, given, rows = entity.sample(), _given_arguments(entity, signature), []
+    for keyword in signature.parameters:
+        # A member that only repeats a parameter has its meaning, and its value after any default.
+        echoes = [each.python_name for each in entity.members if _repeats(each, keyword)]
         names = [name for name in (keyword, f"k{keyword}", *echoes) if hasattr(sample, name)]
         meanings = [described.get(keyword), *(summary(binding.docstring(sample, name)) for name in names)]
-        value = code(value_text(getattr(sample, names[0]))) if names else ""
-        rows.append((code(keyword), next(filter(None, meanings), ""), value))
+        values = [getattr(sample, name) for name in names] + ([given[keyword]] if keyword in given else [])
+        rows.append(
+            (code(keyword), next(filter(None, meanings), ""), code(value_text(values[0])) if values else "")
+        )
     if any(meaning for _, meaning, _ in rows):
         yield table(("Parameter", "Meaning", "In the example"), rows, "parameters")
+
+
+def _repeats(member: Member, keyword: str) -> bool:
+    return (member.declaration.value or "").strip("_") == keyword
+
+
+def _given_arguments(entity: Entity, signature: inspect.Signature) -> dict[str, Any]:
+    """The sample's arguments and defaults by name, if it is a plain call of the template."""
+    call = ast.parse(entity.sample_code or "", mode="eval").body
+    if not isinstance(call, ast.Call) or evaluate(ast.unparse(call.func)) != binding.template_of(entity):
+        return {}
+    named = {each.arg or "": evaluate(ast.unparse(each.value)) for each in call.keywords}
+    bound = signature.bind(*(evaluate(ast.unparse(each)) for each in call.args), **named)
+    bound.apply_defaults()
+    return bound.arguments

@@ -20,7 +20,7 @@ _LONGEST_VALUE = 64
 def value_text(value: Any) -> str:
     """`value` as a user would write it, with inner arguments left out until it fits a line."""
     if isinstance(value, enum.Enum):
-        return f"{type(value).__name__}.{value.name}"
+        return f"{type(value).__qualname__.removesuffix('.Kind')}.{value.name}"
     if isinstance(value, type):
         return value.__name__.lstrip("_")
     text = str(value) if isinstance(value, np.generic) else " ".join(repr(value).split())

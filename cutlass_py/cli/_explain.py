@@ -1,0 +1,64 @@
+"""``cutlass-py explain``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from ..explain import explain as explanation_of
+from ..linalg import MatmulPlan
+from ._flags import ANY_TENSOR, TensorA, TensorB, TensorC, flag
+from ._measure import Arguments
+from ._types import parse_type
+from ._values import sweep, tensor
+
+
+def explain(
+    context: typer.Context,
+    type: Annotated[
+        str | None, typer.Argument(help="An instantiated template, as in C++ or Python.", show_default=False)
+    ] = None,
+    m: Annotated[int, flag("m", "N", "Rows of A and C.", min=1)] = 1024,
+    n: Annotated[int, flag("n", "N", "Columns of B and C.", min=1)] = 1024,
+    k: Annotated[int, flag("k", "N", "Columns of A and rows of B.", min=1)] = 1024,
+    batch_count: Annotated[int, flag("batch_count", "N", "Products in a batch.", min=1)] = 1,
+    a: TensorA = ANY_TENSOR,
+    b: TensorB = ANY_TENSOR,
+    c: TensorC = ANY_TENSOR,
+    compute_capability: Annotated[
+        int | None, flag("cc", "N", "The compute capability of the card.", show_default="90")
+    ] = None,
+    skew: Annotated[int | None, flag("skew", "N", "A skew to try in place of the type's own.")] = None,
+    svg: Annotated[Path | None, flag("svg", "FILE", "Also write the figure here.")] = None,
+) -> None:
+    """Explain a type's threads and bank conflicts, or the kernel that matmul would choose for a problem."""
+    problem_flags = ("m", "n", "k", "batch_count", "a", "b", "c")
+    if type and any(getattr(context.get_parameter_source(x), "name", "") != "DEFAULT" for x in problem_flags):
+        raise typer.BadParameter("give either a type or a problem's flags, not both")
+    tensors = [sweep(name, text, tensor) for name, text in {"A": a, "B": b, "C": c}.items()]
+    if max(map(len, tensors)) > 1:
+        raise typer.BadParameter("explain takes one problem, not a list")
+    try:
+        arguments = Arguments(m, n, k, batch_count, tensors[0][0], tensors[1][0], tensors[2][0], 1, 0)
+        subject = _plan(arguments) if type is None else parse_type(type)
+        explanation = explanation_of(subject, skew=skew, compute_capability=compute_capability)
+        if svg:
+            svg.write_text(explanation.svg(), encoding="utf-8")
+    except (TypeError, ValueError, OverflowError, OSError) as error:
+        raise typer.BadParameter(str(error)) from None
+    typer.echo(str(explanation))
+
+
+def _plan(arguments: Arguments) -> MatmulPlan:
+    """Planning reads no element, so the arrays have the right strides but no memory."""
+    arrays: list[Any] = []
+    for element, layout, rows, columns in arguments.matrices:
+        steps = rows * columns, *((columns, 1) if layout == "row" else (1, rows))
+        one = np.zeros(1, element.dtype)
+        strides = [step * one.itemsize for step in steps]
+        arrays.append(np.lib.stride_tricks.as_strided(one, (arguments.batch_count, rows, columns), strides))
+    a, b, out = arrays
+    return MatmulPlan(a, b, out=out, tf32=arguments.is_tf32)

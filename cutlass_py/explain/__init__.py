@@ -1,0 +1,17 @@
+"""Thread maps, bank conflicts and kernel choices, as text and as figures. None of it needs a GPU."""
+
+from ._banks import Access
+from ._explain import explain
+from ._explanation import Explanation
+from ._instructions import InstructionExplanation
+from ._kernels import KernelExplanation
+from ._shared_memory import TileExplanation
+
+__all__ = [
+    "Access",
+    "Explanation",
+    "InstructionExplanation",
+    "KernelExplanation",
+    "TileExplanation",
+    "explain",
+]

@@ -1,0 +1,209 @@
+"""Explains which kernel runs a problem, and why."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from ..backends.cuda import selection
+from ..backends.cuda.gpu import Gpu
+from ..backends.cuda.route import Route, Step
+from ..backends.cuda.scheduler import ceil_div
+from ..backends.describe import kernel_name
+from ..backends.problem import KernelConfig, Problem, UnsupportedError
+from ._explanation import Explanation, counted
+from ._svg import PALETTE, WIDTH, Figure
+
+_SHOWN_CANDIDATES = 6
+
+_FAMILIES = {
+    "wgmma": "One warpgroup fetches tiles by TMA while the others multiply them on Hopper's tensor cores.",
+    "mma": "Warps load tiles through shared memory, and multiply them on tensor cores by mma.sync.",
+    "wmma": "Warps multiply on tensor cores through the WMMA API, and write through its tile iterator.",
+    "simt": "Each thread multiplies its own block of the tile, on the ordinary cores.",
+    "small": "Threads take whole matrices, so that memory is read and written in long runs.",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KernelExplanation(Explanation):
+    """The GPU kernel of a plan or an operator. Its times are estimates, not measurements."""
+
+    kernel: str
+    """The kernel's name."""
+    gpu: str
+    """The card that the figures are for."""
+    tile: tuple[int, int, int]
+    """One block's share of the output (m, n), and its step over K."""
+    stages: int
+    """Steps over K that shared memory holds at once."""
+    shared_bytes: int | None
+    """A block's dynamic shared memory. None if the kernel cannot run on this card."""
+    waves: float | None
+    """Tiles for each multiprocessor. None if there are no sizes yet, or nothing to run."""
+    reasons: tuple[str, ...]
+    """Why this kernel, and what else is launched with it."""
+    candidates: tuple[tuple[str, float], ...]
+    """The kernels that `matmul` ranked, best first, each with its estimated microseconds."""
+    _config: KernelConfig
+    _subject: str
+    _facts: tuple[str, ...]
+
+    def _lines(self) -> list[str]:
+        lines = [self._subject, f"  {self.kernel}", "", *self._facts, "", *self.reasons]
+        if self.candidates:
+            lines += ["", "Estimated microseconds:"]
+            lines += [f" {time:10.1f}  {name}" for name, time in self.candidates[:_SHOWN_CANDIDATES]]
+        return lines
+
+    def _figure(self) -> Figure:
+        figure = Figure(self.kernel)
+        figure.heading(self._subject)
+        for text in self._facts:
+            figure.paragraph(text)
+        if self._config.family != "small":
+            self._draw_tile(figure)
+        figure.heading("Why")
+        for reason in self.reasons:
+            figure.paragraph(reason)
+        if self.candidates:
+            self._draw_candidates(figure)
+        return figure
+
+    def _draw_tile(self, figure: Figure) -> None:
+        tile, warp = self._config.tile, self._config.warp
+        figure.heading(f"A tile's {_unit(self._config)}s")
+        scale = min(WIDTH / tile.n, 140 / tile.m)
+        width, height, rows = warp.n * scale, warp.m * scale, tile.m // warp.m
+        for index in range(rows * (tile.n // warp.n)):
+            box = index // rows * width, 4 + index % rows * height, width, height
+            figure.box(*box, PALETTE[index % len(PALETTE)])
+            figure.label_inside(*box, f"{warp.m}x{warp.n}")
+        figure.y += 4 + tile.m * scale
+
+    def _draw_candidates(self, figure: Figure) -> None:
+        shown = self.candidates[:_SHOWN_CANDIDATES]
+        longest = max(time for _, time in shown) or 1
+        figure.heading("Estimated microseconds")
+        for name, time in shown:
+            colour = PALETTE[0] if name == self.kernel else PALETTE[6]
+            figure.box(0, 2, WIDTH * time / longest, 20, colour)
+            figure.label(4, 12, _short(name), 10, "start")
+            figure.label(WIDTH - 4, 12, f"{time:.1f}", 11, "end")
+            figure.y += 22
+
+
+def explain_plan(problem: Problem, config: KernelConfig | None, gpu: Gpu) -> KernelExplanation:
+    """`config` is the kernel that the plan has on `gpu`, or None if its arrays are elsewhere."""
+    ranking = selection.ranked(problem, gpu)
+    time, best = ranking[0]
+    reasons = [] if config else ["This is what would run if the arrays were on that card."]
+    if config in (None, best):
+        reason = f"Of {counted(len(ranking), 'candidate')}, it has the least estimated time, {time:.1f} µs."
+        if len(ranking) > 1:
+            reason += f" The next has {ranking[1][0]:.1f}."
+        reasons.append(reason)
+    else:
+        reasons.append("autotune() measured it to be faster than the kernel with the least estimated time.")
+    candidates = tuple((kernel_name(problem, each), time) for time, each in ranking)
+    return _explain(problem, config or best, gpu, reasons, candidates, has_sizes=True)
+
+
+def explain_operator(problem: Problem, config: KernelConfig, gpu: Gpu, has_sizes: bool) -> KernelExplanation:
+    reasons = ["The operator's template arguments fix the family, the tile and the stages."]
+    return _explain(problem, config, gpu, reasons, (), has_sizes)
+
+
+def _explain(
+    problem: Problem,
+    config: KernelConfig,
+    gpu: Gpu,
+    reasons: list[str],
+    candidates: tuple[tuple[str, float], ...],
+    has_sizes: bool,
+) -> KernelExplanation:
+    sizes = f"{problem.batch_count:,} x ({problem.m} x {problem.n} x {problem.k})"
+    subject = f"{sizes if has_sizes else 'An operator'} on the {gpu.name}"
+    facts = [_FAMILIES[config.family]] + [_tiling(config)] * (config.family != "small")
+    shared_bytes = waves = None
+    try:
+        if 0 in (problem.m, problem.n, problem.k, problem.batch_count):
+            raise UnsupportedError("there is nothing to multiply")
+        selection.check(problem, config, gpu)
+    except UnsupportedError as refusal:
+        reasons.append(f"It does not run there: {refusal}.")
+    else:
+        route = Route(problem.normalized(), config)
+        launches = route.kernels(gpu)
+        [(step, kernel)] = [launch for launch in launches if launch[0].config]
+        shared_bytes = kernel.shared_bytes
+        facts.append(
+            f"A block has {kernel.threads} threads and {shared_bytes / 1024:.3g} KiB of dynamic shared "
+            f"memory, of the {gpu.shared_bytes // 1024} that it may have."
+        )
+        if has_sizes:
+            tiles = kernel.blocks if config.family == "small" else _tile_count(step.problem, config)
+            waves = tiles / gpu.processors
+            facts.append(_waves(tiles, step.problem, config, gpu))
+            reasons += _detours(config, [step for step, _ in launches], route.scratch_bytes)
+    name = kernel_name(problem, config)
+    figures = name, gpu.name, config.tile, config.stages, shared_bytes, waves
+    return KernelExplanation(*figures, tuple(reasons), candidates, config, subject, tuple(facts))
+
+
+def _tiling(config: KernelConfig) -> str:
+    tile, warp, instruction = ("x".join(map(str, x)) for x in (config.tile, config.warp, config.instruction))
+    text = (
+        f"The tile is {tile}, in {counted(config.stages, 'stage')}. "
+        f"A {_unit(config)} takes {warp}, by instructions of {instruction}."
+    )
+    if config.cluster != (1, 1):
+        text += " Clusters of {}x{} blocks share their loads.".format(*config.cluster)
+    if config.ping_pong:
+        text += " Two warpgroups take alternate tiles, each hiding the other's epilogue."
+    return text
+
+
+def _tile_count(problem: Problem, config: KernelConfig) -> int:
+    rows, columns = ceil_div(problem.m, config.tile.m), ceil_div(problem.n, config.tile.n)
+    return rows * columns * problem.batch_count * config.split_k
+
+
+def _waves(tiles: int, problem: Problem, config: KernelConfig, gpu: Gpu) -> str:
+    waves = tiles / gpu.processors
+    text = (
+        f"{counted(tiles, 'tile')} on {gpu.processors} multiprocessors make {waves:.2f} waves, "
+        f"so {waves / math.ceil(waves):.0%} of the places in them are filled."
+    )
+    padding = 1 - problem.m * problem.n * problem.batch_count * config.split_k / tiles / math.prod(
+        config.tile[:2]
+    )
+    if config.family != "small" and padding >= 0.005:
+        text += f" {padding:.0%} of the tiles' area lies past the output's edges."
+    return text
+
+
+def _detours(config: KernelConfig, steps: list[Step], scratch_bytes: int) -> list[str]:
+    """What happens besides one plain launch."""
+    packs = [bool(step.config) for step in steps].index(True)
+    notes = {
+        "It computes the output's transpose, with the operands exchanged; the shapes are of that product.": (
+            config.transposed
+        ),
+        f"{'Both operands are' if packs == 2 else 'One operand is'} first copied into a layout "
+        "that the kernel can load; the estimate includes that.": packs,
+        f"K is split {config.split_k} ways to fill the multiprocessors. A second kernel adds the partial "
+        "sums in a fixed order, and applies the epilogue once.": config.split_k > 1,
+        f"That takes {scratch_bytes / 1e6:.3g} MB of scratch memory.": scratch_bytes,
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def _unit(config: KernelConfig) -> str:
+    return "warpgroup" if config.family == "wgmma" else "warp"
+
+
+def _short(name: str) -> str:
+    """A kernel's name without the package and the four types, which all candidates share."""
+    family, *parts = name.removeprefix("cutlass_py_").split("_")
+    return " ".join([family, *parts[4:]])

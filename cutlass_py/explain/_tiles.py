@@ -1,0 +1,172 @@
+"""Reads, from a class's constants, where in shared memory each of its threads goes."""
+
+from __future__ import annotations
+
+import functools
+import json
+import math
+from importlib import resources
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.elements import ElementType
+from ._banks import WARP_SIZE, Access
+
+Integers = NDArray[np.int64]
+
+_WIDEST_ACCESS = 16
+
+
+class Walk(NamedTuple):
+    """One kind of access to a tile, in terms that hold for any skew."""
+
+    kind: Literal["load", "store"]
+    scalars: int
+    """In one access."""
+    starts: Integers
+    """The (row, column) of each access of each thread."""
+
+
+class Tile(NamedTuple):
+    """A tile in shared memory, and the threads that use it."""
+
+    title: str
+    scope: str
+    """The work that `walks` cover."""
+    element: ElementType
+    width: int
+    """Scalars of data in a row."""
+    skew: int
+    alignment: int
+    """Scalars that the row pitch must be a multiple of."""
+    walks: tuple[Walk, ...]
+    thread_map: Integers
+    picture: Integers
+    """`thread_map`, or a part of it, as (line, position) in the figure."""
+    caption: str
+
+    def accesses(self, skew: int) -> tuple[Access, ...]:
+        return tuple(self._access(walk, self.width + skew) for walk in self.walks)
+
+    def _access(self, walk: Walk, pitch: int) -> Access:
+        size = walk.scalars * self.element.size
+        piece = math.gcd(size, _WIDEST_ACCESS)  # A wider or uneven access takes several instructions.
+        addresses = (walk.starts @ [pitch, 1] * self.element.size)[..., None] + np.arange(0, size, piece)
+        by_warp = addresses.reshape(len(addresses) // WARP_SIZE, WARP_SIZE, -1)
+        return Access(walk.kind, piece, by_warp.mT.reshape(-1, WARP_SIZE))
+
+
+def operand_tile(traits: Any) -> Tile:
+    operand, axis = ("A", "M") if traits.kOperand.name == "kA" else ("B", "N")
+    pitch = traits.TileWithSkew.kW
+    walk = _walk(traits, "load", pitch)
+    thread_map = _scalars(walk)
+    caption = (
+        f"A row of {operand}'s tile, along {axis}. Several threads read each scalar; the first is shown."
+    )
+    return _tile(traits, "one step over K", pitch, (walk,), thread_map, thread_map, caption)
+
+
+def output_tile(traits: Any, kind: Literal["load", "store"]) -> Tile:
+    pitch, height = traits.kScalarsPerRow, traits.OutputTile.kW
+    walk = _walk(traits, kind, pitch)
+    thread_map = _scalars(walk)
+    picture = np.stack(np.divmod(thread_map @ [pitch - traits.kSkew, 1], height), axis=-1)
+    caption = (
+        f"The tile's two rows, cut into lines of {height} scalars. Each line is one column of the output."
+    )
+    return _tile(traits, "one pass", pitch, (walk,), thread_map, picture, caption)
+
+
+def epilogue_tile(epilogue: Any) -> Tile:
+    store, load = epilogue.SharedStoreIteratorD.Traits, epilogue.SharedLoadIteratorD.Traits
+    pitch, group = store.kScalarsPerRow, epilogue.Iterations.kW
+    passes = np.arange(epilogue.Iterations.kH * group)[:, None]
+    stores, loads = _walk(store, "store", pitch), _walk(load, "load", pitch)
+
+    # A pass carries one column from each lane along N, and the tile's two rows take them in turn.
+    shared_row, shared_column = np.moveaxis(_scalars(stores)[:, None], -1, 0)
+    run, row = np.divmod(shared_column, store.OutputTile.kW)
+    lanes = store.Warps.kH * store.ThreadsPerWarp.kH
+    column = (passes // group * lanes + (2 * run + shared_row) % lanes) * group + passes % group
+    thread_map = np.stack(np.broadcast_arrays(row, column), axis=-1).reshape(len(row), -1, 2)
+
+    walks = tuple(x._replace(starts=np.tile(x.starts, (1, len(passes), 1))) for x in (stores, loads))
+    caption = (
+        "The accumulators of the output tile, with M across and N down, as column-major memory has them."
+    )
+    tile = _tile(store, f"all {len(passes)} passes", pitch, walks, thread_map, thread_map[..., ::-1], caption)
+    return tile._replace(title=type(epilogue).__name__)
+
+
+def wmma_tile(iterator: Any) -> Tile:
+    shape, element = iterator.OperatorShape, iterator.Element
+    lanes = _recorded_lanes()[f"{shape.kM}x{shape.kN}x{shape.kK} {element.short_name}"]
+    held = moved = np.stack(np.divmod(lanes, shape.kN), axis=-1)
+    is_along_rows = bool((np.diff(lanes)[:, ::2] == 1).all())
+    if not is_along_rows and element.bits == 16:
+        # Each 8x8 block is transposed between the lanes first, so that pairs lie along rows.
+        moved, is_along_rows = held // 8 * 8 + held[..., ::-1] % 8, True
+    scalars = 2 if is_along_rows else 1
+
+    def across(places: Integers) -> Integers:
+        count = iterator.Policy.OperatorCount.kColumn
+        return np.concatenate([np.add(places, [0, i * shape.kN]) for i in range(count)], axis=1)
+
+    starts = across(moved[:, ::scalars])
+    return Tile(
+        title=type(iterator).__name__,
+        scope="one row of fragments",
+        element=element,
+        width=iterator.Shape.kColumn,
+        skew=iterator.Padding.kColumn,
+        alignment=_WIDEST_ACCESS // element.size,
+        walks=(Walk("store", scalars, starts), Walk("load", scalars, starts)),
+        thread_map=across(held),
+        picture=held,
+        caption=f"One {shape.kM}x{shape.kN} fragment, as recorded on an H100; other GPUs may differ.",
+    )
+
+
+@functools.cache
+def _recorded_lanes() -> dict[str, Integers]:
+    """For each kind of fragment, the row-major index of each element of each lane."""
+    recording = json.loads(resources.files(__package__).joinpath("wmma_lanes.json").read_bytes())
+    return {row["fragment"]: np.array(row["lanes"]) for row in recording["rows"]}
+
+
+def _tile(
+    traits: Any,
+    scope: str,
+    pitch: int,
+    walks: tuple[Walk, ...],
+    threads: Integers,
+    picture: Integers,
+    caption: str,
+) -> Tile:
+    element, skew = traits.Scalar, traits.kSkew
+    alignment = math.lcm(*(walk.scalars for walk in walks))
+    title = type(traits).__name__
+    return Tile(title, scope, element, pitch - skew, skew, alignment, walks, threads, picture, caption)
+
+
+def _walk(traits: Any, kind: Literal["load", "store"], pitch: int) -> Walk:
+    counts, strides = (_extents(shape) for shape in (traits.Iterations, traits.ImmediateOffsetStrides))
+    if 0 in counts:
+        raise ValueError(f"the threads make no access, because Iterations is {traits.Iterations}")
+    offset = traits.ThreadOffset()
+    firsts = [offset(thread)[2] for thread in range(math.prod(_extents(traits.Warps)) * WARP_SIZE)]
+    offsets = np.add.outer(firsts, np.dot(list(np.ndindex(counts)), strides))
+    return Walk(kind, traits.kAccessSize, np.stack(np.divmod(offsets, pitch), axis=-1))
+
+
+def _scalars(walk: Walk) -> Integers:
+    """The (row, column) of each scalar of each thread."""
+    steps = np.outer(np.arange(walk.scalars), [0, 1])
+    return (walk.starts[:, :, None] + steps).reshape(len(walk.starts), -1, 2)
+
+
+def _extents(shape: Any) -> tuple[int, ...]:
+    return shape.kD, shape.kH, shape.kW, shape.kC
