@@ -44,9 +44,10 @@ class _Shape(NamedTuple):
 # By the accumulator's size: a thread has room for 128 words of them.
 _SHAPES = {
     4: (
-        _Shape((128, 128), (64, 64), 8, 0.80),
-        _Shape((64, 64), (32, 32), 16, 0.64),
-        _Shape((32, 32), (16, 32), 16, 0.40),
+        _Shape((128, 128), (32, 64), 16, 0.83),
+        _Shape((64, 128), (32, 64), 16, 0.82),
+        _Shape((64, 64), (32, 32), 16, 0.70),
+        _Shape((32, 32), (16, 32), 16, 0.53),
     ),
     8: (_Shape((64, 128), (32, 64), 8, 0.80), _Shape((32, 32), (16, 16), 16, 0.50)),
     16: (_Shape((64, 64), (32, 32), 8, 0.80), _Shape((32, 32), (16, 16), 8, 0.60)),
@@ -180,9 +181,9 @@ def _geometry(problem: Problem, config: KernelConfig, gpu: Gpu) -> _Geometry:
         shared = max(shared, threads * owned_n * size + 128)
     require_shared_memory(shared, config, gpu)
 
-    # Sums, two rows of factors, and what the loaders hold: an address, or a value too, for each access.
-    loads = sum(ceil_div(side.extent * config.tile.k, threads * side.access) for side in (a, b))
-    registers = sums + (owned_m + owned_n) * max(size, 4) // 2 + 2 * loads + 16
+    # Sums, two rows of factors, the loaders' state, and a few counters.
+    loaders = sum(_loader_registers(side, problem, config, gpu, threads) for side in (a, b))
+    registers = sums + (owned_m + owned_n) * max(size, 4) // 2 + loaders + 12
     by_registers = _REGISTER_FILE // (threads * round_up(min(registers, _MAX_REGISTERS), 8))
     resident = max(1, min(by_registers, gpu.shared_bytes // (shared + 1024), 1024 // threads, 16))
 
@@ -190,14 +191,27 @@ def _geometry(problem: Problem, config: KernelConfig, gpu: Gpu) -> _Geometry:
     return _Geometry(threads, (a.access, b.access), runs, (skew_a, skew_b), shared, resident)
 
 
+def _can_copy_async(side: Side, problem: Problem, config: KernelConfig, gpu: Gpu) -> bool:
+    """Whether ``cp.async`` exists, and the elements go into shared memory as they are."""
+    unconverted = side.operand.element is problem.accumulator and problem.accumulator.size >= 4
+    return gpu.capability >= 80 and (unconverted or (config.instruction == DP4A and side.along_k))
+
+
 def _prefer_async(side: Side, problem: Problem, config: KernelConfig, gpu: Gpu) -> Side:
     """``cp.async`` transposes if it moves one value at a time, and that beats wide loads into registers."""
-    unconverted = config.instruction == DP4A or (
-        side.operand.element is problem.accumulator and problem.accumulator.size >= 4
-    )
-    if config.access is None and side.along_k and unconverted and gpu.capability >= 80:
+    if config.access is None and side.along_k and _can_copy_async(side, problem, config, gpu):
         return side._replace(access=min(side.access, config.instruction.k))
     return side
+
+
+def _loader_registers(side: Side, problem: Problem, config: KernelConfig, gpu: Gpu, threads: int) -> int:
+    """About how many an ``OperandLoader`` holds: addresses, and values on their way to shared memory."""
+    pack = config.instruction.k
+    lines = ceil_div(side.extent * (8 * pack if side.along_k else 1), threads * side.access)
+    if _can_copy_async(side, problem, config, gpu) and (not side.along_k or side.access == pack):
+        return 2 * lines
+    loads = ceil_div(side.extent * config.tile.k, threads * side.access)
+    return 2 * lines + loads * ceil_div(side.access * side.operand.element.size, 4)
 
 
 def _type_fault(problem: Problem) -> str:
