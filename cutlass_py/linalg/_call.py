@@ -95,9 +95,8 @@ class Call:
         arrays = [
             x._replace(element=element) for x, element in zip((a, b, out, *sources), elements, strict=True)
         ]
-        return _Launches(
-            axes, arrays, types.accumulator, Epilogue(self.recipe.expression, types.compute), self._config
-        )
+        epilogue = Epilogue(self.recipe.expression, types.compute)
+        return _Launches(axes, arrays, types.accumulator, epilogue, self._config, self.recipe.batch_invariant)
 
     def _is_clobbered(self, index: int, address: int, target: int) -> bool:
         array, out = self._read[index], self.out
@@ -138,6 +137,7 @@ class _Launches:
         accumulator: ElementType,
         epilogue: Epilogue,
         config: KernelConfig | None = None,
+        batch_invariant: bool = False,
     ) -> None:
         loops, outer, inner, rows, columns, depth = axes
         operands = []
@@ -150,8 +150,9 @@ class _Launches:
             operands.append(Operand(array.element, strides, alignment))
         a, b, d, *sources = operands
         batch = outer.extent, inner.extent
+        sizes = rows.extent, columns.extent, depth.extent
         self.problem = Problem(
-            rows.extent, columns.extent, depth.extent, batch, a, b, d, tuple(sources), accumulator, epilogue
+            *sizes, batch, a, b, d, tuple(sources), accumulator, epilogue, batch_invariant=batch_invariant
         )
         self.plan: Plan = make_plan(self.problem, arrays[0].device, config)
         self._loops, self._sizes = loops, [array.element.size for array in arrays]

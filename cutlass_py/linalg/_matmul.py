@@ -15,7 +15,7 @@ from ._recipe import Recipe, Scalar, make_recipe
 MAX_CACHED_CALLS = 1024
 
 _calls: dict[Hashable, Call] = {}
-_PLAIN = make_recipe(None, 1, None, None, None, None, (), None, False)
+_PLAIN = make_recipe(None, 1, None, None, None, None, (), None, False, False)
 
 
 def matmul(
@@ -32,6 +32,7 @@ def matmul(
     out: Any = None,
     out_dtype: Any = None,
     tf32: bool = False,
+    batch_invariant: bool = False,
     stream: Any = None,
 ) -> Any:
     """Compute ``activation(alpha * a @ b + beta * c + bias)`` where the arrays are, on the CPU or a GPU.
@@ -55,6 +56,8 @@ def matmul(
         out_dtype: The result's type. By default it is the operands', but int32 for 8-bit integers and
             bfloat16 for fp8.
         tf32: Multiply float32 operands on tensor cores, which read 10 bits of their fractions.
+        batch_invariant: Make each row's bits depend on its own inputs alone, and equal those of
+            `cutlass_py.reference.matmul`. It needs a Hopper GPU, or a CPU, where it is slow.
         stream: A CuPy or PyTorch stream, or a stream's handle. By default, the current stream of
             `a`'s library.
 
@@ -70,6 +73,7 @@ def matmul(
     )
     if (
         is_plain
+        and batch_invariant is False
         and alpha.__class__ is int
         and alpha == 1
         and epilogue_inputs.__class__ is tuple
@@ -78,7 +82,7 @@ def matmul(
         recipe, scalars, extras = _PLAIN
     else:
         recipe, scalars, extras = make_recipe(
-            c, alpha, beta, bias, activation, epilogue, epilogue_inputs, out_dtype, tf32
+            c, alpha, beta, bias, activation, epilogue, epilogue_inputs, out_dtype, tf32, batch_invariant
         )
     return _run(recipe, scalars, (a, b, *extras), out, stream)
 

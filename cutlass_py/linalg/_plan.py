@@ -38,10 +38,11 @@ class MatmulPlan:
         out: Any = None,
         out_dtype: Any = None,
         tf32: bool = False,
+        batch_invariant: bool = False,
         stream: Any = None,
     ) -> None:
         options = c, alpha, beta, bias, activation, epilogue, epilogue_inputs, out_dtype, tf32
-        recipe, self._scalars, extras = make_recipe(*options)
+        recipe, self._scalars, extras = make_recipe(*options, batch_invariant)
         self._numbers = {
             i: as_scalar(value) for i, value in enumerate(epilogue_inputs) if not library_of(value)
         }

@@ -43,6 +43,7 @@ class Recipe(NamedTuple):
     has_complex_scalar: bool
     out_type: ElementType | None
     tf32: bool
+    batch_invariant: bool
 
 
 def as_scalar(value: Any) -> Scalar | None:
@@ -66,12 +67,11 @@ def make_recipe(
     epilogue_inputs: Sequence[Any],
     out_dtype: Any,
     tf32: bool,
+    batch_invariant: bool,
 ) -> tuple[Recipe, tuple[Scalar, ...], list[Any]]:
     """The recipe, the values of its scalars, and the arrays that it names."""
     if activation is not None and (not isinstance(activation, str) or activation not in ACTIVATIONS):
         raise ValueError(f"activation must be one of {', '.join(ACTIVATIONS)}, not {activation!r}")
-    if not isinstance(tf32, bool | np.bool_):
-        raise TypeError(f"tf32 must be True or False, not {tf32!r}")
     scalars = [_number(alpha, "alpha"), int(c is not None) if beta is None else _number(beta, "beta")]
     if c is None and scalars[1] != 0:
         raise ValueError(f"beta is {beta}, but there is no c for it to scale")
@@ -101,7 +101,8 @@ def make_recipe(
         max(map(_range, scalars)),
         complex in map(type, scalars),
         None if out_dtype is None else _out_type(out_dtype),
-        bool(tf32),
+        _flag(tf32, "tf32"),
+        _flag(batch_invariant, "batch_invariant"),
     )
     return recipe, tuple(scalars), list(arrays.values())
 
@@ -135,6 +136,12 @@ def _number(value: Any, name: str, wanted: str = "a number") -> Scalar:
     if number is None:
         raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
     return number
+
+
+def _flag(value: Any, name: str) -> bool:
+    if not isinstance(value, (bool, np.bool_)):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
 
 
 def _range(value: Scalar) -> Range:

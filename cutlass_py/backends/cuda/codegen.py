@@ -6,6 +6,7 @@ from ...core.elements import ElementType
 from ...core.rounding import FloatRoundStyle
 from ..expression import Epilogue, Expression
 from ..problem import MAX_ALIGNMENT, Operand, Problem, UnsupportedError
+from .invariance import settles_nans, settles_zeros
 
 
 def problem_header(
@@ -33,7 +34,8 @@ def problem_header(
         f"constexpr int kScalarCount = {problem.epilogue.scalar_count};",
         *(f"constexpr auto {name} = {str(value).lower()};" for name, value in constants.items()),
         "DEVICE Compute evaluate(Compute accumulator, Compute const* scalar, Compute const* source) {",
-        *_statements(problem.epilogue),
+        *["  accumulator = op::add(accumulator, Compute{});"] * settles_zeros(problem),
+        *_statements(problem.epilogue, settles_nans(problem)),
         "}",
         "}",
     ]
@@ -63,7 +65,7 @@ def _tensor(operand: Operand, rows: int, columns: int, most: int) -> str:
     return f"Tensor<{_type(operand.element)}, Step::{row}, Step::{column}, {access}>"
 
 
-def _statements(epilogue: Epilogue) -> list[str]:
+def _statements(epilogue: Epilogue, one_nan: bool) -> list[str]:
     """One line an operation. Names come from the expression's fixed vocabulary, never from a user."""
     is_narrow = epilogue.compute.kind == "float" and epilogue.compute.bits < 32
     names: dict[Expression, str] = {}
@@ -82,4 +84,5 @@ def _statements(epilogue: Epilogue) -> list[str]:
         else:
             leaves = {"accumulator": "accumulator", "zero": "Compute{}"}
             names[node] = leaves.get(node.op, f"{node.op}[{node.slot}]")
-    return [*lines, f"  return {names[epilogue.expression]};"]
+    result = names[epilogue.expression]
+    return [*lines, f"  return op::one_nan({result});" if one_nan else f"  return {result};"]

@@ -6,6 +6,7 @@ import dataclasses
 from typing import get_args
 
 from ..problem import Family, KernelConfig, Mnk, Problem, UnsupportedError
+from . import invariance
 from .gpu import Gpu
 from .route import Route, family
 
@@ -28,7 +29,7 @@ def ranked(problem: Problem, gpu: Gpu) -> list[tuple[float, KernelConfig]]:
     _check_limits(problem, gpu)
     problem = problem.normalized()
     # Kernels write rows fastest.
-    flip = problem.d.strides[2] == 1 and problem.d.strides[3] != 1
+    flip = problem.d.strides[2] == 1 and problem.d.strides[3] != 1 and invariance.may_transpose(problem)
     if 0 in (problem.m, problem.n, problem.k, problem.batch_count):
         return [(0.0, dataclasses.replace(EPILOGUE_ONLY, transposed=flip))]
 
@@ -38,6 +39,8 @@ def ranked(problem: Problem, gpu: Gpu) -> list[tuple[float, KernelConfig]]:
         for config in family(name).candidates(oriented, gpu):
             if flip:
                 config = dataclasses.replace(config, transposed=not config.transposed)
+            if problem.batch_invariant and not invariance.adds_in_order(problem, config):
+                continue
             route = Route(problem, config)
             if config.split_k == 1 or route.scratch_bytes <= _footprint(problem):
                 ranking.append((route.microseconds(gpu), config))
@@ -51,6 +54,8 @@ def ranked(problem: Problem, gpu: Gpu) -> list[tuple[float, KernelConfig]]:
 def check(problem: Problem, config: KernelConfig, gpu: Gpu) -> None:
     """Raise `UnsupportedError` with the reason if `config` cannot run `problem` on `gpu`."""
     _check_limits(problem, gpu)
+    if problem.batch_invariant and problem.k and not invariance.adds_in_order(problem, config):
+        raise UnsupportedError(f"{config} does not add in the batch-invariant order")
     # A configuration is judged the same whether or not there is anything to multiply.
     m, n, k, outer, inner = (max(size, 1) for size in (problem.m, problem.n, problem.k, *problem.batch))
     Route(dataclasses.replace(problem, m=m, n=n, k=k, batch=(outer, inner)).normalized(), config).kernels(gpu)
@@ -61,6 +66,8 @@ def _check_limits(problem: Problem, gpu: Gpu) -> None:
         raise UnsupportedError(
             f"{gpu.name} has compute capability {gpu.capability / 10}, but kernels need 7.5"
         )
+    if problem.batch_invariant:
+        invariance.check_gpu(gpu)
     sizes = {"m": problem.m, "n": problem.n, "k": problem.k, "the batch count": problem.batch_count}
     for name, size in sizes.items():
         if size > MAX_EXTENT:

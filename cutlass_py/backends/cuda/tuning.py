@@ -93,9 +93,8 @@ def _key(problem: Problem) -> str:
         for operand in (problem.a, problem.b, problem.d, *problem.sources)
     )
     sizes = "x".join(map(str, (*problem.batch, problem.m, problem.n, problem.k)))
-    return " ".join(
-        (sizes, *operands, problem.epilogue.compute.short_name, repr(problem.epilogue.expression))
-    )
+    epilogue = problem.epilogue.compute.short_name, repr(problem.epilogue.expression)
+    return " ".join((sizes, *operands, *epilogue, *["invariant"] * problem.batch_invariant))
 
 
 def _entry(config: KernelConfig) -> dict[str, Any]:
