@@ -1,5 +1,6 @@
 """Sphinx's settings. Build with ``nox -s docs``."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -61,5 +62,11 @@ def _open_only_the_current_branch(app, page, template, context, doctree):
     context["toctree"] = lambda **options: toctree(**options | {"collapse": True})
 
 
+def _let_the_title_wrap_at_its_arguments(app, page, template, context, doctree):
+    if "body" in context:
+        context["body"] = re.sub(r"(<h1>[\w:]+)&lt;", r"\1<wbr>&lt;", context["body"], count=1)
+
+
 def setup(app):
+    app.connect("html-page-context", _let_the_title_wrap_at_its_arguments, priority=0)
     app.connect("html-page-context", _open_only_the_current_branch, priority=0)

@@ -38,14 +38,15 @@ class InstructionExplanation(Explanation):
         figure.heading("One instruction, to scale")
         for line in self._lines():
             figure.paragraph(line)
-        scale = min((WIDTH - _GAP) / (k + n), 200 / (k + m), 40)
+        scale = min((WIDTH - _GAP) / (k + n), 280 / (k + m), 60)
         corner = k * scale + _GAP
+        left = (WIDTH - corner - n * scale) / 2
         places = {"A": (0, corner, k, m), "B": (corner, 0, n, k), "D": (corner, corner, n, m)}
         for (name, (x, y, columns, rows)), colour in zip(places.items(), PALETTE, strict=False):
-            box = x, y, columns * scale, rows * scale
+            box = left + x, 4 + y, columns * scale, rows * scale
             figure.box(*box, colour)
-            figure.label_inside(*box, name)
-        figure.y += corner + m * scale
+            figure.label_inside(*box, f"{name} {rows}x{columns}", name)
+        figure.y += 4 + corner + m * scale
         return figure
 
 

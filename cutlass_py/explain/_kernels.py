@@ -15,6 +15,7 @@ from ._explanation import Explanation, counted
 from ._svg import PALETTE, WIDTH, Figure
 
 _SHOWN_CANDIDATES = 6
+_GAP = 6
 
 _FAMILIES = {
     "wgmma": "One warpgroup fetches tiles by TMA while the others multiply them on Hopper's tensor cores.",
@@ -71,15 +72,29 @@ class KernelExplanation(Explanation):
         return figure
 
     def _draw_tile(self, figure: Figure) -> None:
-        tile, warp = self._config.tile, self._config.warp
-        figure.heading(f"A tile's {_unit(self._config)}s")
-        scale = min(WIDTH / tile.n, 140 / tile.m)
+        tile, warp, stages = self._config.tile, self._config.warp, self.stages
+        unit, depth = _unit(self._config), stages * tile.k
+        figure.heading("One block, to scale")
+        figure.paragraph(
+            f"Left and above are the stages of A and B in shared memory. The {unit}s multiply the strong "
+            "pair into their registers while the others are filled."
+        )
+        scale = min((WIDTH - _GAP) / (depth + tile.n), 300 / (depth + tile.m))
+        step, corner = tile.k * scale, depth * scale + _GAP
+        left = (WIDTH - corner - tile.n * scale) / 2
+        for stage in range(stages):
+            offset = (stages - 1 - stage) * step
+            a = left + offset, corner, step, tile.m * scale
+            b = left + corner, offset, tile.n * scale, step
+            for name, box, size in (("A", a, f"{tile.m}x{tile.k}"), ("B", b, f"{tile.k}x{tile.n}")):
+                figure.box(*box, PALETTE[6], 0.2 if stage else 0.55)
+                figure.label_inside(*box, *(() if stage else (f"{name} {size}", name)))
         width, height, rows = warp.n * scale, warp.m * scale, tile.m // warp.m
         for index in range(rows * (tile.n // warp.n)):
-            box = index // rows * width, 4 + index % rows * height, width, height
+            box = left + corner + index // rows * width, corner + index % rows * height, width, height
             figure.box(*box, PALETTE[index % len(PALETTE)])
-            figure.label_inside(*box, f"{warp.m}x{warp.n}")
-        figure.y += 4 + tile.m * scale
+            figure.label_inside(*box, f"{unit} {warp.m}x{warp.n}", f"{warp.m}x{warp.n}")
+        figure.y += corner + tile.m * scale
 
     def _draw_candidates(self, figure: Figure) -> None:
         shown = self.candidates[:_SHOWN_CANDIDATES]

@@ -64,9 +64,13 @@ class TileExplanation(Explanation):
         figure.paragraph(f"{self._tile.caption} {legend} Thread 0 is the strong colour.")
         self._draw_threads(figure)
         for access in self.accesses:
-            figure.heading(f"Banks of the worst {access.kind}")
+            figure.heading(f"Banks of {'the worst' if access.conflicts else 'one'} {access.kind}")
             figure.paragraph(self._cost(access))
             _draw_banks(figure, access)
+        red = " Red lines are the conflicts." * bool(self.conflicts)
+        figure.paragraph(
+            f"A line is a wavefront, and a number the first lane that it serves from those banks.{red}"
+        )
         figure.heading("Skew")
         figure.paragraph(f"{self._summary()} {self._advice()}")
         return figure
@@ -150,10 +154,6 @@ def _draw_banks(figure: Figure, access: Access) -> None:
                     figure.label_inside(*box, lane)
             figure.y += _LINE_HEIGHT
     figure.y += 4
-    red = " Red lines are the conflicts." * bool(access.conflicts)
-    figure.paragraph(
-        f"A line is a wavefront, and a number the first lane that it serves from those banks.{red}"
-    )
 
 
 def _lanes_by_bank(wavefront: Wavefront) -> list[int]:

@@ -16,7 +16,7 @@ PALETTE = ("#2f81f7", "#2ea043", "#d29922", "#a371f7", "#1fb5b5", "#db61a2", "#8
 ALARM = "#f85149"
 
 _MARGIN = 4
-_GLYPH_WIDTH = 0.56  # Of the font size, on average.
+_GLYPH_WIDTH = 0.54  # Of the font size, on average.
 
 
 class Figure:
@@ -47,16 +47,18 @@ class Figure:
         element = self._add("text", x=x, y=self.y + y + 0.35 * size, font_size=size, text_anchor=anchor)
         element.text = str(text)
 
-    def label_inside(self, x: float, y: float, width: float, height: float, text: object) -> None:
-        """Label a box, if the text fits."""
-        size = min(12, width / (_GLYPH_WIDTH * max(2, len(str(text))) + 0.55), height - 1)
-        if size >= 8:
-            self.label(x + width / 2, y + height / 2, text, size)
+    def label_inside(self, x: float, y: float, width: float, height: float, *texts: object) -> None:
+        """Label a box with the first of `texts` that fits, if any does."""
+        for text in texts:
+            size = min(12, width / (_GLYPH_WIDTH * max(2, len(str(text))) + 0.6), height - 1)
+            if size >= 8:
+                self.label(x + width / 2, y + height / 2, text, size)
+                return
 
     def __str__(self) -> str:
         self._root.attrib |= {
             "viewBox": f"{-_MARGIN} {-_MARGIN} {WIDTH + 2 * _MARGIN} {self.y + 2 * _MARGIN:.0f}",
-            "style": "width:100%;max-width:620px;height:auto",
+            "style": "width:100%;max-width:540px;height:auto",
             "fill": "currentColor",
             "font-family": "system-ui,sans-serif",
         }

@@ -72,7 +72,7 @@ def summary(docstring: str | None) -> str:
     return re.split(r"(?<=\.) (?=[A-Z`])", paragraph, maxsplit=1)[0]
 
 
-def wrapped_call(code: str, width: int = 96, indent: str = "") -> str:
+def wrapped_call(code: str, width: int = 92, indent: str = "") -> str:
     """A call on one line if it fits, and otherwise with its arguments filling the lines below."""
     call = re.fullmatch(r"([^(]*)\((.*)\)", code)
     if call is None or len(indent + code) <= width:
