@@ -80,7 +80,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     LoaderB const lines_b(params, params.b, tile);
     bool const has_work = warp_row < params.m - tile.row && warp_column < params.n - tile.column;
     int const depth = tile.k_end - tile.k_begin;
-    WarpProduct<kWarpM, kWarpN> product;
+    WarpProduct<kWarpM, kWarpN, kLags> product;
 
 #pragma unroll 1
     for (int k_left = depth + idle_k; k_left > 0; k_left -= kTileK) {
@@ -111,6 +111,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
       spent = reading;
       reading = reading == kLastStage ? 0 : reading + kStageBytes;
     }
+    product.finish();
     idle_k = 0;
 
     // The last stage is not refilled until after the next barrier, so the outputs can pass through it.

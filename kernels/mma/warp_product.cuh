@@ -35,7 +35,9 @@ template <int kExtent, int kBlocks>
 struct Fragments {
   static constexpr int kWords = kBlocks * kBlocksK, kCount = kExtent / 8 * kBlocksK;
 
-  Word words[kCount];
+  Word words[kCount] = {};
+
+  Fragments() = default;
 
   template <class Matrix>
   DEVICE explicit Fragments(Matrix const& matrix) {
@@ -84,26 +86,28 @@ struct Fragments {
 };
 
 /// @brief The sums of a `kM` by `kN` product.
-template <int kM, int kN>
+/// @tparam kLags Whether to multiply each `add`'s fragments while the next one's load, which hides the wait
+/// for
+///   shared memory even across a barrier.
+template <int kM, int kN, bool kLags = false>
 class WarpProduct {
+  using A = Fragments<kM, kBlocksM>;
+  using B = Fragments<kN, 1>;
+
  public:
   /// @brief Adds one instruction's depth of `a * b`. Only the first `depth` along K need hold values.
   template <class MatrixA, class MatrixB>
   DEVICE void add(MatrixA const& matrix_a, MatrixB const& matrix_b, int depth = kInstructionK) {
-    Fragments<kM, kBlocksM> a(matrix_a);
-    Fragments<kN, 1> b(matrix_b.transposed());
+    A a(matrix_a);
+    B b(matrix_b.transposed());
     a.cut(depth), b.cut(depth);
-    if constexpr (kIsComplex<Accumulator>) {
-      auto const real = [](auto x) { return x.real; };
-      auto const imag = [](auto x) { return x.imag; };
-      add_products(0, a, real, b, real);
-      add_products(1, a, real, b, imag);
-      add_products(0, a, [](auto x) { return -x.imag; }, b, imag);
-      add_products(1, a, imag, b, real);
-    } else {
-      auto const whole = [](auto x) { return x; };
-      add_products(0, a, whole, b, whole);
-    }
+    multiply(kLags ? held_a : a, kLags ? held_b : b);
+    held_a = a, held_b = b;
+  }
+
+  /// @brief Completes the sums, after the last `add`.
+  DEVICE void finish() {
+    if constexpr (kLags) multiply(held_a, held_b);
   }
 
   /// @brief This lane's two sums in the 8x8 block that starts at `row` and `column`.
@@ -123,7 +127,21 @@ class WarpProduct {
   static constexpr int kParts = kIsComplex<Accumulator> ? 2 : 1;
   static constexpr int kRegisters = 2 * kBlocksM * sizeof(Accumulator) / (kParts * sizeof(Register));
 
-  template <class A, class PartA, class B, class PartB>
+  DEVICE void multiply(A const& a, B const& b) {
+    if constexpr (kIsComplex<Accumulator>) {
+      auto const real = [](auto x) { return x.real; };
+      auto const imag = [](auto x) { return x.imag; };
+      add_products(0, a, real, b, real);
+      add_products(1, a, real, b, imag);
+      add_products(0, a, [](auto x) { return -x.imag; }, b, imag);
+      add_products(1, a, imag, b, real);
+    } else {
+      auto const whole = [](auto x) { return x; };
+      add_products(0, a, whole, b, whole);
+    }
+  }
+
+  template <class PartA, class PartB>
   DEVICE void add_products(int part, A const& a, PartA part_a, B const& b, PartB part_b) {
 #pragma unroll
     for (int i = 0; i < kM / kInstructionM; ++i) {
@@ -137,6 +155,8 @@ class WarpProduct {
   }
 
   Vector<Register, kRegisters> sums[kParts][kM / kInstructionM][kN / 8] = {};
+  A held_a;
+  B held_b;
 };
 
 }  // namespace cutlass_py

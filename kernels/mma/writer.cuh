@@ -41,7 +41,7 @@ class Writer {
         is_first(column == 0),
         staging(staging) {}
 
-  DEVICE void operator()(WarpProduct<kWarpM, kWarpN> const& product) const {
+  DEVICE void operator()(WarpProduct<kWarpM, kWarpN, kLags> const& product) const {
     // Inputs are fetched for several outputs at once, to keep several loads in flight.
     constexpr int kAtOnce = kWarpN % 32 == 0 ? 32 : kWarpN % 16 == 0 ? 16 : 8;
 #pragma unroll

@@ -106,6 +106,7 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
         kStoreKind=int(shared.store),
         kPitchD=shared.pitch_d,
         kStageBytes=shared.stage_bytes,
+        kLags=shared.lags,
     )
     source = Source("mma.cu", header + instruction_header(problem, config.instruction), gpu.architecture)
     spaced = dataclasses.replace(config, tile=config.tile._replace(n=shared.step_n))

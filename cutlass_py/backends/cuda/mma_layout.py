@@ -61,6 +61,8 @@ class Layout(NamedTuple):
     stage_bytes: int
     threads: int
     resident_blocks: int
+    lags: bool
+    """Whether a warp multiplies one set of fragments while it loads the next."""
 
 
 def layout(problem: Problem, config: KernelConfig, gpu: Gpu) -> Layout:
@@ -98,14 +100,21 @@ def layout(problem: Problem, config: KernelConfig, gpu: Gpu) -> Layout:
     # The sums, one instruction's depth of fragments or what is being realigned, and the loops' state.
     fragments = (warp.m + warp.n) * config.instruction.k * problem.a.element.size // (4 * WARP_SIZE)
     realigned = max(ceil_div(x.count_ * x.bytes, 4 * threads) * x.is_shifted for x in (a, b))
-    registers = sums + max(fragments, realigned) + _SPARE_REGISTERS + 16 * len(problem.sources)
+    lags = _lags(problem, sums, fragments)
+    registers = sums + fragments * lags + max(fragments, realigned)
+    registers += _SPARE_REGISTERS + 16 * len(problem.sources)
     resident = min(
         _REGISTER_FILE // (threads * round_up(min(registers, _MAX_REGISTERS), 8)),
         (gpu.shared_bytes + _RESERVED_SHARED_BYTES) // (config.stages * stage_bytes + _RESERVED_SHARED_BYTES),
         1024 // threads,
         16,
     )
-    return Layout(a, b, store, step_n, pitch_d, stage_bytes, threads, max(1, resident))
+    return Layout(a, b, store, step_n, pitch_d, stage_bytes, threads, max(1, resident), lags)
+
+
+def _lags(problem: Problem, sums: int, fragments: int) -> bool:
+    """So many sums leave room for too few warps to hide one another's waits."""
+    return problem.a.element.size == 8 and sums == 128 and fragments <= 24
 
 
 def _lines(side: Side, access: int | None, depth: int, threads: int) -> Lines:
