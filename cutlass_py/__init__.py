@@ -1,6 +1,6 @@
 """CUTLASS's documented API in Python, on its own CUDA kernels, with a CPU back end."""
 
-from . import arch, epilogue, gemm, layout, library, v1
+from . import arch, epilogue, gemm, layout, library, reference, v1
 from ._version import __version__
 from .backends.include import get_include
 from .core.coord import Coord, make_Coord
@@ -113,6 +113,7 @@ __all__ = [
     "make_Coord",
     "make_TensorRef",
     "matmul",
+    "reference",
     "tfloat32_t",
     "uint1b_t",
     "uint4b_t",

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from cutlass_py.core.elements import element_type
-from cutlass_py.reference._bounds import expect, narrowed
+from cutlass_py.reference._bounds import expect
+from cutlass_py.reference._rounding import narrowed
 
 from .libraries import NUMPY, Layout
 from .products import ACTIVATIONS, check, product, random_values

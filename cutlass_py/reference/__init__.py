@@ -1,3 +1,5 @@
-"""What a product should be, computed without any of the back ends' arithmetic. Private."""
+"""What a product should be, computed without any of the back ends' arithmetic."""
 
-__all__: list[str] = []
+from ._matmul import matmul
+
+__all__ = ["matmul"]

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -17,61 +17,29 @@ from numpy.typing import NDArray
 
 from ..core import elements
 from ..core.elements import ElementType, element_type
+from ._operations import ACTIVATIONS
+from ._rounding import Array, narrowed
+from ._sums import ADDERS, accumulator_of
 
-Array = NDArray[Any]
-
-
-class _Adder(NamedTuple):
-    """How an H100's tensor cores add: they align a block of products and the accumulator, and truncate."""
-
-    block: int
-    term_bits: int
-    """Fraction bits that each term keeps, below the largest term's exponent."""
-    sum_bits: int
-    """Fraction bits that the block's sum keeps."""
-    chain: float = math.inf
-    """Blocks added in a row before their sum moves to an ordinary f32 accumulator."""
-
-
-_ADDERS = {
-    elements.half_t: _Adder(16, 25, 23),
-    elements.bfloat16_t: _Adder(16, 25, 23),
-    elements.tfloat32_t: _Adder(8, 25, 23),
-    elements.float_e4m3_t: _Adder(32, 13, 13, chain=4),
-    elements.float_e5m2_t: _Adder(32, 13, 13, chain=4),
-}
 _TF32_TRUNCATION = 2.0**-10
 _EPILOGUE_ROUNDINGS = 5  # Two conversions, a product and two sums, on the longest path.
 _ACTIVATION_ROUNDINGS = 16  # An exponential or erf of a few ulps, and the arithmetic around it.
 
 
 class _Activation(NamedTuple):
-    function: Callable[[Array], Array]
     slope: float
     """The largest magnitude of its derivative."""
     scale: Callable[[Array], Array | float]
     """What the rounding errors of evaluating it are relative to."""
 
 
-def _sigmoid(x: Array) -> Array:
-    return np.asarray(1 / (1 + np.exp(-x)))
-
-
-def _gelu(x: Array) -> Array:
-    return np.asarray(x / 2 * np.vectorize(math.erfc, otypes=[float])(-x / math.sqrt(2)))
-
-
-def _gelu_tanh(x: Array) -> Array:
-    return np.asarray(x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))))
-
-
 _ACTIVATIONS = {
-    "relu": _Activation(lambda x: np.maximum(x, 0), 1, lambda x: 0),
-    "gelu": _Activation(_gelu, 1.13, np.abs),
-    "gelu_tanh": _Activation(_gelu_tanh, 1.13, np.abs),
-    "silu": _Activation(lambda x: x * _sigmoid(x), 1.1, np.abs),
-    "sigmoid": _Activation(_sigmoid, 0.25, lambda x: 1),
-    "tanh": _Activation(np.tanh, 1, lambda x: 1),
+    "relu": _Activation(1, lambda x: 0),
+    "gelu": _Activation(1.13, np.abs),
+    "gelu_tanh": _Activation(1.13, np.abs),
+    "silu": _Activation(1.1, np.abs),
+    "sigmoid": _Activation(0.25, lambda x: 1),
+    "tanh": _Activation(1, lambda x: 1),
 }
 
 
@@ -129,7 +97,7 @@ def expect(
 ) -> Expected:
     """What `matmul` should give for these NumPy arrays, or an operator with other inner types."""
     operand = elements.tfloat32_t if tf32 and a.dtype == np.float32 else element_type(a.dtype)
-    accumulator = accumulator or _default_accumulator(operand)
+    accumulator = accumulator or accumulator_of(operand)
     output = default_output(operand) if out_dtype is None else element_type(out_dtype)
     addends = [] if c is None or beta == 0 else [(1 if beta is None else beta, c)]
     addends += [] if bias is None else [(1, bias)]
@@ -150,9 +118,9 @@ def expect(
     if compute is output is elements.int32_t:
         value = _wrapped(value)
     if activation is not None:
-        function, slope, scale = _ACTIVATIONS[activation]
+        slope, scale = _ACTIVATIONS[activation]
         radius = slope * radius + _compounded(_ACTIVATION_ROUNDINGS, unit) * scale(np.abs(value) + radius)
-        value = function(value)
+        value = ACTIVATIONS[activation](value)
     return Expected(np.asarray(value), radius, output)
 
 
@@ -166,7 +134,7 @@ def _product(
 
     terms = a.shape[-1] * (2 if operand.kind == "complex" else 1)
     relative = _compounded(terms, _unit_roundoff(accumulator))
-    if adder := _ADDERS.get(operand):
+    if adder := ADDERS.get(operand):
         blocks = min(math.ceil(terms / adder.block), adder.chain)
         relative += _compounded(blocks, (adder.block + 1) * 2.0**-adder.term_bits + 2.0**-adder.sum_bits)
     if operand is elements.tfloat32_t:
@@ -185,19 +153,6 @@ def _magnitudes(array: Array) -> Array:
     return np.where(size > 0, np.maximum(size, float(ml_dtypes.finfo(array.dtype).smallest_normal)), 0)
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def narrowed(value: Array, output: ElementType) -> Array:
-    """Real float64 values rounded to the nearest `output`, ties to even. Integers and fp8 saturate."""
-    if output.is_integer:
-        limits = ml_dtypes.iinfo(output.dtype)
-        return np.asarray(np.clip(np.rint(value), limits.min, limits.max))
-    format = ml_dtypes.finfo(output.dtype)
-    ulp = np.maximum(np.frexp(value)[1] - 1, format.minexp) - format.nmant
-    rounded = np.ldexp(np.rint(np.ldexp(value, -ulp)), ulp)
-    beyond = float(format.max) if output.bits == 8 else math.inf
-    return np.asarray(np.where(np.abs(rounded) > float(format.max), np.copysign(beyond, rounded), rounded))
-
-
 def _compounded(count: float, error: float) -> float:
     """The relative error after `count` steps that each commit at most `error`."""
     return math.expm1(count * math.log1p(error))
@@ -210,12 +165,6 @@ def _unit_roundoff(element: ElementType) -> float:
 
 def _widened(array: Array) -> Array:
     return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
-
-
-def _default_accumulator(operand: ElementType) -> ElementType:
-    if operand.is_integer:
-        return elements.int32_t
-    return elements.float32 if operand in _ADDERS else operand
 
 
 def default_output(operand: ElementType) -> ElementType:

@@ -67,7 +67,11 @@ DEVICE Complex<T> conjugate(Complex<T> x) {
 
 /// @brief `x`, with any NaN replaced by the one whose bits are all set but the sign.
 DEVICE double one_nan(double x) { return x != x ? __longlong_as_double(~0ull >> 1) : x; }
-DEVICE complex128 one_nan(complex128 x) { return {one_nan(x.real), one_nan(x.imag)}; }
+DEVICE float one_nan(float x) { return x != x ? __int_as_float(~0u >> 1) : x; }
+template <class T>
+DEVICE Complex<T> one_nan(Complex<T> x) {
+  return {one_nan(x.real), one_nan(x.imag)};
+}
 
 template <class T>
 DEVICE bool is_true(T x) {

@@ -12,7 +12,7 @@ from ...core.arrays import LibraryName
 from ...core.elements import tfloat32_t
 from ..expression import ACCUMULATOR
 from ..memory import Region
-from ..problem import Operand, Problem, UnsupportedError
+from ..problem import Operand, Problem
 from .arithmetic import Values, convert, evaluate
 from .packed import PackedMatrices
 
@@ -24,8 +24,6 @@ class CpuPlan:
     config = None
 
     def __init__(self, problem: Problem) -> None:
-        if problem.batch_invariant:
-            raise UnsupportedError("batch_invariant=True needs a Hopper GPU")
         self._problem = problem = problem.normalized()
         m, n, k, accumulator = problem.m, problem.n, problem.k, problem.accumulator
         self._is_plain_blas = (

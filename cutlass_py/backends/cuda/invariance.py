@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...core import elements as e
+from ..expression import ACTIVATIONS
 from ..problem import KernelConfig, Problem, UnsupportedError
 from .gpu import Gpu
 
@@ -10,6 +11,7 @@ RECORDED_CAPABILITY = 90
 
 # Products that a tensor core aligns and adds at once.
 _BLOCKS = {e.half_t: 16, e.bfloat16_t: 16, e.tfloat32_t: 8, e.float_e4m3_t: 32, e.float_e5m2_t: 32}
+_ARITHMETIC = {"accumulator", "add", "multiply", "fma", *ACTIVATIONS}
 
 
 def check_gpu(gpu: Gpu) -> None:
@@ -44,5 +46,7 @@ def settles_zeros(problem: Problem) -> bool:
 
 
 def settles_nans(problem: Problem) -> bool:
-    """Whether to replace each NaN. float32 arithmetic makes just one, but float64 passes payloads on."""
-    return problem.batch_invariant and problem.epilogue.compute in (e.float64, e.complex128)
+    """Whether to replace each NaN. float32 arithmetic makes just one; float64 and selections pass any on."""
+    compute, last = problem.epilogue.compute, problem.epilogue.expression.op
+    is_settled = compute.is_integer or (compute in (e.float32, e.complex64) and last in _ARITHMETIC)
+    return problem.batch_invariant and not is_settled

@@ -1,0 +1,55 @@
+"""A batch-invariant product on the CPU, by `reference`'s model of an H100."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..backends.expression import Expression
+from ..backends.memory import Region
+from ..backends.problem import Problem
+from ..core.arrays import LibraryName
+from ..reference._operations import apply
+from ..reference._rounding import Array, convert
+from ..reference._sums import multiply_into
+
+
+class ModelPlan:
+    config = None
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._nodes = problem, problem.epilogue.expression.walk()
+
+    def run(
+        self, addresses: Sequence[int], scalars: Sequence[Any], library: LibraryName, stream: Any = None
+    ) -> None:
+        problem = self._problem
+        m, n, k, compute = problem.m, problem.n, problem.k, problem.epilogue.compute
+        if 0 in (m, n, problem.batch_count):
+            return
+        operands = (problem.a, problem.b, problem.d, *problem.sources)
+        shapes = [(m, k), (k, n), *[(m, n)] * (len(operands) - 2)]
+        a, b, d, *sources = (
+            Region(address, (*problem.batch, *shape), x.strides, x.element.size).as_array(x.element.dtype)
+            for address, shape, x in zip(addresses, shapes, operands, strict=True)
+        )
+        numbers = [[float(x) if isinstance(x, int) else x] for x in scalars]
+
+        def finish(sums: Array, *inputs: Array) -> Array:
+            leaves: dict[str, Sequence[Any]] = {
+                "accumulator": [sums],
+                "zero": [np.zeros(1)],
+                "source": inputs,
+                "scalar": numbers,
+            }
+            values: dict[Expression, Array] = {}
+            for node in self._nodes:
+                if node.operands:
+                    values[node] = apply(node.op, *(values[x] for x in node.operands))
+                else:
+                    values[node] = convert(leaves[node.op][node.slot], compute)
+            return values[problem.epilogue.expression]
+
+        multiply_into(d, a, b, problem.a.element, sources, finish)

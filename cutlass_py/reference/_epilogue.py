@@ -1,0 +1,111 @@
+"""`matmul`'s epilogue, evaluated directly where the back ends trace and compile it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from ..core.elements import ElementType
+from ._operations import apply
+from ._rounding import Array, convert
+
+
+@dataclass
+class Epilogue:
+    """Notes the operations and numbers that it meets, since they decide an integer product's compute type."""
+
+    compute: ElementType
+    alpha: complex
+    beta: complex
+    has_bias: bool
+    activation: str | None
+    function: Callable[..., Any] | None
+    inputs: Sequence[Any]
+    operations: set[str] = field(default_factory=set)
+    numbers: set[complex] = field(default_factory=set)
+
+    def __call__(self, sums: Array, *sources: Array) -> Array:
+        """`sources` are C unless beta is 0, the bias, and the arrays among the inputs."""
+        x, rest = self.element(sums), map(self.element, sources)
+        c, bias = (next(rest) if exists else None for exists in (self.beta != 0, self.has_bias))
+        if c is not None:
+            bias = self.do("multiply", self.beta, c) if bias is None else self.do("fma", self.beta, c, bias)
+        if bias is not None:
+            x = self.do("fma", self.alpha, x, bias)
+        elif self.alpha != 1:
+            x = self.do("multiply", self.alpha, x)
+        if self.activation:
+            x = self.do(self.activation, x)
+        if self.function:
+            x = self.function(x, *(next(rest) if isinstance(y, np.ndarray) else y for y in self.inputs))
+        return self.element(x).values
+
+    def do(self, name: str, *operands: Any) -> Element:
+        self.operations.add(name)
+        return Element(self, apply(name, *(self.element(x).values for x in operands)))
+
+    def element(self, value: Any) -> Element:
+        if isinstance(value, Element):
+            return value
+        if np.ndim(value) == 0:
+            value = as_number(value, "a value in the epilogue")
+            self.numbers.add(value)
+            value = [float(value) if isinstance(value, int) else value]
+        return Element(self, convert(value, self.compute))
+
+
+def as_number(value: Any, name: str) -> complex:
+    number = value.item() if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 else value
+    if isinstance(number, str | np.ndarray) or not hasattr(number, "real"):
+        raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+    return number if isinstance(number, int | complex) else float(number)
+
+
+class Element(NDArrayOperatorsMixin):
+    """What an epilogue function sees: values that stay in the compute type, whatever is done to them."""
+
+    def __init__(self, epilogue: Epilogue, values: Array) -> None:
+        self._epilogue, self.values, self._is_truth = epilogue, values, False
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, out: Any = ()) -> Element:
+        if method != "__call__":
+            return NotImplemented  # type: ignore[no-any-return]
+        do, name = self._epilogue.do, ufunc.__name__
+        on_truths = all(isinstance(x, Element) and x._is_truth for x in operands) and name in _LOGICAL
+        exponent = operands[1] if name.endswith("power") and not isinstance(operands[1], Element) else None
+        if exponent in (2, 3):
+            result = do("square", self) if exponent == 2 else do("multiply", do("square", self), self)
+        else:
+            result = do(_LOGICAL[name] if on_truths else name, *operands)
+        result._is_truth = on_truths or all(types.endswith("?") for types in ufunc.types if "O" not in types)
+        for target in out:
+            target.values, target._is_truth = result.values, result._is_truth
+            return target  # type: ignore[no-any-return]
+        return result
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function is np.clip:
+            return self.clip(*args[1:], value=args[0], **{x.removeprefix("a_"): kwargs[x] for x in kwargs})
+        if function is np.zeros_like:
+            return self._epilogue.element(0)
+        return self._epilogue.do("where", *args) if function is np.where else NotImplemented
+
+    def clip(self, min: Any = None, max: Any = None, value: Any = None) -> Any:
+        value = self if value is None else value
+        value = value if min is None else self._epilogue.do("maximum", value, min)
+        return value if max is None else self._epilogue.do("minimum", value, max)
+
+    def __bool__(self) -> bool:
+        raise TypeError("an epilogue cannot branch on an element; use numpy.where")
+
+
+_LOGICAL = {
+    **dict.fromkeys(("bitwise_and", "multiply"), "logical_and"),
+    **dict.fromkeys(("bitwise_or", "add"), "logical_or"),
+    "bitwise_xor": "logical_xor",
+    "invert": "logical_not",
+}
