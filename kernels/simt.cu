@@ -235,10 +235,13 @@ DEVICE void store_tile(AnyParams const& params, Tile const& tile, void* shared, 
 extern "C" __global__ void __launch_bounds__(Config::kThreads, kResidentBlocks)
     simt_gemm(__grid_constant__ Params const params, __grid_constant__ TileScheduler const scheduler) {
   extern __shared__ uint4 shared[];
-  Tile const tile = scheduler.locate<kTileM, kTileN>(params, blockIdx.x);
+  int index = blockIdx.x;
   Config::Accumulators sums = {};
-  multiply_tile(params, tile, *reinterpret_cast<Stages*>(shared), sums);
-  store_tile(params, tile, shared, sums);
+  multiply_tile(params, scheduler.locate<kTileM, kTileN>(params, index), *reinterpret_cast<Stages*>(shared),
+                sums);
+  // Hiding the index makes the compiler locate the tile again, and not hold it in the main loop's registers.
+  asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(index));
+  store_tile(params, scheduler.locate<kTileM, kTileN>(params, index), shared, sums);
 }
 
 }  // namespace cutlass_py
