@@ -13,9 +13,13 @@ import pytest
 KERNELS = Path(__file__).parents[2] / "kernels"
 
 
-def our_values(prelude: str, expressions: Iterable[str]) -> list[int]:
+class ProbeError(Exception):
+    """A probe does not compile, or its expressions are not constant."""
+
+
+def our_values(prelude: str, expressions: Iterable[str], standard: str = "c++17") -> list[int]:
     """The value of each integer expression, after a `prelude` that includes headers from ``kernels/``."""
-    return list(_evaluate(prelude, tuple(expressions), KERNELS))
+    return list(_evaluate(prelude, tuple(expressions), KERNELS, standard))
 
 
 def upstream_values(prelude: str, expressions: Iterable[str]) -> list[int]:
@@ -24,25 +28,33 @@ def upstream_values(prelude: str, expressions: Iterable[str]) -> list[int]:
     if wheel is None or not wheel.submodule_search_locations:
         pytest.skip("needs the nvidia-cutlass wheel")
     headers = Path(wheel.submodule_search_locations[0], "source", "include")
-    return list(_evaluate(prelude, tuple(expressions), headers))
+    return list(_evaluate(prelude, tuple(expressions), headers, "c++17"))
 
 
 @functools.cache
-def _evaluate(prelude: str, expressions: tuple[str, ...], headers: Path) -> tuple[int, ...]:
+def _evaluate(prelude: str, expressions: tuple[str, ...], headers: Path, standard: str) -> tuple[int, ...]:
     nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
     # PTX drops an array's trailing zeros, so a sentinel ends it.
     entries = "".join(f"  static_cast<long long>({expression}),\n" for expression in expressions)
     source = f"{prelude}\n__device__ long long probed_values[] = {{\n{entries}  1}};\n"
-    options = [b"--std=c++17", b"--gpu-architecture=compute_90a", b"--device-as-default-execution-space"]
-    toolkit = map(pytest.importorskip("cuda.pathfinder").find_nvidia_header_directory, ("cudart", "cccl"))
-    options += [f"-I{folder}".encode() for folder in (headers, *toolkit) if folder]
+    options = [
+        f"--std={standard}".encode(),
+        b"--gpu-architecture=compute_90a",
+        b"--device-as-default-execution-space",
+    ]
+    runtime, cccl = map(
+        pytest.importorskip("cuda.pathfinder").find_nvidia_header_directory, ("cudart", "cccl")
+    )
+    # CUTLASS includes <cccl/...>, and CCCL may come from another installation than the runtime.
+    folders = headers, runtime, cccl, cccl and Path(cccl).parent
+    options += [f"-I{folder}".encode() for folder in folders if folder]
 
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"probe.cu", 0, [], [])
     try:
         if nvrtc.nvrtcCompileProgram(program, len(options), options)[0]:
             log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
             nvrtc.nvrtcGetProgramLog(program, log)
-            pytest.fail(f"the probe does not compile:\n{log.decode()[:6000]}", pytrace=False)
+            raise ProbeError(f"the probe does not compile:\n{log.decode()[:6000]}")
         ptx = b" " * nvrtc.nvrtcGetPTXSize(program)[1]
         nvrtc.nvrtcGetPTX(program, ptx)
     finally:
@@ -50,7 +62,7 @@ def _evaluate(prelude: str, expressions: tuple[str, ...], headers: Path) -> tupl
 
     array = re.search(rb"\.b8 probed_values\[\d+\] = \{([^}]*)\}", ptx)
     if array is None:
-        pytest.fail("the probe's expressions are not all constant", pytrace=False)
+        raise ProbeError("the probe's expressions are not all constant")
     data = bytes(int(byte) for byte in array[1].split(b","))
     return tuple(
         int.from_bytes(data[8 * i : 8 * i + 8], "little", signed=True) for i in range(len(expressions))

@@ -7,17 +7,27 @@ import pytest
 
 import cutlass_py as cutlass
 from conformance.harness import golden
+from conformance.harness.nvrtc import our_values
 from conformance.tests.libraries import CUPY, NUMPY, TORCH_CUDA
-from cutlass_py import Shape, arch, gemm
+from cutlass_py import gemm
 from cutlass_py.backends import twins
 from cutlass_py.backends.cuda import compiler
-from cutlass_py.epilogue.warp import TileIteratorWmmaTensorOp
 from cutlass_py.layout import RowMajor
 
-from .tiles import EPILOGUE_CASES, epilogue_of, golden_config, instantiate, make_config, run_epilogue
+from .tiles import (
+    EPILOGUE_CASES,
+    SGEMM,
+    WMMA_ELEMENTS,
+    WMMA_SHAPES,
+    epilogue_of,
+    golden_config,
+    instantiate,
+    make_config,
+    run_epilogue,
+    wmma_iterator,
+)
 
-SGEMM = gemm.SgemmConfig(Shape(8, 128, 128), Shape(8, 8, 8))
-WMMA_SHAPES = [gemm.GemmShape(16, 16, 16), gemm.GemmShape(32, 8, 16), gemm.GemmShape(8, 32, 16)]
+WARP_TILE = gemm.GemmShape(64, 64, 32)
 USER_KERNELS = Path(__file__).with_name("user_kernels.cu")
 
 
@@ -34,12 +44,6 @@ def assert_same_bits(action, library=CUPY):
         results.append([np.asarray(x).view(f"u{x.itemsize}") for x in arrays])
     for index, (model, cuda) in enumerate(zip(*results, strict=True)):
         np.testing.assert_array_equal(cuda, model, f"result {index}")
-
-
-def wmma_iterator(shape, element):
-    return TileIteratorWmmaTensorOp(
-        gemm.GemmShape(64, 64, 32), shape, arch.WmmaAccumulator(shape, element), RowMajor
-    )
 
 
 @pytest.mark.gpu
@@ -131,9 +135,7 @@ def test_each_part_of_the_epilogue():
 
 @pytest.mark.gpu
 @pytest.mark.spec("gemm::LinearScaling::evaluate", oracle="cuda")
-@pytest.mark.parametrize(
-    "element", [cutlass.half_t, cutlass.bfloat16_t, cutlass.float32, cutlass.int32_t], ids=str
-)
+@pytest.mark.parametrize("element", [*WMMA_ELEMENTS, cutlass.bfloat16_t, cutlass.float64], ids=str)
 def test_linear_scaling(element):
     functor = gemm.LinearScaling(element)((7, -3) if element.is_integer else (0.3, -1.7))
 
@@ -154,9 +156,9 @@ def test_linear_scaling(element):
     oracle="cuda",
 )
 @pytest.mark.parametrize("shape", WMMA_SHAPES, ids=str)
-@pytest.mark.parametrize("element", [cutlass.half_t, cutlass.float32, cutlass.int32_t], ids=str)
+@pytest.mark.parametrize("element", WMMA_ELEMENTS, ids=str)
 def test_wmma_iterator(shape, element):
-    Iterator = wmma_iterator(shape, element)
+    Iterator = wmma_iterator(WARP_TILE, shape, element)
 
     def action(put):
         buffer, *fragments = (
@@ -220,8 +222,6 @@ def test_a_users_own_cupy_kernels():
 
 
 def test_a_users_own_kernels_compile_with_only_the_public_headers():
-    from conformance.harness.nvrtc import our_values
-
     assert our_values(USER_KERNELS.read_text(), ["sizeof(Epilogue::SharedStorage)"]) == [1152]
 
 
@@ -235,6 +235,6 @@ def test_every_twin_compiles():
         ("Scale", Epilogue.Functor.FragmentMultiplyAdd, Epilogue.Accumulators, Epilogue.Accumulators),
         ("MoveShared", Epilogue.SharedLoadIteratorD, False),
         ("MoveGlobal", Epilogue.GlobalStoreIteratorD, True),
-        ("MoveWmma", wmma_iterator(WMMA_SHAPES[1], cutlass.half_t), True),
+        ("MoveWmma", wmma_iterator(WARP_TILE, WMMA_SHAPES[1], cutlass.half_t), True),
     ):
         assert compiler.compile_source(twins.source(twin, types, 64, "sm_75")).cubin

@@ -1,22 +1,31 @@
 """What the tests of the device-side classes share: golden instantiations, plain values and oracles."""
 
 import enum
+import itertools
+import re
 from fractions import Fraction
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 import cutlass_py as cutlass
 from conformance.harness import golden
-from cutlass_py import Shape, gemm
+from cutlass_py import Shape, arch, gemm
 from cutlass_py.core.elements import ElementType
 from cutlass_py.core.instantiation import PointerType
+from cutlass_py.epilogue.warp import TileIteratorWmmaTensorOp
+from cutlass_py.layout import RowMajor
 
 ELEMENTS = {
     "float": cutlass.float32, "double": cutlass.float64, "half": cutlass.half_t, "half_t": cutlass.half_t,
     "int8_t": cutlass.int8_t, "int32_t": cutlass.int32_t, "int64_t": cutlass.int64_t,
-}
+}  # fmt: skip
 EPILOGUE_CASES = golden("gemm_epilogue")["cases"]
+SGEMM = gemm.SgemmConfig(Shape(8, 128, 128), Shape(8, 8, 8))
+WMMA_SHAPES = [gemm.GemmShape(16, 16, 16), gemm.GemmShape(32, 8, 16), gemm.GemmShape(8, 32, 16)]
+WMMA_ELEMENTS = [cutlass.half_t, cutlass.float32, cutlass.int32_t]
+LANES = Shape(1, 4, 8)
 WARP = 32
 
 
@@ -62,13 +71,22 @@ def make_config(run, slices, warps_n, warps_m, columns, rows):
     return (gemm.SgemmConfig if run == 4 else gemm.DgemmConfig)(tile, per_thread)
 
 
-@st.composite
-def configs(draw):
-    """Configurations that `GemmEpilogue` accepts."""
-    run = draw(st.sampled_from([4, 2]))
-    slices, warps_m = draw(st.sampled_from([(1, 2), (1, 1), (1, 4), (2, 1), (2, 2), (4, 1)]))
-    rows = draw(st.integers(1, 2)) * (4 // run)
-    return make_config(run, slices, draw(st.integers(1, 3)), warps_m, draw(st.integers(1, 3)), rows)
+def every_config():
+    """The configurations that `GemmEpilogue` accepts, up to 3 warps along N and 3 runs each way."""
+    sizes = itertools.product([4, 2], [1, 2, 4], [1, 2, 3], [1, 2, 4], [1, 2, 3], [1, 2, 3])
+    return [
+        (run, slices, warps_n, warps_m, columns, rows)
+        for run, slices, warps_n, warps_m, columns, rows in sizes
+        if slices * warps_m <= 4 and 8 * warps_m * rows * run % WARP == 0
+    ]
+
+
+def configs():
+    return st.sampled_from(every_config()).map(lambda sizes: make_config(*sizes))
+
+
+def wmma_iterator(warp, shape, element):
+    return TileIteratorWmmaTensorOp(warp, shape, arch.WmmaAccumulator(shape, element), RowMajor)
 
 
 def accumulator_places(config):
@@ -101,3 +119,19 @@ def rounded(exact, dtype):
 def thread_offsets(traits, threads):
     """Row t is the four components of ``ThreadOffset()(t)``."""
     return np.array([list(traits.ThreadOffset()(thread)) for thread in range(threads)])
+
+
+def golden_offsets(row):
+    """The same, from a golden row, which lists only the components that are not always 0."""
+    w = np.array(row["ThreadOffset_w"])
+    return np.column_stack([0 * w, row.get("ThreadOffset_h", 0 * w), w, 0 * w])
+
+
+def refusals(*cases):
+    """Runs a test for each ``(make, error, message)``. `refuses` is its body."""
+    return pytest.mark.parametrize(("make", "error", "message"), cases, ids=[case[2] for case in cases])
+
+
+def refuses(make, error, message):
+    with pytest.raises(error, match=re.escape(message)):
+        make()
