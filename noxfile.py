@@ -76,6 +76,18 @@ def gpu(session):
 
 
 @nox.session(requires=SHARED, default=False)
+def fuzz(session):
+    """Check 10,000 seeded random problems, on the GPU if there is one; `-- --help` lists the options."""
+    session.run("python", "-m", "conformance.fuzz", *session.posargs)
+
+
+@nox.session(requires=SHARED, default=False)
+def sanitize(session):
+    """Run every kernel family under compute-sanitizer's memcheck and racecheck."""
+    session.run("python", "-m", "conformance.fuzz.sanitize")
+
+
+@nox.session(requires=SHARED, default=False)
 def bench(session):
     """Time matmul against cuBLAS and NumPy, and save the results in conformance/results/."""
     session.run("pytest", "-q", "--benchmark-quiet", "conformance/benchmarks", *session.posargs)

@@ -55,6 +55,8 @@ class Epilogue:
             value = as_number(value, "a value in the epilogue")
             self.numbers.add(value)
             value = [float(value) if isinstance(value, int) else value]
+        if np.iscomplexobj(value) and self.compute.kind != "complex":
+            raise TypeError("a number in the epilogue is complex, but the result is real")
         return Element(self, convert(value, self.compute))
 
 

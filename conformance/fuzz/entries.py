@@ -1,0 +1,90 @@
+"""The ways into the package, each as a function with `matmul`'s arguments."""
+
+import functools
+from random import Random
+from unittest import mock
+
+import cutlass_py as cutlass
+from cutlass_py import Status, arch
+from cutlass_py.backends.cuda import selection
+from cutlass_py.gemm import GemmShape, device
+from cutlass_py.layout import ColumnMajor, RowMajor
+
+OPERATORS = ("GemmBatched",)
+
+SIMT = arch.OpClassSimt, arch.Sm70
+WMMA = (
+    arch.OpClassWmmaTensorOp,
+    arch.Sm70,
+    GemmShape(128, 64, 32),
+    GemmShape(64, 32, 32),
+    GemmShape(16, 16, 16),
+)
+AMPERE, HOPPER = (arch.OpClassTensorOp, arch.Sm80), (arch.OpClassTensorOp, arch.Sm90)
+OPERATOR_CLASSES = {
+    "f16": [SIMT, WMMA, WMMA, AMPERE, HOPPER],
+    "bf16": [WMMA, AMPERE, HOPPER],
+    "f32": [SIMT],
+    "f64": [SIMT, AMPERE],
+    "s8": [SIMT, AMPERE, HOPPER],
+}
+
+
+def planned(a, b, c=None, *, bias=None, epilogue_inputs=(), out, **options):
+    arrays = {"bias": bias, "epilogue_inputs": epilogue_inputs, "out": out}
+    plan = cutlass.MatmulPlan(a, b, c, **arrays, **options)
+    plan(a, b, c, **arrays)
+    return plan
+
+
+def pinned(family, salt, fits=lambda config: True):
+    """Takes any kernel of `family` that is on offer, and for one `salt` the same one if it can."""
+
+    def preference(config):
+        kernel = config.tile, config.instruction, config.ping_pong, config.transposed
+        # Each choice is made apart, so that the kernels with many variants are not favoured.
+        choices = config.split_k > 1, kernel, config.cluster, config.split_k
+        return config.family != family, not fits(config), [Random(f"{salt} {x}").random() for x in choices]
+
+    def choose(problem, gpu):
+        return min((config for _, config in selection.ranked(problem, gpu)), key=preference)
+
+    def run(*arrays, **options):
+        with mock.patch.object(selection, "choose", choose):
+            return planned(*arrays, **options)
+
+    return run
+
+
+def operator(name, library, product, tags):
+    def ref(array, argument):
+        """The least memory that holds `array`, its leading dimension, and its batch stride if it has one."""
+        strides = [stride // array.itemsize for stride in array.strides]
+        span = 1 + sum((extent - 1) * stride for extent, stride in zip(array.shape, strides, strict=True))
+        memory = library.module.lib.stride_tricks.as_strided(array, (span,), (array.itemsize,))
+        return (memory, strides[-2 if product.layouts[argument].order == "N" else -1]), *strides[:-2]
+
+    def run(a, b, c, *, out, alpha, beta, **_):
+        accumulator = {"s8": cutlass.int32_t, "f64": cutlass.float64}.get(product.type, cutlass.float32)
+        types = []
+        for array, argument in ((a, "a"), (b, "b"), (out, "out")):
+            types += array.dtype, RowMajor if product.layouts[argument].order == "N" else ColumnMajor
+        Gemm = _instantiate(name, *types, accumulator, *tags)
+        refs = *ref(a, "a"), *ref(b, "b"), *ref(c, "c"), *ref(out, "out")
+        args = Gemm.Arguments((*out.shape[-2:], a.shape[-1]), *refs, (alpha, beta), *out.shape[:-2])
+        assert Gemm()(args) is Status.kSuccess, Gemm.explain(args)
+
+    return run
+
+
+@functools.cache
+def _instantiate(name, *template_arguments):
+    return getattr(device, name)(*template_arguments)
+
+
+def entry_point(case, library):
+    if case.entry in OPERATORS:
+        tags = Random(f"{case.group} tags").choice(OPERATOR_CLASSES[case.product.type])
+        return operator(case.entry, library, case.product, tags)
+    doors = {"matmul": cutlass.matmul, "in place": cutlass.matmul, "plan": planned}
+    return doors.get(case.entry) or pinned(case.entry, case.group)
