@@ -1,7 +1,9 @@
 """`GemmEpilogue` at work: what it writes to D and to shared memory, and the fences that it needs."""
 
+import copy
 import hashlib
 import itertools
+import pickle
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from cutlass_py import gemm
 
 from .tiles import (
     EPILOGUE_CASES,
+    LANES,
     SGEMM,
     accumulator_places,
     configs,
@@ -252,6 +255,16 @@ def test_omitting_one_fence_is_a_hazard(fence, access, omitted):
     assert np.count_nonzero(block.d != UNWRITTEN) == omitted * M * N // 8
 
 
+def test_two_threads_storing_one_scalar_is_a_hazard():
+    # Four lanes share each scalar of A, which is fine for loads only.
+    traits = gemm.GemmSharedLoadTileATraits(
+        cutlass.float32, SMALL.OutputTile, SMALL.Warps, LANES, cutlass.Shape(), 1, 4
+    )
+    Store, stream = cutlass.TileStoreIterator(traits), epilogue_of(SMALL).SharedStorage().shared_stream
+    with pytest.raises(RuntimeError, match="hazard: threads 0 and 17 store scalar 0"):
+        Store(Store.Params(), stream.store).store(Store.Fragment(64))
+
+
 def test_a_thread_needs_no_fence_to_read_what_it_wrote():
     Epilogue = epilogue_of(SGEMM)
     Store, stream = Epilogue.SharedStoreIteratorD, Epilogue.SharedStorage().shared_stream
@@ -281,6 +294,31 @@ def test_bad_input_is_refused_before_anything_is_written(changes, accumulators, 
     with pytest.raises(error, match=message):
         block.epilogue.epilogue((0, 0, 0), block.accumulators if accumulators is None else accumulators)
     assert (block.d == UNWRITTEN).all()
+    assert not block.storage.shared_stream.store.any()
+
+
+@pytest.mark.parametrize(("shift", "ldc"), [(1, 2 * M), (2 * M, 2 * M), (0, M), (M - 1, 2 * M), (0, 0)])
+def test_a_c_that_partly_overlaps_d_is_refused(shift, ldc):
+    memory = np.zeros((N + 1, 2 * M), np.float32)
+    with pytest.raises(ValueError, match="C overlaps D, so it must be D"):
+        Block(d_c=cutlass.Pointer(memory, shift), ldc=ldc, d_d=memory, ldd=2 * M).run()
+    assert not memory.any()
+
+
+def test_c_and_d_may_interleave_but_d_and_the_accumulators_may_not_overlap():
+    memory = integers((N, 2 * M), seed=3)
+    block = Block(d_c=cutlass.Pointer(memory, M), ldc=2 * M, d_d=memory, ldd=2 * M)
+    block.run()
+    np.testing.assert_array_equal(memory[:, :M], 2 * block.product + 3 * memory[:, M:])
+    with pytest.raises(ValueError, match="D overlaps the accumulators"):
+        block.epilogue.epilogue((0, 0, 0), memory.reshape(64, 64)[:, :32])
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+def test_a_copy_of_the_storage_works_on_its_own(clone):
+    block = Block()
+    block.epilogue.shared_storage = clone(block.storage)
+    np.testing.assert_array_equal(block.run(), 2 * block.product + 3 * block.c)
     assert not block.storage.shared_stream.store.any()
 
 

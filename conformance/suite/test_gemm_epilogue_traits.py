@@ -133,6 +133,15 @@ def test_a_failed_initialize_changes_nothing():
     assert params == before
 
 
+def test_assigning_to_a_field_converts_or_refuses():
+    Epilogue = epilogue_of(SGEMM)
+    params = Epilogue.Params()
+    params.functor = (0.1, 2)
+    assert (params.functor.alpha, params.functor.beta) == (np.float32(0.1), 2)
+    with pytest.raises(TypeError, match=r"iterator_d must be GlobalStoreIteratorD\.Params"):
+        params.iterator_d = params.iterator_c
+
+
 def converter(source, target, count):
     """A transformer written in Python."""
 
@@ -211,6 +220,11 @@ def test_a_pass_that_does_not_divide_among_the_threads_is_refused(make, error, m
         lambda: traits_with(GlobalLoadIteratorC=golden_parts(EPILOGUE_CASES[1])["GlobalLoadIteratorC"]),
         ValueError,
         "the same number of threads, but GlobalLoadIteratorC = 32",
+    ),
+    (
+        lambda: traits_with(GlobalTransformerD=Copy(Fragment(float32, 2))),
+        ValueError,
+        "OutputFragment must be GlobalStoreIteratorD's Fragment, but OutputFragment = Fragment(float32, 2)",
     ),
     (lambda: gemm.GemmDesc.of(float32)(ldd=2**31), ValueError, "ldd is 2147483648, which the Index type"),
 )

@@ -42,7 +42,7 @@ class GemmDesc:
     ldb: int = 0
     """B's leading dimension, in scalars."""
     d_c: Any = None
-    """C. It may be null if beta is 0, and it may be D."""
+    """C. It may be null if beta is 0, and it may be D itself, but may not overlap D otherwise."""
     ldc: int = 0
     """Scalars from one column of C to the next. With 0, one column serves for all, as a bias."""
     d_d: Any = None

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ..backends import twins
+from ..backends.twins import Values
 from ..core.arrays import View
 from ..core.coord import Coord, CoordLike
 from ..core.instantiation import of_kind
@@ -16,6 +17,33 @@ from . import _epilogue_traits
 from ._epilogue_traits import EpilogueTypedefs, GemmEpilogueTraits
 from ._fragment import Copy
 from ._global_iterator import as_index
+
+
+class _Footprint(NamedTuple):
+    """The elements of a matrix that one block touches, in the order in which it does."""
+
+    pointer: Pointer
+    offsets: Values
+
+    @property
+    def addresses(self) -> Values:
+        return self.pointer.address + self.offsets * self.pointer.element.size
+
+    def meets(self, addresses: Values, size: int) -> bool:
+        """Whether it shares a byte with elements of `size` bytes at `addresses`."""
+        ours = np.sort(self.addresses)
+        ended = np.searchsorted(ours, addresses - self.pointer.element.size, "right")
+        return bool((np.searchsorted(ours, addresses + size) > ended).any())
+
+
+def _check_overlap(accumulators: View, D: _Footprint, C: _Footprint | None = None) -> None:
+    """An early pass must not overwrite what a later one reads."""
+    size = accumulators.element.size
+    steps = np.tensordot(accumulators.strides, np.indices(accumulators.shape), 1)
+    if D.meets(accumulators.address + steps * size, size):
+        raise ValueError("D overlaps the accumulators")
+    if C and not np.array_equal(C.addresses, D.addresses) and D.meets(C.addresses, C.pointer.element.size):
+        raise ValueError("C overlaps D, so it must be D: the same pointer and leading dimension")
 
 
 class _GemmEpilogue(Object):
@@ -64,8 +92,12 @@ class _GemmEpilogue(Object):
         threads = kind.SharedStoreIteratorD._threads
         shape = threads, kind.Accumulators.kElements
         held = twins.registers(accumulators, "accumulators", kind.Accumulators.Element, shape, writes=False)
-        matrices = {name: self._check_matrix(name, block) for name in ("D" if kBetaIsZero else "CD")}
-        if memory := twins.gpu_memory(self, accumulators=held, **matrices):
+        matrices = {name: self._footprint(name, block) for name in ("D" if kBetaIsZero else "CD")}
+        memory = twins.gpu_memory(
+            self, accumulators=held, **{name: x.pointer for name, x in matrices.items()}
+        )
+        _check_overlap(held, **matrices)
+        if memory:
             return self._launch(memory, bool(kBetaIsZero), block)
 
         functor, stream = kind.Functor(self.params.functor), self.shared_storage.shared_stream
@@ -106,7 +138,7 @@ class _GemmEpilogue(Object):
         It is ``__syncthreads()``. Without it, a fast warp's next pass would replace columns that a slow warp
         has yet to read. On NumPy arrays, a subclass that omits it gets a ``RuntimeError`` for that hazard.
         """
-        self.shared_storage.shared_stream._memory.hazards.barrier()
+        self.shared_storage.shared_stream._hazards.barrier()
 
     def shared_store_fence(self) -> None:
         """Wait until every thread has finished storing to shared memory, so that it may be read.
@@ -114,7 +146,7 @@ class _GemmEpilogue(Object):
         It is ``__syncthreads()`` too. Without it, a warp would read columns that other warps have yet to
         write. On NumPy arrays, a subclass that omits it gets a ``RuntimeError`` for that hazard.
         """
-        self.shared_storage.shared_stream._memory.hazards.barrier()
+        self.shared_storage.shared_stream._hazards.barrier()
 
     def _at_group(self, matrix: str, block: Coord, group: int) -> Any:
         """C's or D's iterator, at the first pass of `group`."""
@@ -133,7 +165,7 @@ class _GemmEpilogue(Object):
             steps, (0, self.n, self.m), block, group * (scalars + skip), group * (columns + skipped)
         )
 
-    def _check_matrix(self, matrix: str, block: Coord) -> Pointer:
+    def _footprint(self, matrix: str, block: Coord) -> _Footprint:
         """Walk through every pass without touching anything, so that a fault comes before the first write."""
         steps = self.params.iterator_d if matrix == "D" else self.params.iterator_c
         if steps.pointer is None:
@@ -143,15 +175,17 @@ class _GemmEpilogue(Object):
             raise ValueError(
                 f"ld{matrix.lower()} is {steps.stride_h}, which is shorter than a column of m = {self.m}"
             )
+        touched = []
         for group in range(self.Iterations.kH):
             iterator = self._at_group(matrix, block, group)
             for _ in range(self.Iterations.kW):
-                iterator._reach(stores=matrix == "D")
+                _, offsets, inside = iterator._reach(stores=matrix == "D")
+                touched.append(offsets[inside])
                 iterator._advance()
-        return of_kind(steps.pointer, Pointer, matrix)
+        return _Footprint(steps.pointer, np.concatenate(touched))
 
     def _launch(self, accumulators: View, beta_is_zero: bool, block: Coord) -> None:
-        params, image = self.params, np.asarray(self.shared_storage.shared_stream._memory)
+        params, image = self.params, self.shared_storage.shared_stream._memory
         arguments = [
             *params.iterator_c._words(),
             *params.iterator_d._words(),

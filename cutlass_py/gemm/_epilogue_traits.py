@@ -16,9 +16,18 @@ from ._config import GemmConfig
 from ._fragment import Copy, Fragment
 from ._global_iterator import GemmGlobalIteratorCd, as_index, index_type
 from ._global_tile import GemmGlobalTileCdTraits
-from ._shared_memory import SharedArray
+from ._shared_memory import Hazards, SharedArray
 from ._shared_tile_d import GemmSharedLoadTileDTraits, GemmSharedStoreTileDTraits
 from ._tile_iterator import TileLoadIterator, TileStoreIterator
+
+# The fields of `Params` that hold the parameters of a part, and those parts.
+_PARTS = {
+    "iterator_c": "GlobalLoadIteratorC",
+    "iterator_d": "GlobalStoreIteratorD",
+    "shared_store_iterator_d": "SharedStoreIteratorD",
+    "shared_load_iterator_d": "SharedLoadIteratorD",
+    "functor": "Functor",
+}
 
 
 class _Params(Struct):
@@ -37,28 +46,22 @@ class _Params(Struct):
     functor: Any
     """The functor's parameters: alpha and beta, for `LinearScaling`."""
 
-    _fields = (
-        *("stride_h", "stride_w", "iterator_c", "iterator_d"),
-        *("shared_store_iterator_d", "shared_load_iterator_d", "functor"),
-    )
+    _fields = ("stride_h", "stride_w", *_PARTS)
 
     def __init__(self) -> None:
-        traits = self._type._owner
-        self.stride_h = self.stride_w = 0
-        self.iterator_c, self.iterator_d = (
-            traits.GlobalLoadIteratorC.Params(),
-            traits.GlobalStoreIteratorD.Params(),
-        )
-        self.shared_store_iterator_d = traits.SharedStoreIteratorD.Params()
-        self.shared_load_iterator_d = traits.SharedLoadIteratorD.Params()
-        self.functor = traits.Functor.Params()
+        for field in self._fields:
+            setattr(self, field, () if field in _PARTS else 0)
 
     def _converted(self, field: str, value: Any) -> Any:
-        return (
-            as_index(value, self._type._owner.Index, field)
-            if field.startswith("stride")
-            else copy.copy(value)
-        )
+        traits = self._type._owner
+        if field not in _PARTS:
+            return as_index(value, traits.Index, field)
+        kind = getattr(traits, _PARTS[field]).Params
+        if isinstance(value, kind):
+            return copy.copy(value)
+        if isinstance(value, tuple):
+            return kind(*value)
+        raise TypeError(f"{field} must be {_PARTS[field]}.Params, not {value!r}")
 
     def initialize(self, desc: Any) -> int:
         """Fill every field from a `GemmDesc`, of which it reads `n`, the factors, C and D.
@@ -85,11 +88,12 @@ class _StreamSharedStorage(Object):
     def __init__(self) -> None:
         traits = self._type._owner
         self._views = traits.SharedStoreIteratorD.SharedStorage, traits.SharedLoadIteratorD.SharedStorage
-        self._memory = SharedArray.zeros(max(view.kElements for view in self._views), self._views[0].Element)
+        self._memory: Values = max(self._views, key=lambda view: view.kElements)()
+        self._hazards = Hazards(self._memory.size)
 
     def _view(self, index: int) -> Values:
         view = self._memory[: self._views[index].kElements].view(SharedArray)
-        view.hazards = self._memory.hazards
+        view.hazards = self._hazards
         return view
 
     @property
@@ -233,6 +237,14 @@ class GemmEpilogueTraits(EpilogueTypedefs):
             SharedStoreIteratorD=SharedStoreIteratorD.Scalar,
             SharedLoadIteratorD=SharedLoadIteratorD.Scalar,
         )
+        for transformer, side, iterator in (
+            ("GlobalTransformerC", "InputFragment", "GlobalLoadIteratorC"),
+            ("GlobalTransformerD", "OutputFragment", "GlobalStoreIteratorD"),
+            ("SharedStoreTransformerD", "OutputFragment", "SharedStoreIteratorD"),
+        ):
+            given, wanted = getattr(parts[transformer], side, None), getattr(self, iterator).Fragment
+            rule = f"{transformer}'s {side} must be {iterator}'s Fragment"
+            static_assert(given == wanted, rule, **{side: given}, Fragment=wanted)
 
     @property
     def Params(self) -> Params:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..backends.twins import Values
-from ..core.elements import ElementType
 
 _NOBODY = -1
 
@@ -42,7 +41,12 @@ class Hazards:
         for readers in (self._first_reader, self._last_reader):
             _check(positions, "overwrites", readers, "loaded", "shared_load_fence")
         _check(positions, "overwrites", self._writer, "stored", "shared_load_fence")
-        self._writer[positions] = _owners(positions)
+        threads = self._writer[positions] = _owners(positions)
+        for thread, access in np.argwhere(self._writer[positions] != threads)[:1]:
+            scalar = positions[thread, access]
+            raise RuntimeError(
+                f"shared-memory hazard: threads {thread} and {self._writer[scalar]} store scalar {scalar}"
+            )
 
 
 def _owners(positions: Values) -> Values:
@@ -62,12 +66,6 @@ class SharedArray(np.ndarray[Any, Any]):
     """A NumPy array that stands for shared memory. The tile iterators report their accesses to `hazards`."""
 
     hazards: Hazards | None = None
-
-    @staticmethod
-    def zeros(count: int, element: ElementType) -> SharedArray:
-        array = np.zeros(count, element.dtype).view(SharedArray)
-        array.hazards = Hazards(count)
-        return array
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
         # What is computed from shared memory is an ordinary value.
