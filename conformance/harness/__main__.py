@@ -11,7 +11,7 @@ import pytest
 from .ledger import ROOT
 from .loader import SPEC, load
 from .sabotage import Sabotage
-from .spec import SpecError
+from .spec import LISTED_TIERS, SpecError
 
 
 def main() -> int:
@@ -23,6 +23,7 @@ def main() -> int:
         command.add_argument("text", nargs="*", help="only members whose id contains one of these")
         command.add_argument("--spec", type=Path, default=SPEC, help="the spec's folder")
     sabotage.add_argument("--all", action="store_true", help="every member, not a sample")
+    sabotage.add_argument("--tier", choices=LISTED_TIERS, help="only the members of this tier")
     sabotage.add_argument("--sample", type=int, default=60, help="how many members (default: 60)")
     sabotage.add_argument("--seed", type=int, default=0, help="which sample (default: 0)")
     sabotage.add_argument("--tests", type=Path, nargs="+", default=[ROOT / "conformance" / "suite"])
@@ -40,7 +41,7 @@ def main() -> int:
 
     if options.sample < 1:
         parser.error("--sample must be at least 1")
-    plugin = Sabotage(options.text, None if options.all else options.sample, options.seed)
+    plugin = Sabotage(options.text, None if options.all else options.sample, options.seed, options.tier)
     arguments = [
         *map(str, options.tests),
         f"--spec={options.spec}",

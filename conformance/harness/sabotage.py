@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import random
 import signal
@@ -32,6 +33,7 @@ class Sabotage:
     patterns: Sequence[str] = ()
     sample: int | None = 60
     seed: int = 0
+    tier: str | None = None
     outcomes: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -48,18 +50,22 @@ class Sabotage:
         if session.testsfailed:
             raise session.Interrupted("the suite could not be collected")
         tests = defaultdict(list)
-        for item in session.items:
+        for item in sorted(session.items, key=_compiles):
             if not item.get_closest_marker("gpu"):
                 for member in {name for claim in item.stash.get(CLAIMS, []) for name in claim.members}:
                     tests[member].append(item)
 
         members = listed(spec_of(session.config))
+        members = [each for each in members if self.tier in (None, each.entity.tier)]
         members = [each for each in members if any(text in each.id for text in self.patterns or [""])]
         if not members:
-            raise pytest.UsageError(f"no member's id contains {' or '.join(self.patterns)}")
+            raise pytest.UsageError(
+                f"no member is selected by {[*self.patterns]} in {self.tier or 'any'} tier"
+            )
         if self.sample is not None:
             members = random.Random(self.seed).sample(members, min(self.sample, len(members)))
 
+        gc.freeze()  # A collection in a child would copy every page of the parent.
         write = session.config.get_terminal_writer().line
         healthy: dict[str, bool] = {}
         for member in members:
@@ -70,6 +76,11 @@ class Sabotage:
             write(f"  {name}: {self.outcomes[name]}", red=True)
         session.testsfailed = len(self.survivors)
         return True
+
+
+def _compiles(item: pytest.Item) -> bool:
+    """Whether a test waits for NVRTC. Such tests come last, since a quicker one usually fails first."""
+    return any(claim.oracle in ("cuda", "headers") for claim in item.stash.get(CLAIMS, []))
 
 
 def _try(member: Member, tests: Sequence[pytest.Item], healthy: dict[str, bool]) -> str:

@@ -186,12 +186,13 @@ def test_sabotage_credits_only_a_sound_test_that_claims_the_member(run, tmp_path
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="sabotage forks")
-def test_sabotage_corrupts_one_overload_and_keeps_its_signature(run, tmp_path):
+@pytest.mark.parametrize("choice", ["RowMajor", "--tier=device"])
+def test_sabotage_corrupts_one_overload_and_keeps_its_signature(run, tmp_path, choice):
     spec = """
         [[entity]]
         name = "layout::RowMajor"
         kind = "class"
-        tier = "core"
+        tier = "device"
         members = ["Stride stride() const", "Index stride(int idx) const", "LongIndex capacity(Coord extent)"]
     """
     tests = """
@@ -204,7 +205,7 @@ def test_sabotage_corrupts_one_overload_and_keeps_its_signature(run, tmp_path):
         @pytest.mark.spec("RowMajor::capacity", oracle="numpy")
         def test_signature(): assert list(inspect.signature(RowMajor(8).capacity).parameters) == ["extent"]
     """
-    done = run(["conformance.harness", "sabotage", "RowMajor", f"--tests={tmp_path}"], "kM", tests, spec)
+    done = run(["conformance.harness", "sabotage", choice, f"--tests={tmp_path}"], "kM", tests, spec)
     for line in ("stride(idx): caught", "stride(): SURVIVED", "capacity: SURVIVED", "caught 1 of 3"):
         assert line in done.stdout
 
