@@ -20,6 +20,10 @@ class NumPy:
         return self.name
 
     @property
+    def marks(self):
+        return [pytest.mark.gpu] * self.on_gpu + [pytest.mark.torch] * self.name.startswith("torch")
+
+    @property
     def module(self):
         return pytest.importorskip(self.name.partition("-")[0])
 
@@ -98,8 +102,7 @@ NUMPY, TORCH_CPU, CUPY, TORCH_CUDA = NumPy(), Torch("cpu"), CuPy(), Torch("cuda"
 
 def on(*libraries):
     """Runs a test once for each of `libraries`, which it takes as `library`."""
-    cases = [pytest.param(each, marks=[pytest.mark.gpu] * each.on_gpu, id=each.name) for each in libraries]
-    return pytest.mark.parametrize("library", cases)
+    return pytest.mark.parametrize("library", [pytest.param(x, marks=x.marks, id=x.name) for x in libraries])
 
 
 on_every_library = on(NUMPY, TORCH_CPU, CUPY, TORCH_CUDA)

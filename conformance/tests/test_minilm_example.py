@@ -39,6 +39,7 @@ def test_on_the_gpu(example, capsys):
         assert "wgmma" in capsys.readouterr().out
 
 
+@pytest.mark.torch
 def test_float64_layer_is_pytorchs(example):
     torch = pytest.importorskip("torch")
     x, mask, weights, config = example.inputs
@@ -66,3 +67,13 @@ def test_float64_layer_is_pytorchs(example):
     expected = layer(torch.tensor(x), src_key_padding_mask=torch.tensor(mask[:, 0, 0] < 0)).detach()
     actual = example.encoder_layer(*example.inputs, example.float64_matmul)
     np.testing.assert_allclose(actual, expected.numpy(), rtol=0, atol=1e-10)
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize("flags", [[], pytest.param(["--gpu"], marks=pytest.mark.gpu)], ids=["cpu", "gpu"])
+def test_whole_model_with_swapped_layers(example, flags, capsys):
+    for package in ("torch", "transformers"):
+        pytest.importorskip(package)
+    main = runpy.run_path(str(ROOT / "docs/examples/minilm_torch.py"))["main"]
+    assert main(["--model", example.model, *flags]) == 0
+    assert "Swapped 36 layers" in capsys.readouterr().out

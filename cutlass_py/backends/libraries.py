@@ -5,71 +5,13 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..core.arrays import CPU, LibraryName
 from ..core.elements import ElementType
-from .problem import MAX_ALIGNMENT
-
-_MISALIGNMENT = MAX_ALIGNMENT - 1
-
-
-def identify(arrays: Sequence[Any]) -> tuple[Hashable, list[int]]:
-    """A key for all that `core.arrays.view` reads and checks of `arrays` but their addresses; and those.
-
-    Every call of a GEMM does this, so it does no more.
-    """
-    layouts, addresses = [], []
-    for array in arrays:
-        layout, address = _identifier(array.__class__)(array)
-        layouts.append(layout)
-        addresses.append(address)
-    return tuple(layouts), addresses
-
-
-def _identify_numpy(array: Any) -> tuple[Hashable, int]:
-    address = array.ctypes.data
-    return (array.__class__, array.shape, array.strides, array.dtype, array.flags.writeable), address
-
-
-def _identify_cupy(array: Any) -> tuple[Hashable, int]:
-    memory = array.data
-    address = memory.ptr
-    return (array.shape, array.strides, array.dtype, memory.device_id, address & _MISALIGNMENT), address
-
-
-def _identify_torch(tensor: Any) -> tuple[Hashable, int]:
-    try:
-        address, shape, strides = tensor.data_ptr(), tensor.shape, tensor.stride()
-    except RuntimeError:  # Sparse and nested tensors have none, and `view` refuses them.
-        return None, 0
-    refused = (
-        tensor.is_neg()
-        or tensor.is_conj()
-        or (tensor.requires_grad and sys.modules["torch"].is_grad_enabled())
-    )
-    return (
-        shape,
-        strides,
-        tensor.dtype,
-        tensor.device,
-        address & _MISALIGNMENT if address else None,
-        refused,
-    ), address
-
-
-@functools.lru_cache(maxsize=64)
-def _identifier(kind: type) -> Callable[[Any], tuple[Hashable, int]]:
-    if issubclass(kind, np.ndarray):
-        return _identify_numpy
-    if issubclass(kind, getattr(sys.modules.get("torch"), "Tensor", ())):
-        return _identify_torch
-    if issubclass(kind, getattr(sys.modules.get("cupy"), "ndarray", ())):
-        return _identify_cupy
-    return lambda _: (None, 0)
 
 
 def empty(
@@ -87,18 +29,46 @@ def empty(
             memory = module.empty(shape, element.dtype)
         return memory, memory.data.ptr
     if stream is None or stream == current_stream(library, device):
-        tensor = module.empty(shape, dtype=_torch_dtype(element), device=_torch_device(device))
-        return tensor, tensor.data_ptr()
-    cuda = module.cuda
-    with cuda.stream(cuda.ExternalStream(stream, device) if stream else cuda.default_stream(device)):
+        return allocator(library, device, shape, element)()
+    with module.cuda.stream(torch_stream(stream, device)):
         return empty(library, device, shape, element, None)
 
 
+def allocator(
+    library: LibraryName, device: int, shape: tuple[int, ...], element: ElementType
+) -> Callable[[], tuple[Any, int]]:
+    """`empty` on the current stream, for repeated calls."""
+    if library != "torch":
+        return functools.partial(empty, library, device, shape, element, None)
+    new, dtype, place = sys.modules["torch"].empty, _torch_dtype(element), _torch_device(device)
+
+    def allocate() -> tuple[Any, int]:
+        tensor = new(shape, dtype=dtype, device=place)
+        return tensor, tensor.data_ptr()
+
+    return allocate
+
+
 def current_stream(library: LibraryName, device: int) -> int:
+    return stream_getter(library)(device)
+
+
+@functools.cache
+def stream_getter(library: LibraryName) -> Callable[[int], int]:
+    """The function from a device to the handle of its current stream."""
     if library == "torch":
         # The public `current_stream` builds an object, and takes as long as the launch.
-        return sys.modules["torch"]._C._cuda_getCurrentRawStream(device)  # type: ignore[no-any-return]
-    return sys.modules["cupy"].cuda.get_current_stream(device).ptr  # type: ignore[no-any-return]
+        return sys.modules["torch"]._C._cuda_getCurrentRawStream  # type: ignore[no-any-return]
+    current = sys.modules["cupy"].cuda.get_current_stream
+    return lambda device: current(device).ptr
+
+
+def torch_stream(stream: Any, device: int) -> Any:
+    cuda = sys.modules["torch"].cuda
+    if isinstance(stream, cuda.Stream):
+        return stream
+    handle = stream_handle(stream)
+    return cuda.ExternalStream(handle, device) if handle else cuda.default_stream(device)
 
 
 def stream_handle(stream: Any) -> int:
@@ -113,9 +83,9 @@ def stream_handle(stream: Any) -> int:
     raise TypeError(f"stream must be a CuPy or PyTorch stream, or a stream's handle, not {stream!r}")
 
 
-def write_marker(library: LibraryName) -> Callable[[Any], None] | None:
-    """What to call on an output, so that autograd notices if a tensor which it saved is overwritten."""
-    return sys.modules["torch"].autograd.graph.increment_version if library == "torch" else None
+def write_marker(library: LibraryName) -> Callable[[tuple[Any]], None] | None:
+    """What to call on ``(output,)``, so that autograd notices if a tensor which it saved is overwritten."""
+    return sys.modules["torch"]._C._increment_version if library == "torch" else None
 
 
 @functools.cache

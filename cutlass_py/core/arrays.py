@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import sys
 from typing import Any, Literal, NamedTuple
 
@@ -46,10 +47,27 @@ def library_of(array: object) -> LibraryName | None:
     return None
 
 
+def is_foreign(array: object) -> bool:
+    """Whether `array` is of another library, which lends its memory by DLPack or the CUDA Array Interface."""
+    if array is None or library_of(array):
+        return False
+    return hasattr(array, "__dlpack__") or hasattr(array, "__cuda_array_interface__")
+
+
+def is_array(value: object) -> bool:
+    return library_of(value) is not None or is_foreign(value)
+
+
+def packed_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
 def view(array: Any, name: str) -> View:
     """Describe `array`, which errors call `name`. Nothing is copied."""
     library = library_of(array)
     if library is None:
+        if isinstance(array, View):
+            return array
         raise TypeError(f"{name} must be a NumPy, CuPy or PyTorch array, not {type(array).__name__}")
     try:
         element = _element_of(array.dtype)
@@ -99,4 +117,10 @@ def _tensor_device(tensor: Any, name: str) -> int:
         )
     if not (tensor.is_cuda or tensor.is_cpu):
         raise ValueError(f"{name} is on the device {tensor.device}, but only the CPU and CUDA are supported")
+    try:
+        has_memory = tensor.data_ptr() or not tensor.numel()
+    except RuntimeError:
+        has_memory = False
+    if not has_memory:
+        raise ValueError(f"{name} is a {type(tensor).__name__} that has no memory of its own")
     return int(tensor.get_device())

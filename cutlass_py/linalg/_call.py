@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from ..backends import Plan, libraries, make_plan
 from ..backends.expression import Epilogue, source
 from ..backends.memory import Region, overlaps, overlaps_itself
 from ..backends.problem import KernelConfig, Operand, Problem, address_alignment
-from ..core.arrays import CPU, LibraryName, View, device_name, view
+from ..core.arrays import CPU, LibraryName, View, device_name, packed_strides, view
 from ..core.elements import ElementType
 from ._model import ModelPlan
 from ._recipe import Recipe, Scalar
@@ -26,8 +25,8 @@ class Call:
     def of_arrays(
         cls, recipe: Recipe, arrays: Sequence[Any], out: Any, config: KernelConfig | None = None
     ) -> Call:
-        """`arrays` are `a`, `b` and those that `recipe` names."""
-        named = zip(("a", "b", *recipe.names), arrays, strict=True)
+        """`arrays` start with `a`, `b` and those that `recipe` names."""
+        named = zip(("a", "b", *recipe.names), arrays, strict=False)
         inputs = {name: view(array, name)._replace(array=None) for name, array in named}
         return cls(recipe, inputs, None if out is None else view(out, "out")._replace(array=None), config)
 
@@ -45,13 +44,15 @@ class Call:
         self._extra_strides = [
             broadcast_strides(self.inputs[name], self.shape, name) for name in recipe.names
         ]
-        packed = tuple(math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
+        packed = packed_strides(self.shape)
         self._fresh = View(0, self.shape, packed, self.element, self.device, True, self.library, None)
         if self.out:
             _check_out(self.out, self.shape)
 
         self._read = [a, b, *sources.values()]
+        self._has_unread_c = len(extras) > len(sources)
         self._config = config
+        self._allocate = libraries.allocator(self.library, self.device, self.shape, self.element)
         self._mark_written = out and libraries.write_marker(out.library)
         self._product = self._plan_product(self.out or self._fresh)
         self.problem, self.config = self._product.problem, self._product.plan.config
@@ -66,16 +67,17 @@ class Call:
         if stream is not None:
             stream = self.check_stream(stream)
         if out is None:
-            out, target = self._allocate(stream)
+            out, target = self._allocate() if stream is None else self._allocate_on(stream)
         else:
             target = addresses.pop()
             if self._mark_written:
-                self._mark_written(out)
+                self._mark_written((out,))
             for i, low, high in self._windows:
                 if low < addresses[i] - target < high and self._is_clobbered(i, addresses[i], target):
                     self._run_by_detour(addresses, target, scalars, stream)
                     return out
-        addresses[len(self._read) :] = ()
+        if self._has_unread_c:
+            addresses.pop()
         addresses.insert(2, target)
         self._product.run(addresses, scalars, self.library, stream)
         return out
@@ -85,7 +87,7 @@ class Call:
             raise ValueError(f"stream is {stream!r}, but the arrays are on the CPU")
         return None if stream is None else libraries.stream_handle(stream)
 
-    def _allocate(self, stream: int | None) -> tuple[Any, int]:
+    def _allocate_on(self, stream: int | None) -> tuple[Any, int]:
         return libraries.empty(self.library, self.device, self.shape, self.element, stream)
 
     def _plan_product(self, out: View) -> _Launches:
@@ -123,7 +125,7 @@ class Call:
             )
             self._detour = self._plan_product(self._fresh), copy
         product, copy = self._detour
-        _keep_alive, result = self._allocate(stream)
+        _keep_alive, result = self._allocate_on(stream)
         product.run([*addresses[:2], result, *addresses[2 : len(self._read)]], scalars, self.library, stream)
         copy.run([*addresses[:2], target, result], scalars, self.library, stream)
 

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..backends.libraries import identify
-from ..core.arrays import has_whole_elements
+from ..backends.foreign import Loan
+from ..backends.identity import Recognizer, identify, recognizer
+from ..core.arrays import has_whole_elements, is_foreign
 from ._call import Call
 from ._recipe import Recipe, Scalar, make_recipe
 
 MAX_CACHED_CALLS = 1024
 
+_Entry = TypeVar("_Entry")
+
 _calls: dict[Hashable, Call] = {}
-_PLAIN = make_recipe(None, 1, None, None, None, None, (), None, False, False)
+# The latest call on PyTorch tensors, by its recipe and its factors' shapes.
+_latest: dict[Hashable, tuple[Recognizer, Call]] = {}
 
 
 def matmul(
@@ -37,8 +42,9 @@ def matmul(
 ) -> Any:
     """Compute ``activation(alpha * a @ b + beta * c + bias)`` where the arrays are, on the CPU or a GPU.
 
-    Shapes follow ``numpy.matmul``, and any strides work. Arrays may be NumPy's, CuPy's or PyTorch's,
-    all on one device. On a GPU the call is asynchronous, and the first of its kind compiles a kernel.
+    Shapes follow ``numpy.matmul``, and any strides work. Arrays may be NumPy's, CuPy's, PyTorch's or any
+    DLPack producer's, all on one device. On a GPU the call is asynchronous, and the first of its kind
+    compiles a kernel. On PyTorch tensors it follows autograd, autocast and ``torch.compile``.
 
     Args:
         a: The left factor, of shape ``(..., m, k)`` or ``(k,)``.
@@ -66,44 +72,116 @@ def matmul(
 
     Raises:
         TypeError: A type is unsupported or conflicts with another, or `epilogue` cannot be traced.
-        ValueError: Shapes or devices disagree, `out` cannot be written, or a tensor requires a gradient.
+        ValueError: Shapes or devices disagree, `out` cannot be written, or a tensor requires a gradient
+            and there is an `epilogue` or an `out`.
     """
-    is_plain = (
-        c is bias is out_dtype is beta is None and activation is None and epilogue is None and tf32 is False
-    )
-    if (
-        is_plain
-        and batch_invariant is False
-        and alpha.__class__ is int
-        and alpha == 1
-        and epilogue_inputs.__class__ is tuple
-        and not epilogue_inputs
-    ):
-        recipe, scalars, extras = _PLAIN
-    else:
+    torch: Any = sys.modules.get("torch")
+    is_tensor = torch is not None and isinstance(a, torch.Tensor)
+    if not (is_tensor and _is_traced(torch)):
         recipe, scalars, extras = make_recipe(
             c, alpha, beta, bias, activation, epilogue, epilogue_inputs, out_dtype, tf32, batch_invariant
         )
-    return _run(recipe, scalars, (a, b, *extras), out, stream)
+        arrays = (a, b, *extras) if out is None else (a, b, *extras, out)
+        key = None
+        if is_tensor:
+            try:
+                key = recipe, a.shape, b.shape
+                recognize, call = _latest[key]
+            except KeyError:
+                pass
+            except (AttributeError, RuntimeError, TypeError):  # No array, or no fixed shape.
+                key = None
+            else:
+                if addresses := recognize(arrays):
+                    return call.run(addresses, out, scalars, stream)
+        if not (is_tensor and _must_dispatch(torch, arrays)):
+            return _run(recipe, scalars, arrays, out, stream, key)
+
+    from ..torch._dispatch import dispatch
+
+    options = activation, epilogue, epilogue_inputs, out, out_dtype, tf32, batch_invariant
+    return dispatch(a, b, c, alpha, beta, bias, *options, stream)
+
+
+def run_directly(
+    a: Any,
+    b: Any,
+    c: Any,
+    alpha: Any,
+    beta: Any,
+    bias: Any,
+    activation: str | None,
+    epilogue: Callable[..., Any] | None,
+    epilogue_inputs: Sequence[Any],
+    out: Any,
+    out_dtype: Any,
+    tf32: bool,
+    batch_invariant: bool,
+    stream: Any,
+) -> Any:
+    """`matmul`, unseen by PyTorch."""
+    recipe, scalars, extras = make_recipe(
+        c, alpha, beta, bias, activation, epilogue, epilogue_inputs, out_dtype, tf32, batch_invariant
+    )
+    return _run(recipe, scalars, (a, b, *extras) if out is None else (a, b, *extras, out), out, stream)
 
 
 def forget_calls() -> None:
     """Make `matmul` choose its kernels afresh."""
     _calls.clear()
+    _latest.clear()
 
 
-def _run(recipe: Recipe, scalars: Sequence[Scalar], arrays: tuple[Any, ...], out: Any, stream: Any) -> Any:
-    layouts, addresses = identify(arrays if out is None else (*arrays, out))
+def _is_traced(torch: Any) -> bool:
+    """What PyTorch must see and a recognizer would not notice. A compiler reads no further than this."""
+    return bool(
+        torch.compiler.is_dynamo_compiling()
+        or torch._C._len_torch_dispatch_stack()
+        or torch.autograd.forward_ad._current_level >= 0
+    )
+
+
+def _must_dispatch(torch: Any, arrays: tuple[Any, ...]) -> bool:
+    """Whether autograd, autocast or a transform has to see the call."""
+    state = torch._C
+    return bool(
+        (torch.is_grad_enabled() and state._any_requires_grad(*arrays))
+        or state._is_any_autocast_enabled()
+        or state._are_functorch_transforms_active()
+        or state._is_tracing()
+        or arrays[0].is_meta
+    )
+
+
+def _run(
+    recipe: Recipe,
+    scalars: Sequence[Scalar],
+    arrays: tuple[Any, ...],
+    out: Any,
+    stream: Any,
+    key: Hashable = None,
+) -> Any:
+    """`arrays` end with `out`, if it is given. The call becomes the latest of its `key`."""
+    layouts, addresses = identify(arrays)
     call = _calls.get((recipe, layouts))
     if call is None:
-        if any(map(_is_irregular, (*arrays, out))):
+        if any(map(_is_irregular, arrays)):
             return _run_on_copies(recipe, scalars, arrays, out, stream)
+        if any(map(is_foreign, arrays)):
+            loan = Loan(arrays, recipe.names, out, stream)
+            return loan.settle(_run(recipe, scalars, loan.arrays, loan.out, stream))
         call = Call.of_arrays(recipe, arrays, out)
-        if len(_calls) >= MAX_CACHED_CALLS:
-            for oldest in list(_calls)[: MAX_CACHED_CALLS // 4]:
-                _calls.pop(oldest, None)
-        _calls[recipe, layouts] = call
+        _remember(_calls, (recipe, layouts), call)
+    if key and (recognize := recognizer(arrays, addresses)):
+        _remember(_latest, key, (recognize, call))
     return call.run(addresses, out, scalars, stream)
+
+
+def _remember(cache: dict[Hashable, _Entry], key: Hashable, entry: _Entry) -> None:
+    if len(cache) >= MAX_CACHED_CALLS:
+        for oldest in list(cache)[: MAX_CACHED_CALLS // 4]:
+            cache.pop(oldest, None)
+    cache[key] = entry
 
 
 def _is_irregular(array: Any) -> bool:
@@ -114,11 +192,9 @@ def _run_on_copies(
     recipe: Recipe, scalars: Sequence[Scalar], arrays: tuple[Any, ...], out: Any, stream: Any
 ) -> Any:
     """Serves byte-swapped NumPy arrays, and fields of record arrays."""
-    *inputs, target = (
-        x.astype(x.dtype.newbyteorder("="), "C") if _is_irregular(x) else x for x in (*arrays, out)
-    )
-    if target is out:
-        return _run(recipe, scalars, tuple(inputs), out, stream)
-    target.flags.writeable = out.flags.writeable
-    out[...] = _run(recipe, scalars, tuple(inputs), target, stream)
+    copies = tuple(x.astype(x.dtype.newbyteorder("="), "C") if _is_irregular(x) else x for x in arrays)
+    if not _is_irregular(out):
+        return _run(recipe, scalars, copies, out, stream)
+    copies[-1].flags.writeable = out.flags.writeable
+    out[...] = _run(recipe, scalars, copies, copies[-1], stream)
     return out

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import copy
+import sys
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from ..backends.describe import describe
-from ..backends.libraries import identify
+from ..backends.foreign import Loan
+from ..backends.identity import Recognizer, identify, recognizer
 from ..backends.problem import KernelConfig, Problem
-from ..core.arrays import CPU, View, device_name, library_of, view
+from ..core.arrays import CPU, View, device_name, is_array, is_foreign, view
 from ..core.descriptions import GemmDescription
 from ._call import Call
 from ._matmul import forget_calls
@@ -20,7 +22,8 @@ class MatmulPlan:
     """A `matmul` that is checked, traced and compiled once, and then called at little cost.
 
     It takes `matmul`'s arguments, and keeps the options and numbers among them but never the arrays.
-    Nothing is computed until it is called. Threads may share it.
+    Nothing is computed until it is called. Threads may share it. PyTorch does not see its calls, so it
+    ignores autocast, and refuses a tensor that requires a gradient while autograd is on.
     """
 
     def __init__(
@@ -44,15 +47,21 @@ class MatmulPlan:
         options = c, alpha, beta, bias, activation, epilogue, epilogue_inputs, out_dtype, tf32
         recipe, self._scalars, extras = make_recipe(*options, batch_invariant)
         self._numbers = {
-            i: as_scalar(value) for i, value in enumerate(epilogue_inputs) if not library_of(value)
+            i: as_scalar(value) for i, value in enumerate(epilogue_inputs) if not is_array(value)
         }
         self._input_count, self._stream = len(epilogue_inputs), stream
         self._forced: KernelConfig | None = None
-        self._planned = Call.of_arrays(recipe, (a, b, *extras), out)
+        arrays = (a, b, *extras) if out is None else (a, b, *extras, out)
+        if any(map(is_foreign, arrays)):
+            loan = Loan(arrays, recipe.names, out, stream)
+            arrays, out = loan.arrays, loan.out
+        self._planned = Call.of_arrays(recipe, arrays, out)
         self._planned.check_stream(stream)
         # Arrays of another alignment, or an `out` that was not planned, may need another kernel.
-        layouts, _ = identify((a, b, *extras) if out is None else (a, b, *extras, out))
-        self._calls: dict[Hashable, Call] = {layouts: self._planned}
+        self._calls: dict[Hashable, Call] = {identify(arrays)[0]: self._planned}
+        self._latest: tuple[Recognizer, Call] | None = None
+        self._has_extras = bool(recipe.names)
+        self._compiler: Any = sys.modules["torch"].compiler if self._planned.library == "torch" else None
 
     def __call__(
         self,
@@ -71,12 +80,16 @@ class MatmulPlan:
         `out` may be passed even if it was not planned. `epilogue_inputs` are as planned, or their arrays
         alone. `stream` overrides the planned one.
         """
-        arrays: tuple[Any, ...] = (a, b)
-        if self._planned.recipe.names or c is not None or bias is not None or len(epilogue_inputs):
-            arrays += self._extras(c, bias, epilogue_inputs)
-        layouts, addresses = identify(arrays if out is None else (*arrays, out))
-        call = self._calls.get(layouts) or self._add_call(layouts, arrays, out)
-        return call.run(addresses, out, self._scalars, self._stream if stream is None else stream)
+        arrays: tuple[Any, ...] = (a, b) if out is None else (a, b, out)
+        if self._has_extras or c is not None or bias is not None or len(epilogue_inputs):
+            arrays = (a, b, *self._extras(c, bias, epilogue_inputs), *arrays[2:])
+        if stream is None:
+            stream = self._stream
+        if (compiler := self._compiler) is not None and compiler.is_dynamo_compiling():
+            return compiler.disable(self._run)(arrays, out, stream)
+        if (latest := self._latest) and (addresses := latest[0](arrays)):
+            return latest[1].run(addresses, out, self._scalars, stream)
+        return self._run(arrays, out, stream)
 
     @property
     def description(self) -> GemmDescription:
@@ -97,7 +110,8 @@ class MatmulPlan:
 
         best = autotune(planned.problem, planned.device, self._scalars, planned.library)
         forget_calls()
-        self._planned, self._calls = Call(planned.recipe, planned.inputs, planned.out, best), {}
+        self._planned = Call(planned.recipe, planned.inputs, planned.out, best)
+        self._calls, self._latest = {}, None
 
     def __repr__(self) -> str:
         return f"<MatmulPlan {self.description.name} for a result of shape {self._planned.shape}>"
@@ -110,12 +124,28 @@ class MatmulPlan:
         """The same plan on a kernel of the caller's choice, to test or time it."""
         plan = copy.copy(self)
         planned = self._planned
-        plan._forced, plan._calls = config, {}
+        plan._forced, plan._calls, plan._latest = config, {}, None
         plan._planned = Call(planned.recipe, planned.inputs, planned.out, config)
         return plan
 
+    def _run(self, arrays: tuple[Any, ...], out: Any, stream: Any) -> Any:
+        """`arrays` end with `out`, if it is given."""
+        layouts, addresses = identify(arrays)
+        call = self._calls.get(layouts)
+        if call is None:
+            if any(map(is_foreign, arrays)):
+                loan = Loan(arrays, self._planned.recipe.names, out, stream)
+                return loan.settle(self._run(loan.arrays, loan.out, stream))
+            call = self._add_call(layouts, arrays, out)
+        if call.library == "torch" and (recognize := recognizer(arrays, addresses)):
+            self._latest = recognize, call
+        return call.run(addresses, out, self._scalars, stream)
+
     def _extras(self, c: Any, bias: Any, epilogue_inputs: Sequence[Any]) -> tuple[Any, ...]:
         """The arrays after `a` and `b`, in the recipe's order."""
+        names = self._planned.recipe.names
+        if names == ("bias",) and c is None and bias is not None and not len(epilogue_inputs):
+            return (bias,)  # A linear layer, which is worth a short cut.
         given = {name: array for name, array in (("c", c), ("bias", bias)) if array is not None}
         positions = [i for i in range(self._input_count) if i not in self._numbers]
         if len(epilogue_inputs) == self._input_count:
@@ -133,7 +163,6 @@ class MatmulPlan:
                 f"epilogue_inputs has {len(epilogue_inputs)} items, but was planned with {self._input_count}"
             )
         given.update((f"epilogue_inputs[{i}]", x) for i, x in zip(positions, epilogue_inputs, strict=True))
-        names = self._planned.recipe.names
         for name in given.keys() ^ names:
             raise ValueError(
                 f"{name} was planned, so must be passed" if name in names else f"{name} was not planned"
@@ -142,7 +171,7 @@ class MatmulPlan:
 
     def _add_call(self, layouts: Hashable, arrays: tuple[Any, ...], out: Any) -> Call:
         planned = self._planned
-        for (name, expected), array in zip(planned.inputs.items(), arrays, strict=True):
+        for (name, expected), array in zip(planned.inputs.items(), arrays, strict=False):
             _check_same(name, view(array, name), expected)
         if planned.out:
             if out is None:

@@ -13,13 +13,14 @@ import ml_dtypes
 import numpy as np
 
 from ..backends.expression import ACCUMULATOR, ACTIVATIONS, Expression, apply, linear, source
-from ..core.arrays import library_of
+from ..core.arrays import is_array
 from ..core.elements import ElementType, element_type
 
 Scalar = int | float | complex
 
 MAX_EPILOGUE_ARRAYS = 16
 
+_NO_INPUTS = ()
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 _ML_SCALARS = (ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2)
 
@@ -57,6 +58,18 @@ def as_scalar(value: Any) -> Scalar | None:
     return complex(value) if isinstance(value, numbers.Complex) else None
 
 
+def as_number(value: Any, name: str, wanted: str = "a number") -> Scalar:
+    number = value if type(value) in (int, float) else as_scalar(value)
+    if number is None:
+        raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
+    return number
+
+
+def check_activation(activation: Any) -> None:
+    if activation is not None and (not isinstance(activation, str) or activation not in ACTIVATIONS):
+        raise ValueError(f"activation must be one of {', '.join(ACTIVATIONS)}, not {activation!r}")
+
+
 def make_recipe(
     c: Any,
     alpha: Any,
@@ -68,11 +81,44 @@ def make_recipe(
     out_dtype: Any,
     tf32: bool,
     batch_invariant: bool,
-) -> tuple[Recipe, tuple[Scalar, ...], list[Any]]:
+) -> tuple[Recipe, tuple[Scalar, ...], Sequence[Any]]:
     """The recipe, the values of its scalars, and the arrays that it names."""
-    if activation is not None and (not isinstance(activation, str) or activation not in ACTIVATIONS):
-        raise ValueError(f"activation must be one of {', '.join(ACTIVATIONS)}, not {activation!r}")
-    scalars = [_number(alpha, "alpha"), int(c is not None) if beta is None else _number(beta, "beta")]
+    # A cache cannot tell -0.0 from 0.0, so it is not asked about them.
+    if epilogue is None and epilogue_inputs is _NO_INPUTS and alpha.__class__ in (int, float) and alpha:
+        try:
+            recipe, scalars, names = _remembered(
+                c is not None, alpha, beta, bias is not None, activation, out_dtype, tf32, batch_invariant
+            )
+        except TypeError:  # An option cannot be hashed, or is wrong and will be refused below.
+            pass
+        else:
+            return recipe, scalars, names and [c if name == "c" else bias for name in names]
+    options = activation, epilogue, epilogue_inputs, out_dtype, tf32, batch_invariant
+    return _new_recipe(c, alpha, beta, bias, *options)
+
+
+@functools.lru_cache(maxsize=256, typed=True)
+def _remembered(
+    has_c: bool, alpha: Any, beta: Any, has_bias: bool, activation: str | None, *options: Any
+) -> tuple[Recipe, tuple[Scalar, ...], list[str]]:
+    c, bias = "c" if has_c else None, "bias" if has_bias else None
+    return _new_recipe(c, alpha, beta, bias, activation, None, (), *options)
+
+
+def _new_recipe(
+    c: Any,
+    alpha: Any,
+    beta: Any,
+    bias: Any,
+    activation: str | None,
+    epilogue: Callable[..., Any] | None,
+    epilogue_inputs: Sequence[Any],
+    out_dtype: Any,
+    tf32: bool,
+    batch_invariant: bool,
+) -> tuple[Recipe, tuple[Scalar, ...], list[Any]]:
+    check_activation(activation)
+    scalars = [as_number(alpha, "alpha"), int(c is not None) if beta is None else as_number(beta, "beta")]
     if c is None and scalars[1] != 0:
         raise ValueError(f"beta is {beta}, but there is no c for it to scale")
 
@@ -121,21 +167,14 @@ def _function_inputs(inputs: Sequence[Any], arrays: dict[str, Any]) -> list[Expr
     received: list[Expression | Scalar] = []
     for position, value in enumerate(inputs):
         name = f"epilogue_inputs[{position}]"
-        if library_of(value):
+        if is_array(value):
             received.append(source(len(arrays)))
             arrays[name] = value
         else:
-            received.append(_number(value, name, "a number or an array"))
+            received.append(as_number(value, name, "a number or an array"))
     if (count := sum(isinstance(value, Expression) for value in received)) > MAX_EPILOGUE_ARRAYS:
         raise ValueError(f"epilogue_inputs has {count} arrays, but the limit is {MAX_EPILOGUE_ARRAYS}")
     return received
-
-
-def _number(value: Any, name: str, wanted: str = "a number") -> Scalar:
-    number = value if type(value) in (int, float) else as_scalar(value)
-    if number is None:
-        raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
-    return number
 
 
 def _flag(value: Any, name: str) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ..backends.expression import ZERO, Expression, apply, scalar
-from ..core.arrays import library_of
+from ..core.arrays import is_array
 from ._recipe import Scalar, as_scalar
 
 MAX_OPERATIONS = 256
@@ -65,7 +65,7 @@ class _Recording:
         if (number := as_scalar(value)) is not None:
             self._scalars.append(number)
             return scalar(len(self._scalars) - 1)
-        if library_of(value):
+        if is_array(value):
             _refuse("an array that the function holds", "pass it in epilogue_inputs")
         _refuse(
             f"a value of type {type(value).__name__}",

@@ -48,18 +48,24 @@ class Types(NamedTuple):
     out: ElementType
 
 
+def default_result(operand: ElementType, name: str) -> ElementType:
+    """The type of a product of such operands. Raises `TypeError` if they have none."""
+    if operand not in _OPERANDS:
+        known = ", ".join(element.dtype.name for element in _OPERANDS)
+        raise TypeError(f"{name} has type {operand.dtype}, but matmul multiplies {known}")
+    return _OPERANDS[operand][1]
+
+
 def resolve_types(recipe: Recipe, a: View, b: View, sources: dict[str, View], out: View | None) -> Types:
-    for name, operand in (("a", a), ("b", b)):
-        if operand.element not in _OPERANDS:
-            known = ", ".join(element.dtype.name for element in _OPERANDS)
-            raise TypeError(f"{name} has type {operand.element.dtype}, but matmul multiplies {known}")
+    result = default_result(a.element, "a")
+    default_result(b.element, "b")
     pair = {a.element, b.element}
     if len(pair) > 1 and pair not in (set(_BYTES), set(_FP8)):
         raise TypeError(f"a and b must have one type, but a is {a.element.dtype} and b is {b.element.dtype}")
     if recipe.tf32 and a.element is not e.float32:
         raise TypeError(f"tf32=True is for float32 operands, but a and b are {a.element.dtype}")
 
-    accumulator, result = _OPERANDS[a.element]
+    accumulator, _ = _OPERANDS[a.element]
     if out and recipe.out_type and out.element is not recipe.out_type:
         raise TypeError(f"out_dtype is {recipe.out_type.dtype}, but out has type {out.element.dtype}")
     result = out.element if out else recipe.out_type or result

@@ -30,9 +30,14 @@ def api() -> Any:
 
 
 @functools.cache
-def raw_api() -> ctypes.CDLL:
-    """The same library through ctypes, whose calls with ready-made arguments cost far less."""
-    return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+def raw_api(blocks: bool = True) -> ctypes.CDLL:
+    """The same library through ctypes, whose calls with ready-made arguments cost far less.
+
+    A function that never `blocks` saves the time of releasing the interpreter's lock.
+    """
+    return (ctypes.CDLL if blocks else ctypes.PyDLL)(
+        "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+    )
 
 
 def check(status: int, name: str) -> None:

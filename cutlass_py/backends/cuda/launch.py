@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Sequence
-from typing import Any
 
 from . import driver
-from .kernel import Kernel, TensorMap
+from .kernel import Kernel
 from .params import TENSOR_WORDS, Params
 from .route import Step
 
@@ -43,15 +42,17 @@ class Launch:
         self._config = self._configure(device)
 
         self.params = Params(step.problem, step.config)
-        self._words = memoryview(self.params.buffer).cast("Q")
-        self._slots = [(TENSOR_WORDS * i, buffer) for i, buffer in enumerate(step.buffers)]
+        words = memoryview(self.params.buffer).cast("Q")
+        # Each address goes into a word of the arguments.
+        self._slots = [(words, TENSOR_WORDS * i, buffer) for i, buffer in enumerate(step.buffers)]
 
         # Tensor maps must be aligned to 64 bytes, on the host too.
-        self._map_memory = ctypes.create_string_buffer(_TENSOR_MAP_BYTES * len(kernel.tensor_maps) + 63)
-        first_map = ctypes.addressof(self._map_memory) + 63 & ~63
+        memory = ctypes.create_string_buffer(_TENSOR_MAP_BYTES * len(kernel.tensor_maps) + 64)
+        first_map = ctypes.addressof(memory) + 63 & ~63
         targets = [first_map + _TENSOR_MAP_BYTES * i for i in range(len(kernel.tensor_maps))]
-        self._maps = [
-            _Map(spec, target, step.buffers[spec.operand])
+        self._map_memory = memory
+        self._maps_to_encode = [
+            (spec, target, step.buffers[spec.operand])
             for spec, target in zip(kernel.tensor_maps, targets, strict=True)
         ]
 
@@ -65,27 +66,30 @@ class Launch:
             pointers,
             None,
         )
-        self._launch, self._replace_address = (
-            driver.raw_api().cuLaunchKernelEx,
-            driver.raw_api().cuTensorMapReplaceAddress,
-        )
+        self._launch = driver.raw_api().cuLaunchKernelEx
 
-    def __call__(self, addresses: Sequence[int], stream: int) -> None:
+    def enqueue(self, addresses: Sequence[int], stream: int) -> None:
         """The device's context must be current."""
-        words = self._words
-        for word, buffer in self._slots:
+        for words, word, buffer in self._slots:
             words[word] = addresses[buffer]
-        for tensor_map in self._maps:
-            address = addresses[tensor_map.buffer]
-            if address != tensor_map.address:
-                if tensor_map.address is None:
-                    driver.encode_tensor_map(tensor_map.spec, tensor_map.target.value, address)
-                elif status := self._replace_address(tensor_map.target, ctypes.c_void_p(address)):
-                    driver.check(status, "cuTensorMapReplaceAddress")
-                tensor_map.address = address
+        if self._maps_to_encode:
+            self._encode_maps(addresses)
         self._config.stream = stream
         if status := self._launch(*self._arguments):
             driver.check(status, f"the launch of {self._kernel.entry}")
+
+    def _encode_maps(self, addresses: Sequence[int]) -> None:
+        """Maps are opaque, so one is patched in place from now on only if it is seen to allow that."""
+        slots = []
+        for spec, target, buffer in self._maps_to_encode:
+            driver.encode_tensor_map(spec, target, addresses[buffer])
+            if _starts_with_address(target, addresses[buffer]):
+                slots.append(
+                    (memoryview(ctypes.c_uint64.from_address(target)).cast("B").cast("Q"), 0, buffer)
+                )
+        if len(slots) == len(self._maps_to_encode):
+            self._slots += slots
+            self._maps_to_encode = []
 
     def _configure(self, device: int) -> _Config:
         kernel = self._kernel
@@ -119,12 +123,12 @@ class Launch:
         return clusters.value * kernel.cluster_size
 
 
-class _Map:
-    """A tensor map among the arguments, and the address that it now holds."""
-
-    __slots__ = ("address", "buffer", "spec", "target")
-
-    def __init__(self, spec: TensorMap, target: int, buffer: int) -> None:
-        self.spec, self.buffer = spec, buffer
-        self.target: Any = ctypes.c_void_p(target)
-        self.address: int | None = None
+def _starts_with_address(tensor_map: int, address: int) -> bool:
+    """Whether the driver, to give the map another address, only writes that over its first word."""
+    before = ctypes.string_at(tensor_map, _TENSOR_MAP_BYTES)
+    other = address ^ 0x0FFF_FFFF_FFF0
+    replace = driver.raw_api().cuTensorMapReplaceAddress
+    failed = replace(ctypes.c_void_p(tensor_map), ctypes.c_void_p(other))
+    after = ctypes.string_at(tensor_map, _TENSOR_MAP_BYTES)
+    ctypes.memmove(tensor_map, before, _TENSOR_MAP_BYTES)
+    return not failed and [before, after] == [x.to_bytes(8, "little") + before[8:] for x in (address, other)]

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ...core.arrays import LibraryName
 from ...core.elements import uint8_t
 from .. import libraries
+from ..libraries import stream_getter
 from ..problem import KernelConfig, Problem
 from . import driver, selection, tuning
 from .launch import Launch
@@ -38,53 +38,44 @@ class CudaPlan:
         self._scalars: Sequence[Any] | None = None
         self._lock = threading.Lock()
         self._context, self._current = driver.context(device), ctypes.c_void_p()
-        self._get_current = driver.raw_api().cuCtxGetCurrent
+        self._get_current = driver.raw_api(blocks=False).cuCtxGetCurrent
         self._current_pointer = ctypes.byref(self._current)
 
     def run(
         self, addresses: Sequence[int], scalars: Sequence[Any], library: LibraryName, stream: Any = None
     ) -> None:
-        stream = (
-            libraries.current_stream(library, self._device)
-            if stream is None
-            else libraries.stream_handle(stream)
-        )
+        device = self._device
+        stream = stream_getter(library)(device) if stream is None else libraries.stream_handle(stream)
         with self._lock:
             self._get_current(self._current_pointer)
             if self._current.value == self._context:
-                self._enqueue(addresses, scalars, library, stream)
-            else:
-                with driver.on_device(self._device):
-                    self._enqueue(addresses, scalars, library, stream)
+                if scalars is not self._scalars and self._launches:
+                    # Only the last kernel applies the epilogue. A plan passes the same tuple every time.
+                    self._launches[-1].params.set_scalars(scalars)
+                    self._scalars = scalars if isinstance(scalars, tuple) else None
+                if self._scratch_bytes:
+                    self._enqueue_with_scratch(addresses, library, stream)
+                else:
+                    for launch in self._launches:
+                        launch.enqueue(addresses, stream)
+                return
+        with driver.on_device(device):
+            self.run(addresses, scalars, library, stream)
 
-    def _enqueue(
-        self, addresses: Sequence[int], scalars: Sequence[Any], library: LibraryName, stream: int
-    ) -> None:
-        if scalars is not self._scalars and self._launches:
-            # Only the last kernel applies the epilogue. A plan passes the same tuple every time.
-            self._launches[-1].params.set_scalars(scalars)
-            self._scalars = scalars if isinstance(scalars, tuple) else None
-        if not self._scratch_bytes:
-            for launch in self._launches:
-                launch(addresses, stream)
-            return
-        with self._scratch(library, stream) as scratch:
-            addresses = [*addresses, *(scratch + offset for offset in self._scratch_offsets)]
-            for launch in self._launches:
-                launch(addresses, stream)
-
-    @contextlib.contextmanager
-    def _scratch(self, library: LibraryName, stream: int) -> Iterator[int]:
-        """Memory for the work put on `stream` meanwhile. The pool reuses it only for later work there."""
-        if library == "cupy" and int(driver.call("cuStreamIsCapturing", stream)):
-            # CuPy's pool knows nothing of graphs, so the graph owns the memory.
-            address = driver.call("cuMemAllocAsync", self._scratch_bytes, stream)
-            try:
-                yield int(address)
-            finally:
-                driver.call("cuMemFreeAsync", address, stream)
+    def _enqueue_with_scratch(self, addresses: Sequence[int], library: LibraryName, stream: int) -> None:
+        """The pool gives the scratch memory out again only for later work on `stream`."""
+        # CuPy's pool knows nothing of graphs, so there the graph owns the memory.
+        is_in_graph = library == "cupy" and int(driver.call("cuStreamIsCapturing", stream))
+        if is_in_graph:
+            scratch = int(driver.call("cuMemAllocAsync", self._scratch_bytes, stream))
         else:
-            _keep_alive, address = libraries.empty(
+            _keep_alive, scratch = libraries.empty(
                 library, self._device, (self._scratch_bytes,), uint8_t, stream
             )
-            yield address
+        try:
+            addresses = [*addresses, *[scratch + offset for offset in self._scratch_offsets]]
+            for launch in self._launches:
+                launch.enqueue(addresses, stream)
+        finally:
+            if is_in_graph:
+                driver.call("cuMemFreeAsync", scratch, stream)

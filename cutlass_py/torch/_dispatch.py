@@ -1,0 +1,117 @@
+"""What `matmul` does when PyTorch must see the call: for autograd, autocast or a compiler."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+from torch.nn import functional
+
+from ..backends.libraries import torch_stream
+from ..core.elements import element_type
+from ..linalg._matmul import run_directly
+from ..linalg._recipe import as_number, check_activation
+from . import _operator
+
+# Fused, these would cost the backward pass a whole product, to recover their arguments.
+_APART_IN_TRAINING: dict[str | None, Callable[[Tensor], Tensor]] = {
+    "gelu": functional.gelu,
+    "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
+    "silu": functional.silu,
+}
+
+_run_outside_graph = torch.compiler.disable(
+    run_directly,
+    reason="cutlass_py.matmul with an epilogue function, or another library's array, runs eagerly",
+)
+
+
+def dispatch(
+    a: Tensor,
+    b: Any,
+    c: Any,
+    alpha: Any,
+    beta: Any,
+    bias: Any,
+    activation: str | None,
+    epilogue: Callable[..., Any] | None,
+    epilogue_inputs: Sequence[Any],
+    out: Any,
+    out_dtype: Any,
+    tf32: bool,
+    batch_invariant: bool,
+    stream: Any,
+) -> Any:
+    if stream is not None and a.is_cuda:
+        with torch.cuda.stream(torch_stream(stream, a.get_device())):
+            options = activation, epilogue, epilogue_inputs, out, out_dtype, tf32, batch_invariant
+            return dispatch(a, b, c, alpha, beta, bias, *options, None)
+
+    given = {"a": a, "b": b, "c": c, "bias": bias, "out": out}
+    given.update({f"epilogue_inputs[{i}]": x for i, x in enumerate(epilogue_inputs)})
+    tensors = {name: x for name, x in given.items() if isinstance(x, Tensor)}
+    is_training = _needs_gradient(tensors, epilogue)
+
+    # As in PyTorch, autocast leaves alone a call with `out`.
+    if out is None and "b" in tensors and _is_autocast(a) and _is_autocast(b):
+        dtype = torch.get_autocast_dtype(a.device.type)
+        a, b, tf32 = a.to(dtype), b.to(dtype), False
+
+    are_tensors = all(x is None or name in tensors for name, x in given.items()) and b is not None
+    if epilogue is not None or len(epilogue_inputs) or stream is not None or not are_tensors:
+        options = activation, epilogue, epilogue_inputs, out, out_dtype, tf32, batch_invariant
+        return _run_outside_graph(a, b, c, alpha, beta, bias, *options, stream)
+
+    check_activation(activation)
+    apart = _APART_IN_TRAINING.get(activation) if is_training and not batch_invariant else None
+    scales = as_number(alpha, "alpha"), None if beta is None else as_number(beta, "beta")
+    dtype = _result_type(out, out_dtype)
+    d = _operator.matmul(a, b, c, bias, *scales, None if apart else activation, dtype, tf32, batch_invariant)
+    if out is None:
+        return apart(d) if apart else d
+    if out.shape != d.shape or out.device != d.device:
+        raise ValueError(
+            f"out has shape {tuple(out.shape)} on {out.device}, "
+            f"but the result has shape {tuple(d.shape)} on {d.device}"
+        )
+    return out.copy_(d)
+
+
+def _needs_gradient(tensors: dict[str, Tensor], epilogue: object) -> bool:
+    """Raises if one is needed that could not be given."""
+    if forward_ad._current_level >= 0:
+        for name, tensor in tensors.items():
+            if forward_ad.unpack_dual(tensor).tangent is not None:
+                raise ValueError(f"{name} has a tangent, but matmul has no forward-mode gradient")
+    names = [name for name, tensor in tensors.items() if tensor.requires_grad]
+    if not names or not torch.is_grad_enabled():
+        return False
+    if epilogue is not None:
+        raise ValueError(
+            f"{names[0]} requires a gradient, but an epilogue function has none; "
+            f"apply the function to the result, or call under torch.no_grad()"
+        )
+    if "out" in tensors:
+        raise ValueError(f"{names[0]} requires a gradient, which cannot be recorded when out is given")
+    return True
+
+
+def _is_autocast(tensor: Tensor) -> bool:
+    is_eligible = tensor.dtype in (torch.float32, torch.float16, torch.bfloat16)
+    return is_eligible and not tensor.is_meta and torch.is_autocast_enabled(tensor.device.type)
+
+
+def _result_type(out: Tensor | None, out_dtype: Any) -> torch.dtype | None:
+    if out_dtype is not None and not isinstance(out_dtype, torch.dtype):
+        out_dtype = _torch_type(out_dtype)
+    if out is not None and out_dtype not in (None, out.dtype):
+        raise TypeError(f"out_dtype is {out_dtype}, but out has type {out.dtype}")
+    return out_dtype if out is None else out.dtype
+
+
+@torch.compiler.assume_constant_result
+def _torch_type(out_dtype: Any) -> Any:
+    return getattr(torch, element_type(out_dtype).dtype.name)

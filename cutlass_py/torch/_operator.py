@@ -1,0 +1,146 @@
+"""``torch.ops.cutlass_py.matmul``: its kernel, its result's shape for tracing, and its gradients."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..core.elements import element_type
+from ..linalg._matmul import run_directly
+from ..linalg._types import default_result
+
+_SCHEMA = (
+    "(Tensor a, Tensor b, Tensor? c=None, Tensor? bias=None, Scalar alpha=1, Scalar? beta=None, "
+    "str? activation=None, ScalarType? out_dtype=None, bool tf32=False, bool batch_invariant=False) -> Tensor"
+)
+
+_aten = torch.ops.aten
+
+# Each activation's gradient, from that of its result and one saved tensor.
+FROM_RESULT = {
+    "relu": lambda grad, y: _aten.threshold_backward(grad, y, 0),
+    "sigmoid": _aten.sigmoid_backward,
+    "tanh": _aten.tanh_backward,
+}
+FROM_ARGUMENT = {
+    "gelu": _aten.gelu_backward,
+    "gelu_tanh": lambda grad, x: _aten.gelu_backward(grad, x, approximate="tanh"),
+    "silu": lambda grad, x: grad * x.sigmoid() * (1 + x * (-x).sigmoid()),
+}
+
+
+def _run(
+    a: Tensor,
+    b: Tensor,
+    c: Tensor | None = None,
+    bias: Tensor | None = None,
+    alpha: Any = 1,
+    beta: Any = None,
+    activation: str | None = None,
+    out_dtype: torch.dtype | None = None,
+    tf32: bool = False,
+    batch_invariant: bool = False,
+) -> Any:
+    with torch.no_grad():
+        return run_directly(
+            a, b, c, alpha, beta, bias, activation, None, (), None, out_dtype, tf32, batch_invariant, None
+        )
+
+
+def _empty_result(a: Tensor, b: Tensor, *options: Any) -> Tensor:
+    # The dispatcher leaves out trailing arguments that have their default values.
+    out_dtype = options[5] if len(options) > 5 else None
+    torch._check_value(a.ndim > 0 and b.ndim > 0, lambda: "a and b must have at least one axis")
+    torch._check_value(
+        a.shape[-1] == b.shape[max(b.ndim - 2, 0)],
+        lambda: f"a has shape {tuple(a.shape)} and b has shape {tuple(b.shape)}, which do not multiply",
+    )
+    batch = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    shape = (*batch, *a.shape[-2:-1], *(b.shape[-1:] if b.ndim > 1 else ()))
+    dtype = out_dtype or getattr(torch, default_result(element_type(a.dtype), "a").dtype.name)
+    return a.new_empty(shape, dtype=dtype)
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    a, b, c, bias, ctx.alpha, ctx.beta, ctx.activation, _, ctx.tf32, ctx.batch_invariant = inputs
+    ctx.kinds = [x if x is None else (x.shape, x.dtype) for x in (a, b, c, bias)]
+    ctx.column_major = [x.ndim > 1 and x.stride(-2) == 1 for x in (a, b)]
+    if ctx.activation in FROM_ARGUMENT:
+        ctx.save_for_backward(a, b, c, bias)
+    else:
+        # A frozen weight's layer need not keep its input.
+        factors = a if b.requires_grad else None, b if a.requires_grad else None
+        ctx.save_for_backward(*factors, output if ctx.activation else None)
+
+
+def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    a, b, *saved = ctx.saved_tensors
+    if ctx.activation in FROM_ARGUMENT:
+        x = matmul(a, b, *saved, ctx.alpha, ctx.beta, None, grad.dtype, ctx.tf32, ctx.batch_invariant)
+        grad = FROM_ARGUMENT[ctx.activation](grad, x)
+    elif ctx.activation:
+        grad = FROM_RESULT[ctx.activation](grad, *saved)
+
+    grads: list[Tensor | None] = [None] * len(ctx.needs_input_grad)
+    for index, is_needed in enumerate(ctx.needs_input_grad[:4]):
+        if not is_needed:
+            continue
+        shape, dtype = ctx.kinds[index]
+        scale = (ctx.alpha, ctx.alpha, 1 if ctx.beta is None else ctx.beta, 1)[index]
+        scaled, scale = grad, scale.conjugate() if isinstance(scale, complex) else scale
+        if grad.is_complex() and not dtype.is_complex:
+            scaled, scale = (grad * scale).real, 1
+        if index < 2:
+            grads[index] = _factor_gradient(ctx, index, scaled, (b, a)[index], scale)
+        else:
+            # A wider addend's gradient is summed in its own type.
+            summed = scaled.to(dtype) if dtype.itemsize > scaled.itemsize else scaled
+            summed = summed.sum_to_size(shape)
+            grads[index] = (summed if scale == 1 else summed * scale).to(dtype)
+    return tuple(grads)
+
+
+def _factor_gradient(ctx: Any, index: int, grad: Tensor, other: Tensor, alpha: Any) -> Tensor:
+    """``alpha * grad @ b.mH`` for `a` (index 0), or ``alpha * a.mH @ grad``, summed to the factor's shape."""
+    (shape_a, _), (shape_b, _) = ctx.kinds[:2]
+    shape, dtype = ctx.kinds[index]
+    # A vector is a matrix of one row if it is `a`, and of one column if it is `b`.
+    grad = grad.unsqueeze(-1) if len(shape_b) == 1 else grad
+    grad = grad.unsqueeze(-2) if len(shape_a) == 1 else grad
+    other = other.unsqueeze(-1 - index) if other.ndim == 1 else other
+
+    # A gradient would lose most of its bits as fp8.
+    operands = torch.bfloat16 if dtype.itemsize == 1 else dtype
+    grad, other = grad.to(operands), other.to(operands).mH
+    left, right = _fold_broadcast(*((other, grad) if index else (grad, other)), shape[:-2])
+    options = None, None, alpha, None, None, dtype, ctx.tf32
+    # Autograd copies a gradient that is not laid out like its tensor, as that of `weight.T` would be.
+    if ctx.column_major[index]:
+        return matmul(right.mT, left.mT, *options).mT.reshape(shape)
+    return matmul(left, right, *options).reshape(shape)
+
+
+def _fold_broadcast(left: Tensor, right: Tensor, batch: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+    """Move the batch axes that `batch` lacks into K, so that the accumulator sums over them."""
+    axes = [
+        axis
+        for axis in range(-min(left.ndim, right.ndim), -2)
+        if (-axis - 2 > len(batch) or batch[axis + 2] == 1) and left.shape[axis] != 1
+    ]
+    if not axes:
+        return left, right
+
+    def fold(x: Tensor) -> Tensor:
+        x = x.movedim(axes, list(range(-2 - len(axes), -2))).flatten(-2 - len(axes), -2)
+        for axis in reversed(axes):
+            x = x.unsqueeze(axis)
+        return x
+
+    return fold(left.mT).mT, fold(right)
+
+
+_definition = torch.library.custom_op("cutlass_py::matmul", _run, mutates_args=(), schema=_SCHEMA)
+_definition.register_fake(_empty_result)
+_definition.register_autograd(_backward, setup_context=_save)
+
+matmul = torch.ops.cutlass_py.matmul.default
