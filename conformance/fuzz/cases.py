@@ -26,7 +26,7 @@ _OUTPUTS = {
     "c128": ["c64"],
     "e4m3": ["f32", "e4m3", "e5m2"],
 }
-_MOST_ELEMENTS, _MOST_PRODUCTS = 300_000, 12_000_000
+_MOST_ELEMENTS, _MOST_PRODUCTS = 200_000, 8_000_000
 _MODEL_COSTS = {"f32": 3, "c64": 12, "f64": 20, "c128": 80}  # Of a multiply-add, over a tensor core's.
 
 

@@ -44,6 +44,7 @@ _LEAST_NORMAL, _OVERFLOW = 2.0**-126, 2.0**128
 _EXPONENT_BITS, _TF32_BITS = 0x7FF << 52, 0xFFFFE000
 
 _TILE_OUTPUTS = 4096  # So that a block of their products stays in a core's cache.
+_BUFFER_ELEMENTS = 128  # With more, NumPy copies broadcast factors before it multiplies them.
 _STEP = 128  # Of K, widened at once. It is fp8's chain too.
 
 
@@ -56,6 +57,7 @@ def multiply_into(
     d: Array, a: Array, b: Array, operand: ElementType, sources: Sequence[Array], finish: Callable[..., Array]
 ) -> None:
     """``d[...] = finish(a @ b, *sources)``, a tile at a time. `a` and `b` have at least two axes."""
+    np.setbufsize(_BUFFER_ELEMENTS)  # `errstate` restores it.
     output, batch = e.element_type(d.dtype), d.shape[:-2]
     a, b = (np.broadcast_to(x, (*batch, *x.shape[-2:])) for x in (a, b))
     sources = [np.broadcast_to(source, d.shape) for source in sources]
@@ -105,32 +107,35 @@ def _tensor_core(start: Array, x: Array, y: Array, adder: Adder) -> Array:
     """`start` plus the sum of ``x * y`` over the first axis. float64 holds every step exactly."""
     (x, x_powers), (y, y_powers) = _factors(x), _factors(y)
     total = start.astype(np.float64)
-    buffer = np.empty((adder.block, *total.shape))
+    power, buffer = _powers(total, _LEAST_NORMAL), np.empty((adder.block, *total.shape))
     for first in range(0, len(x), adder.block):
         block = slice(first, first + adder.block)
         terms = buffer[: len(x[block])]
-        # Products are not normalised, so their factors' exponents align them.
+        # Products are not normalised, so their factors' exponents align them. Zeros have none.
         largest = np.multiply(x_powers[block], y_powers[block], out=terms).max(0, initial=_LEAST_ALIGNMENT)
-        scale = 2.0**adder.term_bits / np.maximum(largest, _powers(total, _LEAST_NORMAL))
+        scale = 2.0**adder.term_bits / np.maximum(largest, power, out=largest, where=total != 0)
         np.multiply(x[block], y[block], out=terms)
         terms *= scale
         total = (np.trunc(terms, out=terms).sum(0) + np.trunc(total * scale)) / scale
 
-        ulp = np.maximum(_powers(total, _LEAST_NORMAL), _LEAST_NORMAL) * 2.0**-adder.sum_bits
+        power = _powers(total, _LEAST_NORMAL)
+        ulp = power * 2.0**-adder.sum_bits
         total = np.trunc(total / ulp) * ulp
-        total[np.abs(total) >= _OVERFLOW] *= np.inf
+        total[power == _OVERFLOW] *= np.inf
     return total.astype(np.float32)
 
 
 def _factors(values: Array) -> tuple[Array, Array]:
-    """Elements as a tensor core reads them, and their `_powers`."""
+    """Elements as a tensor core reads them, and their `_powers`, but 0 for a zero."""
     if values.itemsize == 4:
         values = (values.astype(np.float32).view(np.uint32) & _TF32_BITS).view(np.float32)
     wide = values.astype(np.float64, "C")
-    return wide, _powers(wide, float(ml_dtypes.finfo(values.dtype.type).smallest_normal))
+    powers = _powers(wide, float(ml_dtypes.finfo(values.dtype.type).smallest_normal))
+    powers[wide == 0] = 0
+    return wide, powers
 
 
 def _powers(values: Array, least: float) -> Array:
-    """Two to each exponent. A subnormal has the `least`, zero has none, and an infinity's stays finite."""
+    """Two to each exponent. A subnormal has the `least`, and an infinity's stays finite."""
     powers = (values.view(np.int64) & _EXPONENT_BITS).view(np.float64)
-    return np.asarray(powers.clip(least, _OVERFLOW) * (values != 0))
+    return powers.clip(least, _OVERFLOW, out=powers)
