@@ -117,6 +117,7 @@ def zeros(*shapes):
     (lambda: gemm.LinearScaling(float32, gemm.FragmentMultiplyAdd(half_t)), ValueError, "compute in Scalar"),
     (lambda: gemm.LinearScaling(int32_t)((0.5, 0)), ValueError, "alpha must be a value of int32_t"),
     (lambda: gemm.LinearScaling(int32_t)((1, 2**31)), ValueError, "beta must be a value of int32_t"),
+    (lambda: SCALING((1, np.complex64(1))), TypeError, "beta must be a real number"),
     (lambda: SCALING((1j, 0)), TypeError, "alpha must be a real number"),
     (lambda: SCALING((1, 0)).evaluate(*zeros(6, 4)), ValueError, "their shapes are (6,) and (4,)"),
     (lambda: SCALING((1, 0)).evaluate(*zeros((2, 4), 4)), ValueError, "must have the threads of output"),

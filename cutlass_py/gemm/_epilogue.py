@@ -27,7 +27,7 @@ class _Footprint(NamedTuple):
 
     @property
     def addresses(self) -> Values:
-        return self.pointer.address + self.offsets * self.pointer.element.size
+        return np.asarray(self.pointer.address + self.offsets * self.pointer.element.size)
 
     def meets(self, addresses: Values, size: int) -> bool:
         """Whether it shares a byte with elements of `size` bytes at `addresses`."""

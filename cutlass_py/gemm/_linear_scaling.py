@@ -22,7 +22,9 @@ from ._fragment import Fragment
 
 def as_scalar(value: Any, element: ElementType, name: str) -> Any:
     """The factor `name`, rounded to `element`."""
-    if not isinstance(value, numbers.Real | np.generic) or np.iscomplexobj(value):
+    if not isinstance(value, numbers.Real | np.generic) or isinstance(
+        value, np.complexfloating | np.flexible
+    ):
         raise TypeError(f"{name} must be a real number, not {value!r}")
     if element.is_integer and not (float(value).is_integer() and int(float(value)) in integer_range(element)):
         raise ValueError(f"{name} must be a value of {element}, but is {value}")

@@ -18,7 +18,7 @@ from ..core.struct import NestedType, Struct
 from ..core.template import Object, static_assert
 from ._fragment import Fragment
 from ._shared_tile import SharedLoadTileTraits
-from ._shared_tile_d import SharedTileDTraits
+from ._shared_tile_d import GemmSharedLoadTileDTraits, GemmSharedStoreTileDTraits
 
 MAX_THREADS = 1024
 
@@ -105,7 +105,9 @@ class TileIteratorBase(Instantiation[_Iterator]):
     _threads: int
 
     def __init__(self, Traits: Any) -> None:
-        if not isinstance(Traits, SharedLoadTileTraits | SharedTileDTraits):
+        if not isinstance(
+            Traits, SharedLoadTileTraits | GemmSharedLoadTileDTraits | GemmSharedStoreTileDTraits
+        ):
             raise TypeError(f"Traits must describe a tile in shared memory, not be {Traits!r}")
         accesses, size = ShapeCount(Traits.Iterations).kCount, Traits.kAccessSize
         threads = ShapeCount(Traits.Warps).kCount * WARP_SIZE
