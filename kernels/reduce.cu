@@ -16,6 +16,8 @@ template <class T>
 DEVICE T add_sums(T x, T y) {
   if constexpr (kIsNarrowFloat<T>) {
     return convert<T>(convert<float>(x) + convert<float>(y));
+  } else if constexpr (kSaturate) {
+    return convert<T>(int64_t(x) + y);
   } else {
     return op::add(x, y);
   }

@@ -75,6 +75,15 @@ DEVICE Sum multiply_add(Sum x, Sum y, Sum sum) {
   }
 }
 
+/// @brief `multiply_add`, which with `kSaturate` sticks at the limits of the sum's type.
+template <class Sum>
+DEVICE Sum accumulate(Sum x, Sum y, Sum sum) {
+  if constexpr (kSaturate)
+    return convert<Sum>(sum + (kPack > 1 ? multiply_add(x, y, Sum{}) : int64_t(x) * y));
+  else
+    return multiply_add(x, y, sum);
+}
+
 DEVICE void add_outer_product(A::Reader::Fragment const& a, B::Reader::Fragment const& b,
                               Config::Accumulators& sums) {
 #pragma unroll
@@ -83,7 +92,7 @@ DEVICE void add_outer_product(A::Reader::Fragment const& a, B::Reader::Fragment 
     for (int step = 0; step < kThreadN; ++step) {
       // Back and forth, so that each FMA finds one factor in the operand cache.
       int const j = i % 2 ? kThreadN - 1 - step : step;
-      sums[i * kThreadN + j] = multiply_add(a[i], b[j], sums[i * kThreadN + j]);
+      sums[i * kThreadN + j] = accumulate(a[i], b[j], sums[i * kThreadN + j]);
     }
   }
 }

@@ -19,6 +19,28 @@ def address_alignment(address: int) -> int:
     return address & -address
 
 
+TileOrder = Literal["bands", "columns", "rows"]
+"""Blocks take tiles in bands that suit L2, down each whole column, or along each whole row."""
+
+
+class Encoding(NamedTuple):
+    """What strides alone cannot say about an operand. Only operators and the library have any."""
+
+    groups: tuple[int, int] = (1, 1)
+    """Rows, and columns, that interleave. They are neighbours in memory, and a stride separates groups."""
+    conjugate: bool = False
+    imaginary: int | None = None
+    """If the parts lie in separate planes: from the real to the imaginary. Strides then count parts too."""
+    listing: Literal["", "addresses", "strides"] = ""
+    """On a GPU, what a table at its address gives for each matrix: the address, or the stride too."""
+
+    def transposed(self) -> Encoding:
+        return self if self is PLAIN else self._replace(groups=(self.groups[1], self.groups[0]))
+
+
+PLAIN = Encoding()
+
+
 class Operand(NamedTuple):
     """How a batch of matrices lies in memory."""
 
@@ -27,10 +49,11 @@ class Operand(NamedTuple):
     """Elements between outer batches, inner batches, rows and columns. Zero broadcasts."""
     alignment: int = MAX_ALIGNMENT
     """`address_alignment` of the first element."""
+    encoding: Encoding = PLAIN
 
     def transposed(self) -> Operand:
         outer, inner, row, column = self.strides
-        return self._replace(strides=(outer, inner, column, row))
+        return Operand(self.element, (outer, inner, column, row), self.alignment, self.encoding.transposed())
 
     def normalized(self, batch: tuple[int, int], rows: int, columns: int) -> Operand:
         """With the strides that are never used, those of axes of extent 1, set to suit a kernel."""
@@ -66,6 +89,10 @@ class Problem:
     """Whether integer sums wrap, stick at the accumulator's limits, or count the bits that differ."""
     batch_invariant: bool = False
     """Whether only kernels that add in the one modelled order may run."""
+    tile_order: TileOrder = "bands"
+    """What an operator's swizzle asks for. It applies to the kernel's product, transposed or not."""
+    workspace: int = 0
+    """Bytes that the caller lends a GPU for split-K's partial sums. Their address follows the sources'."""
 
     @property
     def may_saturate(self) -> bool:

@@ -32,7 +32,7 @@ struct TileScheduler {
     auto const [band, in_band] = band_tiles.divide(in_matrix);
     auto const [step, row] = band < whole_bands ? band_rows.divide(in_band) : last_band_rows.divide(in_band);
     // Odd bands run backwards, to start on the columns that L2 still holds.
-    int const column = band % 2 ? last_column - step : step;
+    int const column = kBackAndForth && band % 2 ? last_column - step : step;
     int const k_begin = slice * params.slice_k;
     Batch const batch = params.batch(batch_index);
     return {(band * band_rows.value + row) * tile_m,

@@ -14,10 +14,14 @@ struct Batch {
 /// @brief What is known of a stride when the kernel is compiled.
 enum class Step { kZero, kOne, kAny };
 
+/// @brief What a table says of each matrix of a pointer array: nothing, its address, or its stride too.
+enum class Listing { kNone, kAddresses, kStrides };
+
 /// @brief A batch of matrices. Strides are in elements, and may be negative or zero.
 /// @tparam kAccess_ Elements that one access may move along the axis of step one: the address, the other
 ///   strides and that axis's extent are all multiples of it.
-template <class Element_, Step kRowStep_, Step kColumnStep_, int kAccess_>
+/// @tparam kListing Unless `kNone`, `data` points to an `Entry` for each inner batch.
+template <class Element_, Step kRowStep_, Step kColumnStep_, int kAccess_, Listing kListing = Listing::kNone>
 struct Tensor {
   using Element = Element_;
   static constexpr Step kRowStep = kRowStep_, kColumnStep = kColumnStep_;
@@ -28,12 +32,21 @@ struct Tensor {
   Element* data;
   int64_t outer_stride, inner_stride, any_row_stride, any_column_stride;
 
-  DEVICE int64_t row_stride() const { return kRowStep == Step::kAny ? any_row_stride : int(kRowStep); }
+  struct Entry {
+    int64_t address, stride, batches;
+  };
+
+  DEVICE int64_t row_stride() const {
+    return kRowStep == Step::kAny ? stride(any_row_stride) : int(kRowStep);
+  }
   DEVICE int64_t column_stride() const {
-    return kColumnStep == Step::kAny ? any_column_stride : int(kColumnStep);
+    return kColumnStep == Step::kAny ? stride(any_column_stride) : int(kColumnStep);
   }
 
   DEVICE Element* at(Batch batch, int row = 0, int column = 0) const {
+    if constexpr (kListing != Listing::kNone)
+      return reinterpret_cast<Element*>(__ldg(&table()[batch.inner].address)) + row * row_stride() +
+             column * column_stride();
     return data + batch.outer * outer_stride + batch.inner * inner_stride + row * row_stride() +
            column * column_stride();
   }
@@ -63,6 +76,14 @@ struct Tensor {
   }
 
  private:
+  DEVICE Entry const* table() const { return reinterpret_cast<Entry const*>(data); }
+
+  /// Where strides are listed, the grid has a block for each tile, so a block's index tells its batch.
+  DEVICE int64_t stride(int64_t common) const {
+    if constexpr (kListing != Listing::kStrides) return common;
+    return __ldg(&table()[blockIdx.x / (gridDim.x / uint32_t(__ldg(&table()->batches)))].stride);
+  }
+
   static DEVICE constexpr int access_width(int count) {
     int const power_of_two = count & -count;
     return !kRowMajor ? 1 : power_of_two < kAccess ? power_of_two : kAccess;

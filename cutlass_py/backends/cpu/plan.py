@@ -14,7 +14,7 @@ from ..expression import ACCUMULATOR
 from ..memory import Region
 from ..problem import Operand, Problem
 from .arithmetic import Values, convert, evaluate
-from .packed import PackedMatrices
+from .encoded import EncodedMatrices, is_encoded
 
 _BLOCK_SIDE = 1024
 _BLOCK_ELEMENTS = _BLOCK_SIDE**2
@@ -111,8 +111,8 @@ class _Matrices:
     def __init__(self, address: int, operand: Operand, shape: tuple[int, ...]) -> None:
         self._strides = operand.strides
         self.elements: Any = (
-            PackedMatrices(address, shape, operand)
-            if operand.element.bits < 8
+            EncodedMatrices(address, operand)
+            if is_encoded(operand)
             else Region(address, shape, operand.strides, operand.element.size).as_array(operand.element.dtype)
         )
 
@@ -129,5 +129,7 @@ def _slices(extent: int, step: int) -> list[slice]:
 
 def _suits_blas(operand: Operand, rows: int, columns: int) -> bool:
     """Otherwise NumPy copies whole matrices, or falls back on a plain loop."""
+    if is_encoded(operand):
+        return False
     row, column = operand.strides[2:]
     return (column == 1 and (rows == 1 or row >= columns)) or (row == 1 and (columns == 1 or column >= rows))

@@ -32,6 +32,8 @@ def problem_header(
         f"constexpr auto kRounding = Rounding({int(rounding)});",
         f"constexpr int kSourceCount = {len(problem.sources)};",
         f"constexpr int kScalarCount = {problem.epilogue.scalar_count};",
+        f"constexpr bool kBackAndForth = {problem.tile_order != 'rows':d};",
+        f"constexpr bool kSaturate = {problem.may_saturate:d};",
         *(f"constexpr auto {name} = {str(value).lower()};" for name, value in constants.items()),
         "DEVICE Compute evaluate(Compute accumulator, Compute const* scalar, Compute const* source) {",
         *["  accumulator = op::add(accumulator, Compute{});"] * settles_zeros(problem),
@@ -55,14 +57,15 @@ def widest_access(operand: Operand, rows: int, columns: int) -> int:
 
 def _type(element: ElementType) -> str:
     if element.bits < 8:
-        raise UnsupportedError(f"no GPU kernel reads or writes {element} yet")
+        raise UnsupportedError(f"no GPU kernel reads or writes {element} here")
     return element.name
 
 
 def _tensor(operand: Operand, rows: int, columns: int, most: int) -> str:
     row, column = ({0: "kZero", 1: "kOne"}.get(stride, "kAny") for stride in operand.strides[2:])
     access = min(most, widest_access(operand, rows, columns))
-    return f"Tensor<{_type(operand.element)}, Step::{row}, Step::{column}, {access}>"
+    listing = f", Listing::k{operand.encoding.listing.title()}" if operand.encoding.listing else ""
+    return f"Tensor<{_type(operand.element)}, Step::{row}, Step::{column}, {access}{listing}>"
 
 
 def _statements(epilogue: Epilogue, one_nan: bool) -> list[str]:

@@ -42,7 +42,7 @@ def pack_kernel(problem: Problem, gpu: Gpu) -> Kernel:
     else:
         vectors = next((count for count in (2, 8) if problem.n <= count * per_vector), 32)
         tile_m, tile_n = 256 // vectors * (4 if problem.m * vectors > 512 else 1), vectors * per_vector
-    return _kernel("pack", problem, gpu, 256, 1, kTileM=tile_m, kTileN=tile_n)
+    return pass_kernel("pack", problem, gpu, 256, 1, kTileM=tile_m, kTileN=tile_n)
 
 
 def pack_microseconds(problem: Problem, gpu: Gpu) -> float:
@@ -58,7 +58,7 @@ def reduce_problem(problem: Problem, partials: Operand, slices: int) -> Problem:
 def reduce_kernel(problem: Problem, gpu: Gpu) -> Kernel:
     tile_n = 128 if problem.n > 64 else 16
     tile_m = 128 * _REDUCE_WIDTH // tile_n
-    return _kernel(
+    return pass_kernel(
         "reduce", problem, gpu, 128, _REDUCE_WIDTH, kTileM=tile_m, kTileN=tile_n, kPerThread=_REDUCE_WIDTH
     )
 
@@ -69,7 +69,7 @@ def reduce_microseconds(problem: Problem, gpu: Gpu) -> float:
     return _LAUNCH_MICROSECONDS + 0.02 * problem.k + moved / gpu.bytes_per_microsecond
 
 
-def _kernel(
+def pass_kernel(
     name: str, problem: Problem, gpu: Gpu, threads: int, output_access: int, **constants: int
 ) -> Kernel:
     tile = Mnk(constants["kTileM"], constants["kTileN"], 1)

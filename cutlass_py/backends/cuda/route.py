@@ -9,10 +9,10 @@ from typing import NamedTuple, cast
 
 from ..expression import ACCUMULATOR, Epilogue
 from ..problem import Family, KernelConfig, Operand, Problem
-from . import passes, wgmma
+from . import passes, recode, wgmma
 from .gpu import Gpu
 from .kernel import Kernel, KernelFamily
-from .scheduler import round_up, split_range
+from .scheduler import round_up, split_range, suit_listing
 
 _A, _B, _D = range(3)
 
@@ -41,15 +41,18 @@ class Route:
         self._packs: list[Step] = []
         self._product: Step | None = None
         self._reduction: Step | None = None
-        self._given = 3 + len(problem.sources)
-        sources = tuple(range(3, self._given))
+        self._recodes: tuple[list[Step], list[Step]] = [], []
+        sources = tuple(range(3, 3 + len(problem.sources)))
+        self._given = 3 + len(sources) + bool(problem.workspace)
 
-        a, b = _A, _B
+        a, b, d = _A, _B, _D
         if config.transposed:
             problem, a, b = problem.transposed().normalized(), b, a
+        if problem.tile_order != "bands":  # Only operators have operands that need it.
+            problem, (a, b, d), sources = self._recoded(problem, config.family, a, b, sources)
         if problem.k == 0:
             nothing = Operand(problem.accumulator, (0, 0, 0, 1))
-            self._reduction = Step(passes.reduce_problem(problem, nothing, 0), (a, b, _D, *sources))
+            self._reduction = Step(passes.reduce_problem(problem, nothing, 0), (a, b, d, *sources))
             return
         if config.family == "wgmma":
             operand_a, a = self._readable(problem, problem.a, problem.m, a)
@@ -61,11 +64,11 @@ class Route:
         if slices != config.split_k:
             config = dataclasses.replace(config, split_k=slices)
         if slices == 1:
-            self._product = Step(problem, (a, b, _D, *sources), config)
+            self._product = Step(problem, (a, b, d, *sources), config)
             return
         batch = slices * problem.batch[0], problem.batch[1]
         partials, size = passes.padded(problem.accumulator, batch, problem.m, problem.n)
-        workspace = self._reserve(size)
+        workspace = self._given - 1 if size <= problem.workspace else self._reserve(size)
         keep_sums = Epilogue(ACCUMULATOR, problem.accumulator)
         self._product = Step(
             dataclasses.replace(problem, d=partials, sources=(), epilogue=keep_sums),
@@ -73,7 +76,7 @@ class Route:
             config,
         )
         self._reduction = Step(
-            passes.reduce_problem(problem, partials, slices), (workspace, workspace, _D, *sources)
+            passes.reduce_problem(problem, partials, slices), (workspace, workspace, d, *sources)
         )
 
     def microseconds(self, gpu: Gpu) -> float:
@@ -84,12 +87,41 @@ class Route:
 
     def kernels(self, gpu: Gpu) -> list[tuple[Step, Kernel]]:
         """Raises `UnsupportedError` if the family refuses."""
-        kernels = [(step, passes.pack_kernel(step.problem, gpu)) for step in self._packs]
+        before, after = self._recodes
+        kernels = [(step, recode.kernel(step.problem, gpu, step.buffers[0] == _B)) for step in before]
+        kernels += [(step, passes.pack_kernel(step.problem, gpu)) for step in self._packs]
         if self._product and (config := self._product.config):
-            kernels.append((self._product, family(config.family).kernel(self._product.problem, config, gpu)))
+            product = family(config.family).kernel(self._product.problem, config, gpu)
+            kernels.append((self._product, suit_listing(product, self._product.problem, config)))
         if self._reduction:
             kernels.append((self._reduction, passes.reduce_kernel(self._reduction.problem, gpu)))
-        return kernels
+        return kernels + [(step, recode.kernel(step.problem, gpu)) for step in after]
+
+    def _recoded(
+        self, problem: Problem, name: Family, a: int, b: int, sources: tuple[int, ...]
+    ) -> tuple[Problem, tuple[int, int, int], tuple[int, ...]]:
+        """`problem` on plain operands, and its buffers: factors are unpacked first, and D packed last."""
+        before, after = self._recodes
+        plain = recode.multiplying(problem)
+        k = plain.k
+
+        def unpacked(operand: Operand, extent: int, buffer: int) -> tuple[Operand, int]:
+            if not k or not recode.is_needed(operand, name):
+                return operand, buffer
+            copy, size = recode.unpacking(problem, operand, extent, k, name)
+            before.append(Step(copy, (buffer, buffer, self._reserve(size))))
+            return copy.d, before[-1].buffers[2]
+
+        operand_a, a = unpacked(problem.a, problem.m, a)
+        operand_b, b = unpacked(problem.b.transposed(), problem.n, b)
+        plain = dataclasses.replace(plain, a=operand_a, b=operand_b.transposed())
+        if not any(map(recode.is_needed, (problem.d, *problem.sources))):
+            return plain, (a, b, _D), sources
+        sums, size = passes.padded(problem.accumulator, problem.batch, problem.m, problem.n)
+        d = self._reserve(size)
+        after.append(Step(recode.finishing(problem, sums), (d, d, _D, *sources)))
+        keep_sums = Epilogue(ACCUMULATOR, problem.accumulator)
+        return dataclasses.replace(plain, d=sums, sources=(), epilogue=keep_sums), (a, b, d), ()
 
     def _readable(self, problem: Problem, operand: Operand, extent: int, buffer: int) -> tuple[Operand, int]:
         """An `extent` by k operand where TMA can load it: as it is, or packed into scratch."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
 import struct
 
 from ..problem import KernelConfig, Mnk, Problem, UnsupportedError
+from .kernel import Kernel
 
 MAX_TILES = (1 << 31) - (1 << 16)
 """Tile indices are 32-bit, and a persistent block steps once past the last."""
@@ -45,7 +47,7 @@ def split_choices(problem: Problem, tile: Mnk, slots: int) -> list[int]:
 def tile_scheduler(problem: Problem, config: KernelConfig, band: int = 2048) -> tuple[int, bytes]:
     """The number of tiles, and the ``TileScheduler`` that walks them in bands of about `band` matrix rows.
 
-    A cluster's tiles count as one.
+    A cluster's tiles count as one. A swizzle's order makes all the rows one band, or each row its own.
     """
     tile_m, tile_n = config.tile.m * config.cluster[0], config.tile.n * config.cluster[1]
     rows, columns = ceil_div(problem.m, tile_m), ceil_div(problem.n, tile_n)
@@ -54,6 +56,7 @@ def tile_scheduler(problem: Problem, config: KernelConfig, band: int = 2048) -> 
     if count > MAX_TILES:
         raise UnsupportedError(f"the problem has {count} tiles, but a kernel can walk {MAX_TILES}")
     band_rows = ceil_div(rows, max(1, round(rows * tile_m / max(band, tile_m))))
+    band_rows = {"columns": rows, "rows": 1}.get(problem.tile_order, band_rows)
     divisors = (rows * columns, band_rows * columns, band_rows, rows % band_rows or band_rows, slices)
     fields = (
         count,
@@ -62,3 +65,10 @@ def tile_scheduler(problem: Problem, config: KernelConfig, band: int = 2048) -> 
         columns - 1,
     )
     return count, struct.pack(f"{len(fields)}I", *fields)
+
+
+def suit_listing(kernel: Kernel, problem: Problem, config: KernelConfig) -> Kernel:
+    """`kernel`, but with a block for each tile if the matrices of a pointer array differ in their strides."""
+    if all(x.encoding.listing != "strides" for x in (problem.a, problem.b, problem.d, *problem.sources)):
+        return kernel
+    return dataclasses.replace(kernel, blocks=tile_scheduler(problem, config)[0], persistent=False)

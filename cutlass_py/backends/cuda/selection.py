@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import get_args
 
+from ...core.elements import int32_t
 from ..problem import Family, KernelConfig, Mnk, Problem, UnsupportedError
 from . import invariance
 from .gpu import Gpu
@@ -56,6 +57,13 @@ def check(problem: Problem, config: KernelConfig, gpu: Gpu) -> None:
     _check_limits(problem, gpu)
     if problem.batch_invariant and problem.k and not invariance.adds_in_order(problem, config):
         raise UnsupportedError(f"{config} does not add in the batch-invariant order")
+    if problem.may_saturate and (
+        config.family == "wmma" or config.warp.k != config.tile.k or problem.accumulator is not int32_t
+    ):
+        raise UnsupportedError(
+            f"with k = {problem.k} a sum could saturate, which on a GPU takes int32_t sums, "
+            "warps that do not split K, and an operator class other than OpClassWmmaTensorOp"
+        )
     # A configuration is judged the same whether or not there is anything to multiply.
     m, n, k, outer, inner = (max(size, 1) for size in (problem.m, problem.n, problem.k, *problem.batch))
     Route(dataclasses.replace(problem, m=m, n=n, k=k, batch=(outer, inner)).normalized(), config).kernels(gpu)
@@ -72,10 +80,8 @@ def _check_limits(problem: Problem, gpu: Gpu) -> None:
     for name, size in sizes.items():
         if size > MAX_EXTENT:
             raise UnsupportedError(f"{name} is {size}, but the limit on a GPU is {MAX_EXTENT}")
-    if problem.operator == "xor_popc":
-        raise UnsupportedError("no GPU kernel counts differing bits yet")
-    if problem.may_saturate:
-        raise UnsupportedError(f"GPU sums wrap, and with k = {problem.k} a saturating one could differ")
+    if problem.operator == "xor_popc" and problem.k > MAX_EXTENT // 2:
+        raise UnsupportedError(f"k is {problem.k} bits, but the limit on a GPU is {MAX_EXTENT // 2}")
 
 
 def _footprint(problem: Problem) -> int:

@@ -34,6 +34,7 @@ def instruction_header(problem: Problem, shape: Mnk) -> str:
     """The lines of ``problem.cuh`` that choose the instruction."""
     elements = problem.accumulator, problem.a.element, problem.b.element, problem.accumulator
     types = ".".join(element.short_name.removeprefix("c") for element in elements)
+    types = "satfinite." * problem.may_saturate + types
     return (
         f'#define CUTLASS_PY_MMA "mma.sync.aligned.m{shape.m}n8k{shape.k}.row.col.{types}"\n'
         f"constexpr int kInstructionM = {shape.m}, kInstructionK = {shape.k};\n"

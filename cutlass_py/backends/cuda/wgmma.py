@@ -318,6 +318,7 @@ def _stage_bytes(problem: Problem, tile: Mnk) -> int:
 def _instruction_macros(problem: Problem, config: KernelConfig, mn_major_a: bool, mn_major_b: bool) -> str:
     accumulator = problem.accumulator
     types = ".".join(_PTX_TYPES[element] for element in (accumulator, problem.a.element, problem.b.element))
+    types += ".satfinite" * problem.may_saturate
     modifiers = "" if accumulator.is_integer else ", 1, 1"
     if problem.a.element.size == 2:
         modifiers += f", {mn_major_a:d}, {mn_major_b:d}"

@@ -1,0 +1,72 @@
+"""Matrices that no NumPy view can describe: sub-byte, interleaved, conjugated or planar."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..memory import Region
+from ..problem import PLAIN, Operand
+
+Values = np.ndarray[Any, Any]
+
+
+def is_encoded(operand: Operand) -> bool:
+    return operand.element.bits < 8 or operand.encoding != PLAIN
+
+
+class EncodedMatrices:
+    """A batch of them, read and written by slices. Sub-byte elements fill a byte from its low bits up."""
+
+    def __init__(self, address: int, operand: Operand) -> None:
+        self._address, self._operand = address, operand
+
+    def __getitem__(self, index: tuple[slice, ...]) -> Values:
+        element, encoding = self._operand.element, self._operand.encoding
+        offsets = self._offsets(index)
+        if element.bits < 8:
+            memory, byte, shift = self._bits(offsets)
+            values = (memory[byte] >> shift & (1 << element.bits) - 1).astype(np.int8)
+            if element.kind == "int":
+                values -= values >> (element.bits - 1) << element.bits
+            return values.astype(element.dtype)  # type: ignore[no-any-return]
+        values = np.empty(offsets.shape, element.dtype)
+        for part, where in self._planes(values, offsets):
+            memory, cells = self._cells(where, part.dtype)
+            part[...] = memory[cells]
+        return values.conj() if encoding.conjugate else values
+
+    def __setitem__(self, index: tuple[slice, ...], values: Values) -> None:
+        bits, offsets = self._operand.element.bits, self._offsets(index)
+        if bits < 8:
+            mask = np.uint8((1 << bits) - 1)
+            memory, byte, shift = self._bits(offsets)
+            # Unbuffered, since several elements share a byte.
+            np.bitwise_and.at(memory, byte, ~(mask << shift))
+            np.bitwise_or.at(memory, byte, (values.astype(np.int8).view(np.uint8) & mask) << shift)
+            return
+        for part, where in self._planes(values, offsets):
+            memory, cells = self._cells(where, part.dtype)
+            memory[cells] = part
+
+    def _offsets(self, index: tuple[slice, ...]) -> Any:
+        axes = np.ix_(*(np.arange(part.start, part.stop) for part in index))
+        steps = zip(axes, (1, 1, *self._operand.encoding.groups), self._operand.strides, strict=True)
+        return sum(axis // group * stride + axis % group for axis, group, stride in steps)
+
+    def _planes(self, values: Values, offsets: Values) -> list[tuple[Values, Values]]:
+        imaginary = self._operand.encoding.imaginary
+        if imaginary is None:
+            return [(values, offsets)]
+        return [(values.real, offsets), (values.imag, offsets + imaginary)]
+
+    def _cells(self, offsets: Values, dtype: np.dtype[Any]) -> tuple[Values, Values]:
+        """The memory that `offsets` span, and their indices in it."""
+        first, size = int(offsets.min()), dtype.itemsize
+        span = Region(self._address + first * size, [int(offsets.max()) - first + 1], [1], size)
+        return span.as_array(dtype), offsets - first
+
+    def _bits(self, offsets: Values) -> tuple[Values, Values, Values]:
+        bits = offsets * self._operand.element.bits
+        return *self._cells(bits >> 3, np.dtype(np.uint8)), (bits & 7).astype(np.uint8)

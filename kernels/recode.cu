@@ -1,0 +1,101 @@
+/// @file
+/// @brief `D = epilogue(A)`, element by element, for operands that strides alone cannot describe: sub-byte,
+/// interleaved, conjugated or planar. It unpacks a product's factors, or packs its result.
+#include "common/epilogue.cuh"
+#include "common/scheduler.cuh"
+
+namespace cutlass_py {
+
+constexpr int kThreads = 256;
+
+/// @brief How one operand is stored. A sub-byte element's `Tensor` is of the byte type that holds its value.
+struct Encoding {
+  int64_t imaginary;  ///< If `planar`, from a real part to its imaginary part.
+  int group_rows, group_columns, bits;
+  bool planar, conjugate;
+
+  template <class AnyTensor, class Element = typename AnyTensor::Element>
+  DEVICE Element read(AnyTensor const& tensor, Batch batch, int row, int column) const {
+    int64_t const index = locate(tensor, batch, row, column);
+    if constexpr (kIsComplex<Element>) {
+      auto const* parts = reinterpret_cast<typename Element::Real const*>(tensor.data);
+      Element const value = planar ? Element{parts[index], parts[index + imaginary]} : tensor.data[index];
+      return conjugate ? op::conjugate(value) : value;
+    } else if constexpr (kOneOf<Element, int8_t, uint8_t>) {
+      // By way of the top of a byte, from which the shift back extends the sign.
+      int64_t const bit = index * bits;
+      return Element(uint32_t(tensor.data[bit >> 3]) << (8 - bits - (bit & 7))) >> (8 - bits);
+    } else {
+      return tensor.data[index];
+    }
+  }
+
+  template <class AnyTensor, class Element>
+  DEVICE void write(AnyTensor const& tensor, Batch batch, int row, int column, Element value) const {
+    int64_t const index = locate(tensor, batch, row, column);
+    if constexpr (kIsComplex<Element>) {
+      if (planar) {
+        auto* parts = reinterpret_cast<typename Element::Real*>(tensor.data);
+        parts[index] = value.real, parts[index + imaginary] = value.imag;
+        return;
+      }
+    } else if constexpr (kOneOf<Element, int8_t, uint8_t>) {
+      if (bits < 8) return write_bits(tensor.data, index * bits, value);
+    }
+    tensor.data[index] = value;
+  }
+
+ private:
+  template <class AnyTensor>
+  DEVICE int64_t locate(AnyTensor const& tensor, Batch batch, int row, int column) const {
+    return batch.outer * tensor.outer_stride + batch.inner * tensor.inner_stride +
+           row / group_rows * tensor.row_stride() + row % group_rows +
+           column / group_columns * tensor.column_stride() + column % group_columns;
+  }
+
+  /// Saturates. Other threads own the rest of the word, so only atomics may change it.
+  template <class Byte>
+  DEVICE void write_bits(Byte* data, int64_t bit, Byte value) const {
+    int const mask = (1 << bits) - 1, most = mask >> kIsSigned<Byte>;
+    uint64_t const address = reinterpret_cast<uint64_t>(data + (bit >> 3));
+    auto* const word = reinterpret_cast<uint32_t*>(address & ~3ull);
+    int const shift = 8 * (address & 3) + (bit & 7);
+    atomicAnd(word, ~(uint32_t(mask) << shift));
+    atomicOr(word, uint32_t(min(max(int(value), -most - 1), most) & mask) << shift);
+  }
+};
+
+struct Encodings {
+  Encoding a, d, sources[kSourceCount + 1];
+};
+
+/// @brief An element of A. With `kSpreadBits`, a bit becomes two columns: itself and its complement, or with
+/// `kComplementFirst` the other way round. The product of those two forms counts the bits that differ.
+template <class AnyTensor>
+DEVICE auto read_input(AnyTensor const& a, Encoding const& encoding, Batch batch, int row, int column) {
+  if constexpr (kSpreadBits)
+    return uint8_t(encoding.read(a, batch, row, column / 2) ^ (column + kComplementFirst) % 2);
+  else
+    return encoding.read(a, batch, row, column);
+}
+
+extern "C" __global__ void __launch_bounds__(kThreads)
+    recode(__grid_constant__ Params const params, __grid_constant__ TileScheduler const scheduler,
+           __grid_constant__ Encodings const encodings) {
+  Tile const tile = scheduler.locate<kTileM, kTileN>(params, blockIdx.x);
+  int const column = tile.column + threadIdx.x % kTileN, end = min(tile.row + kTileM, params.m);
+  follow_previous_kernel();
+  if (column >= params.n) return;
+
+  for (int row = tile.row + threadIdx.x / kTileN; row < end; row += kThreads / kTileN) {
+    Epilogue::Inputs<1> inputs;
+    params.sources.for_each([&](auto const& source, int slot) {
+      inputs.values[0][slot] =
+          convert<Compute, kRounding>(encodings.sources[slot].read(source, tile.batch, row, column));
+    });
+    Vector<Accumulator, 1> const value = {read_input(params.a, encodings.a, tile.batch, row, column)};
+    encodings.d.write(params.d, tile.batch, row, column, Epilogue{params}.apply(value, inputs)[0]);
+  }
+}
+
+}  // namespace cutlass_py
