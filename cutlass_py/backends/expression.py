@@ -73,7 +73,8 @@ def source(slot: int) -> Expression:
 
 
 def apply(op: str, *operands: Expression) -> Expression:
-    return _node(op, operands)
+    # The name is written into CUDA source, and a subclass of str may format as anything.
+    return _node(str.__str__(op), operands)
 
 
 ALPHA, BETA = scalar(0), scalar(1)

@@ -6,10 +6,13 @@ import contextlib
 import hashlib
 import logging
 import os
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 MAX_BYTES = 256 << 20
+_ABANDONED_SECONDS = 3600
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 _log = logging.getLogger("cutlass_py")
@@ -30,7 +33,8 @@ def entries() -> list[Path]:
 
 def read(key: str) -> bytes | None:
     try:
-        stored = (folder() / f"{key}.kernel").read_bytes()
+        with (folder() / f"{key}.kernel").open("rb") as file:
+            stored = file.read() if _is_trusted(os.fstat(file.fileno())) else b""
     except OSError:
         return None
     digest, cubin = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
@@ -60,13 +64,18 @@ def write_atomically(path: Path, content: bytes) -> None:
         raise
 
 
+def _is_trusted(status: os.stat_result) -> bool:
+    """A kernel is code, and anyone can compute a checksum: only the user or root may have written it."""
+    return sys.platform == "win32" or (status.st_uid in (os.geteuid(), 0) and not status.st_mode & 0o022)
+
+
 def _digest(key: str, cubin: bytes) -> bytes:
     # With the key, so that a file under another's name fails too.
     return hashlib.sha256(key.encode() + cubin).digest()
 
 
 def _trim() -> None:
-    """Remove the oldest kernels beyond `MAX_BYTES`."""
+    """Remove the oldest kernels beyond `MAX_BYTES`, and what killed processes left half written."""
     # Another process may be trimming too.
     with contextlib.suppress(FileNotFoundError):
         files = sorted(((path.stat(), path) for path in entries()), key=lambda file: -file[0].st_mtime)
@@ -74,4 +83,7 @@ def _trim() -> None:
         for status, path in files:
             total += status.st_size
             if total > MAX_BYTES:
+                path.unlink()
+        for path in folder().glob("*.partial"):
+            if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
                 path.unlink()

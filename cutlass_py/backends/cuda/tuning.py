@@ -19,6 +19,8 @@ from . import cache, selection
 from .gpu import Gpu
 
 VERSION = 1
+MAX_ENTRIES = 10_000
+"""For one card. Those that were tuned longest ago make room."""
 
 Cards = dict[str, dict[str, Any]]
 
@@ -46,7 +48,9 @@ def lookup(problem: Problem, gpu: Gpu) -> KernelConfig | None:
 def store(problem: Problem, gpu: Gpu, config: KernelConfig) -> None:
     with _lock:
         cards = read()
-        cards.setdefault(gpu.name, {})[_key(problem)] = _entry(config)
+        key = _key(problem)
+        others = [item for item in cards.get(gpu.name, {}).items() if item[0] != key]
+        cards[gpu.name] = dict([*others, (key, _entry(config))][-MAX_ENTRIES:])
         cache.write_atomically(path(), json.dumps({"version": VERSION, "cards": cards}, indent=1).encode())
 
 
