@@ -1,7 +1,7 @@
 """A product in float64, and how far from it each element of a correct result can lie.
 
 The bounds are worst cases, so they hold for any order of summation, split of K and back end.
-They assume that no accumulator overflows.
+They assume that no accumulator overflows. Without an activation, the arrays may be CuPy's.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import ml_dtypes
 import numpy as np
@@ -55,7 +55,7 @@ class Expected:
         """Which elements of `actual` no correct kernel could have produced."""
         actual = _widened(actual)
         wrong = self._outside(actual.real, self.value.real)
-        if self.output.kind == "complex":
+        if actual.dtype.kind == "c":
             wrong = wrong | self._outside(actual.imag, self.value.imag)
         return wrong
 
@@ -77,7 +77,7 @@ class Expected:
         # Rounding is monotonic, so rounding the ends is tighter than adding half an ulp to the radius.
         radius = np.where(np.isfinite(value), self.radius, 0)
         low, high = narrowed(value - radius, self.output), narrowed(value + radius, self.output)
-        return np.asarray(~((low <= actual) & (actual <= high) | np.isnan(low) & np.isnan(actual)))
+        return cast(Array, ~((low <= actual) & (actual <= high) | np.isnan(low) & np.isnan(actual)))
 
 
 @np.errstate(all="ignore")
@@ -92,11 +92,16 @@ def expect(
     activation: str | None = None,
     out_dtype: object = None,
     tf32: bool = False,
+    operands: tuple[ElementType, ElementType] | None = None,
     accumulator: ElementType | None = None,
     compute: ElementType | None = None,
 ) -> Expected:
-    """What `matmul` should give for these NumPy arrays, or an operator with other inner types."""
-    operand = elements.tfloat32_t if tf32 and a.dtype == np.float32 else element_type(a.dtype)
+    """What `matmul` should give for these NumPy arrays, or an operator with other inner types.
+
+    `operands` are the types of `a` and `b`, if those arrays were widened already.
+    """
+    types = operands or (element_type(a.dtype), element_type(b.dtype))
+    operand = elements.tfloat32_t if tf32 and types[0] is elements.float32 else types[0]
     accumulator = accumulator or accumulator_of(operand)
     output = default_output(operand) if out_dtype is None else element_type(out_dtype)
     addends = [] if c is None or beta == 0 else [(1 if beta is None else beta, c)]
@@ -109,10 +114,10 @@ def expect(
         compute = accumulator if exact else elements.float32
     unit = _unit_roundoff(compute or accumulator)
 
-    sums, radius = _product(a, b, operand, accumulator)
+    sums, radius = _product(a, b, (operand, types[1]), accumulator)
     value = alpha * sums + sum(scale * _widened(array) for scale, array in addends)
     size = abs(alpha) * (np.abs(sums) + radius) + sum(abs(scale * _widened(x)) for scale, x in addends)
-    roundings = _EPILOGUE_ROUNDINGS * (2 if operand.kind == "complex" else 1)
+    roundings = _EPILOGUE_ROUNDINGS * (2 if a.dtype.kind == "c" else 1)
     radius = abs(alpha) * radius + _compounded(roundings, unit) * size
 
     if compute is output is elements.int32_t:
@@ -121,18 +126,18 @@ def expect(
         slope, scale = _ACTIVATIONS[activation]
         radius = slope * radius + _compounded(_ACTIVATION_ROUNDINGS, unit) * scale(np.abs(value) + radius)
         value = ACTIVATIONS[activation](value)
-    return Expected(np.asarray(value), radius, output)
+    return Expected(np.asarray(value) if np.isscalar(value) else value, radius, output)
 
 
 def _product(
-    a: Array, b: Array, operand: ElementType, accumulator: ElementType
+    a: Array, b: Array, types: tuple[ElementType, ElementType], accumulator: ElementType
 ) -> tuple[Array, Array | float]:
     """The sums of products, and a bound on an accumulator's distance from them."""
-    sums = np.asarray(_widened(a) @ _widened(b))
+    sums, operand = _widened(a) @ _widened(b), types[0]
     if accumulator.is_integer:  # float64 holds every sum of 8-bit products exactly.
         return _wrapped(sums), 0
 
-    terms = a.shape[-1] * (2 if operand.kind == "complex" else 1)
+    terms = a.shape[-1] * (2 if a.dtype.kind == "c" else 1)
     relative = _compounded(terms, _unit_roundoff(accumulator))
     if adder := ADDERS.get(operand):
         blocks = min(math.ceil(terms / adder.block), adder.chain)
@@ -140,17 +145,17 @@ def _product(
     if operand is elements.tfloat32_t:
         relative += _compounded(2, _TF32_TRUNCATION)
     underflow = terms * float(ml_dtypes.finfo(accumulator.dtype).smallest_subnormal)
-    return sums, relative * (_magnitudes(a) @ _magnitudes(b)) + underflow
+    return sums, relative * (_magnitudes(a, types[0]) @ _magnitudes(b, types[1])) + underflow
 
 
 def _wrapped(value: Array) -> Array:
-    return np.asarray((value + 2**31) % 2**32 - 2**31)
+    return cast(Array, (value + 2**31) % 2**32 - 2**31)
 
 
-def _magnitudes(array: Array) -> Array:
+def _magnitudes(array: Array, element: ElementType) -> Array:
     """Absolute values, with a subnormal raised to the exponent by which a tensor core aligns it."""
     size = np.abs(_widened(array))
-    return np.where(size > 0, np.maximum(size, float(ml_dtypes.finfo(array.dtype).smallest_normal)), 0)
+    return np.where(size > 0, np.maximum(size, float(ml_dtypes.finfo(element.dtype).smallest_normal)), 0)
 
 
 def _compounded(count: float, error: float) -> float:
@@ -164,7 +169,7 @@ def _unit_roundoff(element: ElementType) -> float:
 
 
 def _widened(array: Array) -> Array:
-    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, copy=False)
 
 
 def default_output(operand: ElementType) -> ElementType:

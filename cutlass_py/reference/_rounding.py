@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 import ml_dtypes
 import numpy as np
@@ -20,12 +20,12 @@ def narrowed(value: Array, output: ElementType) -> Array:
     """Real float64 values rounded to the nearest `output`, ties to even. Integers and fp8 saturate."""
     if output.is_integer:
         limits = ml_dtypes.iinfo(output.dtype)
-        return np.asarray(np.clip(np.rint(value), limits.min, limits.max))
+        return cast(Array, np.clip(np.rint(value), float(limits.min), float(limits.max)))
     format = ml_dtypes.finfo(output.dtype)
     ulp = np.maximum(np.frexp(value)[1] - 1, format.minexp) - format.nmant
     rounded = np.ldexp(np.rint(np.ldexp(value, -ulp)), ulp)
     beyond = float(format.max) if output.bits == 8 else math.inf
-    return np.asarray(np.where(np.abs(rounded) > float(format.max), np.copysign(beyond, rounded), rounded))
+    return np.where(np.abs(rounded) > float(format.max), np.copysign(beyond, rounded), rounded)
 
 
 def convert(values: Any, element: ElementType) -> Array:
