@@ -13,16 +13,24 @@ nox.options.default_venv_backend = "none"
 HAS_GPU = shutil.which("nvidia-smi") is not None
 SHARED = ["environment"]
 PYTEST = ["pytest", "-n", "auto", "--maxprocesses=12"]
+TESTS = "conformance/tests"
+PORTABLE = [
+    *(f"{TESTS}/test_{name}.py" for name in ("cli", "foreign_arrays", "matmul_plan", "matmul_semantics")),
+    *(f"conformance/suite/test_{name}.py" for name in ("gemm_batched_host", "surface", "tensor_ref")),
+]
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
+
+
+def packages(*groups):
+    return nox.project.dependency_groups(nox.project.load_toml("pyproject.toml"), *groups)
 
 
 @nox.session(venv_backend="venv", default=False)
 def environment(session):
     """Install the package and every tool, once for all sessions."""
-    # PyTorch can be a download of several GB, so elsewhere its tests are skipped.
+    # PyTorch can be a download of several GB, so elsewhere it waits for the session that needs it.
     groups = ["dev", "torch"] if HAS_GPU or os.environ.get("CI") else ["dev"]
-    packages = nox.project.dependency_groups(nox.project.load_toml("pyproject.toml"), *groups)
-    session.install("--no-compile", "-e", ".[cuda13]" if HAS_GPU else ".", *packages)
+    session.install("--no-compile", "-e", ".[cuda13]" if HAS_GPU else ".", *packages(*groups))
     os.environ["PATH"] = os.pathsep.join([os.path.abspath(session.bin), os.environ["PATH"]])
 
 
@@ -37,14 +45,22 @@ def lint(session):
 
 @nox.session(requires=SHARED)
 def types(session):
-    """Check the package's types, strictly."""
+    """Check the package's types, and those of code that uses it, strictly."""
     session.run("mypy", *session.posargs)
 
 
 @nox.session(requires=SHARED)
 def tests(session):
-    """Run the tests that need no GPU, apart from the conformance suite."""
-    session.run(*PYTEST, "-m", "not gpu", *(session.posargs or ["conformance/tests"]), env=ONE_THREAD)
+    """Run the tests that need neither a GPU nor PyTorch, apart from the conformance suite."""
+    session.run(*PYTEST, "-m", "not gpu and not torch", *(session.posargs or [TESTS]), env=ONE_THREAD)
+
+
+@nox.session(requires=SHARED)
+def torch(session):
+    """Install PyTorch, and run its tests that need no GPU."""
+    session.run("python", "-m", "pip", "install", "--quiet", "--no-compile", *packages("torch"))
+    # One process, since most of the time goes on importing PyTorch.
+    session.run("pytest", "-m", "torch and not gpu", *(session.posargs or [TESTS]))
 
 
 @nox.session(requires=SHARED)
@@ -59,6 +75,21 @@ def docs(session):
     session.run("python", "-m", "docs", *session.posargs)
     if "--serve" not in session.posargs:
         session.run("pytest", "-q", "conformance/site")
+
+
+@nox.session(python=["3.11", "3.12", "3.13"], venv_backend="venv", default=False)
+def pythons(session):
+    """Run a cross-section of the tests on each Python that is installed."""
+    session.install(".", "hypothesis", "pytest")
+    session.run("pytest", "-q", "-m", "not gpu and not torch", *(session.posargs or PORTABLE), env=ONE_THREAD)
+
+
+@nox.session(venv_backend="venv", default=False)
+@nox.parametrize("version", ["12.8", "13"], ids=["12.8", "13"])
+def nvrtc(session, version):
+    """Compile a kernel of each family with the oldest NVRTC that the extras allow, and with the newest."""
+    session.install(f".[cuda{version[:2]}]", f"cuda-toolkit=={version}.*", "hypothesis", "pytest")
+    session.run("pytest", "-q", *(session.posargs or [f"{TESTS}/test_toolchain.py"]))
 
 
 @nox.session(requires=SHARED, default=False)

@@ -1,5 +1,8 @@
 """The CPU back end against `numpy.matmul`."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -27,3 +30,16 @@ def test_cubes_512(compare, result, dtype, target, rounds):
 
     compare(sample_on_host(contenders, [np.zeros_like(a)], rounds))
     result["value"] = result["ratio"]
+
+
+def test_import(request, result, tmp_path, monkeypatch):
+    """The least of five new processes; the first also writes the bytecode that an installer would."""
+    result.update(name="import, after NumPy's", unit="ms", at_most=100)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path))
+    script = (
+        "import numpy; from time import perf_counter as now; t = now(); import cutlass_py; print(now() - t)"
+    )
+    command = [sys.executable, "-c", script]
+    runs = (subprocess.check_output(command, cwd=request.config.rootpath) for _ in range(5))
+    result["value"] = 1e3 * min(map(float, runs))

@@ -2,6 +2,7 @@
 
 import typer
 
+from . import _cache
 from ._explain import explain
 from ._info import info
 from ._profile import profile
@@ -17,6 +18,7 @@ app = typer.Typer(
 app.command()(profile)
 app.command()(explain)
 app.command()(info)
+app.add_typer(_cache.app, name="cache")
 
 
 def main() -> None:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import numpy as np
 import typer
 
 from ..explain import explain as explanation_of
-from ..linalg import MatmulPlan
 from ._flags import ANY_TENSOR, TensorA, TensorB, TensorC, flag
 from ._measure import Arguments
 from ._types import parse_type
@@ -43,22 +41,10 @@ def explain(
         raise typer.BadParameter("explain takes one problem, not a list")
     try:
         arguments = Arguments(m, n, k, batch_count, tensors[0][0], tensors[1][0], tensors[2][0], 1, 0)
-        subject = _plan(arguments) if type is None else parse_type(type)
+        subject = arguments.plan() if type is None else parse_type(type)
         explanation = explanation_of(subject, skew=skew, compute_capability=compute_capability)
         if svg:
             svg.write_text(explanation.svg(), encoding="utf-8")
     except (TypeError, ValueError, OverflowError, OSError) as error:
         raise typer.BadParameter(str(error)) from None
     typer.echo(str(explanation))
-
-
-def _plan(arguments: Arguments) -> MatmulPlan:
-    """Planning reads no element, so the arrays have the right strides but no memory."""
-    arrays: list[Any] = []
-    for element, layout, rows, columns in arguments.matrices:
-        steps = rows * columns, *((columns, 1) if layout == "row" else (1, rows))
-        one = np.zeros(1, element.dtype)
-        strides = [step * one.itemsize for step in steps]
-        arrays.append(np.lib.stride_tricks.as_strided(one, (arguments.batch_count, rows, columns), strides))
-    a, b, out = arrays
-    return MatmulPlan(a, b, out=out, tf32=arguments.is_tf32)

@@ -61,6 +61,26 @@ class Arguments(NamedTuple):
         real = 2 * self.batch_count * self.m * self.n * (self.k + 1)
         return 4 * real if self.types[0].kind == "complex" else real
 
+    def plan(self, bias: Tensor | None = None, activation: str | None = None) -> MatmulPlan:
+        """A plan to inspect, never to call. Its arrays have the right strides but no memory."""
+        a, b, out = (
+            _hollow(element, (self.batch_count, rows, columns), layout)
+            for element, layout, rows, columns in self.matrices
+        )
+        options: dict[str, Any] = {"alpha": self.alpha, "beta": self.beta, "activation": activation}
+        addend = bias and _hollow(bias.element or self.types[2], (1, 1, self.n), "row")
+        return MatmulPlan(
+            a, b, out if self.beta else None, bias=addend, out=out, tf32=self.is_tf32, **options
+        )
+
+
+def _hollow(element: ElementType, shape: tuple[int, int, int], layout: str) -> Any:
+    _, rows, columns = shape
+    steps = rows * columns, *((columns, 1) if layout == "row" else (1, rows))
+    return np.lib.stride_tricks.as_strided(
+        np.zeros(1, element.dtype), shape, [x * element.size for x in steps]
+    )
+
 
 class Settings(NamedTuple):
     seed: int

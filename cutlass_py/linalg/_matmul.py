@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack, overload
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..backends.identity import Recognizer, identify, recognizer
 from ..core.arrays import has_whole_elements, is_foreign
 from ._call import Call
 from ._recipe import Recipe, Scalar, make_recipe
+from ._typing import AnyNumPy, Array, Options
 
 MAX_CACHED_CALLS = 1024
 
@@ -23,6 +24,10 @@ _calls: dict[Hashable, Call] = {}
 _latest: dict[Hashable, tuple[Recognizer, Call]] = {}
 
 
+@overload
+def matmul(a: AnyNumPy, b: Any, c: Any = None, **options: Unpack[Options]) -> AnyNumPy: ...
+@overload
+def matmul(a: Array, b: Any, c: Any = None, **options: Unpack[Options]) -> Array: ...
 def matmul(
     a: Any,
     b: Any,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import sys
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, Unpack, overload
 
 from ..backends.describe import describe
 from ..backends.foreign import Loan
@@ -16,6 +16,7 @@ from ..core.descriptions import GemmDescription
 from ._call import Call
 from ._matmul import forget_calls
 from ._recipe import as_scalar, make_recipe
+from ._typing import AnyNumPy, Array, Arrays
 
 
 class MatmulPlan:
@@ -63,6 +64,10 @@ class MatmulPlan:
         self._has_extras = bool(recipe.names)
         self._compiler: Any = sys.modules["torch"].compiler if self._planned.library == "torch" else None
 
+    @overload
+    def __call__(self, a: AnyNumPy, b: Any, c: Any = None, **arrays: Unpack[Arrays]) -> AnyNumPy: ...
+    @overload
+    def __call__(self, a: Array, b: Any, c: Any = None, **arrays: Unpack[Arrays]) -> Array: ...
     def __call__(
         self,
         a: Any,
