@@ -62,10 +62,18 @@ class Call:
         bounds = (_region(array, 0).bounds() for array in self._read)
         self._windows = [(i, low - end, high - begin) for i, (begin, end) in enumerate(bounds) if begin < end]
 
-    def run(self, addresses: list[int], out: Any, scalars: Sequence[Scalar], stream: Any) -> Any:
-        """`addresses` are those of the arrays, then of `out` if it is given. The list is used up."""
+    def run(
+        self, addresses: list[int], out: Any, scalars: Sequence[Scalar], stream: Any, arrays: Any = None
+    ) -> Any:
+        """`addresses` are those of `arrays`, which end with `out` if it is given. The list is used up."""
         if stream is not None:
             stream = self.check_stream(stream)
+            if arrays and stream != libraries.current_stream(self.library, self.device):
+                from ..backends.cuda.lifetimes import hold
+
+                out = self.run(addresses, out, scalars, stream)
+                hold(arrays, self.device, stream)
+                return out
         if out is None:
             out, target = self._allocate() if stream is None else self._allocate_on(stream)
         else:

@@ -98,7 +98,7 @@ def matmul(
                 key = None
             else:
                 if addresses := recognize(arrays):
-                    return call.run(addresses, out, scalars, stream)
+                    return call.run(addresses, out, scalars, stream, arrays)
         if not (is_tensor and _must_dispatch(torch, arrays)):
             return _run(recipe, scalars, arrays, out, stream, key)
 
@@ -179,7 +179,7 @@ def _run(
         _remember(_calls, (recipe, layouts), call)
     if key and (recognize := recognizer(arrays, addresses)):
         _remember(_latest, key, (recognize, call))
-    return call.run(addresses, out, scalars, stream)
+    return call.run(addresses, out, scalars, stream, arrays)
 
 
 def _remember(cache: dict[Hashable, _Entry], key: Hashable, entry: _Entry) -> None:

@@ -93,7 +93,7 @@ class MatmulPlan:
         if (compiler := self._compiler) is not None and compiler.is_dynamo_compiling():
             return compiler.disable(self._run)(arrays, out, stream)
         if (latest := self._latest) and (addresses := latest[0](arrays)):
-            return latest[1].run(addresses, out, self._scalars, stream)
+            return latest[1].run(addresses, out, self._scalars, stream, arrays)
         return self._run(arrays, out, stream)
 
     @property
@@ -144,7 +144,7 @@ class MatmulPlan:
             call = self._add_call(layouts, arrays, out)
         if call.library == "torch" and (recognize := recognizer(arrays, addresses)):
             self._latest = recognize, call
-        return call.run(addresses, out, self._scalars, stream)
+        return call.run(addresses, out, self._scalars, stream, arrays)
 
     def _extras(self, c: Any, bias: Any, epilogue_inputs: Sequence[Any]) -> tuple[Any, ...]:
         """The arrays after `a` and `b`, in the recipe's order."""
