@@ -91,14 +91,14 @@ class Element(NDArrayOperatorsMixin):
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function is np.clip:
-            return self.clip(*args[1:], value=args[0], **{x.removeprefix("a_"): kwargs[x] for x in kwargs})
+            bounds = {name.removeprefix("a_"): bound for name, bound in kwargs.items()}
+            return self._epilogue.element(args[0]).clip(*args[1:], **bounds)
         if function is np.zeros_like:
             return self._epilogue.element(0)
         return self._epilogue.do("where", *args) if function is np.where else NotImplemented
 
-    def clip(self, min: Any = None, max: Any = None, value: Any = None) -> Any:
-        value = self if value is None else value
-        value = value if min is None else self._epilogue.do("maximum", value, min)
+    def clip(self, min: Any = None, max: Any = None) -> Element:
+        value = self if min is None else self._epilogue.do("maximum", value, min)
         return value if max is None else self._epilogue.do("minimum", value, max)
 
     def __bool__(self) -> bool:

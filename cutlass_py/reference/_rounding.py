@@ -20,12 +20,12 @@ def narrowed(value: Array, output: ElementType) -> Array:
     """Real float64 values rounded to the nearest `output`, ties to even. Integers and fp8 saturate."""
     if output.is_integer:
         limits = ml_dtypes.iinfo(output.dtype)
-        return cast(Array, np.clip(np.rint(value), float(limits.min), float(limits.max)))
+        return np.clip(np.rint(value), float(limits.min), float(limits.max))
     format = ml_dtypes.finfo(output.dtype)
     ulp = np.maximum(np.frexp(value)[1] - 1, format.minexp) - format.nmant
     rounded = np.ldexp(np.rint(np.ldexp(value, -ulp)), ulp)
     beyond = float(format.max) if output.bits == 8 else math.inf
-    return np.where(np.abs(rounded) > float(format.max), np.copysign(beyond, rounded), rounded)
+    return cast(Array, np.where(np.abs(rounded) > float(format.max), np.copysign(beyond, rounded), rounded))
 
 
 def convert(values: Any, element: ElementType) -> Array:
@@ -41,7 +41,7 @@ def convert(values: Any, element: ElementType) -> Array:
     values = np.rint(np.nan_to_num(values)) if values.dtype.kind == "f" else values
     # Not a clip, since float64 cannot hold a 64-bit limit.
     inside = np.where(values <= limits.min, element(limits.min), values.astype(element.dtype))
-    return np.where(values >= limits.max, element(limits.max), inside)
+    return np.asarray(np.where(values >= limits.max, element(limits.max), inside))
 
 
 def with_one_nan(values: Array) -> Array:

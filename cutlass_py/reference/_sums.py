@@ -93,8 +93,8 @@ def _sums(a: Array, b: Array, operand: ElementType) -> Array:
     adder = ADDERS.get(operand)
     for step in steps:
         if adder is None:
-            for factors in zip(*(each[step].astype(total.dtype, "C") for each in (x, y)), strict=True):
-                total = fma(*factors, total)
+            for left, right in zip(*(each[step].astype(total.dtype, "C") for each in (x, y)), strict=True):
+                total = fma(left, right, total)
         elif adder.chain == math.inf:
             total = _tensor_core(total, x[step], y[step], adder)
         else:
