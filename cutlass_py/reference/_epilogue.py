@@ -98,7 +98,7 @@ class Element(NDArrayOperatorsMixin):
         return self._epilogue.do("where", *args) if function is np.where else NotImplemented
 
     def clip(self, min: Any = None, max: Any = None) -> Element:
-        value = self if min is None else self._epilogue.do("maximum", value, min)
+        value = self if min is None else self._epilogue.do("maximum", self, min)
         return value if max is None else self._epilogue.do("minimum", value, max)
 
     def __bool__(self) -> bool:
