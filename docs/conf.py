@@ -20,6 +20,7 @@ myst_enable_extensions = ["colon_fence", "deflist"]
 myst_heading_anchors = 3
 
 autodoc_member_order = "bysource"
+autodoc_mock_imports = ["torch"]
 autodoc_typehints = "none"
 napoleon_use_param = False
 add_module_names = False

@@ -43,7 +43,8 @@ BLOCKS = [block for blocks in PAGES.values() for block in blocks]
 
 
 def case(value, name, needs_gpu):
-    return pytest.param(value, id=name, marks=[pytest.mark.gpu] if needs_gpu else [])
+    marks = [pytest.mark.gpu] * needs_gpu + [pytest.mark.torch] * ("import torch" in repr(value))
+    return pytest.param(value, id=name, marks=marks)
 
 
 def python_cases():

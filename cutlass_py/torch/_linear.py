@@ -43,7 +43,8 @@ class Linear(torch.nn.Linear):
         sizes = linear.in_features, linear.out_features
         layer = cls(*sizes, linear.bias is not None, "meta", activation=activation, tf32=tf32)
         layer.weight, layer.bias = linear.weight, linear.bias
-        return layer.train(linear.training)
+        layer.train(linear.training)
+        return layer
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         """`input` has the shape ``(..., in_features)``."""
