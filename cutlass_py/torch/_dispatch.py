@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 from torch.nn import functional
 
+from ..backends.cuda.lifetimes import hold
 from ..backends.libraries import torch_stream
 from ..core.elements import element_type
 from ..linalg._matmul import run_directly
@@ -46,9 +47,14 @@ def dispatch(
     stream: Any,
 ) -> Any:
     if stream is not None and a.is_cuda:
-        with torch.cuda.stream(torch_stream(stream, a.get_device())):
-            options = activation, epilogue, epilogue_inputs, out, out_dtype, tf32, batch_invariant
-            return dispatch(a, b, c, alpha, beta, bias, *options, None)
+        device = a.get_device()
+        stream = torch_stream(stream, device)
+        options = activation, epilogue, epilogue_inputs, out, out_dtype, tf32, batch_invariant
+        with torch.cuda.stream(stream):
+            result = dispatch(a, b, c, alpha, beta, bias, *options, None)
+        if not torch.compiler.is_compiling() and stream != torch.cuda.current_stream(device):
+            hold((a, b, c, bias, *epilogue_inputs, out), device, stream.cuda_stream)
+        return result
 
     given = {"a": a, "b": b, "c": c, "bias": bias, "out": out}
     given.update({f"epilogue_inputs[{i}]": x for i, x in enumerate(epilogue_inputs)})
