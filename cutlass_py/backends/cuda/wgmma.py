@@ -256,7 +256,9 @@ def _config_refusal(problem: Problem, config: KernelConfig) -> str | None:
     if not {*config.cluster} <= {1, 2, 4} or config.cluster == (4, 4) or tile.n % (8 * config.cluster[0]):
         return f"a cluster of {config.cluster} blocks cannot share {tile}"
     registers = _registers(problem, config)
-    if registers > (most := _REGISTERS[consumers][1] - _SPARE_REGISTERS):
+    # With more than two consumers, the assembler holds each to an even share of the 64 Ki registers.
+    share = 512 // (consumers + 1) // 8 * 8 if consumers > 2 else _REGISTERS[consumers][1]
+    if registers > (most := share - _SPARE_REGISTERS):
         return (
             f"{warp} needs {registers} accumulator registers a thread, but {consumers} warpgroups have {most}"
         )
