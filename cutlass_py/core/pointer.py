@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import CPU, View, device_name, view
-from .elements import ElementType, element_type, float32, tfloat32_t, uint8_t
+from .elements import ElementType, element_type, float32, float_e4m3_t, float_e5m2_t, tfloat32_t, uint8_t
 from .overloads import integer
 
 
@@ -24,15 +24,17 @@ class Pointer:
         array: The memory. A read-only array gives a pointer to const.
         offset: Elements from its start.
         element: What it points to, if not the array's own type: ``tfloat32_t`` in a ``float32``
-            array, or a sub-byte type, which packs into ``uint8`` from the low bits up.
+            array; an fp8 type in ``uint8``, since CuPy has none; or a sub-byte type, which packs into
+            ``uint8`` from the low bits up.
     """
 
     __slots__ = ("_const", "_element", "_memory", "_offset")
 
     def __init__(self, array: Any, offset: int = 0, *, element: Any = None) -> None:
-        self._point(
-            array, integer(offset, "offset"), None if element is None else element_type(element), "array"
-        )
+        wanted = None if element is None else element_type(element)
+        is_bytes = wanted in (float_e4m3_t, float_e5m2_t) and view(array, "array").element is uint8_t
+        self._point(array, integer(offset, "offset"), None if is_bytes else wanted, "array")
+        self._element: ElementType = wanted or self._element
 
     def _point(self, array: Any, offset: int, element: ElementType | None, name: str) -> Pointer:
         memory = view(array, name)
@@ -43,7 +45,7 @@ class Pointer:
                 "point into the array that it is a view of, and give the strides in the layout"
             )
         self._memory: View = memory
-        self._element: ElementType = element or memory.element
+        self._element = element or memory.element
         self._offset: int = offset
         self._const: bool = False
         return self
