@@ -1,5 +1,7 @@
 """``torch.ops.cutlass_py.matmul``: its kernel, its result's shape for tracing, and its gradients."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import torch
