@@ -3,6 +3,7 @@
 from . import arch, epilogue, gemm, layout, library, reference, v1
 from ._version import __version__
 from .backends.include import get_include
+from .core.blocked_layouts import MatrixLayout
 from .core.coord import Coord, make_Coord
 from .core.elements import (
     bfloat16_t,
@@ -49,14 +50,18 @@ from .core.shape_algebra import (
 from .core.shapes import Array, MatrixShape
 from .core.status import Status, cutlassGetStatusString
 from .core.tensor_ref import TensorRef, TensorRef_aligned, make_TensorRef
+from .core.tensor_view import TensorView, make_TensorView
 from .core.tile_enums import GemmOperand, MemorySpace
+from .core.type_ids import ComplexTransform
 from .core.wmma import WmmaFragmentArray
+from .epilogue.thread._convert import NumericConverter
 from .gemm._fragment import Copy, Fragment
 from .gemm._tile_iterator import TileLoadIterator, TileStoreIterator
 from .linalg import MatmulPlan, matmul
 
 __all__ = [
     "Array",
+    "ComplexTransform",
     "ComputeOffsetFromShape",
     "ComputeOffsetFromStrides",
     "ComputeThreadOffsetFromStrides",
@@ -67,8 +72,10 @@ __all__ = [
     "GemmOperand",
     "MatmulPlan",
     "MatrixCoord",
+    "MatrixLayout",
     "MatrixShape",
     "MemorySpace",
+    "NumericConverter",
     "Pointer",
     "ReshapeTile",
     "Shape",
@@ -85,6 +92,7 @@ __all__ = [
     "Status",
     "TensorRef",
     "TensorRef_aligned",
+    "TensorView",
     "TileLoadIterator",
     "TileStoreIterator",
     "WmmaFragmentArray",
@@ -112,6 +120,7 @@ __all__ = [
     "library",
     "make_Coord",
     "make_TensorRef",
+    "make_TensorView",
     "matmul",
     "reference",
     "tfloat32_t",

@@ -8,6 +8,7 @@ from ..core.descriptions import (
     TensorDescription,
     TileDescription,
 )
+from ..core.elements import ElementType
 from ..core.type_ids import NUMERIC_TYPE_IDS, GemmKind, LayoutTypeID, OpcodeClassID, OperationKind, SplitKMode
 from .problem import KernelConfig, Operand, Problem
 
@@ -50,12 +51,12 @@ def describe(problem: Problem, config: KernelConfig | None) -> GemmDescription:
     )
     description.name = kernel_name(problem, config)
     description.kind = OperationKind.kGemm
-    description.tile_description = _tile(problem, config)
+    description.tile_description = describe_tile(problem.accumulator, config)
     return description
 
 
-def _tile(problem: Problem, config: KernelConfig | None) -> TileDescription:
-    accumulator = NUMERIC_TYPE_IDS[problem.accumulator]
+def describe_tile(sums: ElementType, config: KernelConfig | None) -> TileDescription:
+    accumulator = NUMERIC_TYPE_IDS[sums]
     if config is None:
         return TileDescription(
             math_instruction=MathInstructionDescription((1, 1, 1), accumulator, OpcodeClassID.kSimt)

@@ -5,13 +5,13 @@
 
 from __future__ import annotations
 
-import copy
 from dataclasses import dataclass
 from typing import TypeVar
 
 from .coord import CoordLike
 from .named_coords import GemmCoord
 from .overloads import integer
+from .status import ScopedEnum
 from .type_ids import (
     ComplexTransform,
     GemmKind,
@@ -28,7 +28,8 @@ _T = TypeVar("_T")
 def _copied(value: _T, kind: type[_T], name: str) -> _T:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be a {kind.__name__}, not {value!r}")
-    return copy.deepcopy(value)
+    # A description's constructor copies its fields in turn, far faster than `copy.deepcopy` would.
+    return value if isinstance(value, ScopedEnum | str) else kind(**vars(value))
 
 
 @dataclass(init=False)

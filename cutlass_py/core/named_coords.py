@@ -157,6 +157,60 @@ class GemmCoord(NamedCoord):
         return Coord([self._values[self._axes.index(axis)] for axis in axes])
 
 
+class BatchedGemmCoord(NamedCoord):
+    """The size of a batch of matrix products, or a position in it."""
+
+    Index = int32_t
+    """The type of a component."""
+    Base = Coord.of(4)
+    """The plain coordinate type whose operations it inherits."""
+    kM = 0
+    """Where m is among the components."""
+    kN = 1
+    """Where n is among the components."""
+    kK = 2
+    """Where k is among the components."""
+    kBatch = 3
+    """Where the batch is among the components: write it with ``coord[BatchedGemmCoord.kBatch] = b``."""
+
+    _type = Base
+    _axes = ("m", "n", "k", "b")
+
+    @overload
+    def __init__(self) -> None: ...
+    @overload
+    def __init__(self, coord: CoordLike) -> None: ...
+    @overload
+    def __init__(self, m: int, n: int, k: int, b: int) -> None: ...
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """The origin, a copy of `coord`, or the given m, n, k and batch."""
+        self._construct(args, kwargs)
+
+    def m(self) -> int:
+        """Rows of A and of the output."""
+        return self._values[0]
+
+    def n(self) -> int:
+        """Columns of B and of the output."""
+        return self._values[1]
+
+    def k(self) -> int:
+        """Terms in each inner product."""
+        return self._values[2]
+
+    def batch(self) -> int:
+        """Which product, or the number of products."""
+        return self._values[3]
+
+    def mnk(self) -> GemmCoord:
+        """The coordinate within one product."""
+        return GemmCoord(self._values[:3])
+
+    def mnkb(self) -> Coord:
+        """(m, n, k, batch), as a plain coordinate."""
+        return Coord(self._values)
+
+
 class dim3(NamedTuple):
     """CUDA's triple: the size of a grid in blocks, or the index of one block."""
 

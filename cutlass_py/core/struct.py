@@ -49,3 +49,27 @@ class NestedType(TypeValue[_Struct]):
 
     def __repr__(self) -> str:
         return f"{self._owner}.{type(self).__name__}"
+
+    def _coerce(self, value: Any, name: str) -> _Struct:
+        """A copy of the argument `name`, which is such a struct or a tuple of what makes one."""
+        if isinstance(value, tuple):
+            return self(*value)
+        if not isinstance(value, Struct) or value._type != self:
+            raise TypeError(f"{name} must be a tuple or a {self}, not {getattr(value, '_type', value)!r}")
+        return copy.copy(value)  # type: ignore[return-value]
+
+
+class Empty(Struct):
+    _fields = ()
+
+    def __init__(self) -> None:
+        """There is nothing to set. ``()`` stands for it in an operator's arguments."""
+
+
+class EmptyParams(NestedType[Empty]):
+    """The run-time arguments of an operation that takes none."""
+
+    _object = Empty
+
+    def __repr__(self) -> str:
+        return f"{self._owner}.Params"

@@ -38,7 +38,7 @@ class TensorRef(Object):
             return object.__new__(cls)
         source = ptr if ref is None else ref
         if isinstance(source, TensorRef):
-            kind = source._type
+            kind = TensorRefType(source._type.Element, source._type.Layout, source._type.const)
         else:
             pointer = as_pointer(ptr, None, "ptr")
             if pointer is None or not isinstance(layout, Layout):
@@ -46,7 +46,8 @@ class TensorRef(Object):
                     "TensorRef deduces its type from an array and a layout object, such as RowMajor(ld); "
                     "without them, name it: TensorRef.of(Element, Layout)(...)"
                 )
-            kind = TensorRefType(pointer.element, type(layout), not pointer._writable)
+            layout_type = layout._type if isinstance(layout, Object) else type(layout)
+            kind = TensorRefType(pointer.element, layout_type, not pointer._writable)
         return object.__new__(*kind.__mro_entries__(()))  # type: ignore[return-value]
 
     @overload
@@ -195,7 +196,8 @@ class TensorRefType(TypeValue[TensorRef]):
     _object = TensorRef
 
     def __post_init__(self) -> None:
-        is_layout = isinstance(self.Layout, type) and issubclass(self.Layout, Layout)
+        layout_class = self.Layout._object if isinstance(self.Layout, TypeValue) else self.Layout
+        is_layout = isinstance(layout_class, type) and issubclass(layout_class, Layout)
         static_assert(is_layout, "Layout must be a layout class, such as RowMajor", Layout=self.Layout)
 
     @property

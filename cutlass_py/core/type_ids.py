@@ -3,6 +3,7 @@
 from typing import Any
 
 from . import arch
+from .blocked_layouts import ColumnMajorInterleaved, RowMajorInterleaved
 from .elements import ELEMENT_TYPES, ElementType
 from .layouts import ColumnMajor, RowMajor
 from .status import ScopedEnum
@@ -186,6 +187,10 @@ NUMERIC_TYPE_IDS: dict[ElementType, NumericTypeID] = {
 LAYOUT_TYPE_IDS: dict[Any, LayoutTypeID] = {
     RowMajor: LayoutTypeID.kRowMajor,
     ColumnMajor: LayoutTypeID.kColumnMajor,
+    ColumnMajorInterleaved(4): LayoutTypeID.kColumnMajorInterleavedK4,
+    RowMajorInterleaved(4): LayoutTypeID.kRowMajorInterleavedK4,
+    ColumnMajorInterleaved(16): LayoutTypeID.kColumnMajorInterleavedK16,
+    RowMajorInterleaved(16): LayoutTypeID.kRowMajorInterleavedK16,
 }
 OPCODE_CLASS_IDS: dict[Any, OpcodeClassID] = {
     arch.OpClassSimt: OpcodeClassID.kSimt,

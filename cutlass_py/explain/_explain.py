@@ -75,8 +75,9 @@ def _explain_kernel(
         call = kind._planned
         return explain_plan(call.problem, None if capability else call.config, _gpu(call.device, capability))
     if isinstance(subject, Launcher) and subject._ready:
-        _, work, _ = subject._ready
-        return explain_operator(work.problem, work.config, _gpu(work.device, capability), has_sizes=True)
+        work, plan, _ = subject._ready
+        config = work.config if capability else plan.config or work.config
+        return explain_operator(work.problem, config, _gpu(work.device, capability), has_sizes=True)
     return explain_operator(
         typical_problem(kind), kernel_config(kind), _gpu(CPU, capability), has_sizes=False
     )

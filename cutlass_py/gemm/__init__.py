@@ -1,6 +1,6 @@
 """``cutlass::gemm``: the shapes, traits and operators of matrix products."""
 
-from ..core.named_coords import GemmCoord
+from ..core.named_coords import BatchedGemmCoord, GemmCoord
 from ..core.shapes import GemmShape
 from . import device, threadblock
 from ._config import DgemmConfig, GemmDesc, SgemmConfig
@@ -14,6 +14,7 @@ from ._shared_tile import GemmSharedLoadTileATraits, GemmSharedLoadTileBTraits
 from ._shared_tile_d import GemmSharedLoadTileDTraits, GemmSharedStoreTileDTraits
 
 __all__ = [
+    "BatchedGemmCoord",
     "DgemmConfig",
     "FragmentMultiplyAdd",
     "GemmCoord",

@@ -1,5 +1,6 @@
 """``cutlass::epilogue::thread``: what one thread does to its accumulators to make outputs."""
 
-from ._linear_combination import LinearCombination, LinearCombinationClamp
+from ._convert import Convert
+from ._linear_combination import LinearCombination, LinearCombinationClamp, LinearCombinationRelu
 
-__all__ = ["LinearCombination", "LinearCombinationClamp"]
+__all__ = ["Convert", "LinearCombination", "LinearCombinationClamp", "LinearCombinationRelu"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import ml_dtypes
 import numpy as np
@@ -12,12 +12,13 @@ import numpy as np
 from ...backends import expression
 from ...backends.cpu.arithmetic import convert, evaluate
 from ...backends.expression import Epilogue, Expression
-from ...core.elements import ElementType, element_type
+from ...core.elements import ElementType, element_type, float32
 from ...core.overloads import integer
 from ...core.rounding import FloatRoundStyle
 from ...core.shapes import Array
+from ...core.struct import NestedType
 from ...core.template import Object, TypeValue, static_assert
-from ._params import Params, ScalingParams, as_scalar
+from ._params import Params, ReluParams, as_scalar
 
 
 class ScalingFunctor(Object):
@@ -27,13 +28,15 @@ class ScalingFunctor(Object):
 
     def __init__(self, params: Any) -> None:
         """Take alpha and beta from `params`, reading them now if it holds pointers."""
-        params = self._type._as_params(params, "params")
-        self._alpha = params.alpha if params.alpha_ptr is None else params.alpha_ptr[0]
-        self._beta = params.beta if params.beta_ptr is None else params.beta_ptr[0]
+        self._params = params = self._type._as_params(params, "params")
+        if params.alpha_ptr is not None:
+            params.alpha = params.alpha_ptr[0]
+        if params.beta_ptr is not None:
+            params.beta = params.beta_ptr[0]
 
     def is_source_needed(self) -> bool:
         """Whether beta is nonzero. If it is not, a kernel skips the load of C."""
-        return bool(self._beta != 0)
+        return bool(self._params.beta != 0)
 
     def set_k_partition(self, k_partition: int) -> None:
         """Prepare for slice number `k_partition` of a serial split over K.
@@ -41,20 +44,23 @@ class ScalingFunctor(Object):
         Every slice but the first finds the result so far in its source, so its beta becomes 1.
         """
         if integer(k_partition, "k_partition"):
-            self._beta = self._type.ElementCompute(1)
+            self._params.beta = 1
 
-    def _evaluate(self, accumulator: Any, source: Any, uniform: Any = None) -> np.ndarray[Any, Any]:
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _params=copy.copy(self._params))
+        return other
+
+    def _evaluate(self, accumulator: Any, source: Any, uniform: Any = 0) -> np.ndarray[Any, Any]:
         op = self._type
-        sums = _fragments(accumulator, op.FragmentAccumulator, "accumulator")
-        sources = [_fragments(source, op.FragmentOutput, "source")]
+        sums = as_fragments(accumulator, op.FragmentAccumulator, "accumulator")
+        sources = [as_fragments(source, op.FragmentOutput, "source")]
         if sums.shape != sources[0].shape:
             raise ValueError(f"accumulator has shape {sums.shape}, but source has {sources[0].shape}")
-        if uniform is not None:
+        if uniform := as_scalar(uniform, op.ElementCompute, "uniform"):
             sources.append(np.broadcast_to(uniform, sums.shape))
         scaled = expression.linear(*(expression.source(slot) for slot in range(len(sources))))
-        return evaluate(
-            op._epilogue(scaled), sums, sources, op._scalars(self._alpha, self._beta), op.ElementOutput
-        )
+        return evaluate(op._epilogue(scaled), sums, sources, op._scalars(self._params), op.ElementOutput)
 
 
 class LinearCombinationFunctor(ScalingFunctor):
@@ -73,12 +79,19 @@ class LinearCombinationClampFunctor(ScalingFunctor):
 
         It takes one fragment, or one a thread along leading axes. `uniform` is one number for them all.
         """
-        return self._evaluate(
-            accumulator, source, as_scalar(uniform, self._type.ElementCompute, "uniform") or None
-        )
+        return self._evaluate(accumulator, source, uniform)
 
 
-def _fragments(values: Any, kind: Array, name: str) -> np.ndarray[Any, Any]:
+class LinearCombinationReluFunctor(ScalingFunctor):
+    def __call__(self, accumulator: Any, source: Any, uniform: Any = 0) -> np.ndarray[Any, Any]:
+        """``alpha * accumulator + beta * source + uniform``, or the threshold if that is greater.
+
+        It takes one fragment, or one a thread along leading axes. `uniform` is one number for them all.
+        """
+        return self._evaluate(accumulator, source, uniform)
+
+
+def as_fragments(values: Any, kind: Array, name: str) -> np.ndarray[Any, Any]:
     if isinstance(values, list | tuple):
         values = np.array(values, kind.Element.dtype)
     if not isinstance(values, np.ndarray) or values.dtype != kind.Element.dtype:
@@ -91,7 +104,7 @@ def _fragments(values: Any, kind: Array, name: str) -> np.ndarray[Any, Any]:
     return values
 
 
-_Functor = TypeVar("_Functor", bound=ScalingFunctor)
+_Functor = TypeVar("_Functor", bound=Object)
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -154,36 +167,33 @@ class OutputOp(TypeValue[_Functor]):
         return Array(self.ElementCompute, self.kCount)
 
     @property
-    def Params(self) -> Params:
+    def Params(self) -> NestedType[Any]:
         """The struct of alpha and beta, from which an object of this type is made."""
         return Params(self)
 
     def __repr__(self) -> str:
-        arguments = [self.ElementOutput, self.kCount, self.ElementAccumulator, self.ElementCompute]
+        arguments = [self.ElementOutput, self.kCount, *self._element_arguments()]
         if self.kRound is not FloatRoundStyle.round_to_nearest:
             arguments.append(f"FloatRoundStyle.{self.kRound.name}")
         return f"{type(self).__name__}({', '.join(map(str, arguments))})"
 
+    def _element_arguments(self) -> list[Any]:
+        return [self.ElementAccumulator, self.ElementCompute]
+
     def _check(self) -> None:
         """Refuse the template arguments that this operation, unlike the others, cannot take."""
 
-    def _as_params(self, value: Any, name: str) -> ScalingParams:
+    def _as_params(self, value: Any, name: str) -> Any:
         """A copy of the argument `name`, which is this type's Params or a tuple."""
-        if isinstance(value, tuple):
-            return self.Params(*value)
-        if not isinstance(value, ScalingParams) or value._type._owner != self:
-            raise TypeError(
-                f"{name} must be (alpha, beta) or a {self}.Params, not {getattr(value, '_type', value)!r}"
-            )
-        return copy.copy(value)
+        return self.Params._coerce(value, name)
 
     def _epilogue(self, scaled: Expression) -> Epilogue:
         """The whole operation, given the expression for ``alpha * accumulator + beta * source``."""
         return Epilogue(scaled, self.ElementCompute, self.kRound)
 
-    def _scalars(self, alpha: Any, beta: Any) -> tuple[Any, ...]:
+    def _scalars(self, params: Any) -> tuple[Any, ...]:
         """The values of `_epilogue`'s scalars."""
-        return alpha, beta
+        return params.alpha, params.beta
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -233,11 +243,45 @@ class LinearCombinationClamp(OutputOp[LinearCombinationClampFunctor]):
             scaled = expression.apply("minimum", above_lowest, expression.scalar(3))
         return super()._epilogue(scaled)
 
-    def _scalars(self, alpha: Any, beta: Any) -> tuple[Any, ...]:
+    def _scalars(self, params: Any) -> tuple[Any, ...]:
         if self.ElementOutput.is_integer:
-            return alpha, beta
+            return params.alpha, params.beta
         largest = float(ml_dtypes.finfo(self.ElementOutput.dtype).max)
         limits = convert(
             np.array([-largest, largest]), self.ElementCompute, FloatRoundStyle.round_toward_zero
         )
-        return alpha, beta, *limits
+        return params.alpha, params.beta, *limits
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class LinearCombinationRelu(OutputOp[LinearCombinationReluFunctor]):
+    """`LinearCombination`, then a ReLU: ``D = max(alpha * accumulator + beta * source, threshold)``.
+
+    As in CUTLASS, a NaN becomes the threshold when the compute type is ``float32``, and otherwise stays.
+    Under split-K the maximum is taken once, of the whole sum.
+
+    Args:
+        ElementOutput: The type of C and D.
+        Count: Elements that a thread handles at once.
+        ElementAccumulator: The type of the sums; by default `ElementOutput`.
+        ElementCompute: The type of the scalars and the arithmetic; by default `ElementOutput`.
+        Round: How conversions round.
+    """
+
+    _object = LinearCombinationReluFunctor
+
+    @property
+    def Params(self) -> NestedType[Any]:
+        """The struct of alpha, beta and the threshold, from which an object of this type is made."""
+        return ReluParams(self)
+
+    def _check(self) -> None:
+        is_real = self.ElementOutput.kind != "complex"
+        static_assert(is_real, "only real numbers have a maximum", ElementOutput=self.ElementOutput)
+
+    def _epilogue(self, scaled: Expression) -> Epilogue:
+        maximum = "fmax" if self.ElementCompute is float32 else "maximum"
+        return super()._epilogue(expression.apply(maximum, scaled, expression.scalar(2)))
+
+    def _scalars(self, params: Any) -> tuple[Any, ...]:
+        return params.alpha, params.beta, params.threshold

@@ -37,7 +37,7 @@ class ScalingParams(Struct):
     def __init__(self, alpha_ptr: Any, beta_ptr: Any) -> None: ...
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         """Alpha 1 and beta 0; or two numbers; or two pointers, which leave both numbers 0."""
-        by_value, by_pointer = self._fields[:2], self._fields[2:]
+        by_value, by_pointer = ("alpha", "beta"), ("alpha_ptr", "beta_ptr")
         has_pointer = any(isinstance(value, Pointer) or library_of(value) for value in args)
         overloads = ((), by_pointer, by_value) if has_pointer else ((), by_value, by_pointer)
         given = bind("Params", overloads, args, kwargs)
@@ -56,6 +56,37 @@ class Params(NestedType[ScalingParams]):
     """Alpha and beta, by value or by pointer. ``(alpha, beta)`` stands for it in an operator's arguments."""
 
     _object = ScalingParams
+
+
+class ThresholdParams(ScalingParams):
+    """Alpha and beta, by value or by pointer, and a threshold."""
+
+    threshold: Any
+    """The least value of a result, in the compute type."""
+
+    _fields = ("alpha", "beta", "threshold", "alpha_ptr", "beta_ptr")
+
+    @overload
+    def __init__(self) -> None: ...
+    @overload
+    def __init__(self, alpha: Any, beta: Any, threshold: Any = 0) -> None: ...
+    @overload
+    def __init__(self, alpha_ptr: Any, beta_ptr: Any, threshold: Any = 0) -> None: ...
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """Alpha 1 and beta 0; or two numbers; or two pointers. The threshold is 0 unless given."""
+        if len(args) == 3 and "threshold" not in kwargs:
+            args, kwargs = args[:2], kwargs | {"threshold": args[2]}
+        self.threshold = kwargs.pop("threshold", 0)
+        super().__init__(*args, **kwargs)
+
+
+class ReluParams(NestedType[ThresholdParams]):
+    """Alpha, beta and the threshold. A tuple of two or three stands for it in an operator's arguments."""
+
+    _object = ThresholdParams
+
+    def __repr__(self) -> str:
+        return f"{self._owner}.Params"
 
 
 def as_scalar(value: Any, element: ElementType, name: str) -> Any:

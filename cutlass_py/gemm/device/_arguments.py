@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import operator
 from collections.abc import Callable
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from ...core.elements import int32_t, int64_t
 from ...core.named_coords import GemmCoord
@@ -15,9 +15,15 @@ from ...core.tensor_ref import TensorRef, as_ref
 
 _Derived = TypeVar("_Derived")
 
+_UNSET = {
+    "problem_size": (0, 0, 0),
+    "split_k_slices": 1,
+    **dict.fromkeys(("ref_A", "ref_B", "ref_C", "ref_D", "epilogue", "convert", "reduction"), ()),
+}
+
 
 class GemmArguments(Struct):
-    """The fields that every operator's ``Arguments`` has. Those that a subclass adds are integers."""
+    """The fields that every operator's ``Arguments`` has. A subclass may add integers."""
 
     problem_size: GemmCoord
     """The m, n and k of one product, in elements."""
@@ -37,14 +43,15 @@ class GemmArguments(Struct):
 
     __slots__ = ("_memo",)  # A slot, so that copies, pickles and comparisons leave it out.
 
-    def _memoized(self, derive: Callable[[Self], _Derived]) -> _Derived:
-        """``derive(self)``, called again only after a field has changed. Loops repeat one call many times."""
+    def _memoized(self, derive: Callable[[Any, Any], _Derived], workspace: Any) -> _Derived:
+        """``derive(self, workspace)``, called again only after a change. Loops repeat one call many times."""
         leaves = self._leaves()
+        leaves.append(workspace)
         with contextlib.suppress(AttributeError):
             earlier, derived = object.__getattribute__(self, "_memo")
             if all(map(operator.is_, leaves, earlier)):
                 return derived  # type: ignore[no-any-return]
-        derived = derive(self)
+        derived = derive(self, workspace)
         object.__setattr__(self, "_memo", (leaves, derived))
         return derived
 
@@ -69,14 +76,9 @@ class GemmArguments(Struct):
         return number
 
     def _fill(self, given: dict[str, Any]) -> None:
-        """Set every field: as `given`, or else to zero, null or the output operation's default."""
+        """Set every field: as `given`, or else to nothing: zero, null, one slice, default scalars."""
         for field in self._fields:
-            is_struct = field in ("ref_A", "ref_B", "ref_C", "ref_D", "epilogue")
-            setattr(
-                self,
-                field,
-                given.get(field, () if is_struct else (0, 0, 0) if field == "problem_size" else 0),
-            )
+            setattr(self, field, given.get(field, _UNSET.get(field, 0)))
 
     def _transposed(self, kind: Any) -> Any:
         """The arguments, of type `kind`, for ``D.T = B.T @ A.T`` on the same memory."""
@@ -88,6 +90,9 @@ class GemmArguments(Struct):
         return kind(**fields | {"problem_size": (n, m, k)})
 
     def _batch_count(self) -> int:
+        return 1
+
+    def _slices(self) -> int:
         return 1
 
     def _batch_stride(self, operand: str) -> int:

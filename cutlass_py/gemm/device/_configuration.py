@@ -166,7 +166,9 @@ class DefaultGemmConfiguration(TypeValue[Any]):
         if self._capability == 75:
             bits = bits if self._has_integer_instruction else 16
             return _eight_warps(512 // bits, (8 if self._has_integer_instruction else 16, 8, 128 // bits))
-        if bits >= 64:
+        if bits == 128:
+            return _Tiling(GemmShape(64, 64, 8), GemmShape(32, 32, 8), GemmShape(8, 8, 4), 3)
+        if bits == 64:
             return _Tiling(GemmShape(128, 128, 16), GemmShape(32, 64, 16), GemmShape(8, 8, 4), 3)
         if self._capability >= 90:
             k = 1024 // max(bits, 8)

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, overload
+from typing import Any, ClassVar, overload
 
 from ...core import arch
-from ...core.layouts import TRANSPOSED, ColumnMajor, RowMajor
 from ...core.overloads import bind
 from ...core.shapes import GemmShape
 from ...core.struct import NestedType
@@ -14,7 +13,7 @@ from ...core.type_ids import GemmKind
 from ..threadblock import GemmBatchedIdentityThreadblockSwizzle
 from . import _kernel
 from ._arguments import GemmArguments
-from ._operator import DeviceOperator
+from ._operator import ColumnMajorForm, DeviceOperator
 
 
 class BatchedArguments(GemmArguments):
@@ -87,11 +86,11 @@ class GemmBatched(DeviceOperator):
 
     Args:
         ElementA: The type of A.
-        LayoutA: `RowMajor` or `ColumnMajor`.
+        LayoutA: `RowMajor`, `ColumnMajor` or an interleaved layout.
         ElementB: The type of B.
-        LayoutB: `RowMajor` or `ColumnMajor`.
+        LayoutB: `RowMajor`, `ColumnMajor` or an interleaved layout.
         ElementC: The type of C and D.
-        LayoutC: `RowMajor`, or `ColumnMajor`, which gives the form that exchanges the operands.
+        LayoutC: Likewise. `ColumnMajor` gives the form that exchanges the operands.
         ElementAccumulator: The type of the sums. It defaults to `ElementC`, so f16 outputs sum in f16
             unless this says ``float32``.
         OperatorClass: Which unit multiplies.
@@ -110,10 +109,6 @@ class GemmBatched(DeviceOperator):
     _name = "GemmBatched"
     _kind = GemmKind.kBatched
     _swizzles = (GemmBatchedIdentityThreadblockSwizzle,)
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        is_column_major = (args[5] if len(args) > 5 else kwargs.get("LayoutC")) is ColumnMajor
-        return object.__new__(ColumnMajorGemmBatched if is_column_major else cls)  # type: ignore[return-value]
 
     def __init__(
         self,
@@ -136,36 +131,12 @@ class GemmBatched(DeviceOperator):
         AlignmentB: int | None = None,
         Operator: Any = None,
     ) -> None:
-        self._instantiate(
-            ElementA=ElementA,
-            LayoutA=LayoutA,
-            ElementB=ElementB,
-            LayoutB=LayoutB,
-            ElementC=ElementC,
-            LayoutC=LayoutC,
-            ElementAccumulator=ElementAccumulator,
-            OperatorClass=OperatorClass,
-            ArchTag=ArchTag,
-            ThreadblockShape=ThreadblockShape,
-            WarpShape=WarpShape,
-            InstructionShape=InstructionShape,
-            EpilogueOutputOp=EpilogueOutputOp,
-            ThreadblockSwizzle=ThreadblockSwizzle,
-            kStages=Stages,
-            kAlignmentA=AlignmentA,
-            kAlignmentB=AlignmentB,
-            Operator=Operator,
-        )
+        self._instantiate(locals())
 
     @property
     def Arguments(self) -> Arguments:
         """The struct of one call's sizes, pointers, strides and scalars."""
         return Arguments(self)
-
-    @property
-    def GemmKernel(self) -> _kernel.GemmKernel:
-        """The GPU kernel's family, warps and threads. It describes the kernel, and cannot be called."""
-        return _kernel.GemmKernel.of(self)
 
     @property
     def DefaultGemmKernel(self) -> _kernel.GemmKernel:
@@ -174,7 +145,7 @@ class GemmBatched(DeviceOperator):
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class ColumnMajorGemmBatched(GemmBatched):
+class ColumnMajorGemmBatched(ColumnMajorForm, GemmBatched):
     """`GemmBatched` with a column-major output, which computes ``D.T = B.T @ A.T`` instead.
 
     Kernels store along rows. A column-major matrix is the row-major storage of its transpose, so
@@ -184,23 +155,3 @@ class ColumnMajorGemmBatched(GemmBatched):
 
     kSplitKSerial = False
     """Whether blocks take turns over slices of K: never, since the grid's third axis counts batches."""
-
-    @property
-    def UnderlyingOperator(self) -> GemmBatched:
-        """The row-major operator that does the work: A and B change places, and layouts are transposed."""
-        return GemmBatched(
-            *(self.ElementB, TRANSPOSED[self.LayoutB], self.ElementA, TRANSPOSED[self.LayoutA]),
-            *(self.ElementC, RowMajor, self.ElementAccumulator, self.OperatorClass, self.ArchTag),
-            *(self.ThreadblockShape, self.WarpShape, self.InstructionShape),
-            *(self.EpilogueOutputOp, self.ThreadblockSwizzle, self.kStages),
-            *(self.kAlignmentB, self.kAlignmentA, self.Operator),
-        )
-
-    @property
-    def UnderlyingArguments(self) -> Any:
-        """The `Arguments` of `UnderlyingOperator`."""
-        return self.UnderlyingOperator.Arguments
-
-    def to_underlying_arguments(self, args: Any) -> BatchedArguments:
-        """`args` for `UnderlyingOperator`: m and n change places, as do A and B with their strides."""
-        return self._as_arguments(args)._transposed(self.UnderlyingArguments)  # type: ignore[no-any-return]

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...core.shapes import GemmShape
-from ._operator import DeviceOperator
 from ._reduction import kernel_config
+
+if TYPE_CHECKING:
+    from ._operator import DeviceOperator
 
 _WARP_SIZE = 32
 _WARPGROUP_WARPS = 4

@@ -3,54 +3,42 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
-import logging
+import inspect
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, overload
+from typing import Any, ClassVar, Self, overload
 
-from ...backends import Plan, make_plan
 from ...backends.describe import describe
-from ...backends.problem import UnsupportedError
 from ...core import arch
-from ...core.arrays import CPU
+from ...core.blocked_layouts import LayoutTranspose, is_operand_layout
 from ...core.descriptions import GemmDescription
 from ...core.elements import ElementType, element_type, uint1b_t
-from ...core.layouts import TRANSPOSED
+from ...core.layouts import ColumnMajor
 from ...core.overloads import integer
 from ...core.shapes import GemmShape
 from ...core.status import Status
 from ...core.template import Object, TypeValue, static_assert
 from ...core.tensor_ref import TensorRefType
-from ...core.type_ids import LAYOUT_TYPE_IDS, GemmKind
+from ...core.type_ids import LAYOUT_TYPE_IDS, ComplexTransform, GemmKind, LayoutTypeID
 from ...epilogue.thread._linear_combination import OutputOp
 from ._arguments import GemmArguments
 from ._configuration import DefaultGemmConfiguration, check_tags
-from ._reduction import Work, kernel_config, reduce, typical_problem
+from ._kernel import GemmKernel
+from ._launch import Ready, check, prepare, report, with_workspace
+from ._reduction import kernel_config, reduce, typical_problem
 from ._validation import Refusal, check_unmoved
 
-_log = logging.getLogger("cutlass_py")
-_cached_plan = functools.lru_cache(maxsize=256)(make_plan)
 
-
-class _Ready(NamedTuple):
-    """All that a launch needs."""
-
-    work: Work
-    plan: Plan
-    addresses: tuple[int, ...]
-
-
-def _make_ready(args: GemmArguments) -> _Ready:
-    work = reduce(args._type._owner, args)
-    plan = _cached_plan(work.problem, work.device, work.config)
-    return _Ready(work, plan, tuple(each.address for each in work.arguments))
+def _make_ready(args: GemmArguments, workspace: Any) -> Ready:
+    operator = args._type._owner
+    work, size = reduce(operator, args), operator._workspace_size(args)
+    return prepare(work if size is None else with_workspace(work, workspace, size))
 
 
 class Launcher(Object):
     """An operator object: it holds one set of arguments, and the kernel that they need."""
 
     _type: ClassVar[DeviceOperator]
-    _ready: _Ready | None = None
+    _ready: Ready | None = None
 
     def __init__(self) -> None:
         """An operator with no arguments yet."""
@@ -60,14 +48,14 @@ class Launcher(Object):
         """Check `args` as `can_implement` does, keep a copy, and compile the kernel if need be.
 
         The operator keeps the arrays alive. After a failure it holds no arguments, so that `run`
-        cannot repeat an earlier call by mistake. `workspace` and `stream` serve only operators
-        whose `get_workspace_size` is not zero.
+        cannot repeat an earlier call by mistake. `workspace` is an array of any type on the operands'
+        device, of `get_workspace_size` bytes; only split-K needs one. It queues nothing on `stream`.
         """
-        return self._prepare(args)
+        return self._prepare(args, workspace)
 
     def update(self, args: Any, workspace: Any = None) -> Status:
         """Replace all of the arguments, sizes and scalars included, with the same checks as `initialize`."""
-        return self._prepare(args)
+        return self._prepare(args, workspace)
 
     def run(self, stream: Any = None) -> Status:
         """Compute D from what the arrays hold now.
@@ -77,12 +65,10 @@ class Launcher(Object):
         """
         if self._ready is None:
             return self._report(Refusal(Status.kErrorInternal, "run() needs a successful initialize() first"))
-        work, plan, addresses = self._ready
         try:
-            check_unmoved(work.arguments)
+            self._ready.run(stream)
         except Refusal as refusal:
             return self._report(refusal)
-        plan.run(addresses, work.scalars, work.library, stream)
         return Status.kSuccess
 
     @overload
@@ -100,8 +86,7 @@ class Launcher(Object):
         """What really runs for the arguments that it holds, the CPU included; before that, its type's."""
         if self._ready is None:
             return self._type.description
-        work, plan, _ = self._ready
-        return self._type._describe(work.problem, plan.config)
+        return self._type._describe(self._ready.work.problem, self._ready.plan.config)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Addresses and loaded kernels mean nothing to a copy, which starts without arguments.
@@ -112,21 +97,18 @@ class Launcher(Object):
         status = self.initialize(args, workspace, stream)
         return self.run(stream) if status is Status.kSuccess else status
 
-    def _prepare(self, args: Any) -> Status:
+    def _prepare(self, args: Any, workspace: Any) -> Status:
         self._ready = None
         try:
-            ready = self._type._as_arguments(args)._memoized(_make_ready)
+            ready = self._type._as_arguments(args)._memoized(_make_ready, workspace)
             check_unmoved(ready.work.arguments)
         except Refusal as refusal:
             return self._report(refusal)
-        except UnsupportedError as error:
-            return self._report(Refusal(Status.kErrorNotSupported, str(error)))
         self._ready = ready
         return Status.kSuccess
 
     def _report(self, refusal: Refusal) -> Status:
-        _log.warning("%s returned %s: %s", self._type._name, refusal.status.name, refusal)
-        return refusal.status
+        return report(self._type._name, refusal)
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -174,6 +156,11 @@ class DeviceOperator(TypeValue[Launcher]):
     _name: ClassVar[str]
     _kind: ClassVar[GemmKind]
     _swizzles: ClassVar[tuple[type, ...]]
+    _column_major_form: ClassVar[type[DeviceOperator]]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        is_column_major = (args[5] if len(args) > 5 else kwargs.get("LayoutC")) is ColumnMajor
+        return object.__new__(cls._column_major_form if is_column_major else cls)  # type: ignore[return-value]
 
     @property
     def Arguments(self) -> Any:
@@ -205,6 +192,11 @@ class DeviceOperator(TypeValue[Launcher]):
         return self.EpilogueOutputOp.kCount
 
     @property
+    def GemmKernel(self) -> GemmKernel:
+        """The GPU kernel's family, warps and threads. It describes the kernel, and cannot be called."""
+        return GemmKernel.of(self)
+
+    @property
     def description(self) -> GemmDescription:
         """The GPU kernel that the template arguments ask for. An initialized object says what runs."""
         return self._describe(typical_problem(self), kernel_config(self))
@@ -223,17 +215,19 @@ class DeviceOperator(TypeValue[Launcher]):
         return str(self._refusal(args) or "")
 
     def get_workspace_size(self, args: Any) -> int:
-        """Bytes of scratch memory that the caller must give to `initialize`: none."""
-        self._as_arguments(args)
-        return 0
+        """Bytes of scratch memory that the caller must give to `initialize`: none, unless K is split."""
+        return self._workspace_size(self._as_arguments(args)) or 0
 
     def __repr__(self) -> str:
-        return (
-            f"{self._name}({', '.join(str(getattr(self, field.name)) for field in dataclasses.fields(self))})"
-        )
+        parameters = list(inspect.signature(type(self).__init__).parameters)[1:]
+        values = (vars(self)[name if name in vars(self) else f"k{name}"] for name in parameters)
+        return f"{self._name}({', '.join(map(str, values))})"
 
-    def _instantiate(self, **given: Any) -> None:
-        """Set the fields from the template arguments, where None asks for the default."""
+    def _instantiate(self, arguments: dict[str, Any]) -> None:
+        """Set the fields from a constructor's ``locals()``, where None asks for the default."""
+        fields = [field.name for field in dataclasses.fields(self)]
+        given = {name if name in fields else f"k{name}": value for name, value in arguments.items()}
+        given = {name: given[name] for name in fields}
         if given["ElementAccumulator"] is None:
             given["ElementAccumulator"] = given["ElementC"]
         elements = ("ElementA", "ElementB", "ElementC", "ElementAccumulator")
@@ -250,6 +244,11 @@ class DeviceOperator(TypeValue[Launcher]):
             )
             given[name] = getattr(defaults, name)
         given |= {name: integer(given[name], name[1:]) for name in ("kStages", "kAlignmentA", "kAlignmentB")}
+        for name in given.keys() & {"kSplitKSerial", "kIsBetaZero"}:
+            static_assert(
+                given[name] in (False, True), f"{name[1:]} must be a bool", **{name[1:]: given[name]}
+            )
+            given[name] = bool(given[name])
         vars(self).update(given)
         self._check_types()
         self._check_tiling()
@@ -257,8 +256,8 @@ class DeviceOperator(TypeValue[Launcher]):
     def _check_types(self) -> None:
         for name in ("LayoutA", "LayoutB", "LayoutC"):
             layout = getattr(self, name)
-            is_known = isinstance(layout, type) and layout in TRANSPOSED
-            static_assert(is_known, f"{name} must be RowMajor or ColumnMajor", **{name: layout})
+            rule = f"{name} must be RowMajor, ColumnMajor or interleaved"
+            static_assert(is_operand_layout(layout), rule, **{name: layout})
         a, b, total, op = self.ElementA, self.ElementB, self.ElementAccumulator, self.EpilogueOutputOp
         types = {"ElementA": a, "ElementB": b, "ElementAccumulator": total}
         are_integers = a.is_integer and b.is_integer
@@ -329,23 +328,63 @@ class DeviceOperator(TypeValue[Launcher]):
 
     def _refusal(self, args: Any) -> Refusal | None:
         try:
-            work = reduce(self, self._as_arguments(args))
-            check_unmoved(work.arguments)
-            if work.device != CPU:
-                from ...backends.cuda import driver, selection
-
-                selection.check(work.problem, work.config, driver.gpu(work.device))
+            check(reduce(self, self._as_arguments(args)))
         except Refusal as refusal:
             return refusal
-        except UnsupportedError as error:
-            return Refusal(Status.kErrorNotSupported, str(error))
         return None
+
+    def _check_arguments(self, args: Any) -> None:
+        """Raise `Refusal` for what this operator's template arguments rule out."""
+
+    def _workspace_size(self, args: Any) -> int | None:
+        """Bytes; None if the workspace may be null."""
+        return None
+
+    def _conjugates(self, operand: str) -> bool:
+        return False
 
     def _describe(self, problem: Any, config: Any) -> GemmDescription:
         description = describe(problem, config)
         description.gemm_kind = self._kind
         for operand in "ABC":
             tensor = getattr(description, operand)
-            tensor.layout = LAYOUT_TYPE_IDS[getattr(self, f"Layout{operand}")]
+            tensor.layout = LAYOUT_TYPE_IDS.get(getattr(self, f"Layout{operand}"), LayoutTypeID.kUnknown)
             tensor.alignment = getattr(self, f"kAlignment{operand}")
+        description.transform_A, description.transform_B = (
+            ComplexTransform(int(self._conjugates(operand))) for operand in "AB"
+        )
         return description
+
+
+class ColumnMajorForm(DeviceOperator):
+    """An operator with a column-major output, which computes ``D.T = B.T @ A.T`` instead."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # The last base is the operator whose form this is.
+        cls.__bases__[-1]._column_major_form = cls  # type: ignore[attr-defined]
+
+    @property
+    def UnderlyingOperator(self) -> Any:
+        """The row-major operator that does the work: A and B change places, with all that belongs to each.
+
+        Their layouts are transposed too, which names the same memory.
+        """
+        given = dict(vars(self))
+        for stem in ("Element", "Layout", "kAlignment", "kTransform"):
+            if f"{stem}A" in given:
+                given[f"{stem}A"], given[f"{stem}B"] = given[f"{stem}B"], given[f"{stem}A"]
+        for name in ("LayoutA", "LayoutB", "LayoutC"):
+            given[name] = LayoutTranspose(given[name]).type
+        underlying: DeviceOperator = object.__new__(type(self).__bases__[-1])
+        vars(underlying).update(given)
+        return underlying
+
+    @property
+    def UnderlyingArguments(self) -> Any:
+        """The `Arguments` of `UnderlyingOperator`."""
+        return self.UnderlyingOperator.Arguments
+
+    def to_underlying_arguments(self, args: Any) -> Any:
+        """`args` for `UnderlyingOperator`: m and n change places, as do A and B."""
+        return self._as_arguments(args)._transposed(self.UnderlyingArguments)

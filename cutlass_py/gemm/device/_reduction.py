@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
+import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...backends import expression
+from ...backends.cuda import recode
+from ...backends.cuda.scheduler import round_up
 from ...backends.cuda.simt import can_stage
-from ...backends.problem import KernelConfig, Mnk, Problem
+from ...backends.problem import MAX_ALIGNMENT, PLAIN, Encoding, KernelConfig, Mnk, Problem
 from ...core import arch
 from ...core.arrays import LibraryName
+from ...core.blocked_layouts import Interleaved
 from ...core.elements import ElementType, float32, tfloat32_t
-from ...core.layouts import RowMajor
+from ...core.layouts import ColumnMajor, RowMajor
+from ...core.pointer import Pointer
 from ...core.shapes import GemmShape
 from ...core.status import Status
 from ...epilogue.thread import LinearCombination
+from ...epilogue.thread._params import ScalingParams
 from ._arguments import GemmArguments
 from ._validation import (
     Matrices,
@@ -34,9 +42,29 @@ _INNER_OPERATIONS: dict[type, Any] = {
     arch.OpMultiplyAddSaturate: "saturate",
     arch.OpXorPopc: "xor_popc",
 }
-_ALIGNMENT_OF = {"A": "kAlignmentA", "B": "kAlignmentB", "C": "kAlignmentC", "D": "kAlignmentC"}
-# CUTLASS 2.0 asks this of both extents of each operand, although only the contiguous one needs it.
+# The operand whose type, layout and alignment each has.
+_TYPED_AS = {"A": "A", "B": "B", "C": "C", "D": "C"}
+# CUTLASS 2.0 asks the alignment of both extents of each operand, although only the contiguous one needs it.
 _AXES_OF = {"A": "mk", "B": "kn", "C": "mn", "D": "mn"}
+
+
+class Sizes(NamedTuple):
+    m: int
+    n: int
+    k: int
+    batch_count: int = 1
+    split_k_slices: int = 1
+
+
+class Place(NamedTuple):
+    """Where a caller says that A, B, C or D lies. Distances are in the pointer's elements."""
+
+    name: str
+    pointer: Pointer | None
+    leading_dimension: int
+    batch_stride: int = 0
+    imaginary: int | None = None
+    """If it is planar, from the real parts to the imaginary."""
 
 
 class Work(NamedTuple):
@@ -48,67 +76,94 @@ class Work(NamedTuple):
     library: LibraryName
     scalars: tuple[Any, ...]
     arguments: tuple[Matrices, ...]
-    """A, B, D and the epilogue's sources. They keep the arrays alive."""
+    """A, B, D, the epilogue's sources, and any workspace. They keep the arrays alive."""
 
 
 def reduce(operator: DeviceOperator, args: GemmArguments) -> Work:
     """Validate `args` and restate them. Raises `Refusal`."""
-    if min(*args.problem_size, args._batch_count()) < 0:
-        sizes = f"problem_size is {tuple(args.problem_size)} and batch_count is {args._batch_count()}"
-        raise Refusal(Status.kErrorInvalidProblem, f"sizes must not be negative, but {sizes}")
+    operator._check_arguments(args)
+    places = []
     for operand in "ABCD":
-        _check_alignment(operator, args, operand)
+        ref = getattr(args, name := f"ref_{operand}")
+        places.append(Place(name, ref._pointer, ref._layout._stride._values[0], args._batch_stride(operand)))
+    m, n, k = args.problem_size
+    return restate(operator, Sizes(m, n, k, args._batch_count(), args._slices()), places, args.epilogue)
 
-    a, b, c, d = (_matrices(operator, args, operand) for operand in "ABCD")
-    sources, scaled = _scaling(args.epilogue, c)
-    if not d.is_empty:
-        for matrices in (a, b, d):
-            _check_lines(matrices, getattr(args, matrices.name))
-        # A leading dimension of 0 is CUTLASS's way to add a bias.
-        if c in sources and args.ref_C.stride(0) != 0:
-            _check_lines(c, args.ref_C)
+
+def restate(operator: DeviceOperator, sizes: Sizes, places: Sequence[Place], params: Any) -> Work:
+    """As `reduce`, given A, B, C and D in `places`, and the output operation's `params`."""
+    check_shapes(operator, sizes, places)
+    a, b, c, d = (_matrices(operator, sizes, *pair) for pair in zip("ABCD", places, strict=True))
+    sources, scaled = _scaling(params, c)
+    # A leading dimension of 0 is CUTLASS's way to add a bias.
+    if c in sources and places[2].leading_dimension != 0:
+        _check_lines(operator, sizes, "C", places[2])
     arguments = (a, b, d, *sources)
     device = common_device(arguments)
     check_memory(d, (a, b), sources)
 
-    problem = _problem(operator, arguments, scaled)
+    config = kernel_config(operator, any(source is not c for source in sources), sizes.split_k_slices)
     library = "numpy" if d.pointer is None else d.pointer._memory.library
-    scalars = operator.EpilogueOutputOp._scalars(args.epilogue.alpha, args.epilogue.beta)
-    config = kernel_config(operator, has_scalar_pointers=any(source is not c for source in sources))
-    return Work(problem, config, device, library, scalars, arguments)
+    scalars = operator.EpilogueOutputOp._scalars(params)
+    return Work(_problem(operator, arguments, scaled), config, device, library, scalars, arguments)
+
+
+def check_sizes(sizes: Sizes) -> None:
+    if min(sizes[:4]) < 0:
+        found = f"problem_size is {sizes[:3]} and batch_count is {sizes.batch_count}"
+        raise Refusal(Status.kErrorInvalidProblem, f"sizes must not be negative, but {found}")
+    if sizes.split_k_slices < 1:
+        reason = f"split_k_slices must be at least 1, but is {sizes.split_k_slices}"
+        raise Refusal(Status.kErrorInvalidProblem, reason)
+
+
+def check_shapes(operator: DeviceOperator, sizes: Sizes, places: Sequence[Place]) -> None:
+    """The checks that null pointers pass."""
+    check_sizes(sizes)
+    for operand, place in zip("ABCD", places, strict=True):
+        _check_alignment(operator, sizes, operand, place)
+    for operand, place in zip("ABCD", places, strict=True):
+        if operand != "C":
+            _check_lines(operator, sizes, operand, place)
 
 
 def typical_problem(operator: DeviceOperator) -> Problem:
     """One packed tile, to ask about the kernel of an operator that has no arguments yet."""
-    args = operator.Arguments()
-    args.problem_size = operator.ThreadblockShape.toCoord()
-    for operand in "ABCD":
-        ref = getattr(args, f"ref_{operand}")
-        ref.reset(None, ref.Layout.packed(args.problem_size._pick(_AXES_OF[operand])))
-    a, b, c, d = (_matrices(operator, args, operand) for operand in "ABCD")
-    return _problem(
-        operator, (a, b, d._replace(extents=(1, *d.extents[1:])), c), expression.linear(expression.source(0))
+    sizes = Sizes(*_mnk(operator.ThreadblockShape))
+    a, b, c, d = (
+        _matrices(operator, sizes, operand, Place(operand, None, _lines(operator, sizes, operand)[1]))
+        for operand in "ABCD"
     )
+    return _problem(operator, (a, b, d, c), expression.linear(expression.source(0)))
 
 
-def kernel_config(operator: DeviceOperator, has_scalar_pointers: bool = False) -> KernelConfig:
+@functools.lru_cache(maxsize=256)
+def kernel_config(
+    operator: DeviceOperator, has_scalar_pointers: bool = False, slices: int = 1
+) -> KernelConfig:
     """The kernel that the template arguments ask for."""
-    is_transposed = operator.LayoutC is not RowMajor
-    access = operator.kAlignmentA, operator.kAlignmentB
-    config = KernelConfig(
-        _family(operator),
-        _mnk(operator.ThreadblockShape),
-        _mnk(operator.WarpShape),
-        _mnk(operator.InstructionShape),
-        operator.kStages,
-        access=access[::-1] if is_transposed else access,
-        transposed=is_transposed,
+    is_transposed = operator.LayoutC is ColumnMajor
+    config = _for_unpacked_factors(
+        operator,
+        KernelConfig(
+            _family(operator),
+            _mnk(operator.ThreadblockShape),
+            _mnk(operator.WarpShape),
+            _mnk(operator.InstructionShape),
+            operator.kStages,
+            split_k=slices,
+            transposed=is_transposed,
+        ),
     )
+    access_a, access_b = (_access(operator, operand, config) for operand in "AB")
     # GemmEpilogue scales real sums and reads one array, C.
     is_linear = isinstance(operator.EpilogueOutputOp, LinearCombination) and not has_scalar_pointers
-    if config.family == "simt" and is_linear and operator.ElementC.kind != "complex" and can_stage(config):
-        return dataclasses.replace(config, staged_epilogue=True)
-    return config
+    is_staged = config.family == "simt" and is_linear and operator.ElementC.kind != "complex"
+    return dataclasses.replace(
+        config,
+        access=(access_b, access_a) if is_transposed else (access_a, access_b),
+        staged_epilogue=is_staged and can_stage(config),
+    )
 
 
 def _family(operator: DeviceOperator) -> Any:
@@ -120,48 +175,90 @@ def _family(operator: DeviceOperator) -> Any:
     return "wgmma" if has_wgmma else "mma"
 
 
+def _for_unpacked_factors(operator: DeviceOperator, config: KernelConfig) -> KernelConfig:
+    """Where tensor cores get wider elements than are stored, a step over K keeps its bytes, or as near."""
+    elements = operator.ElementA, operator.ElementB
+    stored = max(element.bits for element in elements)
+    read = max(recode.readable(element, config.family).bits for element in elements)
+    if read == stored or config.family == "simt":
+        return config
+    if config.family == "wgmma":
+        depths = [128, 128 * config.warp.k // config.tile.k, 32]
+    else:
+        depths = [round_up(shape.k * stored, 256) // read for shape in (config.tile, config.warp)]
+        depths.append(max(16, config.instruction.k * stored // read))
+    shapes = config.tile, config.warp, Mnk(16, 16, 16) if config.family == "wmma" else config.instruction
+    tile, warp, instruction = (shape._replace(k=k) for shape, k in zip(shapes, depths, strict=True))
+    return dataclasses.replace(config, tile=tile, warp=warp, instruction=instruction)
+
+
+def _access(operator: DeviceOperator, operand: str, config: KernelConfig) -> int:
+    alignment: int = getattr(operator, f"kAlignment{operand}")
+    element = getattr(operator, f"Element{operand}")
+    read = recode.readable(element, config.family)
+    return alignment if read is element else math.gcd(alignment, MAX_ALIGNMENT // read.size, config.tile.k)
+
+
 def _mnk(shape: GemmShape) -> Mnk:
     return Mnk(shape.kM, shape.kN, shape.kK)
 
 
-def _extent(args: GemmArguments, axis: str) -> int:
-    return args.problem_size._values["mnk".index(axis)]
+def _check_alignment(operator: DeviceOperator, sizes: Sizes, operand: str, place: Place) -> None:
+    constant = f"kAlignment{_TYPED_AS[operand]}"
+    alignment = getattr(operator, constant)
+    check_address(place.name, place.pointer, alignment, constant)
+    if alignment > 1:
+        quantities = {
+            f"{place.name}'s leading dimension": place.leading_dimension,
+            f"stride_{operand}": place.batch_stride,
+            **{f"problem_size.{axis}()": getattr(sizes, axis) for axis in _AXES_OF[operand]},
+        }
+        check_multiples(quantities, alignment, constant)
 
 
-def _check_alignment(operator: DeviceOperator, args: GemmArguments, operand: str) -> None:
-    name, constant = f"ref_{operand}", _ALIGNMENT_OF[operand]
-    ref, alignment = getattr(args, name), getattr(operator, constant)
-    check_address(name, ref._pointer, alignment, constant)
-    quantities = {
-        f"{name}'s leading dimension": ref._layout._stride._values[0],
-        f"stride_{operand}": args._batch_stride(operand),
-        **{f"problem_size.{axis}()": _extent(args, axis) for axis in _AXES_OF[operand]},
-    }
-    check_multiples(quantities, alignment, constant)
+def _orientation(operator: DeviceOperator, operand: str) -> tuple[bool, int]:
+    """Whether the leading dimension separates rows, and how many at a time."""
+    layout = getattr(operator, f"Layout{_TYPED_AS[operand]}")
+    if isinstance(layout, Interleaved):
+        return layout._is_row_major, layout.kInterleave
+    return layout is RowMajor, 1
 
 
-def _matrices(operator: DeviceOperator, args: GemmArguments, operand: str) -> Matrices:
-    ref = getattr(args, f"ref_{operand}")
-    rows, columns = (_extent(args, axis) for axis in _AXES_OF[operand])
-    (leading,) = ref._layout._stride
-    row, column = (leading, 1) if isinstance(ref._layout, RowMajor) else (1, leading)
-    element: ElementType = ref._type.Element
+def _lines(operator: DeviceOperator, sizes: Sizes, operand: str) -> tuple[int, int]:
+    """How many runs of neighbouring elements a matrix has, and their length."""
+    is_row_major, group = _orientation(operator, operand)
+    lines, length = (getattr(sizes, axis) for axis in _AXES_OF[operand][:: 1 if is_row_major else -1])
+    return -(-lines // group), length * group
+
+
+def _check_lines(operator: DeviceOperator, sizes: Sizes, operand: str, place: Place) -> None:
+    lines, length = _lines(operator, sizes, operand)
+    if sizes.m and sizes.n and sizes.batch_count and length:
+        check_leading_dimension(place.name, place.leading_dimension, lines, length)
+
+
+def _matrices(operator: DeviceOperator, sizes: Sizes, operand: str, place: Place) -> Matrices:
+    rows, columns = (getattr(sizes, axis) for axis in _AXES_OF[operand])
+    (is_row_major, group), leading = _orientation(operator, operand), place.leading_dimension
+    (row, column), groups = ((leading, group), (group, 1)) if is_row_major else ((group, leading), (1, group))
+    element: ElementType = getattr(operator, f"Element{_TYPED_AS[operand]}")
     if operand in "AB" and element is float32 and operator.OperatorClass is not arch.OpClassSimt:
         element = tfloat32_t  # Tensor cores have no other way to multiply f32.
-    extents = args._batch_count(), rows, columns
+    encoding = Encoding(groups, operator._conjugates(operand), place.imaginary)
     return Matrices(
-        f"ref_{operand}", ref._pointer, element, extents, (args._batch_stride(operand), row, column)
+        place.name,
+        place.pointer,
+        element,
+        (sizes.batch_count, rows, columns),
+        (place.batch_stride, row, column),
+        PLAIN if encoding == PLAIN else encoding,
     )
-
-
-def _check_lines(matrices: Matrices, ref: Any) -> None:
-    if not matrices.is_empty:
-        length, lines = ref._layout._split(matrices.extents[1:])
-        check_leading_dimension(matrices.name, ref._layout._stride[0], lines, length)
 
 
 def _scaling(params: Any, c: Matrices) -> tuple[list[Matrices], expression.Expression]:
     """The arrays that ``alpha * accumulator + beta * C`` reads, and its expression."""
+    if not isinstance(params, ScalingParams):
+        return [], expression.ACCUMULATOR
     sources = [c] if params.beta_ptr is not None or params.beta != 0 else []
     addend = expression.source(0) if sources else None
 
@@ -177,8 +274,7 @@ def _scaling(params: Any, c: Matrices) -> tuple[list[Matrices], expression.Expre
     scaled = expression.linear(addend, alpha=alpha, beta=beta)
     if params.beta_ptr is not None:
         # Only the kernel learns whether this beta is zero, and 0 * NaN must not reach D.
-        is_needed = expression.apply("not_equal", beta, expression.ZERO)
-        scaled = expression.apply("where", is_needed, scaled, expression.linear(alpha=alpha))
+        scaled = expression.apply("where", beta, scaled, expression.linear(alpha=alpha))
     return sources, scaled
 
 
@@ -199,4 +295,5 @@ def _problem(
         operator.ElementAccumulator,
         operator.EpilogueOutputOp._epilogue(scaled),
         _INNER_OPERATIONS[operator.Operator],
+        tile_order=operator.ThreadblockSwizzle._order,
     )

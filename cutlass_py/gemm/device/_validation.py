@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ...backends import memory
-from ...backends.problem import Operand, address_alignment
+from ...backends.problem import PLAIN, Encoding, Operand, address_alignment
 from ...core.arrays import CPU, device_name
 from ...core.elements import ElementType
 from ...core.pointer import Pointer
@@ -31,6 +31,29 @@ class Matrices(NamedTuple):
     """Batches, rows and columns."""
     strides: tuple[int, int, int]
     """Elements between batches, rows and columns."""
+    encoding: Encoding = PLAIN
+
+    @property
+    def axes(self) -> list[tuple[int, int]]:
+        """The extent and stride of each axis of its memory. A last partial group of lines counts as whole."""
+        if self.encoding is PLAIN:
+            return list(zip(self.extents, self.strides, strict=True))
+        groups, imaginary = (1, *self.encoding.groups), self.encoding.imaginary
+        axes = [
+            (-(-x // group), step) for x, group, step in zip(self.extents, groups, self.strides, strict=True)
+        ]
+        return [*axes, (max(groups), 1), (1, 0) if imaginary is None else (2, imaginary)]
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """Its lowest and highest elements, counted from the pointer."""
+        low = high = 0
+        for extent, stride in self.axes:
+            if stride < 0:
+                low += (extent - 1) * stride
+            else:
+                high += (extent - 1) * stride
+        return low, high
 
     @property
     def is_empty(self) -> bool:
@@ -42,7 +65,7 @@ class Matrices(NamedTuple):
 
     @property
     def operand(self) -> Operand:
-        return Operand(self.element, (0, *self.strides), address_alignment(self.address))
+        return Operand(self.element, (0, *self.strides), address_alignment(self.address), self.encoding)
 
 
 def check_multiples(quantities: dict[str, int], alignment: int, constant: str) -> None:
@@ -93,13 +116,25 @@ def check_memory(output: Matrices, factors: Sequence[Matrices], sources: Sequenc
         )
     for each in inputs:
         # An epilogue reads an element just before it writes the same one, so C may be D.
-        is_in_place = any(each is source for source in sources) and _coincide(each, output)
-        if not is_in_place and memory.overlaps(_region(each), _region(output)):
-            raise Refusal(
-                Status.kErrorInvalidLayout,
-                f"{output.name} (at {output.address:#x}, strides {output.strides}) "
-                f"overlaps {each.name} (at {each.address:#x}, strides {each.strides})",
-            )
+        if not (any(each is source for source in sources) and _coincide(each, output)):
+            check_apart(output, each)
+
+
+def check_apart(output: Matrices, other: Matrices) -> None:
+    (low, high), (other_low, other_high) = bit_range(output), bit_range(other)
+    if low < other_high and other_low < high and memory.overlaps(_region(other), _region(output)):
+        raise Refusal(
+            Status.kErrorInvalidLayout,
+            f"{output.name} (at {output.address:#x}, strides {output.strides}) "
+            f"overlaps {other.name} (at {other.address:#x}, strides {other.strides})",
+        )
+
+
+def bit_range(matrices: Matrices) -> tuple[int, int]:
+    """The address, in bits, of its lowest element and of what follows its highest."""
+    pointer, (low, high) = matrices.pointer, matrices.span
+    assert pointer is not None
+    return pointer._bit + low * pointer.element.bits, pointer._bit + (high + 1) * pointer.element.bits
 
 
 def common_device(arguments: Iterable[Matrices]) -> int:
@@ -121,12 +156,10 @@ def check_unmoved(arguments: Iterable[Matrices]) -> None:
 
 
 def _check_bounds(matrices: Matrices) -> None:
-    name, pointer, _, extents, strides = matrices
+    name, pointer, _, extents, strides, _ = matrices
     if pointer is None:
         raise Refusal(Status.kErrorInvalidProblem, f"{name} is null")
-    reaches = [(extent - 1) * stride for extent, stride in zip(extents, strides, strict=True)]
-    first = pointer.offset + sum(reach for reach in reaches if reach < 0)
-    last = pointer.offset + sum(reach for reach in reaches if reach > 0)
+    first, last = (pointer.offset + end for end in matrices.span)
     if first < 0 or last >= pointer._count:
         raise Refusal(
             Status.kErrorInvalidProblem,
@@ -136,14 +169,15 @@ def _check_bounds(matrices: Matrices) -> None:
 
 
 def _coincide(a: Matrices, b: Matrices) -> bool:
-    steps = zip(a.extents, a.strides, b.strides, strict=True)
-    return a.pointer == b.pointer and all(extent == 1 or one == other for extent, one, other in steps)
+    return a.pointer == b.pointer and _used_axes(a) == _used_axes(b)
+
+
+def _used_axes(matrices: Matrices) -> list[tuple[int, int]]:
+    return [(extent, stride * (extent > 1)) for extent, stride in matrices.axes]
 
 
 def _region(matrices: Matrices) -> memory.Region:
     """Measured in bits, so that sub-byte elements have addresses too."""
     assert matrices.pointer is not None
-    strides = [
-        stride * (extent > 1) for extent, stride in zip(matrices.extents, matrices.strides, strict=True)
-    ]
-    return memory.Region(matrices.pointer._bit, matrices.extents, strides, matrices.element.bits)
+    extents, strides = zip(*_used_axes(matrices), strict=True)
+    return memory.Region(matrices.pointer._bit, extents, strides, matrices.pointer.element.bits)

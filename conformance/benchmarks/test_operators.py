@@ -1,0 +1,63 @@
+"""A tensor-op operator against `matmul` on the same tile, with the stages and cluster that `matmul` picks."""
+
+import pytest
+
+import cutlass_py as cutlass
+from cutlass_py import Status, arch, float32
+from cutlass_py.gemm.device import Gemm, GemmBatched
+from cutlass_py.layout import ColumnMajor, RowMajor
+
+from .problems import Row
+from .timing import sample_on_gpu
+
+ROWS = [
+    Row("operators", "Gemm, 2048^3", 1, 2048, 2048, 2048, "f16"),
+    Row("operators", "Gemm, 4096^3", 1, 4096, 4096, 4096),
+    Row("operators", "Gemm, 8192^3", 1, 8192, 8192, 8192),
+    Row("operators", "Gemm, 3456 x 4096 x 4096", 1, 3456, 4096, 4096, "f16", "NN"),
+    Row("operators", "GemmBatched, 16 x 2048^3", 16, 2048, 2048, 2048),
+]
+
+
+def operator_call(case, Operator):
+    """Passes the whole of its arguments at each call, as a C++ program would."""
+    gemm, size = Operator(), (case.m, case.n, case.k)
+
+    def call(x):
+        refs = (x.a, case.k), (x.b, case.n if case.order[1] == "N" else case.k), (), (x.out, case.n)
+        if case.batch > 1:
+            strides = case.m * case.k, case.k * case.n, 0, case.m * case.n
+            refs = *(part for pair in zip(refs, strides, strict=True) for part in pair), (), case.batch
+        assert gemm((size, *refs)) is Status.kSuccess
+
+    return gemm, call
+
+
+def matmul_on(tile, x):
+    from cutlass_py.backends.cuda import driver, selection
+
+    plan = cutlass.MatmulPlan(x.a, x.b, out=x.out)
+    ranking = selection.ranked(plan._planned.problem, driver.gpu(x.a.get_device()))
+    return plan._with_config(next(config for _, config in ranking if config.tile == tuple(tile)))
+
+
+@pytest.mark.parametrize("case", ROWS, ids=lambda case: case.name)
+def test_against_matmul(gpu, compare, result, case):
+    from .contenders import OURS, check, input_sets
+
+    if gpu.cuda.get_device_capability() != (9, 0):
+        pytest.skip("needs Hopper")
+    result.update(name=f"{case.name}, {case.dtype}", unit="of matmul's speed", at_least=0.97)
+    sets = input_sets(case)
+    element, layout_b = sets[0].a.dtype, RowMajor if case.order[1] == "N" else ColumnMajor
+    types = element, RowMajor, element, layout_b, element, RowMajor, float32
+    Operator = (GemmBatched if case.batch > 1 else Gemm)(*types, arch.OpClassTensorOp, arch.Sm90)
+    (gemm, call), plan = (
+        operator_call(case, Operator),
+        matmul_on(Operator.ThreadblockShape.toCoord(), sets[0]),
+    )
+
+    contenders = {OURS: call, "matmul": lambda x: plan(x.a, x.b, out=x.out)}
+    check(case, contenders, sets[0])
+    compare(sample_on_gpu(contenders, sets))
+    result.update(value=result["ratio"], kernel=gemm.description.name, peer_kernel=plan.description.name)

@@ -1,0 +1,140 @@
+"""Conversions between element types: of one value, and as an output operation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, overload
+
+import numpy as np
+
+from ...backends import expression
+from ...backends.cpu.arithmetic import convert
+from ...backends.expression import Epilogue, Expression
+from ...core.elements import ElementType, element_type
+from ...core.overloads import bind
+from ...core.rounding import FloatRoundStyle
+from ...core.struct import EmptyParams
+from ...core.template import Object, TypeValue, static_assert
+from ._linear_combination import OutputOp, as_fragments
+from ._params import as_scalar
+
+
+class Converter(Object):
+    _type: ClassVar[NumericConverter]
+
+    def __call__(self, s: Any) -> Any:
+        """`s` in the result type, as `convert` gives it."""
+        return self._type.convert(s)
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class NumericConverter(TypeValue[Converter]):
+    """Converts between element types with one rounding, as the kernels do.
+
+    Integers and fp8 saturate, and NaN becomes the integer 0. One integer type converts to a narrower one
+    as in C++, by dropping the high bits.
+
+    Args:
+        T: The type of the result.
+        S: The type of the source.
+        Round: How a value that `T` cannot hold is rounded.
+    """
+
+    result_type: ElementType
+    """The type that it converts to."""
+    source_type: ElementType
+    """The type that it converts from."""
+    round_style: FloatRoundStyle
+    """How it rounds."""
+
+    _object = Converter
+
+    def __init__(self, T: Any, S: Any, Round: FloatRoundStyle = FloatRoundStyle.round_to_nearest) -> None:
+        result, source = element_type(T), element_type(S)
+        static_assert(isinstance(Round, FloatRoundStyle), "Round must be a FloatRoundStyle", Round=Round)
+        keeps_all = result.kind == "complex" or source.kind != "complex"
+        static_assert(keeps_all, "a conversion must not drop an imaginary part", T=result, S=source)
+        vars(self).update(result_type=result, source_type=source, round_style=Round)
+
+    @overload
+    def convert(self, s: Any) -> Any: ...
+    @overload
+    def convert(self, flt: Any) -> Any: ...
+    def convert(self, *args: Any, **kwargs: Any) -> Any:
+        """A number, or each element of a NumPy array of the source type, in the result type."""
+        (s,) = bind("convert", (["s"], ["flt"]), args, kwargs).values()
+        source, result = self.source_type, self.result_type
+        if not isinstance(s, np.ndarray):
+            s = as_scalar(s, source, "s")
+        elif s.dtype != source.dtype:
+            raise TypeError(f"s must hold {source}, not {s.dtype}")
+        if source.is_integer and result.is_integer:
+            return np.asarray(s).astype(np.int64).astype(result.dtype)[()]
+        return convert(np.array(s), result, self.round_style)[()]
+
+    def __repr__(self) -> str:
+        arguments: list[Any] = [self.result_type, self.source_type]
+        if self.round_style is not FloatRoundStyle.round_to_nearest:
+            arguments.append(f"FloatRoundStyle.{self.round_style.name}")
+        return f"NumericConverter({', '.join(map(str, arguments))})"
+
+
+class ConvertFunctor(Object):
+    _type: ClassVar[Convert]
+
+    def __init__(self, params: Any = ()) -> None:
+        """It has no state, so `params` is empty."""
+        self._type._as_params(params, "params")
+
+    def is_source_needed(self) -> bool:
+        """False: a kernel skips the load of C."""
+        return False
+
+    def is_source_ever_needed(self) -> bool:
+        """False whatever the arguments, so a kernel needs no code to load C."""
+        return False
+
+    def __call__(self, accumulator: Any, source: Any, uniform: Any = 0) -> np.ndarray[Any, Any]:
+        """`accumulator` in the output type, for one fragment or one a thread. The rest is not read."""
+        op = self._type
+        sums = as_fragments(accumulator, op.FragmentAccumulator, "accumulator")
+        return convert(sums.copy(), op.ElementOutput, op.kRound)
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Convert(OutputOp[ConvertFunctor]):
+    """The epilogue that only converts: ``D = accumulator``. Split-K stores its partial sums with it.
+
+    Its `ElementCompute` is the accumulator's type. Conversion to an integer or fp8 type saturates.
+
+    Args:
+        ElementOutput: The type of D.
+        Count: Elements that a thread handles at once.
+        ElementAccumulator: The type of the sums; by default `ElementOutput`.
+        Round: How the conversion rounds.
+    """
+
+    _object = ConvertFunctor
+
+    def __init__(
+        self,
+        ElementOutput: Any,
+        Count: int,
+        ElementAccumulator: Any = None,
+        Round: FloatRoundStyle = FloatRoundStyle.round_to_nearest,
+    ) -> None:
+        super().__init__(ElementOutput, Count, ElementAccumulator, ElementAccumulator, Round)
+
+    @property
+    def Params(self) -> EmptyParams:
+        """An empty struct, since a conversion takes no scalars."""
+        return EmptyParams(self)
+
+    def _element_arguments(self) -> list[Any]:
+        return [self.ElementAccumulator]
+
+    def _epilogue(self, scaled: Expression) -> Epilogue:
+        return super()._epilogue(expression.ACCUMULATOR)
+
+    def _scalars(self, params: Any) -> tuple[Any, ...]:
+        return ()

@@ -1,0 +1,245 @@
+"""A kernel behind an interface that has no template arguments."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import numbers
+import operator
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import CPU, device_name
+from ..core.descriptions import OperationDescription
+from ..core.pointer import as_pointer
+from ..core.status import Status
+from ..core.type_ids import GemmKind, ScalarPointerMode
+from ..gemm.device._launch import Ready, check, prepare, report, with_workspace
+from ..gemm.device._reduction import Place, Work, check_shapes, check_sizes, restate
+from ..gemm.device._validation import Refusal
+from . import _pointer_array
+from ._recipe import Recipe
+from ._shape import Shape, check_kind, decode, encoded_size, first_of, shape_of
+from ._structs import GemmArguments, GemmArrayArguments
+
+
+class Operation:
+    """One kernel of a `Manifest`. Its `description` says which configuration and arguments it takes.
+
+    It has no state: `initialize` writes the configuration into the caller's host workspace, and `run`
+    reads it from there. NumPy arrays run on the CPU, and GPU arrays on their GPU. A failure returns a
+    `Status` before anything is written, and logs the reason as a warning. To list a kernel of your own,
+    derive from this class and override its methods.
+    """
+
+    def __del__(self) -> None:
+        """Runs when the last reference goes. The library's operations own nothing that needs freeing."""
+
+    def description(self) -> OperationDescription:
+        """Its name, types, layouts, alignments and tiling. For a GEMM this is a `GemmDescription`."""
+        return self._description
+
+    def can_implement(self, configuration: Any, arguments: Any) -> Status:
+        """Whether these can run, or else the kind of fault, which `explain` names. It compiles nothing."""
+        refusal = self._refusal(configuration, arguments)
+        return Status.kSuccess if refusal is None else refusal.status
+
+    def explain(self, configuration: Any, arguments: Any) -> str:
+        """Why `can_implement` refuses these, naming the argument and its values; empty if it does not."""
+        return str(self._refusal(configuration, arguments) or "")
+
+    def get_host_workspace_size(self, configuration: Any) -> int:
+        """Bytes of host memory in which `initialize` keeps `configuration`. A ``bytearray`` serves."""
+        return encoded_size(configuration, self._recipe.kind)
+
+    def get_device_workspace_size(self, configuration: Any) -> int:
+        """Bytes of scratch memory on the operands' device: an accumulator for each output and slice of K.
+
+        It is 0 unless `split_k_slices` exceeds 1.
+        """
+        check_kind(configuration, self._recipe.kind)
+        m, n, _ = configuration.problem_size
+        return self._partials_size(m, n, getattr(configuration, "split_k_slices", 1))
+
+    def initialize(
+        self, configuration: Any, host_workspace: Any, device_workspace: Any, stream: Any = None
+    ) -> Status:
+        """Check what can be checked without pointers, and write `configuration` into `host_workspace`.
+
+        After a failure the workspace holds no configuration. Nothing is queued on `stream`.
+        """
+        size = self.get_host_workspace_size(configuration)
+        try:
+            target = _host_bytes(host_workspace)
+            if len(target) < size or target.readonly:
+                found = "is read-only" if target.readonly else f"has {len(target)}"
+                raise Refusal(Status.kErrorInvalidProblem, f"host_workspace needs {size} bytes, but {found}")
+            target[:size] = bytes(size)
+            shape = shape_of(configuration, self._recipe.kind)
+            self._check_shape(shape)
+            if device_workspace is None and (needed := self.get_device_workspace_size(configuration)):
+                reason = f"split-K needs a workspace of {needed} bytes, but it is null"
+                raise Refusal(Status.kErrorWorkspaceNull, reason)
+        except Refusal as refusal:
+            return report(self._recipe.name(), refusal)
+        target[:size] = shape.encode(self._recipe.name())
+        return Status.kSuccess
+
+    def run(
+        self, arguments: Any, host_workspace: Any, device_workspace: Any = None, stream: Any = None
+    ) -> Status:
+        """Check `arguments` as `can_implement` does, compile the kernel if need be, and compute D.
+
+        On a GPU the work is queued on `stream`, by default the current one of D's library. A call that
+        repeats the last with this `arguments` object skips the checks, and can be captured in a graph.
+        """
+        try:
+            for ready in self._ready(arguments, bytes(_host_bytes(host_workspace)), device_workspace, stream):
+                ready.run(stream)
+        except Refusal as refusal:
+            return report(self._recipe.name(), refusal)
+        return Status.kSuccess
+
+    @property
+    def _recipe(self) -> Recipe:
+        raise NotImplementedError(f"{type(self).__name__} must override this method of Operation")
+
+    @functools.cached_property
+    def _description(self) -> OperationDescription:
+        return self._recipe.description()
+
+    def _partials_size(self, m: int, n: int, slices: int) -> int:
+        return math.prod(max(0, x) for x in (m, n, slices, self._recipe.types.accumulator.size)) * (
+            slices > 1
+        )
+
+    def _refusal(self, configuration: Any, arguments: Any) -> Refusal | None:
+        try:
+            self._check_kind(arguments)
+            for work in self._works(shape_of(configuration, self._recipe.kind), arguments):
+                check(work)
+        except Refusal as refusal:
+            return refusal
+        return None
+
+    def _ready(self, arguments: Any, host: bytes, workspace: Any, stream: Any) -> list[Ready]:
+        """The launches. `arguments` remembers them, so the arrays live no longer than it does."""
+        self._check_kind(arguments)
+        objects = [self, workspace]
+        for value in vars(arguments).values():
+            objects += [value, *value] if isinstance(value, list) else [value]
+        values = host, self._host_scalars(arguments)
+        with contextlib.suppress(AttributeError):
+            earlier_objects, earlier_values, launches = arguments._memo
+            if values == earlier_values and _same(objects, earlier_objects):
+                return launches  # type: ignore[no-any-return]
+
+        shape, launches = decode(host, self._recipe.name()), []
+        size = self._partials_size(shape.sizes.m, shape.sizes.n, shape.sizes.split_k_slices)
+        for work in self._works(shape, arguments):
+            ready = prepare(with_workspace(work, workspace, size) if size else work, may_pair=False)
+            launches.append(
+                _pointer_array.with_table(ready, stream) if work.problem.d.encoding.listing else ready
+            )
+        object.__setattr__(arguments, "_memo", (objects, values, launches))
+        return launches
+
+    def _works(self, shape: Shape, arguments: Any) -> list[Work]:
+        recipe, params = self._recipe, self._params(arguments)
+        if recipe.kind is not GemmKind.kArray:
+            places = self._places(shape, 0, [getattr(arguments, name) for name in "ABCD"])
+            return [recipe.applied_to(restate(recipe.operator(), shape.sizes, places, params))]
+
+        check_sizes(shape.sizes)
+        count, one, checker = shape.sizes.batch_count, shape.sizes._replace(batch_count=1), recipe.operator()
+        arrays = (
+            [None] * count if (values := getattr(arguments, name)) is None else first_of(values, count, name)
+            for name in "ABCD"
+        )
+        works = [
+            restate(checker, one, self._places(shape, index, pointers), params)
+            for index, pointers in enumerate(zip(*arrays, strict=True))
+        ]
+        if not works:
+            return []
+        _pointer_array.check_independent(works)
+        return works if works[0].device == CPU else [recipe.applied_to(_pointer_array.merged(works))]
+
+    def _places(self, shape: Shape, index: int, pointers: Any) -> list[Place]:
+        recipe, places = self._recipe, []
+        suffix = f"[{index}]" if recipe.kind is GemmKind.kArray else ""
+        for slot, pointer in enumerate(pointers):
+            name = "ABCD"[slot] + suffix
+            element = recipe.stored(recipe.types.factor if slot < 2 else recipe.types.output)
+            imaginary = shape.imaginary_strides[slot] if recipe.is_planar else None
+            distances = shape.leading_dimensions[index][slot], shape.batch_strides[slot], imaginary
+            places.append(Place(name, as_pointer(pointer, element, name), *distances))
+        return places
+
+    def _check_shape(self, shape: Shape) -> None:
+        check_sizes(shape.sizes)
+        for index in range(len(shape.leading_dimensions)):
+            check_shapes(self._recipe.operator(), shape.sizes, self._places(shape, index, [None] * 4))
+
+    def _check_kind(self, arguments: Any) -> None:
+        expected = GemmArrayArguments if self._recipe.kind is GemmKind.kArray else GemmArguments
+        if not isinstance(arguments, expected):
+            raise TypeError(f"arguments must be {expected.__name__}, not {type(arguments).__name__}")
+
+    def _params(self, arguments: Any) -> Any:
+        mode, Params = arguments.pointer_mode, self._recipe.operator().EpilogueOutputOp.Params
+        if not isinstance(mode, ScalarPointerMode):
+            raise TypeError(f"pointer_mode must be a ScalarPointerMode, not {mode!r}")
+        if mode is ScalarPointerMode.kInvalid:
+            raise Refusal(Status.kErrorInvalidProblem, "pointer_mode is kInvalid")
+        if null := [name for name in ("alpha", "beta") if getattr(arguments, name) is None]:
+            raise Refusal(Status.kErrorInvalidProblem, f"{null[0]} is null")
+        if mode is ScalarPointerMode.kDevice:
+            return Params(alpha_ptr=arguments.alpha, beta_ptr=arguments.beta)
+        return Params(*self._host_scalars(arguments))
+
+    def _host_scalars(self, arguments: Any) -> list[Any]:
+        """Alpha and beta as they are now, if they are on the host."""
+        if arguments.pointer_mode is not ScalarPointerMode.kHost:
+            return []
+        return [self._host_scalar(arguments.alpha, "alpha"), self._host_scalar(arguments.beta, "beta")]
+
+    def _host_scalar(self, value: Any, name: str) -> Any:
+        if value is None or isinstance(value, (float, int, numbers.Number, np.generic)):
+            return value
+        pointer = as_pointer(value, self._recipe.types.compute, name)
+        assert pointer is not None
+        if (device := pointer._memory.device) != CPU:
+            reason = f"pointer_mode is kHost, but {name} is on {device_name(device)}"
+            raise Refusal(Status.kErrorInvalidProblem, reason)
+        if not 0 <= pointer.offset < pointer._count:
+            raise Refusal(Status.kErrorInvalidProblem, f"{name} points outside its array")
+        return pointer[0]
+
+
+class ListedOperation(Operation):
+    def __init__(self, recipe: Recipe) -> None:
+        self._given = recipe
+
+    @property
+    def _recipe(self) -> Recipe:
+        return self._given
+
+    def __repr__(self) -> str:
+        return f"<Operation {self._given.name()}>"
+
+
+def _host_bytes(workspace: Any) -> memoryview:
+    if workspace is None:
+        raise Refusal(Status.kErrorWorkspaceNull, "host_workspace is null")
+    try:
+        return memoryview(workspace).cast("B")
+    except TypeError:
+        found = type(workspace).__name__
+        raise TypeError(f"host_workspace must be a bytearray or a dense NumPy array, not {found}") from None
+
+
+def _same(objects: list[Any], others: list[Any]) -> bool:
+    return len(objects) == len(others) and all(map(operator.is_, objects, others))
