@@ -5,7 +5,7 @@ import typer
 from . import _cache
 from ._explain import explain
 from ._info import info
-from ._profile import profile
+from ._profile import SETTINGS, profile
 
 __all__: list[str] = []
 
@@ -15,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(profile)
+app.command(context_settings=SETTINGS)(profile)
 app.command()(explain)
 app.command()(info)
 app.add_typer(_cache.app, name="cache")

@@ -18,9 +18,9 @@ from ..backends.cuda.kernel import Source
 from ..backends.cuda.route import Route
 from ..backends.problem import Problem
 from ._devices import driver_version
-from ._flags import TensorA, TensorB, TensorC, flag
-from ._measure import Arguments
-from ._values import MAX_PROBLEMS, Tensor, scalar, sizes, sweep, tensor
+from ._flags import TensorA, TensorB, TensorC, flag, parsed
+from ._problems import Case, matmul_product, plan_without_memory
+from ._values import MAX_RUNS, Tensor, listed, scalar, sizes, tensor
 
 app = typer.Typer(help="List, clear or prebuild the kernels in the disk cache.", no_args_is_help=True)
 
@@ -85,18 +85,20 @@ def build(
     """
     gpu = _gpu(compute_capability)
     size_flags = {"m": m, "n": n, "k": k, "batch_count": batch_count}
-    axes: list[list[Any]] = [sweep(name, text, sizes) for name, text in size_flags.items()]
-    axes += [sweep(name, text, _row_major) for name, text in {"A": a, "B": b, "C": c}.items()]
-    axes += [sweep(name, text, scalar) for name, text in {"alpha": alpha, "beta": beta}.items()]
-    axes.append(sweep("bias", bias, lambda item: [None] if item == "none" else [*tensor(item)]))
-    axes.append(sweep("activation", activation, lambda item: [None if item == "none" else item]))
-    if (count := math.prod(map(len, axes))) > MAX_PROBLEMS:
-        raise typer.BadParameter(f"the sweep has {count:,} problems, but may have {MAX_PROBLEMS:,}")
+    axes: list[tuple[Any, ...]] = [parsed(name, text, sizes) for name, text in size_flags.items()]
+    axes += [parsed(name, text, listed(_row_major)) for name, text in {"A": a, "B": b, "C": c}.items()]
+    axes.append((Tensor(),))  # D is like C.
+    axes += [parsed(name, text, listed(scalar)) for name, text in {"alpha": alpha, "beta": beta}.items()]
+    axes.append(parsed("bias", bias, listed(lambda item: None if item == "none" else tensor(item))))
+    axes.append(parsed("activation", activation, listed(lambda item: None if item == "none" else item)))
+    if (count := math.prod(map(len, axes))) > MAX_RUNS:
+        raise typer.BadParameter(f"the sweep has {count:,} problems, but may have {MAX_RUNS:,}")
 
     sources: set[Source] = set()
     try:
         for *values, addend, function in itertools.product(*axes):
-            sources |= _sources(Arguments(*values).plan(addend, function)._problem, gpu, candidates)
+            plan = plan_without_memory(matmul_product(Case(*values)), addend, function)
+            sources |= _sources(plan._problem, gpu, candidates)
     except (TypeError, ValueError, OverflowError) as error:
         raise typer.BadParameter(str(error)) from None
     try:
@@ -114,7 +116,7 @@ def build(
     )
 
 
-def _row_major(item: str) -> list[Tensor]:
+def _row_major(item: str) -> Tensor:
     return tensor(item if ":" in item else f"{item}:row")
 
 

@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from ..explain import explain as explanation_of
-from ._flags import ANY_TENSOR, TensorA, TensorB, TensorC, flag
-from ._measure import Arguments
+from ._flags import ANY_TENSOR, TensorA, TensorB, TensorC, flag, parsed
+from ._problems import Case, matmul_product, plan_without_memory
 from ._types import parse_type
-from ._values import sweep, tensor
+from ._values import listed, tensor
 
 
 def explain(
@@ -36,12 +36,12 @@ def explain(
     problem_flags = ("m", "n", "k", "batch_count", "a", "b", "c")
     if type and any(getattr(context.get_parameter_source(x), "name", "") != "DEFAULT" for x in problem_flags):
         raise typer.BadParameter("give either a type or a problem's flags, not both")
-    tensors = [sweep(name, text, tensor) for name, text in {"A": a, "B": b, "C": c}.items()]
+    tensors = [parsed(name, text, listed(tensor)) for name, text in {"A": a, "B": b, "C": c}.items()]
     if max(map(len, tensors)) > 1:
         raise typer.BadParameter("explain takes one problem, not a list")
     try:
-        arguments = Arguments(m, n, k, batch_count, tensors[0][0], tensors[1][0], tensors[2][0], 1, 0)
-        subject = arguments.plan() if type is None else parse_type(type)
+        case = Case(m, n, k, batch_count, tensors[0][0], tensors[1][0], tensors[2][0])
+        subject = plan_without_memory(matmul_product(case)) if type is None else parse_type(type)
         explanation = explanation_of(subject, skew=skew, compute_capability=compute_capability)
         if svg:
             svg.write_text(explanation.svg(), encoding="utf-8")

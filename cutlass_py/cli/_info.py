@@ -10,7 +10,7 @@ import typer
 
 from .._version import __version__
 from ..backends.cuda import cache
-from ._devices import best_device, driver_version
+from ._devices import driver_version, find_device
 
 _PACKAGES = ("numpy", "ml_dtypes", "cupy-cuda12x", "cupy-cuda13x", "cuda-bindings", "cuda-toolkit", "torch")
 
@@ -23,7 +23,7 @@ def info() -> None:
             facts[package] = metadata.version(package)
     if version := driver_version():
         facts["driver"] = f"CUDA {version[0]}.{version[1]}"
-    facts["device"] = best_device().name
+    facts["device"] = find_device().name
     sizes = [path.stat().st_size for path in cache.entries()]
     facts["cache"] = f"{cache.folder()} ({len(sizes)} kernels, {sum(sizes) / 1e6:.1f} MB)"
     for name, fact in facts.items():

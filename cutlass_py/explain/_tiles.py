@@ -53,7 +53,8 @@ class Tile(NamedTuple):
     def _access(self, walk: Walk, pitch: int) -> Access:
         size = walk.scalars * self.element.size
         piece = math.gcd(size, _WIDEST_ACCESS)  # A wider or uneven access takes several instructions.
-        addresses = (walk.starts @ [pitch, 1] * self.element.size)[..., None] + np.arange(0, size, piece)
+        firsts = (walk.starts[..., 0] * pitch + walk.starts[..., 1]) * self.element.size
+        addresses = firsts[..., None] + np.arange(0, size, piece)
         by_warp = addresses.reshape(len(addresses) // WARP_SIZE, WARP_SIZE, -1)
         return Access(walk.kind, piece, by_warp.mT.reshape(-1, WARP_SIZE))
 
