@@ -38,7 +38,7 @@ class Struct(Object):
         return f"{type(self).__name__}({fields})"
 
 
-_Struct = TypeVar("_Struct", bound=Struct)
+_Struct = TypeVar("_Struct", bound=Object)
 
 
 @dataclass(frozen=True, repr=False)
