@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 
 from .cases import case
 from .work import check, failures, tasks
@@ -28,14 +28,20 @@ def main():
         return check(seed, options.only, device)
 
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    start, failed = time.monotonic(), 0
+    start, checked, failed = time.monotonic(), 0, 0
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
-        for future in [pool.submit(failures, seed, task, device) for task in tasks(seed, options.count)]:
+        sizes = {pool.submit(failures, seed, task, device): len(task) for task in tasks(seed, options.count)}
+        for future in as_completed(sizes):
             for line in future.result():
                 failed += 1
                 print(line, flush=True)
-    seconds = time.monotonic() - start
-    print(f"{failed} of {options.count} problems failed (seed {seed}, {device}, {seconds:.0f} s)")
+            checked += sizes[future]
+            if sizes[future] and (checked % 2000 < sizes[future] or checked == options.count):
+                seconds = time.monotonic() - start
+                print(
+                    f"{failed} of {checked} problems failed (seed {seed}, {device}, {seconds:.0f} s)",
+                    flush=True,
+                )
     return failed > 0
 
 

@@ -15,7 +15,7 @@ from conformance.tests.products import ACTIVATIONS, Product
 
 from .entries import OPERATOR_CLASSES, OPERATORS
 
-GROUP = 32
+GROUP = 50
 
 _TYPES = ["f16", "bf16", "f32"] * 3 + ["tf32", "f64", "s8"] * 2 + ["u8", "c64", "c128", "e4m3", "e5m2"]
 _ENTRIES = ["matmul"] * 3 + ["plan", "in place"] + ["wgmma", "wgmma", "mma", "mma", "simt", "small"]
@@ -26,8 +26,8 @@ _OUTPUTS = {
     "c128": ["c64"],
     "e4m3": ["f32", "e4m3", "e5m2"],
 }
-_MOST_ELEMENTS, _MOST_PRODUCTS = 200_000, 8_000_000
-_MODEL_COSTS = {"f32": 3, "c64": 12, "f64": 20, "c128": 80}  # Of a multiply-add, over a tensor core's.
+_MOST_ELEMENTS, _MOST_PRODUCTS = 150_000, 6_000_000
+_MODEL_COSTS = {"f32": 3, "c64": 12, "f64": 30, "c128": 120}  # Of a multiply-add, over a tensor core's.
 
 
 class Case(NamedTuple):
@@ -84,8 +84,7 @@ def _for_matmul(type, entry, group, own):
         options["epilogue"] = "gate" if is_complex else group.choice(list(EPILOGUES))
 
     if is_invariant and is_modelled:
-        # The model takes float64's extremes one element at a time.
-        kinds = [x for x in KINDS if cost < 20 or m * n * k < 10_000 or x in ("normal", "spread", "special")]
+        kinds = KINDS
     else:
         kinds = ["whole"] if "epilogue" in options else BOUNDED_KINDS[: 4 if is_modelled else 2]
     is_whole = group.random() < 0.4 or kinds == ["whole"]

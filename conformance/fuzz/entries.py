@@ -4,13 +4,16 @@ import functools
 from random import Random
 from unittest import mock
 
+import numpy as np
+
 import cutlass_py as cutlass
+from conformance.tests.libraries import POISON
 from cutlass_py import Status, arch
 from cutlass_py.backends.cuda import selection
 from cutlass_py.gemm import GemmShape, device
 from cutlass_py.layout import ColumnMajor, RowMajor
 
-OPERATORS = ("GemmBatched",)
+OPERATORS = ("GemmBatched", "Gemm", "GemmSplitKParallel")
 
 SIMT = arch.OpClassSimt, arch.Sm70
 WMMA = (
@@ -70,16 +73,19 @@ def operator(name, library, product, tags):
         for array, argument in ((a, "a"), (b, "b"), (out, "out")):
             types += array.dtype, RowMajor if product.layouts[argument].order == "N" else ColumnMajor
         Gemm = _instantiate(name, *types, accumulator, *tags)
+        # The last argument is the batch count, or the slices of K.
+        count = len(out) if name == "GemmBatched" else 1 + product.seed % min(3, a.shape[-1] // 128 + 1)
         refs = *ref(a, "a"), *ref(b, "b"), *ref(c, "c"), *ref(out, "out")
-        args = Gemm.Arguments((*out.shape[-2:], a.shape[-1]), *refs, (alpha, beta), *out.shape[:-2])
-        assert Gemm()(args) is Status.kSuccess, Gemm.explain(args)
+        args = Gemm.Arguments((*out.shape[-2:], a.shape[-1]), *refs, (alpha, beta), count)
+        workspace = library.array(np.full(Gemm.get_workspace_size(args), POISON, np.uint8))
+        assert Gemm()(args, workspace) is Status.kSuccess, Gemm.explain(args)
 
     return run
 
 
 @functools.cache
 def _instantiate(name, *template_arguments):
-    return getattr(device, name)(*template_arguments)
+    return getattr(device, name)(*template_arguments, **({"SplitKSerial": True} if name == "Gemm" else {}))
 
 
 def entry_point(case, library):

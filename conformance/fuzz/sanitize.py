@@ -1,6 +1,7 @@
 """Runs every kernel family under compute-sanitizer: `python -m conformance.fuzz.sanitize`.
 
-Each array has an allocation of its own and no guard bands, so that one byte past its end is an error.
+Each array has an allocation of its own, with no guard bands. It ends with the aligned 16 bytes that hold the
+last element, since kernels load unaligned rows as the aligned vectors that cover them.
 """
 
 import os
@@ -29,7 +30,11 @@ JOBS = {  # A process each: the family, and its types.
     "small": ("small", ["f16", "f32", "f64"]),
     "operators": (None, ["f16"]),
 }
-OPERATORS = {"wmma": entries.WMMA, "simt": entries.SIMT, "mma": entries.AMPERE, "wgmma": entries.HOPPER}
+OPERATORS = [
+    *(("GemmBatched", tags) for tags in (entries.WMMA, entries.SIMT, entries.AMPERE, entries.HOPPER)),
+    ("Gemm", entries.SIMT),
+    ("GemmSplitKParallel", entries.WMMA),
+]
 ODD = {name: Layout(order, offset=1) for name, order in (("a", "T"), ("b", "N"), ("out", "N"))}
 
 
@@ -58,10 +63,11 @@ def run_job(name):
     CUPY.module.cuda.set_allocator(None)
     for type in types:
         if family is None:
-            case = product(2, 144, 80, 112, type, "NTN", c=(2, 144, 80), layouts={"c": Layout()})
-            case.options.update(alpha=2, beta=-1)
-            for tags in OPERATORS.values():
-                verify(CUPY, case, "whole", entries.operator("GemmBatched", CUPY, case, tags))
+            fields = {"layouts": {"c": Layout()}, "options": {"alpha": 2, "beta": -1}, "seed": 1}
+            for operator, tags in OPERATORS:
+                batch = (2,) * (operator == "GemmBatched")
+                case = product(batch, 144, 80, 272, type, "NTN", c=(*batch, 144, 80), **fields)
+                verify(CUPY, case, "whole", entries.operator(operator, CUPY, case, tags))
             continue
         for number, (case, fits) in enumerate(problems(family, type)):
 

@@ -44,6 +44,8 @@ class Values:
     def draw(self, kind, shape, dtype, depth=1):
         """An array of `dtype`, of which `depth` elements will meet in one sum."""
         dtype = np.dtype(dtype)
+        if not shape:
+            return self.draw(kind, (1,), dtype, depth).reshape(())
         if dtype.kind == "c":
             return self.draw(kind, (*shape, 2), f"f{dtype.itemsize // 2}", 4 * depth).view(dtype)[..., 0]
         if kind == "whole":

@@ -24,15 +24,24 @@ INVARIANT = {"batch_invariant": True}
 TWINS = [["f16", "bf16"], ["e4m3", "e5m2"], ["s8", "u8"], ["tf32"], ["f32"], ["f64"], ["c64"], ["c128"]]
 
 
-def invariant(*arguments, **named):
-    return dataclasses.replace(packed_problem(*arguments, **named), batch_invariant=True)
+def invariant(*arguments):
+    """Its output has the accumulator's type, which shows every bit of the sums."""
+    problem = packed_problem(*arguments)
+    return dataclasses.replace(
+        problem, d=problem.d._replace(element=problem.accumulator), batch_invariant=True
+    )
 
 
 def sizes(type, family):
     """Batch, m, n and k. The tiles have edges, and K ends inside a block and inside fp8's chain."""
     if family == "small":
         return 37, 19, 24, 40
-    return (1, 264, 264, 296) if np.dtype(TYPES[type]).itemsize < 4 else (1, 264, 264, 44)
+    depths = {"tf32": 76, "f32": 44, "f64": 44, "c64": 20, "c128": 20}
+    return (
+        (1, 136, 136, depths[type])
+        if type in ("f64", "c64", "c128")
+        else (1, 264, 264, depths.get(type, 168))
+    )
 
 
 def every_kernel():
@@ -51,7 +60,6 @@ def every_kernel():
 
 @functools.lru_cache(maxsize=32)
 def modelled(type, size, kind):
-    """The sums alone, in a type that shows all of their bits."""
     wide = "f32" if type in ("f16", "bf16", "e4m3", "e5m2") else None
     case = product(*size, type, "NTN", out_type=wide, options=INVARIANT)
     arrays, options = arguments(case, kind)
@@ -67,8 +75,6 @@ def kinds(type):
 def test_kernel_gives_the_bits_of_the_model(type, configs):
     for turn, kind in enumerate(kinds(type) * (len(configs) if len(kinds(type)) == 1 else 1)):
         config, size = configs[turn % len(configs)], sizes(type, configs[0].family)
-        if type in ("f64", "c128") and kind in ("subnormal", "underflowing", "overflowing"):
-            size = size if config.family == "small" else (1, 16, 24, 20)  # The model is slow on these.
         case, arrays, options, expected = modelled(type, size, kind)
         try:
             assert_same_bits(compute(TORCH_CUDA, case, arrays, options, forced(config)), expected)

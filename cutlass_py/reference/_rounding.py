@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from fractions import Fraction
 from typing import Any, cast
 
 import ml_dtypes
@@ -99,25 +98,21 @@ def _halves(x: Array) -> tuple[Array, Array]:
 
 
 def _fma_float64(x: Array, y: Array, z: Array) -> Array:
-    """Boldo and Melquiond's emulation, and rational arithmetic where that would overflow or underflow."""
+    """Boldo and Melquiond's emulation, on significands, so that nothing in it overflows or underflows."""
+    (x, x_exponent), (y, y_exponent), (addend, z_exponent) = np.frexp(x), np.frexp(y), np.frexp(z)
+    exponent = x_exponent + y_exponent
+    # A term that is far below the other only breaks ties, which it does as well from 200 bits below.
+    exponent = np.where(z == 0, exponent, np.maximum(exponent, z_exponent - 200))
+    addend = np.ldexp(addend, np.maximum(z_exponent - exponent, -200))
+
     (x_high, x_low), (y_high, y_low), product = _halves(x), _halves(y), x * y
     rest = ((x_high * y_high - product) + x_high * y_low + x_low * y_high) + x_low * y_low
-    total, lost = _two_sum(product, z)
-    result = total + _sum_to_odd(lost, rest)
-
-    is_edge = ~(np.isfinite(result) & (np.abs(product) > 2.0**-900))
-    if is_edge.any():
-        is_exact_product = (x == 0) | (y == 0) | ~np.isfinite(x) | ~np.isfinite(y)
-        result = np.where(is_edge, np.where(is_exact_product, total, z), result)
-        hard = is_edge & ~is_exact_product & np.isfinite(z)
-        operands = (np.broadcast_to(each, hard.shape)[hard].tolist() for each in (x, y, z))
-        result[hard] = list(map(_rational_fma, *operands))
-    return np.asarray(result)
-
-
-def _rational_fma(x: float, y: float, z: float) -> float:
-    exact = Fraction(x) * Fraction(y) + Fraction(z)
-    try:
-        return float(exact)
-    except OverflowError:
-        return math.inf if exact > 0 else -math.inf
+    head, tail = _two_sum(product, addend)
+    tail = _sum_to_odd(tail, rest)
+    result = np.ldexp(head + tail, exponent)
+    if (np.abs(result) <= 2.0**-1022).any():
+        # A subnormal rounds a second time, so a tie that the first rounding made must be undone.
+        total, lost = _two_sum(head, tail)
+        is_false_tie = (np.abs(np.modf(np.ldexp(total, exponent + 1074))[0]) == 0.5) & (lost != 0)
+        result = np.ldexp(np.where(is_false_tie, np.nextafter(total, lost * np.inf), total), exponent)
+    return np.asarray(np.where((product != 0) & np.isfinite(head), result, product + z))
