@@ -43,7 +43,7 @@ class _Group(NamedTuple):
     tiles: int
     """How many of the family's candidates, largest first, to list."""
     given: tuple[tuple[Mnk, Mnk, Mnk], ...] = ()
-    """Tiles, warps and instructions of CUTLASS's, in two stages."""
+    """Tiles, warps and instructions of CUTLASS's, in its two stages, or three from compute capability 8.0."""
 
 
 _GROUPS = (
@@ -59,6 +59,7 @@ _GROUPS = (
     ),
     _Group("mma", 75, (_S8, _S4, _U4, _B1), 1),
     _Group("mma", 80, (*_F16, *_BF16, _TF32, _S8, _U8, Types(e.int8_t, e.int32_t, e.int8_t)), 3),
+    _Group("mma", 80, _F16, 0, ((Mnk(256, 128, 32), Mnk(64, 64, 32), Mnk(16, 8, 16)),)),
     _Group("mma", 80, (_own(e.float64), _own(e.complex128)), 2),
     _Group("wgmma", 90, (*_F16, *_BF16, _TF32, _S8, Types(e.float_e4m3_t, e.float32, e.bfloat16_t)), 8),
 )
@@ -112,4 +113,5 @@ def _configs(group: _Group, types: Types, layouts: str) -> list[KernelConfig]:
         if is_usual and config.split_k == 1:
             by_name.setdefault(dataclasses.replace(config, warp=config.tile), config)
     ranked = sorted(by_name.values(), key=lambda config: -config.tile.m * config.tile.n)
-    return [KernelConfig(group.family, *shapes, 2) for shapes in group.given] + ranked[: group.tiles]
+    stages = 3 if group.capability >= 80 else 2
+    return [KernelConfig(group.family, *shapes, stages) for shapes in group.given] + ranked[: group.tiles]
