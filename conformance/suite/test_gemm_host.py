@@ -22,7 +22,7 @@ from cutlass_py import (
     half_t,
 )
 from cutlass_py.backends.cpu import CpuPlan
-from cutlass_py.backends.cuda import compiler, selection
+from cutlass_py.backends.cuda import compiler
 from cutlass_py.backends.cuda.gpu import TYPICAL_GPUS
 from cutlass_py.backends.cuda.route import Route
 from cutlass_py.epilogue.thread import Convert, LinearCombination
@@ -314,7 +314,8 @@ def test_a_failure_of_the_compiler_or_the_driver_is_a_status(step, caplog):
 def test_a_tags_own_gpu_has_kernels_for_operands_that_are_unpacked(spelt):
     Operator = Gemm(*from_cpp(spelt))
     gpu = TYPICAL_GPUS[max(75, Operator.ArchTag.kMinComputeCapability)]
-    selection.check(typical_problem(Operator), kernel_config(Operator), gpu)
+    config = _launch.as_run(typical_problem(Operator), kernel_config(Operator), gpu)
+    assert config.tile[:2] == Operator.ThreadblockShape.toCoord().mn()
 
 
 def test_the_unpacking_and_packing_kernels_compile():

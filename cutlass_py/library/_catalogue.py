@@ -46,20 +46,23 @@ class _Group(NamedTuple):
     """Tiles, warps and instructions of CUTLASS's, in its two stages, or three from compute capability 8.0."""
 
 
+_SGEMM = KernelConfig("simt", Mnk(128, 128, 8), Mnk(32, 64, 8), Mnk(1, 1, 1), 2)
+_WMMA = KernelConfig("wmma", Mnk(128, 128, 32), Mnk(64, 32, 32), Mnk(16, 16, 16), 2)
+_TURING, _AMPERE = (
+    tuple(
+        KernelConfig("mma", Mnk(m, n, 32), Mnk(64, 64, 32), Mnk(16, 8, k), stages)
+        for m, n in ((256, 128), (128, 256))
+    )
+    for k, stages in ((8, 2), (16, 3))
+)
 _GROUPS = (
-    _Group("simt", 75, (_own(e.float32),), 3, ((Mnk(128, 128, 8), Mnk(32, 64, 8), Mnk(1, 1, 1)),)),
+    _Group("simt", 75, (_own(e.float32),), 3, (_SGEMM,)),
     _Group("simt", 75, (*map(_own, (e.half_t, e.float64, e.complex64, e.complex128)), _S8), 2),
-    _Group("wmma", 75, _F16[:1], 0, ((Mnk(128, 128, 32), Mnk(64, 32, 32), Mnk(16, 16, 16)),)),
-    _Group(
-        "mma",
-        75,
-        (*_F16, _own(e.half_t)),
-        1,
-        tuple((Mnk(m, n, 32), Mnk(64, 64, 32), Mnk(16, 8, 8)) for m, n in ((256, 128), (128, 256))),
-    ),
+    _Group("wmma", 75, _F16[:1], 0, (_WMMA,)),
+    _Group("mma", 75, (*_F16, _own(e.half_t)), 1, _TURING),
     _Group("mma", 75, (_S8, _S4, _U4, _B1), 1),
-    _Group("mma", 80, (*_F16, *_BF16, _TF32, _S8, _U8, Types(e.int8_t, e.int32_t, e.int8_t)), 3),
-    _Group("mma", 80, _F16, 0, ((Mnk(256, 128, 32), Mnk(64, 64, 32), Mnk(16, 8, 16)),)),
+    _Group("mma", 80, _F16, 3, _AMPERE),
+    _Group("mma", 80, (*_BF16, _TF32, _S8, _U8, Types(e.int8_t, e.int32_t, e.int8_t)), 3),
     _Group("mma", 80, (_own(e.float64), _own(e.complex128)), 2),
     _Group("wgmma", 90, (*_F16, *_BF16, _TF32, _S8, Types(e.float_e4m3_t, e.float32, e.bfloat16_t)), 8),
 )

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...backends import Plan, make_plan
-from ...backends.cuda import driver, mma, recode, selection
+from ...backends.cuda import driver, mma, selection
 from ...backends.cuda.gpu import Gpu
 from ...backends.cuda.route import Route
 from ...backends.cuda.scheduler import ceil_div
@@ -84,15 +84,12 @@ def report(name: str, refusal: Refusal) -> Status:
 def as_run(problem: Problem, config: KernelConfig, gpu: Gpu, may_pair: bool = True) -> KernelConfig:
     """`config` with what it leaves to the GPU: the nearest instruction, and whether blocks share loads."""
     selection.check(problem, config, gpu)
+    if 0 in (problem.m, problem.n, problem.k, problem.batch_count):
+        return config
     if config.family == "mma":
-        a, b = (x._replace(element=recode.readable(x.element, "mma")) for x in (problem.a, problem.b))
-        plain = dataclasses.replace(problem, a=a, b=b).normalized()
-        return dataclasses.replace(config, instruction=mma.instruction(plain, config, gpu))
-    if (
-        config.family != "wgmma"
-        or not may_pair
-        or 0 in (problem.m, problem.n, problem.k, problem.batch_count)
-    ):
+        (product,) = (step for step, _ in Route(problem.normalized(), config).kernels(gpu) if step.config)
+        return dataclasses.replace(config, instruction=mma.instruction(product.problem, config, gpu))
+    if config.family != "wgmma" or not may_pair:
         return config
 
     # Consecutive blocks form a cluster, so pairs along the swizzle's fastest axis keep its order.
