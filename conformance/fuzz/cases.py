@@ -18,7 +18,7 @@ from .entries import OPERATOR_CLASSES, OPERATORS
 GROUP = 50
 
 _TYPES = ["f16", "bf16", "f32"] * 3 + ["tf32", "f64", "s8"] * 2 + ["u8", "c64", "c128", "e4m3", "e5m2"]
-_ENTRIES = ["matmul"] * 3 + ["plan", "in place"] + ["wgmma", "wgmma", "mma", "mma", "simt", "small"]
+_ENTRIES = ["matmul"] * 2 + ["dlpack", "plan", "in place"] + ["wgmma", "wgmma", "mma", "mma", "simt", "small"]
 _PARTNERS = {"s8": "u8", "u8": "s8", "e4m3": "e5m2", "e5m2": "e4m3"}
 _OUTPUTS = {
     "s8": ["s8", "u8", "f32", "f16"],

@@ -8,6 +8,7 @@ import numpy as np
 
 import cutlass_py as cutlass
 from conformance.tests.libraries import POISON
+from conformance.tests.test_foreign_arrays import Lent
 from cutlass_py import Status, arch
 from cutlass_py.backends.cuda import selection
 from cutlass_py.gemm import GemmShape, device
@@ -38,6 +39,12 @@ def planned(a, b, c=None, *, bias=None, epilogue_inputs=(), out, **options):
     plan = cutlass.MatmulPlan(a, b, c, **arrays, **options)
     plan(a, b, c, **arrays)
     return plan
+
+
+def lent(a, b, **options):
+    """`b` goes by DLPack, unless its type or a negative stride would not survive that."""
+    is_lendable = isinstance(b.dtype, np.dtype) and b.dtype.char in "efdFDbB" and min(b.strides) >= 0
+    cutlass.matmul(a, Lent(b) if is_lendable else b, **options)
 
 
 def pinned(family, salt, fits=lambda config: True):
@@ -92,5 +99,5 @@ def entry_point(case, library):
     if case.entry in OPERATORS:
         tags = Random(f"{case.group} tags").choice(OPERATOR_CLASSES[case.product.type])
         return operator(case.entry, library, case.product, tags)
-    doors = {"matmul": cutlass.matmul, "in place": cutlass.matmul, "plan": planned}
+    doors = {"matmul": cutlass.matmul, "in place": cutlass.matmul, "plan": planned, "dlpack": lent}
     return doors.get(case.entry) or pinned(case.entry, case.group)

@@ -16,6 +16,8 @@ import pytest
 import cutlass_py as cutlass
 from cutlass_py.backends.cuda import cache, codegen, selection, tuning
 from cutlass_py.backends.cuda.gpu import H100
+from cutlass_py.gemm.device import Gemm
+from cutlass_py.layout import RowMajor
 
 from .libraries import CUPY, NUMPY, TORCH_CUDA, on, on_gpu_libraries
 from .problems import packed_problem
@@ -96,6 +98,24 @@ def test_arrays_may_be_freed_as_soon_as_the_call_returns(library, route, given):
             time.sleep(0.001)
 
 
+@on(CUPY)
+def test_an_operator_that_is_dropped_keeps_its_arrays_until_its_kernel_ends(library):
+    Operator, (stream, _) = Gemm(*(cutlass.float32, RowMajor) * 3), new_stream(library)
+    cuda, d = TORCH_CUDA.module.cuda, full(library, (64, 64), 0, "float32")
+    for sleep in (0, 100_000_000):
+        a = library.module.full((64, 64), 1, "float32")
+        synchronize()
+        with cuda.stream(cuda.ExternalStream(handle(stream))):
+            cuda._sleep(sleep)
+        assert (
+            Operator()(((64, 64, 64), (a, 64), (a, 64), (), (d, 64)), None, stream) is cutlass.Status.kSuccess
+        )
+        del a
+        _usurper = library.module.full((64, 64), 100, "float32")
+        synchronize()
+        assert_equal(library, d, np.full((64, 64), 64))
+
+
 @on(NUMPY, CUPY, TORCH_CUDA)
 def test_a_call_works_after_the_result_did_not_fit(library):
     side = 1 << (19 if library.on_gpu else 28)
@@ -128,13 +148,13 @@ MANY_SHAPES = """
     unit = 1 if library is np else 8
     shapes = list(itertools.product(range(1, 21), range(1, 21), range(1, 26)))
     np.random.default_rng(0).shuffle(shapes)
-    arrays = [library.ones((25 * unit, 25 * unit), dtype) for dtype in ["float32"] * 9 + ["float16"]]
+    arrays = [library.ones((25 * unit, 25 * unit), dtype) for dtype in ["float32"] * 24 + ["float16"]]
     for number, (m, n, k) in enumerate(shapes, 1):
-        x = arrays[number % 10]
+        x = arrays[number % 25]
         a, b = x[: m * unit, : k * unit], x[: k * unit, : n * unit]
         for _ in range(10):
             d = cutlass.matmul(a, b)
-        if number % 100 == 0:
+        if number % 99 == 0:
             assert (np.array(d.tolist()) == k * unit).all()
         if number % 5000 == 0:
             pooled = 0 if library is np else library.get_default_memory_pool().total_bytes()

@@ -7,10 +7,15 @@ import numpy as np
 import pytest
 
 import cutlass_py as cutlass
+from cutlass_py.backends import dlpack
+from cutlass_py.epilogue.thread import LinearCombinationRelu
+from cutlass_py.gemm.device import Gemm, GemmSplitKParallel
+from cutlass_py.layout import RowMajor
 
 from .libraries import CUPY, NUMPY, TORCH_CUDA, Layout, Placed, on, on_each_device, on_every_library
 from .processes import ROOT, output, start
 from .products import assert_equal
+from .test_foreign_arrays import Lent
 
 
 def full(library, shape, value, dtype="float32"):
@@ -89,6 +94,22 @@ def test_negative_stride(library):
     assert_equal(library, cutlass.matmul(a, b), [[21], [18], [15], [12]])
 
 
+@on(NUMPY, CUPY)
+def test_negative_stride_through_dlpack(library):
+    a, b = library.array(np.arange(12).reshape(3, 4), "float32")[:, ::-1].T, full(library, (3, 1), 1)
+    if dlpack.export(a, None).strides == (-1, 4):
+        assert_equal(library, cutlass.matmul(Lent(a), b), [[21], [18], [15], [12]])
+    else:
+        with pytest.raises(ValueError, match=r"^a, .* impossible"):
+            cutlass.matmul(Lent(a), b)
+
+
+def test_impossible_stride_through_dlpack():
+    a = Lent(np.lib.stride_tricks.as_strided(np.ones(12, np.float32), (4, 3), (2**60, 16)))
+    with pytest.raises(ValueError, match=r"^a, .* impossible"):
+        cutlass.matmul(a, np.ones((3, 1), np.float32))
+
+
 @on_each_device
 def test_one_array_in_several_roles(library):
     x, y = (full(library, (2, 999, 999), 1, "float64") for _ in range(2))
@@ -120,6 +141,24 @@ def test_activation_applies_once_however_k_is_split(library, type, half):
     for _ in range(2):
         d = cutlass.matmul(a, b, c, activation="relu", out_dtype=np.float32)
         assert_equal(library, d, np.full((8, 8), half + 1))
+
+
+@on_each_device
+@pytest.mark.parametrize("way", ["serial", "parallel"])
+def test_an_operator_applies_relu_once_and_can_reuse_its_workspace(library, way):
+    types, relu = (cutlass.float32, RowMajor) * 3, LinearCombinationRelu(cutlass.float32, 1)
+    if way == "serial":
+        Operator = Gemm(*types, EpilogueOutputOp=relu, SplitKSerial=True)
+    else:
+        Operator = GemmSplitKParallel(*types, EpilogueOutputOp=relu)
+    b = full(library, (256, 8), np.repeat([-1, 2], 128)[:, None])
+    a, c, d = (full(library, shape, 1) for shape in [(8, 256), (8, 8), (8, 8)])
+    args = Operator.Arguments((8, 8, 256), (a, 256), (b, 8), (c, 8), (d, 8), (1, 1), 2)
+    workspace = full(library, (Operator.get_workspace_size(args),), 255, "uint8")
+    for _ in range(2):
+        d[...] = 0
+        assert Operator()(args, workspace) is cutlass.Status.kSuccess
+        assert_equal(library, d, np.full((8, 8), 129))
 
 
 PRINT_PRODUCT = """

@@ -18,6 +18,8 @@ from ..core.elements import element_type
 from . import dlpack, libraries
 from .cuda.install import import_cuda
 
+_ADDRESS_SPACE = 1 << 57
+
 
 class Loan:
     """A call's arrays, with a `View` in place of each foreign one, ready on the stream that the call uses."""
@@ -41,7 +43,12 @@ class Loan:
 
     def _borrow(self, array: Any, name: str) -> View:
         try:
-            return self._by_dlpack(array) if hasattr(array, "__dlpack__") else self._by_interface(array)
+            view = self._by_dlpack(array) if hasattr(array, "__dlpack__") else self._by_interface(array)
+            # A producer that divides a negative stride as unsigned exports one near 2^62.
+            steps = zip(view.shape, view.strides, strict=True)
+            if any((n - 1) * abs(step) * view.element.size >= _ADDRESS_SPACE for n, step in steps):
+                raise ValueError(f"its strides, {view.strides} elements, are impossible; pass a packed copy")
+            return view
         except (BufferError, TypeError, ValueError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"{name}, a {type(array).__name__}, cannot be read in place: {error}") from error

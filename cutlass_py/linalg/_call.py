@@ -68,11 +68,11 @@ class Call:
         """`addresses` are those of `arrays`, which end with `out` if it is given. The list is used up."""
         if stream is not None:
             stream = self.check_stream(stream)
-            if arrays and stream != libraries.current_stream(self.library, self.device):
+            if arrays and stream is not None:
                 from ..backends.cuda.lifetimes import hold
 
                 out = self.run(addresses, out, scalars, stream)
-                hold(arrays, self.device, stream)
+                hold(arrays, self.library, self.device, stream)
                 return out
         if out is None:
             out, target = self._allocate() if stream is None else self._allocate_on(stream)

@@ -11,13 +11,17 @@ import queue
 import threading
 from typing import Any
 
+from ...core.arrays import LibraryName
+from ..libraries import current_stream
 from . import driver
 
 _BLOCKING_WITHOUT_TIMING = 3
 
 
-def hold(arrays: Any, device: int, stream: int) -> None:
+def hold(arrays: Any, library: LibraryName, device: int, stream: int) -> None:
     """Refer to `arrays` until the work now on `stream` is done. A graph's arrays are its owner's to keep."""
+    if stream == current_stream(library, device):
+        return
     with driver.on_device(device):
         if int(driver.call("cuStreamIsCapturing", stream)):
             return

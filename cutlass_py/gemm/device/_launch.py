@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...backends import Plan, make_plan
-from ...backends.cuda import driver, mma, selection
+from ...backends.cuda import driver, lifetimes, mma, selection
 from ...backends.cuda.gpu import Gpu
 from ...backends.cuda.route import Route
 from ...backends.cuda.scheduler import ceil_div
+from ...backends.libraries import stream_handle
 from ...backends.problem import MAX_ALIGNMENT, KernelConfig, Problem, UnsupportedError
 from ...core.arrays import CPU
 from ...core.pointer import as_pointer
@@ -36,6 +37,8 @@ class Ready(NamedTuple):
         check_unmoved(work.arguments)
         try:
             plan.run(addresses, work.scalars, work.library, stream)
+            if stream is not None and work.device != CPU:
+                lifetimes.hold(work, work.library, work.device, stream_handle(stream))
         except RuntimeError as error:
             raise Refusal(Status.kErrorInternal, str(error)) from error
 
