@@ -42,8 +42,8 @@ class _Group(NamedTuple):
     types: tuple[Types, ...]
     tiles: int
     """How many of the family's candidates, largest first, to list."""
-    given: tuple[tuple[Mnk, Mnk, Mnk], ...] = ()
-    """Tiles, warps and instructions of CUTLASS's, in its two stages, or three from compute capability 8.0."""
+    given: tuple[KernelConfig, ...] = ()
+    """CUTLASS's own, which come first."""
 
 
 _SGEMM = KernelConfig("simt", Mnk(128, 128, 8), Mnk(32, 64, 8), Mnk(1, 1, 1), 2)
@@ -116,5 +116,4 @@ def _configs(group: _Group, types: Types, layouts: str) -> list[KernelConfig]:
         if is_usual and config.split_k == 1:
             by_name.setdefault(dataclasses.replace(config, warp=config.tile), config)
     ranked = sorted(by_name.values(), key=lambda config: -config.tile.m * config.tile.n)
-    stages = 3 if group.capability >= 80 else 2
-    return [KernelConfig(group.family, *shapes, stages) for shapes in group.given] + ranked[: group.tiles]
+    return [*group.given, *ranked[: group.tiles]]
