@@ -13,6 +13,18 @@ from ..core.elements import ElementType
 from ._operations import apply
 from ._rounding import Array, convert
 
+_COMPLEX_OPERATIONS = {
+    "fma",
+    "add",
+    "subtract",
+    "multiply",
+    "square",
+    "negative",
+    "positive",
+    "conjugate",
+    "where",
+}
+
 
 @dataclass
 class Epilogue:
@@ -30,7 +42,8 @@ class Epilogue:
 
     def __call__(self, sums: Array, *sources: Array) -> Array:
         """`sources` are C unless beta is 0, the bias, and the arrays among the inputs."""
-        x, rest = self.element(sums), map(self.element, sources)
+        rest = (Element(self, convert(array, self.compute)) for array in (sums, *sources))
+        x = next(rest)
         c, bias = (next(rest) if exists else None for exists in (self.beta != 0, self.has_bias))
         if c is not None:
             bias = self.do("multiply", self.beta, c) if bias is None else self.do("fma", self.beta, c, bias)
@@ -45,19 +58,19 @@ class Epilogue:
         return self.element(x).values
 
     def do(self, name: str, *operands: Any) -> Element:
+        if self.compute.kind == "complex" and name not in _COMPLEX_OPERATIONS:
+            raise TypeError(f"{name} is not supported on a complex result")
         self.operations.add(name)
         return Element(self, apply(name, *(self.element(x).values for x in operands)))
 
     def element(self, value: Any) -> Element:
         if isinstance(value, Element):
             return value
-        if np.ndim(value) == 0:
-            value = as_number(value, "a value in the epilogue")
-            self.numbers.add(value)
-            value = [float(value) if isinstance(value, int) else value]
-        if np.iscomplexobj(value) and self.compute.kind != "complex":
+        number = as_number(value, "what an epilogue holds or is given, other than its input arrays,")
+        if isinstance(number, complex) and self.compute.kind != "complex":
             raise TypeError("a number in the epilogue is complex, but the result is real")
-        return Element(self, convert(value, self.compute))
+        self.numbers.add(number)
+        return Element(self, convert([float(number) if isinstance(number, int) else number], self.compute))
 
 
 def as_number(value: Any, name: str) -> complex:

@@ -15,6 +15,7 @@ from ._operations import ACTIVATIONS
 from ._rounding import Array
 from ._sums import accumulator_of, multiply_into
 
+_LARGEST = float(np.finfo(np.float32).max)
 _UNMIXED = e.half_t, e.bfloat16_t, e.float32, e.float64, e.complex64, e.complex128
 _OPERANDS = {e.int8_t, e.uint8_t}, {e.float_e4m3_t, e.float_e5m2_t}, *({x} for x in _UNMIXED)
 _WHOLE_OPERATIONS = {
@@ -53,7 +54,9 @@ def matmul(
         ValueError: Shapes disagree, or an option has no meaning.
     """
     inputs = {f"epilogue_inputs[{i}]": x for i, x in enumerate(epilogue_inputs) if isinstance(x, np.ndarray)}
-    for name, array in {"a": a, "b": b, "c": c, "bias": bias, "out": out}.items():
+    for name, array in {"a": a, "b": b, "c": c, "bias": bias, "out": out, **inputs}.items():
+        if isinstance(array, np.ma.MaskedArray):
+            raise TypeError(f"{name} is a masked array, whose mask would be ignored")
         if not isinstance(array, np.ndarray) and (array is not None or name in ("a", "b")):
             raise TypeError(f"{name} must be a NumPy array, not {type(array).__name__}")
     alpha, beta = as_number(alpha, "alpha"), int(c is not None) if beta is None else as_number(beta, "beta")
@@ -76,6 +79,8 @@ def matmul(
 
     finish = Epilogue(e.complex128, alpha, beta, bias is not None, activation, epilogue, epilogue_inputs)
     finish.compute = _compute_type(finish, accumulator_of(operand), sources, output)
+    if finish.compute in (e.float32, e.complex64) and any(_LARGEST < abs(x) < np.inf for x in finish.numbers):
+        raise ValueError(f"a number is too large for the compute type, {finish.compute}")
     result = np.empty(shape, output.dtype)
     multiply_into(np.expand_dims(result, lacking), x, y, operand, sources, finish)
     if out is None:
