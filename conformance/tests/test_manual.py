@@ -3,14 +3,14 @@
 import doctest
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from typer.testing import CliRunner
 
 from conformance.harness.nvrtc import our_values, upstream_values
+from cutlass_py.cli import app
 
 ROOT = Path(__file__).parents[2]
 FENCE = re.compile(r"^(?P<gpu><!-- gpu -->\n)?```(?P<language>.*)\n(?P<code>(?s:.*?))^```$", re.MULTILINE)
@@ -87,10 +87,9 @@ def test_python_runs(blocks, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("arguments", list(command_cases()))
 def test_command_succeeds(arguments, tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    command = [sys.executable, "-m", "cutlass_py.cli", *arguments]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    monkeypatch.chdir(tmp_path)
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
 
 
 @pytest.mark.parametrize(

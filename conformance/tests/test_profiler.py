@@ -78,12 +78,17 @@ def after_each_call(monkeypatch):
 # What runs.
 
 
-@on_either_device
-def test_no_flag_runs_a_batch_and_counts_as_cutlass_does(device):
-    [row] = rows(f"--device={device} --profiling-iterations=1")
+def test_no_flag_means_a_batch_of_eight():
+    [row] = rows("--mode=dry_run")
     assert column([row], "m", "n", "k", "batch_count", "A", "D") == ["1024 1024 1024 8 f16:column f16:column"]
+
+
+@on_either_device
+def test_work_is_counted_as_cutlass_counts_it(device):
+    [row] = rows(f"{SMALL} --device={device} --batch_count=3 --C=f32 --beta=1")
     assert (row["Disposition"], row["Status"]) == ("passed", "success")
-    assert (int(row["Flops"]), int(row["Bytes"])) == (2 * 8 * (1024**3 + 1024**2), 3 * 8 * 2 * 1024**2)
+    assert int(row["Flops"]) == 3 * 2 * (48 * 32 * 64 + 48 * 32)
+    assert int(row["Bytes"]) == 3 * (2 * 48 * 64 + 2 * 64 * 32 + 2 * 4 * 48 * 32)
     seconds = float(row["Runtime"]) / 1e3
     assert float(row["GFLOPs"]) == pytest.approx(int(row["Flops"]) / seconds / 1e9, rel=1e-4)
     assert float(row["GB/s"]) == pytest.approx(int(row["Bytes"]) / seconds / 2**30, rel=1e-4)
