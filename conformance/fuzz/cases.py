@@ -102,7 +102,7 @@ def _for_matmul(type, entry, group, own):
 
 def _for_operator(type, entry, group, own):
     """Operators need aligned operands with a contiguous axis, and C in D's order."""
-    batch = (own.randint(2, 4),) if entry == "GemmBatched" else ()
+    batch = (own.randint(2, 4),) if entry in ("GemmBatched", "library") else ()
     m, n, k = _sizes(group, own, 3, (16, 16, 16), 1.5, 1, degenerate=False)
     orders = dict(zip(("a", "b", "out"), group.choices("NT", k=3), strict=True))
     layouts = {

@@ -1,6 +1,8 @@
 """The ways into the package, each as a function with `matmul`'s arguments."""
 
+import collections
 import functools
+import itertools
 from random import Random
 from unittest import mock
 
@@ -11,10 +13,11 @@ from conformance.tests.libraries import POISON
 from conformance.tests.test_foreign_arrays import Lent
 from cutlass_py import Status, arch
 from cutlass_py.backends.cuda import selection
+from cutlass_py.core.elements import element_type
 from cutlass_py.gemm import GemmShape, device
 from cutlass_py.layout import ColumnMajor, RowMajor
 
-OPERATORS = ("GemmBatched", "Gemm", "GemmSplitKParallel")
+OPERATORS = ("GemmBatched", "Gemm", "GemmSplitKParallel", "library")
 
 SIMT = arch.OpClassSimt, arch.Sm70
 WMMA = (
@@ -66,23 +69,31 @@ def pinned(family, salt, fits=lambda config: True):
     return run
 
 
-def operator(name, library, product, tags):
-    def ref(array, argument):
-        """The least memory that holds `array`, its leading dimension, and its batch stride if it has one."""
-        strides = [stride // array.itemsize for stride in array.strides]
-        span = 1 + sum((extent - 1) * stride for extent, stride in zip(array.shape, strides, strict=True))
-        memory = library.module.lib.stride_tricks.as_strided(array, (span,), (array.itemsize,))
-        return (memory, strides[-2 if product.layouts[argument].order == "N" else -1]), *strides[:-2]
+def _ref(library, array, layout):
+    """The least memory that holds `array`, its leading dimension, and its batch stride if it has one."""
+    strides = [stride // array.itemsize for stride in array.strides]
+    span = 1 + sum((extent - 1) * stride for extent, stride in zip(array.shape, strides, strict=True))
+    memory = library.module.lib.stride_tricks.as_strided(array, (span,), (array.itemsize,))
+    return (memory, strides[-2 if layout.order == "N" else -1]), *strides[:-2]
 
+
+def _refs(library, product, **arrays):
+    return [_ref(library, array, product.layouts[name]) for name, array in arrays.items()]
+
+
+def _accumulator(product):
+    return {"s8": cutlass.int32_t, "f64": cutlass.float64}.get(product.type, cutlass.float32)
+
+
+def operator(name, library, product, tags):
     def run(a, b, c, *, out, alpha, beta, **_):
-        accumulator = {"s8": cutlass.int32_t, "f64": cutlass.float64}.get(product.type, cutlass.float32)
         types = []
         for array, argument in ((a, "a"), (b, "b"), (out, "out")):
             types += array.dtype, RowMajor if product.layouts[argument].order == "N" else ColumnMajor
-        Gemm = _instantiate(name, *types, accumulator, *tags)
+        Gemm = _instantiate(name, *types, _accumulator(product), *tags)
         # The last argument is the batch count, or the slices of K.
         count = len(out) if name == "GemmBatched" else 1 + product.seed % min(3, a.shape[-1] // 128 + 1)
-        refs = *ref(a, "a"), *ref(b, "b"), *ref(c, "c"), *ref(out, "out")
+        refs = itertools.chain(*_refs(library, product, a=a, b=b, c=c, out=out))
         args = Gemm.Arguments((*out.shape[-2:], a.shape[-1]), *refs, (alpha, beta), count)
         workspace = library.array(np.full(Gemm.get_workspace_size(args), POISON, np.uint8))
         assert Gemm()(args, workspace) is Status.kSuccess, Gemm.explain(args)
@@ -95,7 +106,45 @@ def _instantiate(name, *template_arguments):
     return getattr(device, name)(*template_arguments, **({"SplitKSerial": True} if name == "Gemm" else {}))
 
 
+def operation(library, product, salt):
+    """Takes any of the manifest's batched operations that has the product's types and layouts."""
+
+    def run(a, b, c, *, out, alpha, beta, **_):
+        orders = [product.layouts[name].order for name in ("a", "b", "out")]
+        types = [_type_id(x) for x in (a.dtype, b.dtype, out.dtype, _accumulator(product))]
+        chosen = Random(salt).choice(_operations()[(*orders, *types)])
+        refs, batch_strides = zip(*_refs(library, product, a=a, b=b, c=c, out=out), strict=True)
+        pointers, leading = zip(*refs, strict=True)
+        size = (*out.shape[-2:], a.shape[-1])
+        configuration = cutlass.library.GemmBatchedConfiguration(size, *leading, *batch_strides, len(out))
+        arguments = cutlass.library.GemmArguments(*pointers, alpha, beta)
+        host = bytearray(chosen.get_host_workspace_size(configuration))
+        statuses = chosen.initialize(configuration, host, None), chosen.run(arguments, host)
+        assert statuses == (Status.kSuccess,) * 2, chosen.explain(configuration, arguments)
+
+    return run
+
+
+def _type_id(dtype):
+    return cutlass.library.from_string(cutlass.library.NumericTypeID, element_type(dtype).short_name)
+
+
+@functools.cache
+def _operations():
+    manifest, found = cutlass.library.Manifest(), collections.defaultdict(list)
+    manifest.initialize()
+    for each in manifest:
+        if (description := each.description()).gemm_kind == cutlass.library.GemmKind.kBatched:
+            tensors = description.A, description.B, description.C
+            orders = [{"kRowMajor": "N", "kColumnMajor": "T"}.get(x.layout.name) for x in tensors]
+            accumulator = description.tile_description.math_instruction.element_accumulator
+            found[(*orders, *(x.element for x in tensors), accumulator)].append(each)
+    return found
+
+
 def entry_point(case, library):
+    if case.entry == "library":
+        return operation(library, case.product, case.group)
     if case.entry in OPERATORS:
         tags = Random(f"{case.group} tags").choice(OPERATOR_CLASSES[case.product.type])
         return operator(case.entry, library, case.product, tags)
