@@ -114,6 +114,12 @@ def test_typedefs(entity, member):
     assert from_cpp(repr(Op)) == Op
 
 
+@each_member(["thread::Convert", "LinearCombinationClamp", *RELUS], "Params", oracle="spec")
+def test_params_belong_to_their_operation(entity, member):
+    Op = entity.sample()
+    assert repr(Op.Params) == f"{Op}.Params"
+
+
 def relu_cases():
     for case in golden("linear_combination")["cases"]:
         if case["class"] == "LinearCombinationRelu":

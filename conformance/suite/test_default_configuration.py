@@ -82,7 +82,9 @@ def test_hoppers_defaults():
         ("int8_t", "int32_t", "OpClassTensorOp", [75, 80, 86, 89, 90]),
         *((element, "float", "OpClassTensorOp", [80, 86, 89, 90]) for element in ("bfloat16_t", "float")),
         ("double", "double", "OpClassTensorOp", [80, 90]),
-        ("float_e4m3_t", "float", "OpClassTensorOp", [90]),
+        ("float_e4m3_t", "float", "OpClassTensorOp", [89, 90]),
+        ("complex128", "complex128", "OpClassTensorOp", [80, 90]),
+        *((element, "int32_t", "OpClassTensorOp", [75, 80, 86, 90]) for element in ("int4b_t", "uint1b_t")),
     ],
 )
 def test_a_tags_own_gpu_has_a_kernel_for_its_defaults(operand, accumulator, operator_class, tags, layout):

@@ -255,6 +255,14 @@ def test_a_column_major_output_exchanges_all_that_belongs_to_a_and_b(form):
         assert (ref.data(), ref.stride()) == (original.data(), original.stride())
 
 
+@each_member(FORMS, "get_workspace_size", oracle="spec")
+def test_the_workspace_has_a_semaphore_a_tile_or_a_sum_a_slice(entity, member):
+    Operator, fields = sample_arguments(entity)
+    args = Operator.Arguments(**fields | {"problem_size": (65, 300, 7)})
+    tiles = 5 * 1 if "<" in entity.id else 2 * 3
+    assert Operator.get_workspace_size(args) == 4 * (65 * 300 * 8 if "Parallel" in entity.id else tiles)
+
+
 @each_member(FORMS, kinds="constructor", oracle="spec")
 def test_a_new_operator_has_nothing_to_run(entity, member):
     assert entity.sample()().run() is Status.kErrorInternal
@@ -315,7 +323,7 @@ def test_a_tags_own_gpu_has_kernels_for_operands_that_are_unpacked(spelt):
     Operator = Gemm(*from_cpp(spelt))
     gpu = TYPICAL_GPUS[max(75, Operator.ArchTag.kMinComputeCapability)]
     config = _launch.as_run(typical_problem(Operator), kernel_config(Operator), gpu)
-    assert config.tile[:2] == Operator.ThreadblockShape.toCoord().mn()
+    assert config.tile[:2] == (Operator.ThreadblockShape.kM, Operator.ThreadblockShape.kN)
 
 
 def test_the_unpacking_and_packing_kernels_compile():

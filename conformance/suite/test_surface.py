@@ -41,11 +41,7 @@ def pytest_generate_tests(metafunc):
 
 
 def case(subject):
-    """A class of the device tier may be absent as a whole, which the ledger shows. No other may."""
-    entity = getattr(subject, "entity", subject)
-    is_absent = entity.tier == "device" and not binding.is_implemented(entity)
-    marks = [pytest.mark.skip(reason="not built")] if is_absent else []
-    return pytest.param(subject, id=subject.id.replace("::", "."), marks=marks)
+    return pytest.param(subject, id=subject.id.replace("::", "."))
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from .layouts import TRANSPOSED, Layout
 from .named_coords import MatrixCoord
 from .overloads import Named, bind, divide, integer
 from .status import ScopedEnum
-from .template import Object, TypeValue, static_assert
+from .template import Object, TypeValue, _ShowsTypeMembers, static_assert
 
 
 class Matrix(ScopedEnum):
@@ -170,8 +170,8 @@ class GeneralMatrix(BlockedLayout):
         return f"GeneralMatrix({self._layout_id}, {self._stride[0]}, {self._stride[1]})"
 
 
-class _NamedAndInstantiated(type(Object), Named):  # type: ignore[misc]
-    pass
+class _NamedAndInstantiated(_ShowsTypeMembers, Named):
+    """The metaclass of what is both a layout and an object of a template."""
 
 
 class InstantiatedLayout(InvertibleLayout, Object, metaclass=_NamedAndInstantiated):

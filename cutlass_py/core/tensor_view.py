@@ -87,7 +87,7 @@ class TensorView(TensorRef):
     def subview(self, extent: CoordLike, location: CoordLike | None = None) -> Self:
         """The part that starts at `location`, by default the origin: `extent` large, or as much as exists."""
         start = self._type.TensorCoord(*(() if location is None else (location,)))
-        part = self + start
+        part: Self = self + start
         part._extent = self._type.TensorCoord(extent).clamp(self._extent - start)
         return part
 
@@ -111,7 +111,7 @@ class TensorView(TensorRef):
 class TensorViewType(TensorRefType):
     """The type of a tensor view, as `TensorView.of` gives it."""
 
-    _object = TensorView
+    _object = TensorView  # type: ignore[assignment]
 
     @property
     def Base(self) -> TensorRefType:

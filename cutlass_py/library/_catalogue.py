@@ -85,7 +85,8 @@ def _variants(group: _Group, types: Types, layouts: str) -> Iterator[Recipe]:
     exchanged = layouts[1::-1].translate(str.maketrans("nt", "tn"))
     configs = _configs(group, types, layouts[:2] if layouts[2] == "t" else exchanged)
     vector = 128 // types.factor.bits if group.family != "simt" else configs[0].instruction.k
-    first, *_ = plain = [Recipe(GemmKind.kGemm, types, layouts, x, vector, group.capability) for x in configs]
+    plain = [Recipe(GemmKind.kGemm, types, layouts, x, vector, group.capability) for x in configs]
+    first = plain[len(group.given) if group.tiles else 0]
 
     if group.family == "mma" and group.capability == 80 and types.factor.bits == 16:
         plain.append(first._replace(alignment=1))
@@ -96,7 +97,7 @@ def _variants(group: _Group, types: Types, layouts: str) -> Iterator[Recipe]:
     yield from (recipe._replace(kind=kind) for kind in _STRIDED for recipe in plain)
     # TMA and the unpacking pass take one address for a whole batch.
     if group.family in ("simt", "mma") and types.factor.bits >= 8:
-        yield first._replace(kind=GemmKind.kArray)
+        yield from (recipe._replace(kind=GemmKind.kArray) for recipe in plain if {*recipe.layouts} <= {*"nt"})
 
 
 @functools.cache

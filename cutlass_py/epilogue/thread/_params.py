@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from typing import Any, overload
+from typing import Any, ClassVar, overload
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class ScalingParams(Struct):
     beta_ptr: Pointer | None
     """If not null, where to read beta instead. C must then exist, but a zero still keeps it out of D."""
 
-    _fields = ("alpha", "beta", "alpha_ptr", "beta_ptr")
+    _fields: ClassVar[tuple[str, ...]] = ("alpha", "beta", "alpha_ptr", "beta_ptr")
 
     @overload
     def __init__(self) -> None: ...
@@ -74,10 +74,10 @@ class ThresholdParams(ScalingParams):
     def __init__(self, alpha_ptr: Any, beta_ptr: Any, threshold: Any = 0) -> None: ...
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         """Alpha 1 and beta 0; or two numbers; or two pointers. The threshold is 0 unless given."""
-        if len(args) == 3 and "threshold" not in kwargs:
-            args, kwargs = args[:2], kwargs | {"threshold": args[2]}
+        if len(scalars := list(args)) == 3 and "threshold" not in kwargs:
+            kwargs["threshold"] = scalars.pop()
         self.threshold = kwargs.pop("threshold", 0)
-        super().__init__(*args, **kwargs)
+        super().__init__(*scalars, **kwargs)
 
 
 class ReluParams(NestedType[ThresholdParams]):

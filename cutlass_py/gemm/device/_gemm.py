@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, overload
+from typing import Any, ClassVar, overload
 
 from ...backends.cuda.scheduler import ceil_div
 from ...core import arch
@@ -36,7 +36,15 @@ class SlicedArguments(GemmArguments):
     split_k_slices: int
     """Blocks that share each tile's range of K. It helps when the tiles are too few to fill the GPU."""
 
-    _fields = ("problem_size", "ref_A", "ref_B", "ref_C", "ref_D", "epilogue", "split_k_slices")
+    _fields: ClassVar[tuple[str, ...]] = (
+        "problem_size",
+        "ref_A",
+        "ref_B",
+        "ref_C",
+        "ref_D",
+        "epilogue",
+        "split_k_slices",
+    )
 
     @overload
     def __init__(self) -> None: ...

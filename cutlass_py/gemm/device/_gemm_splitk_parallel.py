@@ -54,7 +54,7 @@ class ParallelArguments(SlicedArguments):
     reduction: Any
     """The ``Params`` of `ReductionOp`, which are empty."""
 
-    _fields = (*SlicedArguments._fields, "convert", "reduction")  # type: ignore[assignment]
+    _fields = (*SlicedArguments._fields, "convert", "reduction")
 
     @overload
     def __init__(self) -> None: ...
