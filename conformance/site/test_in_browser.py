@@ -23,6 +23,7 @@ MAIN_PAGES = [
     "index",
     "porting",
     "performance",
+    "profiler",
     "conformance",
     "reference/gemm.device.GemmBatched",
     "reference/gemm.GemmEpilogue",

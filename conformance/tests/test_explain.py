@@ -139,7 +139,7 @@ def test_figure_can_be_inlined_in_any_page(text):
     left, top, width, height = map(float, root.get("viewBox").split())
     assert root.get("fill") == "currentColor"
     for element in root:
-        assert element.tag.partition("}")[2] in ("title", "text", "rect") and "id" not in element.attrib
+        assert element.tag.partition("}")[2] in ("text", "rect") and "id" not in element.attrib
         x, y, across, down = (float(element.get(name, 0)) for name in ("x", "y", "width", "height"))
         assert left <= x <= x + across <= left + width and top <= y <= y + down <= top + height
 

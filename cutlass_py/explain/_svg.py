@@ -25,7 +25,7 @@ class Figure:
         self.y = 0.0
         """The top of the free space."""
         self._root = ElementTree.Element("svg", xmlns="http://www.w3.org/2000/svg", role="img")
-        ElementTree.SubElement(self._root, "title").text = title
+        self._root.set("aria-label", title)  # Sphinx's search throws on a match inside a <title>.
 
     def heading(self, text: str) -> None:
         self.y += 14 if self.y else 0

@@ -18,7 +18,8 @@ from .python_text import prose, signature_texts, summary, unique, value_text
 from .site import Site, page_of
 
 _SECTIONS = {
-    "Constructors": ("constructor", "destructor"),
+    "Constructors": ("constructor",),
+    "Destructor": ("destructor",),
     "Methods": ("method", "static_method"),
     "Operators": ("operator",),
     "Overloads": ("function",),
