@@ -53,15 +53,16 @@ struct Tensor {
 
   /// @brief Reads `N` neighbours in a row, of which the first `valid` exist; the rest are zero.
   /// @param first Its column must be a multiple of `N`.
-  template <int N>
-  DEVICE Vector<Element, N> load(Element const* first, int valid) const {
+  template <int N, class Result = Vector<Element, N>>
+  DEVICE Result load(Element const* first, int valid) const {
     constexpr int kWidth = access_width(N);
-    Vector<Vector<Element, kWidth>, N / kWidth> parts = {};
+    // Narrow elements would be unpacked under each load's guard, and so one load would wait for another.
+    using Part = Bits<kWidth * sizeof(Element)>;
+    Vector<Part, N / kWidth> parts = {};
 #pragma unroll
     for (int i = 0; i < N; i += kWidth)
-      if (i < valid)
-        parts[i / kWidth] = *reinterpret_cast<Vector<Element, kWidth> const*>(first + i * column_stride());
-    return bit_cast<Vector<Element, N>>(parts);
+      if (i < valid) parts[i / kWidth] = *reinterpret_cast<Part const*>(first + i * column_stride());
+    return bit_cast<Result>(parts);
   }
 
   /// @brief Writes the first `valid` of `N` neighbours in a row. See `load`.
@@ -91,16 +92,25 @@ struct Tensor {
 };
 
 /// @brief Reads 16 bytes at any element's address, of which the first `valid` elements exist; the rest
-/// are zero. Nothing is read beyond the aligned 4-byte words that hold those elements.
+/// are zero. Reading starts on a 4-byte boundary, and stops at the last of them.
 template <class Element>
 DEVICE uint4 load_unaligned(Element const* first, int valid) {
   int const bytes = min(max(valid, 0), int(16 / sizeof(Element))) * sizeof(Element);
   int const skipped = sizeof(Element) < 4 ? reinterpret_cast<uint64_t>(first) % 4 : 0;
   auto const* source = reinterpret_cast<uint32_t const*>(reinterpret_cast<char const*>(first) - skipped);
   int const end = bytes ? skipped + bytes : 0;
-  uint32_t words[5];
+  // The array may end inside a word.
+  constexpr int kPerWord = sizeof(Element) < 4 ? 4 / sizeof(Element) : 1;
+  uint32_t last = 0, words[5];
 #pragma unroll
-  for (int i = 0; i < 5; ++i) words[i] = 4 * i < end ? source[i] : 0;
+  for (int i = 0; i < kPerWord - 1; ++i) {
+    if (i * int(sizeof(Element)) >= end % 4) continue;
+    auto const* const word = source + end / 4;
+    last |= kPerWord == 2 ? *reinterpret_cast<uint16_t const*>(word)
+                          : reinterpret_cast<uint8_t const*>(word)[i] << 8 * i;
+  }
+#pragma unroll
+  for (int i = 0; i < 5; ++i) words[i] = i < end / 4 ? source[i] : last;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
     uint32_t const wanted = __funnelshift_lc(~0u, 0, max(8 * (bytes - 4 * i), 0));

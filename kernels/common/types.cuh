@@ -72,6 +72,14 @@ struct alignas(N * sizeof(T) >= 16  ? 16
   DEVICE T const& operator[](int i) const { return values[i]; }
 };
 
+/// @brief Storage for `kBytes` of any type, in as few registers as possible.
+template <int kBytes>
+struct Bits : Vector<uint32_t, kBytes / 4> {};
+template <>
+struct Bits<2> : Vector<uint16_t, 1> {};
+template <>
+struct Bits<1> : Vector<uint8_t, 1> {};
+
 template <class To, class From>
 DEVICE To bit_cast(From const& from) {
   static_assert(sizeof(To) == sizeof(From));
