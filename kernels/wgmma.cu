@@ -115,6 +115,7 @@ class Producer {
         b_.load(stage + LoaderA::kBytes, landed, tile.column, k, batch_b);
       }
     }
+    if (cluster_.size() > 1) pipeline.drain();
   }
 
  private:
@@ -164,22 +165,18 @@ DEVICE void consume(Params const& params, TileScheduler const& scheduler, Cluste
       pipeline.skip(steps);
       continue;
     }
-    // Far enough ahead to cover memory's latency, and near enough that L2 still has the lines.
-    int const prefetch_step = steps - 6;
-    auto const prefetch_sources = [&] {
-      for (int atom = 0; atom < kAtoms; ++atom)
-        writer.prefetch(tile.batch, warp_row + 64 * atom, tile.column);
-    };
-    if (prefetch_step < 0) prefetch_sources();
-    // Taking turns also keeps a consumer from waiting on a phase that is more than one ahead.
-    if (kPingPong && turn > 0) ptx::named_sync(1 + consumer, 256);
+    TileSources<kAtoms> sources(params, tile.output_batch, warp_row, tile.column);
+    if constexpr (kPingPong) {
+#pragma unroll
+      for (int part = 0; part < sources.kParts; ++part) sources.load(part);
+      // Taking turns also keeps a consumer from waiting on a phase that is more than one ahead.
+      if (turn > 0) ptx::named_sync(1 + consumer, 256);
+    }
 
     wgmma::Accumulators sums[kAtoms];
     if constexpr (kPromote) memset(sums, 0, sizeof(sums));
-    int previous = 0;
-#pragma unroll 1
-    for (int step = 0; step < steps; ++step, previous = pipeline.stage, pipeline.advance()) {
-      if (step == prefetch_step) prefetch_sources();
+    int step = 0, previous = 0;
+    auto const take_step = [&] {
       uint32_t const stage = stages + pipeline.stage * kStageBytes;
       pipeline.wait_until_full();
       if constexpr (kPromote) {
@@ -195,8 +192,23 @@ DEVICE void consume(Params const& params, TileScheduler const& scheduler, Cluste
         // One stage's products stay in flight, so the tensor cores never drain.
         wgmma::wait<1>();
         if (step > 0) pipeline.release(previous, cluster.size());
-        writer.store_one_held();
       }
+      ++step, previous = pipeline.stage, pipeline.advance();
+    };
+
+    // The last tile's outputs leave during the first steps. Their registers take sources during the last.
+    constexpr int kLastSteps = kPingPong ? 0 : TileSources<kAtoms>::kParts;
+#pragma unroll
+    for (int piece = 0; piece < Writer::kHeldPieces; ++piece) {
+      if (step < steps - kLastSteps) take_step();
+      writer.store_held(piece);
+    }
+#pragma unroll 1
+    while (step < steps - kLastSteps) take_step();
+#pragma unroll
+    for (int part = 0; part < kLastSteps; ++part) {
+      sources.load(part);
+      if (steps >= kLastSteps - part) take_step();
     }
     if (kPingPong && index + cluster.tile_step() < scheduler.tile_count) ptx::named_arrive(2 - consumer, 256);
     if constexpr (!kPromote) {
@@ -207,7 +219,7 @@ DEVICE void consume(Params const& params, TileScheduler const& scheduler, Cluste
 #pragma unroll
     for (int atom = 0; atom < kAtoms; ++atom) {
       sums[atom].pin();
-      writer.write(sums[atom], tile.output_batch, warp_row + 64 * atom, tile.column);
+      writer.write(sums[atom], sources, atom, warp_row + 64 * atom, tile.column);
     }
   }
   writer.finish();
@@ -244,9 +256,6 @@ extern "C" __global__ void __launch_bounds__(kThreads, kConsumers == 1 && kAtoms
     Writer const writer(params, map_d, staging + warp * kStagingBytes, hints.policy_d);
     consume(params, scheduler, cluster, warp, writer, stages, pipeline);
   }
-  // A block must outlive the releases that the others send it.
-  __syncwarp();
-  if (cluster.size() > 1) ptx::cluster_sync();
 }
 
 }  // namespace cutlass_py

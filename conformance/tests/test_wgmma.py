@@ -42,7 +42,8 @@ def on_hopper(test):
 def test_each_tile_over_several_waves(tile, orders, cluster):
     m, n, ping_pong = tile
     case = product(101, m + 8, n + 8, 264, "bf16", orders + "N", whole=True)
-    check(TORCH_CUDA, case, forced(config(m, n, ping_pong=ping_pong, cluster=cluster)))
+    consumers = 3 if m == 192 else 2
+    check(TORCH_CUDA, case, forced(config(m, n, consumers=consumers, ping_pong=ping_pong, cluster=cluster)))
 
 
 @on_hopper
@@ -57,6 +58,18 @@ def test_orders_and_clusters(orders, cluster):
 @pytest.mark.parametrize("k", [8, 64, 136])
 def test_stores_that_outlast_the_next_tiles_products(k):
     check(TORCH_CUDA, product(300, 72, 248, k, "f16", "NTN", whole=True), forced(config(128, 256, stages=4)))
+
+
+@on_hopper
+@pytest.mark.parametrize("k", [8, 136, 328, 712])
+@pytest.mark.parametrize(
+    ("n", "ping_pong", "out_type"),
+    [(256, False, "f16"), (128, True, "f16"), (192, True, "f16"), (96, False, "f32")],
+)
+def test_sources_that_load_during_the_products(n, ping_pong, out_type, k):
+    fields = {"c": (80, 200, n + 24), "bias": (80, 1, n + 24), "out_type": out_type, "options": {"beta": -2}}
+    case = product(80, 200, n + 24, k, "f16", "NTN", whole=True, **fields)
+    check(TORCH_CUDA, case, forced(config(128, n, ping_pong=ping_pong, cluster=(2, 1))))
 
 
 @on_hopper

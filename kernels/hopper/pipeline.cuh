@@ -33,6 +33,12 @@ struct Pipeline {
     return full(stage);
   }
 
+  /// @brief Waits for the last releases. A block must outlive those that the others send it.
+  DEVICE void drain() {
+#pragma unroll 1
+    for (int i = 0; i < kStages; ++i, advance()) empty(stage).wait(phase ^ 1);
+  }
+
   DEVICE void wait_until_full() const { full(stage).wait(phase); }
 
   /// @brief Tells each block that this warp has finished with a stage.

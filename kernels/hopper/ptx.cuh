@@ -25,7 +25,10 @@ DEVICE void grow_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
 }
 
-DEVICE void cluster_sync() { asm volatile("barrier.cluster.arrive;\n barrier.cluster.wait;" ::: "memory"); }
+/// @brief Orders no memory but the barriers' set-up, since a full fence would cost about a microsecond.
+DEVICE void cluster_sync() {
+  asm volatile("barrier.cluster.arrive.relaxed;\n barrier.cluster.wait;" ::: "memory");
+}
 
 DEVICE void named_sync(int name, int threads) {
   asm volatile("bar.sync %0, %1;" ::"r"(name), "r"(threads) : "memory");
@@ -125,15 +128,6 @@ DEVICE void store_matrices(uint32_t to, uint4 matrices) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(to), "r"(matrices.x),
                "r"(matrices.y), "r"(matrices.z), "r"(matrices.w)
                : "memory");
-}
-
-DEVICE void prefetch_l1(void const* global) { asm volatile("prefetch.global.L1 [%0];" ::"l"(global)); }
-
-/// @brief Asks L2 for the whole 16-byte vectors within a range. The plain `prefetch` brings one sector only.
-DEVICE void prefetch_l2(void const* global, int bytes) {
-  uint64_t const address = reinterpret_cast<uint64_t>(global), first = (address + 15) & ~15ull;
-  int const size = (bytes - int(first - address)) & ~15;
-  if (size > 0) asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(size));
 }
 
 }  // namespace cutlass_py::ptx

@@ -2,10 +2,10 @@
 /// @brief Takes a warp's `wgmma` accumulators through the epilogue to global memory.
 #pragma once
 
-#include "common/epilogue.cuh"
 #include "common/row_store.cuh"
 #include "hopper/mma.cuh"
 #include "hopper/ptx.cuh"
+#include "hopper/sources.cuh"
 
 namespace cutlass_py {
 
@@ -17,37 +17,25 @@ namespace cutlass_py {
 /// registers, and leave while the next tile's products run.
 class Writer {
  public:
+  static constexpr int kHeldPieces = kDeferStores ? kTileN / kPieceColumns : 0;
+
   DEVICE Writer(Params const& params, ptx::TensorMap const& map, char* staging, uint64_t policy)
       : params_(params), map_(map), staging_(staging), policy_(policy) {}
 
-  /// @brief Starts to bring in the sources' part of 16 rows, so that `write` does not wait on memory.
-  DEVICE void prefetch(Batch batch, int first_row, int first_column) const {
-    int const columns = min(kTileN, params_.n - first_column);
-    params_.sources.for_each([&](auto source, int) {
-      using Source = decltype(source);
-      constexpr int kSize = sizeof(typename Source::Element), kSector = 32 / kSize;
-      if constexpr (Source::kRowMajor && Source::kRowStep == Step::kZero) {
-        if (lane() * kSector < columns)
-          ptx::prefetch_l1(source.at(batch, 0, first_column + lane() * kSector));
-      } else if constexpr (Source::kRowMajor) {
-        if (lane() < min(16, params_.m - first_row))
-          ptx::prefetch_l2(source.at(batch, first_row + lane(), first_column), columns * kSize);
-        __syncwarp();
-      }
-    });
-  }
-
-  DEVICE void write(wgmma::Accumulators const& sums, Batch batch, int first_row, int first_column) {
-    store_all_held();
-    if (first_row >= params_.m) return;
-    Epilogue const epilogue{params_, batch, first_row + lane() / 4, first_column + lane() % 4 * 2};
+  /// @brief The pieces held from the tile before must have been stored.
+  template <class AnySources>
+  DEVICE void write(wgmma::Accumulators const& sums, AnySources const& sources, int atom, int first_row,
+                    int first_column) {
+    // Replacing the held outputs on every path shows the compiler when their registers are free.
+    if (!kDeferStores && first_row >= params_.m) return;
+    Batch const batch = sources.epilogue.batch;
     int const columns = min(kTileN, params_.n - first_column);
 #pragma unroll
     for (int piece = 0; piece < kTileN; piece += kPieceColumns) {
       if (!kDeferStores && piece >= columns) break;
-      Outputs const outputs = evaluate(epilogue, sums, piece);
+      Outputs const outputs = evaluate(sums, sources, atom, piece);
       if constexpr (kDeferStores) {
-        held_[piece / kPieceColumns] = outputs;
+        held_[piece / kPieceColumns] = bit_cast<Held>(outputs);
       } else if constexpr (kStoreByTma) {
         store_by_tma(outputs, {first_column + piece, first_row, batch.inner, batch.outer});
       } else if constexpr (kStoreByRows) {
@@ -61,29 +49,27 @@ class Writer {
         int const end = piece + kPieceColumns;
         if (end % Rows::kColumns == 0 || end >= columns) rows.flush(params_.m - first_row, columns - start);
       } else {
-        for_each_pair(piece, [&](int i, int row, int column) { epilogue.store(row, column, outputs[i]); });
+        for_each_pair(piece, [&](int i, int row, int column) {
+          sources.epilogue.store(64 * atom + row, column, outputs[i]);
+        });
       }
     }
     if constexpr (kDeferStores) {
       held_at_ = {first_column, first_row, batch.inner, batch.outer};
-      held_count_ = ceil_div(columns, kPieceColumns);
+      held_count_ = first_row < params_.m ? ceil_div(columns, kPieceColumns) : 0;
     }
   }
 
-  /// @brief Stores one of the pieces that `write` held back. Call it while the tensor cores are busy.
-  DEVICE void store_one_held() {
-    if constexpr (kDeferStores) {
-      if (held_count_ <= 0) return;
-      store_by_tma(held_[0], held_at_);
-      held_at_.x += kPieceColumns, --held_count_;
-      // Registers cannot be indexed at run time, so the queue moves up instead.
-#pragma unroll
-      for (int i = 1; i < kHeldPieces; ++i) held_[i - 1] = held_[i];
-    }
+  /// @brief Stores a piece that `write` held back. Call it for each while the tensor cores are busy.
+  DEVICE void store_held(int piece) {
+    if (piece >= held_count_) return;
+    int4 const at = {held_at_.x + piece * kPieceColumns, held_at_.y, held_at_.z, held_at_.w};
+    store_by_tma(bit_cast<Outputs>(held_[piece]), at);
   }
 
   DEVICE void finish() {
-    store_all_held();
+#pragma unroll
+    for (int piece = 0; piece < kHeldPieces; ++piece) store_held(piece);
     // Shared memory must outlive the stores that read it.
     if (kStoreByTma && lane() == 0) ptx::wait_for_store_reads<0>();
   }
@@ -91,8 +77,8 @@ class Writer {
  private:
   static constexpr int kPairs = kPieceColumns / 4, kRowBytes = kPieceColumns * sizeof(ElementD);
   static constexpr int kBuffers = kStoreByTma ? kStagingBytes / (16 * kRowBytes) : 1;
-  static constexpr int kHeldPieces = kDeferStores ? kTileN / kPieceColumns : 1;
   using Outputs = Vector<Vector<ElementD, 2>, kPairs>;
+  using Held = Bits<sizeof(Outputs)>;
   using Rows = RowStore<256>;
 
   static DEVICE int lane() { return threadIdx.x % 32; }
@@ -105,19 +91,18 @@ class Writer {
       if (piece + i / 2 * 8 < kTileN) visit(i, i % 2 * 8, piece + i / 2 * 8);
   }
 
-  static DEVICE Outputs evaluate(Epilogue const& epilogue, wgmma::Accumulators const& sums, int piece) {
-    Epilogue::Inputs<2> inputs[kPairs];
+  template <class AnySources>
+  static DEVICE Outputs evaluate(wgmma::Accumulators const& sums, AnySources const& sources, int atom,
+                                 int piece) {
+    Vector<Epilogue::Inputs<2>, 2> inputs[kPairs / 2];
     Outputs outputs;
-    for_each_pair(piece, [&](int i, int row, int column) { inputs[i] = epilogue.fetch<2>(row, column); });
     for_each_pair(piece, [&](int i, int row, int column) {
-      outputs[i] = epilogue.apply(sums.pair(row, column), inputs[i]);
+      if (row == 0) inputs[i / 2] = sources.inputs(atom, column);
+    });
+    for_each_pair(piece, [&](int i, int row, int column) {
+      outputs[i] = sources.epilogue.apply(sums.pair(row, column), inputs[i / 2][i % 2]);
     });
     return outputs;
-  }
-
-  DEVICE void store_all_held() {
-#pragma unroll 1
-    while (kDeferStores && held_count_ > 0) store_one_held();
   }
 
   /// The offset of an element in a buffer that TMA reads with the swizzle of `kRowBytes`.
@@ -153,7 +138,7 @@ class Writer {
   char* const staging_;
   uint64_t const policy_;
   int buffer_ = 0;
-  Outputs held_[kHeldPieces];
+  Held held_[kHeldPieces + 1];
   int4 held_at_;
   int held_count_ = 0;
 };

@@ -12,7 +12,10 @@ from .gpu import Gpu
 from .kernel import Kernel, Source
 from .scheduler import round_up, tile_scheduler
 
-_LAUNCH_MICROSECONDS = 1.8
+_LAUNCH_MICROSECONDS = 0.9
+_PACK_EFFICIENCY = 0.91
+_SLICE_MICROSECONDS = 0.1
+_PARTIALS_COST = 1.74
 _REDUCE_WIDTH = 4
 
 
@@ -47,7 +50,7 @@ def pack_kernel(problem: Problem, gpu: Gpu) -> Kernel:
 
 def pack_microseconds(problem: Problem, gpu: Gpu) -> float:
     moved = problem.batch_count * problem.m * (problem.n + problem.d.strides[2]) * problem.a.element.size
-    efficiency = 0.8 if 1 in problem.a.strides[2:] else 0.3
+    efficiency = _PACK_EFFICIENCY if 1 in problem.a.strides[2:] else 0.3
     return _LAUNCH_MICROSECONDS + moved / (efficiency * gpu.bytes_per_microsecond)
 
 
@@ -65,8 +68,8 @@ def reduce_kernel(problem: Problem, gpu: Gpu) -> Kernel:
 
 def reduce_microseconds(problem: Problem, gpu: Gpu) -> float:
     outputs = problem.batch_count * problem.m * problem.n
-    moved = outputs * (problem.k * problem.accumulator.size + problem.d.element.size)
-    return _LAUNCH_MICROSECONDS + 0.02 * problem.k + moved / gpu.bytes_per_microsecond
+    moved = outputs * (_PARTIALS_COST * problem.k * problem.accumulator.size + problem.d.element.size)
+    return _LAUNCH_MICROSECONDS + _SLICE_MICROSECONDS * problem.k + moved / gpu.bytes_per_microsecond
 
 
 def pass_kernel(

@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple
 from ...core import elements as e
 from ...core.elements import ElementType
 from ..problem import KernelConfig, Mnk, Operand, Problem, UnsupportedError
-from .codegen import problem_header
+from . import wgmma_cost
+from .codegen import problem_header, widest_access
 from .gpu import Gpu
 from .kernel import Kernel, Source, TensorMap
 from .scheduler import ceil_div, round_up, split_choices, tile_scheduler
-from .wgmma_cost import estimate
 
 _PTX_TYPES = {
     e.half_t: "f16",
@@ -44,7 +44,8 @@ _ROW_STORE_BYTES = 16 * (256 + 16)
 TILES = (
     *((128, n, False) for n in (256, 224, 192, 160, 128, 96, 64, 32, 16)),
     *((64, n, False) for n in (128, 96, 64, 32, 16)),
-    *((256, n, False) for n in (128, 64, 32, 16)),
+    *((192, n, False) for n in (192, 160, 128, 96, 64, 32, 16)),
+    *((256, n, False) for n in (192, 160, 128, 96, 64, 32, 16)),
     *((128, n, True) for n in (192, 160, 128, 96, 64, 32, 16)),
     *((64, n, True) for n in (256, 192, 128, 96, 64, 32, 16)),
 )
@@ -70,15 +71,15 @@ def candidates(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
 
 
 def microseconds(problem: Problem, config: KernelConfig, gpu: Gpu) -> float:
-    return estimate(
-        problem,
-        config,
-        gpu,
-        *store(problem, config.warp)[:2],
-        _defers_stores(problem, config),
-        _is_mn_major(problem.a),
-        _is_mn_major(problem.b.transposed()),
+    by, piece_columns, _ = store(problem, config.warp)
+    design = wgmma_cost.Design(
+        by,
+        piece_columns,
+        by == "tma" and _defers_stores(problem, config),
+        _early_sources(problem, config).matrices.bit_count(),
+        (_is_mn_major(problem.a), _is_mn_major(problem.b.transposed())),
     )
+    return wgmma_cost.microseconds(problem, config, design, gpu)
 
 
 def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
@@ -103,6 +104,7 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
     # Registers change hands between whole warpgroups; a lone consumer needs none.
     threads = 128 * consumers + (128 if consumers > 1 else 32)
     mn_major_a, mn_major_b = _is_mn_major(problem.a), _is_mn_major(problem.b.transposed())
+    early = _early_sources(problem, config)
     header = problem_header(
         problem,
         access=(1, 1),
@@ -119,6 +121,8 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
         kStoreByTma=output.by == "tma",
         kStoreByRows=output.by == "rows",
         kDeferStores=output.by == "tma" and _defers_stores(problem, config),
+        kEarlyRows=early.rows,
+        kEarlyMatrices=early.matrices,
         kPieceColumns=output.piece_columns,
         kStagingBytes=staging,
         kProducerRegisters=_REGISTERS[consumers][0],
@@ -140,7 +144,7 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
         arguments=(
             scheduler,
             struct.pack("2i", *config.cluster),
-            struct.pack("3Qq", *_policies(problem, config, gpu), _prefetch_steps(problem, config)),
+            struct.pack("3Qq", *_policies(problem, config, gpu), _prefetch_steps(problem, config, gpu)),
         ),
         # The kernel takes three maps whether or not it stores by TMA.
         tensor_maps=(map_a, map_b, _output_map(problem, config, output) if output.by == "tma" else map_a),
@@ -153,8 +157,13 @@ def _band(problem: Problem, config: KernelConfig) -> int:
     return 2048
 
 
-def _prefetch_steps(problem: Problem, config: KernelConfig) -> int:
-    return max(1, (64 << 10) // _stage_bytes(problem, config.tile))
+def _prefetch_steps(problem: Problem, config: KernelConfig, gpu: Gpu) -> int:
+    """Steps to ask L2 for while the previous kernel ends, which pays only if memory bounds several waves."""
+    m, n, k, tile = problem.m, problem.n, problem.k, config.tile
+    tiles = ceil_div(m, tile.m) * ceil_div(n, tile.n) * problem.batch_count
+    if tiles < 2 * gpu.processors or m * n * k > 256 * (m * k + n * k + m * n):
+        return 0
+    return max(1, (96 << 10) // _stage_bytes(problem, tile))
 
 
 def _policies(problem: Problem, config: KernelConfig, gpu: Gpu) -> tuple[int, int, int]:
@@ -162,13 +171,16 @@ def _policies(problem: Problem, config: KernelConfig, gpu: Gpu) -> tuple[int, in
     if config.split_k > 1:
         # The reduction reads the partial sums at once.
         return _EVICT_FIRST, _EVICT_FIRST, _EVICT_NORMAL
-    output = problem.m * problem.n * problem.d.element.size
-    floods = output > 2 * (problem.m + problem.n) * problem.k * problem.a.element.size
-    return (
-        _EVICT_NORMAL,
-        _EVICT_NORMAL,
-        _EVICT_FIRST if floods and output * problem.batch_count > gpu.l2_bytes else _EVICT_NORMAL,
-    )
+    m, n, depth = problem.m, problem.n, problem.batch_count * problem.k * problem.a.element.size
+    output = problem.batch_count * m * n * problem.d.element.size
+    if output > max(2 * (m + n) * depth, gpu.l2_bytes):
+        # It would wash the operands out.
+        return _EVICT_NORMAL, _EVICT_NORMAL, _EVICT_FIRST
+    # A large operand that is read once would wash out the small one, and the output.
+    is_small = output + min(m, n) * depth < gpu.l2_bytes // 4 < max(m, n) * depth
+    once_a = is_small and m > n and n <= config.tile.n * config.cluster[1]
+    once_b = is_small and n > m and m <= config.tile.m * config.cluster[0]
+    return _EVICT_FIRST if once_a else _EVICT_NORMAL, _EVICT_FIRST if once_b else _EVICT_NORMAL, _EVICT_NORMAL
 
 
 def packing(operand: Operand, extent: int, k: int) -> Literal["rows", "columns"] | None:
@@ -206,10 +218,11 @@ def _candidates(problem: Problem, gpu: Gpu, transposed: bool) -> list[KernelConf
             continue
         tile, warp = (
             Mnk(tile_m, tile_n, tile_k),
-            Mnk(tile_m if ping_pong else max(64, tile_m // 2), tile_n, tile_k),
+            Mnk(tile_m if ping_pong else 128 if tile_m == 256 else 64, tile_n, tile_k),
         )
         # A lone consumer leaves room for a second block: this kernel's, or the next one's.
-        warps, room = (8, gpu.shared_bytes) if ping_pong or tile_m > 64 else (4, _half(gpu))
+        warps = 8 if ping_pong else 4 * tile_m // warp.m
+        room = gpu.shared_bytes if warps > 4 else _half(gpu)
         rows, columns = ceil_div(problem.m, tile_m), ceil_div(problem.n, tile_n)
         for split_k in split_choices(problem, tile, gpu.processors):
             # Partial sums are stored differently, so leave room for any way.
@@ -278,10 +291,34 @@ def _defers_stores(problem: Problem, config: KernelConfig) -> bool:
     """Whether a tile's outputs can wait in registers beside the next tile's sums."""
     if config.ping_pong or config.warp.m > 64 or _promotes(problem) or _consumers(config) > 2:
         return False
-    # A whole matrix among the sources needs those registers for its loads.
-    if any(source.strides[2] for source in problem.sources):
+    # A matrix that loads late needs those registers.
+    early = _early_sources(problem, config).matrices
+    if any(source.strides[2] and not early >> slot & 1 for slot, source in enumerate(problem.sources)):
         return False
     return _registers(problem, config) + config.tile.n * problem.d.element.size // 8 <= 192
+
+
+class Early(NamedTuple):
+    """A bit for each source that loads during the products; see ``kernels/hopper/sources.cuh``."""
+
+    rows: int
+    matrices: int
+
+
+def _early_sources(problem: Problem, config: KernelConfig) -> Early:
+    consumers = _consumers(config)
+    free = {1: 160, 2: 192, 3: 96, 4: 64}[consumers] - _registers(problem, config)
+    rows = matrices = 0
+    for slot, source in enumerate(problem.sources):
+        if source.element.size > 4:
+            continue
+        registers = config.warp.m // 64 * config.tile.n // 4 * ceil_div(source.element.size, 2)
+        in_pairs = source.strides[3] == 1 and widest_access(source, problem.m, problem.n) > 1
+        if not source.strides[2] and rows.bit_count() < 2:
+            rows |= 1 << slot
+        elif source.strides[2] and in_pairs and registers <= free:
+            matrices, free = matrices | 1 << slot, free - registers
+    return Early(rows, matrices)
 
 
 def _registers(problem: Problem, config: KernelConfig) -> int:
