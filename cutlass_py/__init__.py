@@ -1,9 +1,10 @@
 """CUTLASS's documented API in Python, on its own CUDA kernels, with a CPU back end."""
 
-from . import arch, epilogue, gemm, layout, library, reference, v1
+import importlib
+from typing import TYPE_CHECKING
+
+from . import arch
 from ._version import __version__
-from .backends.include import get_include
-from .core.blocked_layouts import MatrixLayout
 from .core.coord import Coord, make_Coord
 from .core.elements import (
     bfloat16_t,
@@ -52,12 +53,43 @@ from .core.status import Status, cutlassGetStatusString
 from .core.tensor_ref import TensorRef, TensorRef_aligned, make_TensorRef
 from .core.tensor_view import TensorView, make_TensorView
 from .core.tile_enums import GemmOperand, MemorySpace
-from .core.type_ids import ComplexTransform
 from .core.wmma import WmmaFragmentArray
-from .epilogue.thread._convert import NumericConverter
-from .gemm._fragment import Copy, Fragment
-from .gemm._tile_iterator import TileLoadIterator, TileStoreIterator
 from .linalg import MatmulPlan, matmul
+
+# Most of CUTLASS's classes load on first use, since they take longer to import than all the rest.
+_NAMESPACES = ("epilogue", "gemm", "layout", "library", "reference", "v1")
+_HOMES = {
+    "ComplexTransform": "core.type_ids",
+    "Copy": "gemm._fragment",
+    "Fragment": "gemm._fragment",
+    "MatrixLayout": "core.blocked_layouts",
+    "NumericConverter": "epilogue.thread._convert",
+    "TileLoadIterator": "gemm._tile_iterator",
+    "TileStoreIterator": "gemm._tile_iterator",
+    "get_include": "backends.include",
+}
+
+if TYPE_CHECKING:
+    from . import epilogue, gemm, layout, library, reference, v1
+    from .backends.include import get_include
+    from .core.blocked_layouts import MatrixLayout
+    from .core.type_ids import ComplexTransform
+    from .epilogue.thread._convert import NumericConverter
+    from .gemm._fragment import Copy, Fragment
+    from .gemm._tile_iterator import TileLoadIterator, TileStoreIterator
+else:
+
+    def __getattr__(name):
+        if name in _NAMESPACES:
+            return importlib.import_module(f".{name}", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+        return globals()[name]
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "Array",

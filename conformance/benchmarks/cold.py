@@ -5,6 +5,7 @@ import sys
 import time
 
 import cupy
+import numpy as np
 from cuda.bindings import nvrtc
 
 import cutlass_py as cutlass
@@ -12,7 +13,7 @@ from cutlass_py.backends.cuda import cache
 
 
 def first_call():
-    a = cupy.ones((8, 1024, 1024), cupy.float16)
+    a = cupy.asarray(np.ones((8, 1024, 1024), np.float16))  # `cupy.ones` would warm NVRTC up.
     cupy.cuda.runtime.deviceSynchronize()
     start = time.perf_counter()
     d = cutlass.matmul(a, a)

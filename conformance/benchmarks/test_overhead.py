@@ -19,7 +19,8 @@ def cold(request, gpu, tmp_path):
         process = subprocess.run(
             [sys.executable, "-m", "conformance.benchmarks.cold", *arguments],
             cwd=request.config.rootpath,
-            env=os.environ | {"CUTLASS_PY_CACHE_DIR": str(tmp_path)},
+            # NVRTC also has a cache, in the driver.
+            env=os.environ | {"CUTLASS_PY_CACHE_DIR": str(tmp_path), "CUDA_CACHE_DISABLE": "1"},
             stdout=subprocess.PIPE,
             check=True,
         )

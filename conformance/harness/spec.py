@@ -163,7 +163,9 @@ def resolve_path(path: str) -> Any:
 
 def evaluate(code: str, **names: Any) -> Any:
     """The value of a Python expression over the package's top-level names and ``np``."""
-    return eval(code, {**vars(importlib.import_module(PACKAGE)), "np": np, **names})
+    package = importlib.import_module(PACKAGE)
+    exported = {name: getattr(package, name) for name in package.__all__}
+    return eval(code, {**exported, "np": np, **names})
 
 
 class Spec:

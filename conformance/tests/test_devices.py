@@ -30,11 +30,14 @@ def test_dask_example(flags):
 
 @on_gpu_libraries
 @pytest.mark.parametrize("current", ["none", "another"])
-def test_a_call_uses_its_arrays_context_and_restores_the_threads(library, current):
+@pytest.mark.parametrize("is_repeated", [False, True])
+def test_a_call_uses_its_arrays_context_and_restores_the_threads(library, current, is_repeated):
     """Another card's being current looks like this to the launch."""
     a, b = whole_values((264, 72), (72, 136), dtype="float16")
     x, y, out = library.array(a), library.array(b), library.array(np.zeros((264, 136)), "float32")
     plan = cutlass.MatmulPlan(x, y, out=out)
+    if is_repeated:
+        plan(library.array(0 * a), y, out=out)
 
     def work():
         versioned = (None,) * (driver.api().CUDA_VERSION >= 13000)

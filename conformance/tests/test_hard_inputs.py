@@ -201,6 +201,18 @@ def test_processes_race_on_an_empty_cache_and_survive_a_cut_file(tmp_path):
     assert run(1) == ["64.0"]
 
 
+def test_names_that_load_on_first_use_are_listed_and_found():
+    script = """
+        import sys
+        import cutlass_py
+
+        print("cutlass_py.gemm" in sys.modules, set(cutlass_py.__all__) <= set(dir(cutlass_py)))
+        from cutlass_py import *
+        print(Fragment.__name__, gemm.__name__, hasattr(cutlass_py, "absent"))
+    """
+    assert output(start(script)).split() == ["False", "True", "Fragment", "cutlass_py.gemm", "False"]
+
+
 def test_importing_touches_neither_cuda_nor_pytorch():
     script = """
         import sys

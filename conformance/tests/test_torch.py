@@ -236,7 +236,14 @@ def test_compiled_training(compiled, random, dynamic):
     function = compiled(ours, fullgraph=True, dynamic=dynamic)
     for rows in (3, 7) if dynamic else (3,):
         tensors = random((2, rows, 4), (4, 5), (rows, 5), (5,))
-        assert_like_eager(function, tensors, alpha=0.5, activation="silu" if dynamic else "relu")
+        assert_like_eager(function, tensors, alpha=1 / rows, activation="silu" if dynamic else "relu")
+
+
+def test_an_exported_layer_takes_any_batch(torch, device, random):
+    layer = cutlass.torch.Linear(4, 5, device=device, dtype=torch.double, activation="relu")
+    x, longer = random((3, 4), (9, 4), requires_grad=False)
+    program = torch.export.export(layer, (x,), dynamic_shapes=[{0: torch.export.Dim("batch")}])
+    torch.testing.assert_close(program.module()(longer), (longer @ layer.weight.T + layer.bias).relu())
 
 
 def test_compiled_inference(torch, device, compiled, random):

@@ -43,14 +43,19 @@ def recognizer(tensors: Sequence[Any], addresses: Sequence[int]) -> Recognizer |
         are_alike = guards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
     except (AttributeError, TypeError):  # It is private to PyTorch, and `identify` is only slower.
         return None
+    address_of = torch.Tensor.data_ptr
     count, may_record = len(tensors), any(tensor.requires_grad for tensor in tensors)
 
     def recognize(arrays: Sequence[Any]) -> list[int] | None:
         if len(arrays) != count or not are_alike(*arrays) or (may_record and torch.is_grad_enabled()):
             return None
+        if count == 3:  # The commonest, and a loop would take as long as the reading.
+            first, second, third = arrays
+            x, y, z = address_of(first), address_of(second), address_of(third)
+            return [x, y, z] if x and y and z and not (x | y | z) & _MISALIGNMENT else None
         addresses = []
         for tensor in arrays:
-            address = tensor.data_ptr()
+            address = address_of(tensor)
             if address & _MISALIGNMENT or not address:
                 return None
             addresses.append(address)

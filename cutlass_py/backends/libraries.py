@@ -34,6 +34,7 @@ def empty(
         return empty(library, device, shape, element, None)
 
 
+@functools.lru_cache(maxsize=256)
 def allocator(
     library: LibraryName, device: int, shape: tuple[int, ...], element: ElementType
 ) -> Callable[[], tuple[Any, int]]:
@@ -41,9 +42,10 @@ def allocator(
     if library != "torch":
         return functools.partial(empty, library, device, shape, element, None)
     new, dtype, place = sys.modules["torch"].empty, _torch_dtype(element), _torch_device(device)
+    sizes = shape or ((),)  # PyTorch parses loose sizes much faster than a tuple.
 
     def allocate() -> tuple[Any, int]:
-        tensor = new(shape, dtype=dtype, device=place)
+        tensor = new(*sizes, dtype=dtype, device=place)
         return tensor, tensor.data_ptr()
 
     return allocate

@@ -50,7 +50,7 @@ class Call:
             _check_out(self.out, self.shape)
 
         self._read = [a, b, *sources.values()]
-        self._has_unread_c = len(extras) > len(sources)
+        self._has_extras = bool(extras)
         self._config = config
         self._allocate = libraries.allocator(self.library, self.device, self.shape, self.element)
         self._mark_written = out and libraries.write_marker(out.library)
@@ -76,17 +76,17 @@ class Call:
                 return out
         if out is None:
             out, target = self._allocate() if stream is None else self._allocate_on(stream)
+            addresses.append(target)
         else:
-            target = addresses.pop()
+            target = addresses[-1]
             if self._mark_written:
                 self._mark_written((out,))
             for i, low, high in self._windows:
                 if low < addresses[i] - target < high and self._is_clobbered(i, addresses[i], target):
                     self._run_by_detour(addresses, target, scalars, stream)
                     return out
-        if self._has_unread_c:
-            addresses.pop()
-        addresses.insert(2, target)
+        if self._has_extras:
+            addresses = [addresses[0], addresses[1], target, *addresses[2 : len(self._read)]]
         self._product.run(addresses, scalars, self.library, stream)
         return out
 

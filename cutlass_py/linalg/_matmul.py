@@ -146,15 +146,19 @@ def _is_traced(torch: Any) -> bool:
     )
 
 
-def _must_dispatch(torch: Any, arrays: tuple[Any, ...]) -> bool:
-    """Whether autograd, autocast or a transform has to see the call."""
+def is_watched(torch: Any, a: Any) -> bool:
+    """Whether a compiler, a tracer or a transform has to see a call on `a`."""
     state = torch._C
     return bool(
-        (torch.is_grad_enabled() and state._any_requires_grad(*arrays))
-        or state._is_any_autocast_enabled()
-        or state._are_functorch_transforms_active()
-        or state._is_tracing()
-        or arrays[0].is_meta
+        _is_traced(torch) or state._are_functorch_transforms_active() or state._is_tracing() or a.is_meta
+    )
+
+
+def _must_dispatch(torch: Any, arrays: tuple[Any, ...]) -> bool:
+    return bool(
+        (torch.is_grad_enabled() and torch._C._any_requires_grad(*arrays))
+        or torch._C._is_any_autocast_enabled()
+        or is_watched(torch, arrays[0])
     )
 
 

@@ -13,7 +13,7 @@ from torch.nn import functional
 from ..backends.cuda.lifetimes import hold
 from ..backends.libraries import torch_stream
 from ..core.elements import element_type
-from ..linalg._matmul import run_directly
+from ..linalg._matmul import is_watched, run_directly
 from ..linalg._recipe import as_number, check_activation
 from . import _operator
 
@@ -57,7 +57,9 @@ def dispatch(
         return result
 
     given = {"a": a, "b": b, "c": c, "bias": bias, "out": out}
-    given.update({f"epilogue_inputs[{i}]": x for i, x in enumerate(epilogue_inputs)})
+    for i, x in enumerate(epilogue_inputs):
+        given[f"epilogue_inputs[{i}]"] = x
+    given = {name: x for name, x in given.items() if x is not None}
     tensors = {name: x for name, x in given.items() if isinstance(x, Tensor)}
     is_training = _needs_gradient(tensors, epilogue)
 
@@ -66,16 +68,21 @@ def dispatch(
         dtype = torch.get_autocast_dtype(a.device.type)
         a, b, tf32 = a.to(dtype), b.to(dtype), False
 
-    are_tensors = all(x is None or name in tensors for name, x in given.items()) and b is not None
+    are_tensors = len(tensors) == len(given) and b is not None
     if epilogue is not None or len(epilogue_inputs) or stream is not None or not are_tensors:
         options = activation, epilogue, epilogue_inputs, out, out_dtype, tf32, batch_invariant
         return _run_outside_graph(a, b, c, alpha, beta, bias, *options, stream)
 
     check_activation(activation)
     apart = _APART_IN_TRAINING.get(activation) if is_training and not batch_invariant else None
-    scales = as_number(alpha, "alpha"), None if beta is None else as_number(beta, "beta")
+    scales = _scale(alpha, "alpha"), None if beta is None else _scale(beta, "beta")
     dtype = _result_type(out, out_dtype)
-    d = _operator.matmul(a, b, c, bias, *scales, None if apart else activation, dtype, tf32, batch_invariant)
+    # Only the operator resolves lazily conjugated tensors.
+    if is_watched(torch, a) or a.is_complex():
+        multiply = _operator.matmul
+    else:
+        multiply = _operator.Eagerly.apply if is_training else _operator.run
+    d = multiply(a, b, c, bias, *scales, None if apart else activation, dtype, tf32, batch_invariant)
     if out is None:
         return apart(d) if apart else d
     if out.shape != d.shape or out.device != d.device:
@@ -103,6 +110,10 @@ def _needs_gradient(tensors: dict[str, Tensor], epilogue: object) -> bool:
     if "out" in tensors:
         raise ValueError(f"{names[0]} requires a gradient, which cannot be recorded when out is given")
     return True
+
+
+def _scale(value: Any, name: str) -> Any:
+    return value if isinstance(value, (torch.SymInt, torch.SymFloat)) else as_number(value, name)
 
 
 def _is_autocast(tensor: Tensor) -> bool:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..core.elements import element_type
+from ..linalg._matmul import matmul as our_matmul
 from ..linalg._matmul import run_directly
 from ..linalg._types import default_result
 
@@ -31,7 +32,7 @@ FROM_ARGUMENT = {
 }
 
 
-def _run(
+def run(
     a: Tensor,
     b: Tensor,
     c: Tensor | None = None,
@@ -43,10 +44,10 @@ def _run(
     tf32: bool = False,
     batch_invariant: bool = False,
 ) -> Any:
-    with torch.no_grad():
-        return run_directly(
-            a, b, c, alpha, beta, bias, activation, None, (), None, out_dtype, tf32, batch_invariant, None
-        )
+    """The operator's work. No tensor may need a gradient."""
+    return run_directly(
+        a, b, c, alpha, beta, bias, activation, None, (), None, out_dtype, tf32, batch_invariant, None
+    )
 
 
 def _empty_result(a: Tensor, b: Tensor, *options: Any) -> Tensor:
@@ -113,13 +114,18 @@ def _factor_gradient(ctx: Any, index: int, grad: Tensor, other: Tensor, alpha: A
 
     # A gradient would lose most of its bits as fp8.
     operands = torch.bfloat16 if dtype.itemsize == 1 else dtype
-    grad, other = grad.to(operands), other.to(operands).mH
+    grad, other = (x if x.dtype is operands else x.to(operands) for x in (grad, other))
+    if dtype.is_complex:
+        grad, other = grad.resolve_conj(), other.conj().resolve_conj()
+    grad, other = grad.resolve_neg(), other.mT
     left, right = _fold_broadcast(*((other, grad) if index else (grad, other)), shape[:-2])
-    options = None, None, alpha, None, None, dtype, ctx.tf32
+    options = {"alpha": alpha, "out_dtype": dtype, "tf32": ctx.tf32}
     # Autograd copies a gradient that is not laid out like its tensor, as that of `weight.T` would be.
     if ctx.column_major[index]:
-        return matmul(right.mT, left.mT, *options).mT.reshape(shape)
-    return matmul(left, right, *options).reshape(shape)
+        product = our_matmul(right.mT, left.mT, **options).mT
+    else:
+        product = our_matmul(left, right, **options)
+    return product if product.shape == shape else product.reshape(shape)
 
 
 def _fold_broadcast(left: Tensor, right: Tensor, batch: tuple[int, ...]) -> tuple[Tensor, Tensor]:
@@ -141,7 +147,21 @@ def _fold_broadcast(left: Tensor, right: Tensor, batch: tuple[int, ...]) -> tupl
     return fold(left.mT).mT, fold(right)
 
 
-_definition = torch.library.custom_op("cutlass_py::matmul", _run, mutates_args=(), schema=_SCHEMA)
+class Eagerly(torch.autograd.Function):
+    """The operator and its gradients for when only autograd watches, at a fraction of the host time."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Tensor:
+        output = run(*inputs)
+        _save(ctx, inputs, output)
+        return output
+
+    backward = staticmethod(_backward)
+
+
+_definition = torch.library.custom_op(
+    "cutlass_py::matmul", torch.no_grad()(run), mutates_args=(), schema=_SCHEMA
+)
 _definition.register_fake(_empty_result)
 _definition.register_autograd(_backward, setup_context=_save)
 

@@ -81,9 +81,7 @@ def main(arguments=None):
     for copies in (1, 200) if options.gpu else ():
         tokens = tokenizer(SENTENCES * copies, padding="max_length", max_length=128, return_tensors="pt")
         theirs, mine = milliseconds((eager, ours), tokens.to(device))
-        print(
-            f"{len(SENTENCES) * copies:4} x 128 tokens: {mine:.2f} ms, against PyTorch's {theirs:.2f} ms"
-        )
+        print(f"{len(SENTENCES) * copies:4} x 128 tokens: {mine:.2f} ms, against PyTorch's {theirs:.2f} ms")
     return 0 if cosine > LEAST_COSINE else 1
 
 

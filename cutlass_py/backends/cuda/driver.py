@@ -30,14 +30,9 @@ def api() -> Any:
 
 
 @functools.cache
-def raw_api(blocks: bool = True) -> ctypes.CDLL:
-    """The same library through ctypes, whose calls with ready-made arguments cost far less.
-
-    A function that never `blocks` saves the time of releasing the interpreter's lock.
-    """
-    return (ctypes.CDLL if blocks else ctypes.PyDLL)(
-        "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
-    )
+def raw_api() -> ctypes.CDLL:
+    """The same library through ctypes, whose calls with ready-made arguments cost far less."""
+    return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
 
 
 def check(status: int, name: str) -> None:
@@ -82,6 +77,12 @@ def gpu(device: int) -> Gpu:
 def context(device: int) -> int:
     """The device's primary context, which CuPy and PyTorch use too."""
     return int(call("cuDevicePrimaryCtxRetain", call("cuDeviceGet", device)))
+
+
+def is_current(device: int) -> bool:
+    current = ctypes.c_void_p()
+    raw_api().cuCtxGetCurrent(ctypes.byref(current))
+    return current.value == context(device)
 
 
 @contextlib.contextmanager

@@ -39,7 +39,7 @@ class Launch:
     def __init__(self, step: Step, kernel: Kernel, device: int) -> None:
         self._kernel = kernel
         self._function = driver.Function(kernel.source, kernel.entry, device, kernel.shared_bytes)
-        self._config = self._configure(device)
+        self._config, self._stream = self._configure(device), 0
 
         self.params = Params(step.problem, step.config)
         words = memoryview(self.params.buffer).cast("Q")
@@ -70,13 +70,23 @@ class Launch:
 
     def enqueue(self, addresses: Sequence[int], stream: int) -> None:
         """The device's context must be current."""
+        if status := self.attempt(addresses, stream):
+            driver.check(status, f"the launch of {self._kernel.entry}")
+
+    def attempt(self, addresses: Sequence[int], stream: int) -> int:
+        """`enqueue`, returning the driver's status."""
         for words, word, buffer in self._slots:
             words[word] = addresses[buffer]
         if self._maps_to_encode:
             self._encode_maps(addresses)
-        self._config.stream = stream
-        if status := self._launch(*self._arguments):
-            driver.check(status, f"the launch of {self._kernel.entry}")
+        if stream != self._stream:
+            self._config.stream = self._stream = stream
+        return self._launch(*self._arguments)  # type: ignore[no-any-return]
+
+    @property
+    def only_patches(self) -> bool:
+        """Whether `attempt` asks nothing of the driver but the launch."""
+        return not self._maps_to_encode
 
     def _encode_maps(self, addresses: Sequence[int]) -> None:
         """Maps are opaque, so one is patched in place from now on only if it is seen to allow that."""

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import ctypes
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...core.arrays import LibraryName
@@ -37,34 +36,36 @@ class CudaPlan:
 
         self._scalars: Sequence[Any] | None = None
         self._lock = threading.Lock()
-        self._context, self._current = driver.context(device), ctypes.c_void_p()
-        self._get_current = driver.raw_api(blocks=False).cuCtxGetCurrent
-        self._current_pointer = ctypes.byref(self._current)
+        self._repeat: Callable[[Sequence[int], int], int] | None = None
 
     def run(
         self, addresses: Sequence[int], scalars: Sequence[Any], library: LibraryName, stream: Any = None
     ) -> None:
-        device = self._device
-        stream = stream_getter(library)(device) if stream is None else libraries.stream_handle(stream)
+        stream = stream_getter(library)(self._device) if stream is None else libraries.stream_handle(stream)
         with self._lock:
-            self._get_current(self._current_pointer)
-            if self._current.value == self._context:
-                if scalars is not self._scalars and self._launches:
-                    # Only the last kernel applies the epilogue. A plan passes the same tuple every time.
-                    self._launches[-1].params.set_scalars(scalars)
-                    self._scalars = scalars if isinstance(scalars, tuple) else None
-                if self._scratch_bytes:
-                    self._enqueue_with_scratch(addresses, library, stream)
-                else:
-                    for launch in self._launches:
-                        launch.enqueue(addresses, stream)
+            if scalars is not self._scalars and self._launches:
+                # Only the last kernel applies the epilogue. A plan passes the same tuple every time.
+                self._launches[-1].params.set_scalars(scalars)
+                self._scalars = scalars if isinstance(scalars, tuple) else None
+            # A lone kernel is simply tried: the driver refuses it if another context is current.
+            if (repeat := self._repeat) and not repeat(addresses, stream):
                 return
-        with driver.on_device(device):
-            self.run(addresses, scalars, library, stream)
+            if driver.is_current(self._device):
+                self._enqueue(addresses, library, stream)
+            else:
+                with driver.on_device(self._device):
+                    self._enqueue(addresses, library, stream)
 
-    def _enqueue_with_scratch(self, addresses: Sequence[int], library: LibraryName, stream: int) -> None:
-        """The pool gives the scratch memory out again only for later work on `stream`."""
-        # CuPy's pool knows nothing of graphs, so there the graph owns the memory.
+    def _enqueue(self, addresses: Sequence[int], library: LibraryName, stream: int) -> None:
+        if not self._scratch_bytes:
+            for launch in self._launches:
+                launch.enqueue(addresses, stream)
+            if len(self._launches) == 1 and launch.only_patches:
+                self._repeat = launch.attempt
+            return
+
+        # A pool gives the scratch out again only for later work on `stream`. But CuPy's knows nothing of
+        # graphs, so there the graph owns it.
         is_in_graph = library == "cupy" and int(driver.call("cuStreamIsCapturing", stream))
         if is_in_graph:
             scratch = int(driver.call("cuMemAllocAsync", self._scratch_bytes, stream))
