@@ -52,8 +52,8 @@ def dispatch(
         options = activation, epilogue, epilogue_inputs, out, out_dtype, tf32, batch_invariant
         with torch.cuda.stream(stream):
             result = dispatch(a, b, c, alpha, beta, bias, *options, None)
-        if not torch.compiler.is_compiling() and stream != torch.cuda.current_stream(device):
-            hold((a, b, c, bias, *epilogue_inputs, out), device, stream.cuda_stream)
+        if not torch.compiler.is_compiling():
+            hold((a, b, c, bias, *epilogue_inputs, out), "torch", device, stream.cuda_stream)
         return result
 
     given = {"a": a, "b": b, "c": c, "bias": bias, "out": out}
