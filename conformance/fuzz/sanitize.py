@@ -1,7 +1,6 @@
 """Runs every kernel family under compute-sanitizer: `python -m conformance.fuzz.sanitize`.
 
-Each array has an allocation of its own, with no guard bands. It ends with the aligned 16 bytes that hold the
-last element, since kernels load unaligned rows as the aligned vectors that cover them.
+Each array has an allocation of its own and no guard bands, so that one byte past its end is an error.
 """
 
 import os

@@ -155,8 +155,7 @@ class Placed:
         span = 1 + sum(
             max(extent - 1, 0) * step for extent, step in zip(self.shape, self.strides, strict=True)
         )
-        vectors = math.ceil((layout.offset + span) * values.itemsize / 16)
-        self.before = np.full(16 * vectors + 2 * GUARD_BYTES, POISON, np.uint8)
+        self.before = np.full((layout.offset + span) * values.itemsize + 2 * GUARD_BYTES, POISON, np.uint8)
         self._view(NUMPY, self.before)[...] = values
         self.buffer = library.upload(self.before)
         self.array = self._view(library, self.buffer)
