@@ -26,6 +26,7 @@ struct Tensor {
   using Element = Element_;
   static constexpr Step kRowStep = kRowStep_, kColumnStep = kColumnStep_;
   static constexpr int kAccess = kAccess_;
+  static constexpr bool kIsListed = kListing != Listing::kNone;
   static constexpr bool kRowMajor = kColumnStep == Step::kOne;
   static constexpr bool kColumnMajor = kRowStep == Step::kOne && !kRowMajor;
 
