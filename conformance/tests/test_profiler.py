@@ -1,6 +1,7 @@
 """``cutlass-py profile``."""
 
 import csv
+import functools
 import re
 import shlex
 from pathlib import Path
@@ -12,7 +13,7 @@ from typer.testing import CliRunner
 
 import cutlass_py as cutlass
 from cutlass_py.cli import _devices, app
-from cutlass_py.cli._profile import kernels, options
+from cutlass_py.cli._profile import kernels, measure, options
 
 SMALL = "--m=48 --n=32 --k=64 --profiling-iterations=2 --warmup-iterations=1"
 SGEMM = "cutlass_simt_sgemm_128x128_8x2_nn_align1"
@@ -271,6 +272,20 @@ def test_calls_are_counted(after_each_call, flags, calls):
     after_each_call(outputs.append)
     rows(f"{SMALL} {flags}")
     assert len(outputs) == calls
+
+
+def test_kernels_that_take_turns_each_get_their_own_mean():
+    order, costs = [], {"a": 2.0, "b": 5.0}
+
+    class Clock(_devices.Device):
+        def seconds(self, turns, in_graph):
+            for turn in turns:
+                turn.take()
+            return [turn.length * costs[turn.calls[0].args[0]] for turn in turns]
+
+    bench = measure.Bench(options.parse(["--warmup-iterations=1", "--profiling-iterations=7"]), Clock(), None)
+    assert bench._seconds([[functools.partial(order.append, x)] for x in costs]) == pytest.approx([2, 5])
+    assert "".join(order) == "ab" + "ab" + "ab" + "bbaa" + "aabb" + "bbaa"
 
 
 def test_arrays_rotate_through_three_times_the_cache(after_each_call):

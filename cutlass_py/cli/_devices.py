@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import functools
 import importlib.util
 import itertools
 import math
@@ -13,7 +12,7 @@ import platform
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import typer
@@ -21,9 +20,19 @@ import typer
 from ..backends.cuda.gpu import Gpu
 from ..core.arrays import CPU, LibraryName
 
-Calls = Sequence[Callable[[], object]]
-
 _CALLS_IN_A_GRAPH = 256
+
+
+class Turn(NamedTuple):
+    """`length` calls in a row, which go round `calls` from the one numbered `first`."""
+
+    calls: Sequence[Callable[[], object]]
+    length: int
+    first: int = 0
+
+    def take(self) -> None:
+        for index in range(self.first, self.first + self.length):
+            self.calls[index % len(self.calls)]()
 
 
 class Device:
@@ -54,12 +63,13 @@ class Device:
     def wait(self) -> None:
         """Until its work is done."""
 
-    def seconds(self, calls: Calls, warmups: int, count: int, in_graph: bool) -> float:
-        """The time of `count` calls in a row, after `warmups` others. `calls` take turns."""
-        _take_turns(calls, 0, warmups)
-        start = time.perf_counter()
-        _take_turns(calls, warmups, count)
-        return time.perf_counter() - start
+    def seconds(self, turns: Sequence[Turn], in_graph: bool) -> list[float]:
+        """The time of each turn. They run one after another."""
+        times = [time.perf_counter()]
+        for turn in turns:
+            turn.take()
+            times.append(time.perf_counter())
+        return [end - start for start, end in itertools.pairwise(times)]
 
 
 class CudaDevice(Device):
@@ -92,29 +102,27 @@ class CudaDevice(Device):
     def wait(self) -> None:
         self._stream.synchronize()
 
-    def seconds(self, calls: Calls, warmups: int, count: int, in_graph: bool) -> float:
+    def seconds(self, turns: Sequence[Turn], in_graph: bool) -> list[float]:
         cuda = self.arrays.cuda
-        start, end = cuda.Event(), cuda.Event()
-        warm_up, work = (
-            self._captured(calls, *span) if in_graph else functools.partial(_take_turns, calls, *span)
-            for span in ((0, warmups), (warmups, count))
-        )
-        warm_up()
-        start.record()
-        work()
-        end.record()
-        end.synchronize()
-        return float(cuda.get_elapsed_time(start, end)) / 1e3
+        works = [self._captured(turn) if in_graph else turn.take for turn in turns]
+        events = [cuda.Event() for _ in range(len(turns) + 1)]
+        events[0].record()
+        # Nothing waits until the end, so the GPU does not idle between turns.
+        for work, event in zip(works, events[1:], strict=True):
+            work()
+            event.record()
+        self.wait()
+        return [cuda.get_elapsed_time(start, end) / 1e3 for start, end in itertools.pairwise(events)]
 
-    def _captured(self, calls: Calls, first: int, count: int) -> Callable[[], None]:
-        """A function that makes those calls by replaying graphs."""
+    def _captured(self, turn: Turn) -> Callable[[], None]:
+        """A function that takes the turn by replaying graphs."""
         graphs = []
-        whole, rest = divmod(count, _CALLS_IN_A_GRAPH)
+        whole, rest = divmod(turn.length, _CALLS_IN_A_GRAPH)
         for length, replays in ((_CALLS_IN_A_GRAPH, whole), (rest, 1)):
             if length and replays:
                 self._stream.begin_capture()
                 try:
-                    _take_turns(calls, first, length)
+                    turn._replace(length=length).take()
                 finally:
                     graph = self._stream.end_capture()
                 graph.upload(self._stream)
@@ -126,11 +134,6 @@ class CudaDevice(Device):
                     graph.launch(self._stream)
 
         return replay
-
-
-def _take_turns(calls: Calls, first: int, count: int) -> None:
-    for call in itertools.islice(itertools.cycle(calls), first % len(calls), first % len(calls) + count):
-        call()
 
 
 def find_device(wanted: int | str | None = None) -> Device:
