@@ -250,7 +250,7 @@ def test_compiled_inference(torch, device, compiled, random):
     def layers(a, b, out):
         with torch.autocast(device, torch.bfloat16):
             hidden = cutlass.matmul(a, b, out_dtype=cutlass.float32)
-        return cutlass.matmul(hidden, b, out=out)
+        return cutlass.matmul(hidden, b, out=out, out_dtype=np.float32)
 
     a, b, out = random((8, 8), (8, 8), (8, 8), dtype=torch.float32, requires_grad=False)
     assert compiled(layers, fullgraph=True)(a, b, out) is out

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from ..backends.cuda.lifetimes import hold
 from ..backends.libraries import torch_stream
-from ..core.elements import element_type
+from ..core.elements import ELEMENT_TYPES, ElementType, element_type
 from ..linalg._matmul import is_watched, run_directly
 from ..linalg._recipe import as_number, check_activation
 from . import _operator
@@ -23,6 +23,9 @@ _APART_IN_TRAINING: dict[str | None, Callable[[Tensor], Tensor]] = {
     "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
     "silu": functional.silu,
 }
+
+# By name, since PyTorch 2.11's compiler cannot pass an `ElementType` to `_torch_type`.
+_TORCH_TYPES = {element.name: getattr(torch, element.dtype.name) for element in ELEMENT_TYPES}
 
 _run_outside_graph = torch.compiler.disable(
     run_directly,
@@ -122,7 +125,9 @@ def _is_autocast(tensor: Tensor) -> bool:
 
 
 def _result_type(out: Tensor | None, out_dtype: Any) -> torch.dtype | None:
-    if out_dtype is not None and not isinstance(out_dtype, torch.dtype):
+    if isinstance(out_dtype, ElementType):
+        out_dtype = _TORCH_TYPES[out_dtype.name]
+    elif out_dtype is not None and not isinstance(out_dtype, torch.dtype):
         out_dtype = _torch_type(out_dtype)
     if out is not None and out_dtype not in (None, out.dtype):
         raise TypeError(f"out_dtype is {out_dtype}, but out has type {out.dtype}")
