@@ -27,6 +27,7 @@ _OUTPUTS = {
     "e4m3": ["f32", "e4m3", "e5m2"],
 }
 _MOST_ELEMENTS, _MOST_PRODUCTS = 150_000, 6_000_000
+_LEAST_OUTPUTS = 1000  # A step of the model's chain costs as much for fewer.
 _MODEL_COSTS = {"f32": 3, "c64": 12, "f64": 30, "c128": 120}  # Of a multiply-add, over a tensor core's.
 
 
@@ -57,7 +58,8 @@ def case(seed, number):
 def _for_matmul(type, entry, group, own):
     is_invariant, is_complex = group.random() < 0.5, type.startswith("c")
     batch = group.choice([(), (), (3,), (3,), (2, 3), (2, 2, 3), (150,)]) if entry != "small" else (2100,)
-    cost = _MODEL_COSTS.get(type, 1) if is_invariant else 1
+    has_function = group.random() < 0.25
+    cost = _MODEL_COSTS.get(type, 1) if is_invariant or has_function else 1
     # `small` is compiled for each size, and `matmul` would choose other kernels for distant ones.
     spread = 1 if entry == "small" else 1.5 if entry in ("wgmma", "mma", "simt") else 1.1
     units = group.choice([(16, 16, 16), (8, 8, 8), *(group.choices([1, 1, 2, 4, 16], k=3) for _ in range(3))])
@@ -80,7 +82,7 @@ def _for_matmul(type, entry, group, own):
     if not is_complex and group.random() < 0.4:
         options["activation"] = group.choice(["relu"] * 4 + ACTIVATIONS)
     is_modelled = options.get("activation") in (None, "relu")
-    if is_modelled and group.random() < 0.25:
+    if is_modelled and has_function:
         options["epilogue"] = "gate" if is_complex else group.choice(list(EPILOGUES))
 
     if is_invariant and is_modelled:
@@ -124,7 +126,8 @@ def _sizes(group, own, matrices, units, spread, cost, degenerate=True):
     typical[2] *= group.choice([1] * 6 + [20])
     while True:
         m, n, k = typical
-        if matrices * max(m * n * k * cost / _MOST_PRODUCTS, (m * n + m * k + k * n) / _MOST_ELEMENTS) <= 1:
+        products = max(matrices * m * n, _LEAST_OUTPUTS * (cost > 1)) * k * cost
+        if products <= _MOST_PRODUCTS and matrices * (m * n + m * k + k * n) <= _MOST_ELEMENTS:
             break
         axis = group.randrange(3)
         typical[axis] = max(1, typical[axis] * 0.7)

@@ -1,5 +1,7 @@
 """What the fuzzer's processes do, and how the problems are dealt to them."""
 
+import threading
+
 from conformance.tests.hard_values import verify
 from conformance.tests.libraries import CUPY, NUMPY, TORCH_CUDA
 
@@ -7,6 +9,7 @@ from .cases import GROUP, case
 from .entries import entry_point
 
 _TORCH_TASKS = 3
+_PATIENCE = 15  # Seconds.
 
 
 def check(seed, number, device):
@@ -18,13 +21,16 @@ def check(seed, number, device):
 def failures(seed, numbers, device):
     lines = []
     for number in numbers:
+        command = f"python -m conformance.fuzz --device {device} --seed {seed} --only {number}"
+        # A kernel that hangs never lets this function return.
+        watchdog = threading.Timer(_PATIENCE, print, [f"{command}  # slow, or hung"], {"flush": True})
+        watchdog.start()
         try:
             check(seed, number, device)
         except Exception as error:
-            reason = " ".join(f"{type(error).__name__}: {error}".split())[:200]
-            lines.append(
-                f"python -m conformance.fuzz --device {device} --seed {seed} --only {number}  # {reason}"
-            )
+            lines.append(f"{command}  # {' '.join(f'{type(error).__name__}: {error}'.split())[:200]}")
+        finally:
+            watchdog.cancel()
     return lines
 
 
