@@ -148,7 +148,8 @@ def encode_tensor_map(tensor_map: TensorMap, target: int, address: int) -> None:
     """Write the 128 bytes of a ``CUtensorMap`` at `target`. Its swizzle is as wide as its box."""
     data_type = {1: 0, 2: 1, 4: 2, 8: 4}[tensor_map.element_size]  # The unsigned integers.
     swizzle = {32: 1, 64: 2, 128: 3}[tensor_map.box[0] * tensor_map.element_size]
-    no_interleave, promote_to_256_bytes, fill_with_zeros = 0, 3, 0
+    promotion = {128: 2, 256: 3}[tensor_map.fetch_bytes]
+    no_interleave, fill_with_zeros = 0, 0
     rank = len(tensor_map.extents)
     status = raw_api().cuTensorMapEncodeTiled(
         ctypes.c_void_p(target),
@@ -161,7 +162,7 @@ def encode_tensor_map(tensor_map: TensorMap, target: int, address: int) -> None:
         (ctypes.c_uint32 * rank)(*[1] * rank),
         no_interleave,
         swizzle,
-        promote_to_256_bytes,
+        promotion,
         fill_with_zeros,
     )
     check(status, f"cuTensorMapEncodeTiled for {tensor_map}")

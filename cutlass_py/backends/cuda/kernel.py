@@ -31,6 +31,8 @@ class TensorMap(NamedTuple):
     byte_strides: tuple[int, ...]
     """Of every axis but the innermost."""
     box: tuple[int, ...]
+    fetch_bytes: int = 256
+    """How much L2 reads from memory on a miss: 128 or 256."""
 
 
 @dataclass(frozen=True)

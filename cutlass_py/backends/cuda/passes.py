@@ -12,10 +12,10 @@ from .gpu import Gpu
 from .kernel import Kernel, Source
 from .scheduler import round_up, tile_scheduler
 
-_LAUNCH_MICROSECONDS = 0.9
-_PACK_EFFICIENCY = 0.91
-_SLICE_MICROSECONDS = 0.1
-_PARTIALS_COST = 1.74
+_LAUNCH_MICROSECONDS = 0.307
+_PACK_EFFICIENCY = 0.899
+_SLICE_MICROSECONDS = 0.0073
+_PARTIALS_COST = 0.984
 _REDUCE_WIDTH = 4
 
 

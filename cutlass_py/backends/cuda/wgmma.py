@@ -13,6 +13,7 @@ from .codegen import problem_header, widest_access
 from .gpu import Gpu
 from .kernel import Kernel, Source, TensorMap
 from .scheduler import ceil_div, round_up, split_choices, tile_scheduler
+from .wgmma_hints import band, fetch_bytes, hints, straddling
 
 _PTX_TYPES = {
     e.half_t: "f16",
@@ -37,7 +38,6 @@ _PRODUCTS = (
 _REGISTERS = {1: (255, 255), 2: (40, 232), 3: (32, 160), 4: (32, 112)}
 _SPARE_REGISTERS = 32
 _MAX_STAGES = 16
-_EVICT_NORMAL, _EVICT_FIRST = 0x1000 << 48, 0x12F0 << 48  # As `createpolicy` encodes them.
 _ROW_STORE_BYTES = 16 * (256 + 16)
 
 # Tile M and N, and whether the two consumers play ping-pong.
@@ -71,13 +71,14 @@ def candidates(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
 
 
 def microseconds(problem: Problem, config: KernelConfig, gpu: Gpu) -> float:
-    by, piece_columns, _ = store(problem, config.warp)
+    by, piece_columns, _ = output = store(problem, config.warp)
     design = wgmma_cost.Design(
         by,
         piece_columns,
         by == "tma" and _defers_stores(problem, config),
         _early_sources(problem, config).matrices.bit_count(),
         (_is_mn_major(problem.a), _is_mn_major(problem.b.transposed())),
+        band(problem, output.by == "tma"),
     )
     return wgmma_cost.microseconds(problem, config, design, gpu)
 
@@ -130,7 +131,7 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
     )
     map_a = _operand_map(0, problem, problem.a, problem.m, tile.m // cluster_n)
     map_b = _operand_map(1, problem, problem.b.transposed(), problem.n, tile.n // cluster_m)
-    tiles, scheduler = tile_scheduler(problem, config, _band(problem, config))
+    tiles, scheduler = tile_scheduler(problem, config, band(problem, output.by == "tma"))
     return Kernel(
         Source(
             "wgmma.cu",
@@ -141,46 +142,12 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
         blocks=tiles * cluster_m * cluster_n,
         threads=threads,
         shared_bytes=ring_bytes + 4 * consumers * staging,
-        arguments=(
-            scheduler,
-            struct.pack("2i", *config.cluster),
-            struct.pack("3Qq", *_policies(problem, config, gpu), _prefetch_steps(problem, config, gpu)),
-        ),
+        arguments=(scheduler, struct.pack("2i", *config.cluster), hints(problem, config, gpu)),
         # The kernel takes three maps whether or not it stores by TMA.
         tensor_maps=(map_a, map_b, _output_map(problem, config, output) if output.by == "tma" else map_a),
         cluster_size=cluster_m * cluster_n,
         persistent=True,
     )
-
-
-def _band(problem: Problem, config: KernelConfig) -> int:
-    return 2048
-
-
-def _prefetch_steps(problem: Problem, config: KernelConfig, gpu: Gpu) -> int:
-    """Steps to ask L2 for while the previous kernel ends, which pays only if memory bounds several waves."""
-    m, n, k, tile = problem.m, problem.n, problem.k, config.tile
-    tiles = ceil_div(m, tile.m) * ceil_div(n, tile.n) * problem.batch_count
-    if tiles < 2 * gpu.processors or m * n * k > 256 * (m * k + n * k + m * n):
-        return 0
-    return max(1, (96 << 10) // _stage_bytes(problem, tile))
-
-
-def _policies(problem: Problem, config: KernelConfig, gpu: Gpu) -> tuple[int, int, int]:
-    """How soon L2 should evict A, B and D."""
-    if config.split_k > 1:
-        # The reduction reads the partial sums at once.
-        return _EVICT_FIRST, _EVICT_FIRST, _EVICT_NORMAL
-    m, n, depth = problem.m, problem.n, problem.batch_count * problem.k * problem.a.element.size
-    output = problem.batch_count * m * n * problem.d.element.size
-    if output > max(2 * (m + n) * depth, gpu.l2_bytes):
-        # It would wash the operands out.
-        return _EVICT_NORMAL, _EVICT_NORMAL, _EVICT_FIRST
-    # A large operand that is read once would wash out the small one, and the output.
-    is_small = output + min(m, n) * depth < gpu.l2_bytes // 4 < max(m, n) * depth
-    once_a = is_small and m > n and n <= config.tile.n * config.cluster[1]
-    once_b = is_small and n > m and m <= config.tile.m * config.cluster[0]
-    return _EVICT_FIRST if once_a else _EVICT_NORMAL, _EVICT_FIRST if once_b else _EVICT_NORMAL, _EVICT_NORMAL
 
 
 def packing(operand: Operand, extent: int, k: int) -> Literal["rows", "columns"] | None:
@@ -199,7 +166,10 @@ def store(problem: Problem, warp: Mnk) -> Store:
     most = 32 if problem.sources and (warp.m * tile_n > 64 * 256 or len(problem.sources) > 2) else 64
     # A piece is as wide as TMA's swizzle, and a whole number of the accumulators' 8-column blocks.
     width = min(128, most * size, tile_n * size & -(tile_n * size))
-    if _is_addressable(problem.d) and problem.n * size % 16 == 0 and width >= max(32, 8 * size):
+    is_whole = _is_addressable(problem.d) and problem.n * size % 16 == 0 and width >= max(32, 8 * size)
+    # TMA is slow to write parts of sectors, which shows if a short K leaves little else to do.
+    is_short = problem.k * problem.a.element.size <= 192 <= problem.n * size and problem.m >= 32
+    if is_whole and not (is_short and straddling(problem.d, 32)):
         return Store("tma", width // size, 2 * 16 * width)
     if problem.d.strides[3] == 1 and min(problem.n, tile_n) * size > 32:
         return Store("rows", min(most, 128 // size), _ROW_STORE_BYTES)
@@ -224,6 +194,9 @@ def _candidates(problem: Problem, gpu: Gpu, transposed: bool) -> list[KernelConf
         warps = 8 if ping_pong else 4 * tile_m // warp.m
         room = gpu.shared_bytes if warps > 4 else _half(gpu)
         rows, columns = ceil_div(problem.m, tile_m), ceil_div(problem.n, tile_n)
+        if tile_m * tile_n > 192 * 192 and rows * columns * problem.batch_count > 4 * gpu.processors:
+            # The largest tiles can save a wave, but cannot hide their epilogues.
+            continue
         for split_k in split_choices(problem, tile, gpu.processors):
             # Partial sums are stored differently, so leave room for any way.
             staging = store(problem, warp).least_bytes if split_k == 1 else _ROW_STORE_BYTES
@@ -374,8 +347,11 @@ def _instruction_macros(problem: Problem, config: KernelConfig, mn_major_a: bool
 def _operand_map(slot: int, problem: Problem, operand: Operand, extent: int, box_rows: int) -> TensorMap:
     batch = operand.distinct_matrices(problem.batch)
     if _is_mn_major(operand):
-        return _tensor_map(slot, operand.transposed(), batch, problem.k, extent, (64, 64))
-    return _tensor_map(slot, operand, batch, extent, problem.k, (128 // operand.element.size, box_rows))
+        tensor_map = _tensor_map(slot, operand.transposed(), batch, problem.k, extent, (64, 64))
+    else:
+        box = 128 // operand.element.size, box_rows
+        tensor_map = _tensor_map(slot, operand, batch, extent, problem.k, box)
+    return tensor_map._replace(fetch_bytes=fetch_bytes(problem, operand))
 
 
 def _output_map(problem: Problem, config: KernelConfig, output: Store) -> TensorMap:
