@@ -7,7 +7,8 @@ import time
 
 ROTATED_BYTES = 200e6  # Four times an H100's L2.
 GRAPH_MICROSECONDS = 4000
-ROUNDS = 9
+ROUNDS = 11
+WARM_UP_REPLAYS = 24  # Some 100 ms, by when the card's power limit has settled its clock.
 
 
 def rotation(make_inputs, bytes_a_set):
@@ -32,8 +33,8 @@ def sample_on_gpu(contenders, input_sets, rounds=ROUNDS):
     with torch.cuda.stream(_capture_stream()):
         graphs = {name: _long_graph(call, input_sets) for name, call in contenders.items()}
         # Nothing waits until the end, so the GPU never idles inside a timed interval.
-        for graph, _ in graphs.values():
-            graph.replay()
+        for name in _turns(contenders, math.ceil(WARM_UP_REPLAYS / len(contenders))):
+            graphs[name][0].replay()
         replays = [(name, _replay(graphs[name][0])) for name in _turns(contenders, rounds)]
     torch.cuda.synchronize()
 
