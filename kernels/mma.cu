@@ -29,7 +29,7 @@ class Feeder {
     stage = free_stage;
     if (will_request && is_inner()) return;
     if (k_left <= 0 && next_tile < scheduler.tile_count) {
-      Tile const tile = scheduler.locate<kTileM, kTileStepN>(params, next_tile);
+      Tile const tile = scheduler.locate<kTileM, kTileN>(params, next_tile);
       a = {params, params.a, tile}, b = {params, params.b, tile};
       k_left = tile.k_end - tile.k_begin;
       next_tile += gridDim.x;
@@ -51,7 +51,10 @@ class Feeder {
   }
 
  private:
-  DEVICE bool is_inner() const { return k_left >= kTileK + 16 / int(sizeof(ElementA)); }
+  DEVICE bool is_inner() const {
+    return k_left >= kTileK + 16 / int(sizeof(ElementA)) && LoaderA::ascends(params.a) &&
+           LoaderB::ascends(params.b);
+  }
 
   Params const& params;
   TileScheduler const& scheduler;
@@ -68,6 +71,11 @@ extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
   unsigned const warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
   int const warp_row = warp / (kTileN / kWarpN) * kWarpM, warp_column = warp % (kTileN / kWarpN) * kWarpN;
 
+  if constexpr (__CUDA_ARCH__ >= 900) {
+    // Memory would idle while the kernel before ends, and L2 stays true to whatever that still writes.
+    Tile const first = scheduler.locate<kTileM, kTileN>(params, blockIdx.x);
+    LoaderA::prefetch(params, params.a, first), LoaderB::prefetch(params, params.b, first);
+  }
   follow_previous_kernel();
   Feeder feeder(params, scheduler);
   // The first tile starts with idle steps, which fill the pipeline.
@@ -75,7 +83,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
   constexpr int kLastStage = (kStages - 1) * kStageBytes;
   int reading = 0, spent = kLastStage;
   for (int index = blockIdx.x; index < scheduler.tile_count; index += gridDim.x) {
-    Tile const tile = scheduler.locate<kTileM, kTileStepN>(params, index);
+    Tile const tile = scheduler.locate<kTileM, kTileN>(params, index);
     LoaderA const lines_a(params, params.a, tile);
     LoaderB const lines_b(params, params.b, tile);
     bool const has_work = warp_row < params.m - tile.row && warp_column < params.n - tile.column;
@@ -86,8 +94,10 @@ extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     for (int k_left = depth + idle_k; k_left > 0; k_left -= kTileK) {
       char* const stage = shared + reading;
       await_copies<kStages - 2>();
-      lines_a.realign(stage);
-      lines_b.realign(stage + LoaderA::kBytes);
+      if (k_left <= depth) {
+        lines_a.realign(stage, k_left);
+        lines_b.realign(stage + LoaderA::kBytes, k_left);
+      }
       // One barrier both opens this stage and frees the one before.
       __syncthreads();
       int const my_k = has_work && k_left <= depth ? k_left : 0;

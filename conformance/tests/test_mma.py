@@ -125,7 +125,7 @@ def test_each_way_to_store(layout, out_type):
 @pytest.mark.gpu
 @pytest.mark.parametrize(("out_type", "columns"), [("f16", 128), ("f32", 96), ("s8", 256)])
 def test_odd_rows_that_end_anywhere_in_a_tile(out_type, columns):
-    """Up to a tile's width they are stored as one run; beyond it, tiles overlap."""
+    """Up to a tile's width they are stored as one run; beyond it, a row at a time."""
     for n in (
         1,
         9,

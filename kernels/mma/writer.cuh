@@ -2,9 +2,7 @@
 /// @brief Applies the epilogue to a warp's sums and stores them, 8 rows at a time.
 ///
 /// A lane's two outputs are too few bytes for a good store unless they are wide, so most pass through shared
-/// memory, where they lie at their global addresses modulo 16. A 32-byte sector that is written in parts,
-/// above all by two blocks, costs several whole ones, so there are two ways to keep unaligned rows from
-/// sharing sectors.
+/// memory, where they lie at their global addresses modulo 16.
 #pragma once
 
 #include "common/epilogue.cuh"
@@ -16,14 +14,10 @@ namespace cutlass_py {
 enum class Store {
   kRegisters,  ///< Straight from the accumulators.
   kRows,       ///< Each row as a run.
-  kSectors,    ///< Tiles overlap by a sector, so that each row can change tiles where a sector ends.
   kFlat,       ///< The warp has whole rows with no gaps between them, which make one run.
 };
 
 constexpr auto kStore = Store(kStoreKind);
-constexpr int kSectorBytes = 32;
-/// @brief The columns from one tile to the next.
-constexpr int kTileStepN = kTileN - (kStore == Store::kSectors ? kSectorBytes / int(sizeof(ElementD)) : 0);
 
 class Writer {
   static constexpr int kSize = sizeof(ElementD), kRowBytes = kWarpN * kSize;
@@ -38,7 +32,6 @@ class Writer {
         stride(params.d.row_stride() * kSize),
         rows(params.m - row),
         bytes(min(params.n - column, kWarpN) * kSize),
-        is_first(column == 0),
         staging(staging) {}
 
   DEVICE void operator()(WarpProduct<kWarpM, kWarpN, kLags> const& product) const {
@@ -92,32 +85,19 @@ class Writer {
     }
   }
 
-  /// The bytes from the start of a row's part to the first sector that starts in it.
-  DEVICE int boundary(int row) const { return -low_address(row) % kSectorBytes; }
-
   DEVICE void flush(int i) const {
     constexpr unsigned kLanes = kRowBytes > 128 ? 16 : kRowBytes > 64 ? 8 : 4;
-    constexpr int kPassRows = 32 / kLanes, kStepBytes = kTileStepN * kSize;
+    constexpr int kPassRows = 32 / kLanes;
     int const first_row = threadIdx.x % 32 / kLanes;
     char* line = first + first_row * stride + i * stride;
     if constexpr (kStore == Store::kFlat) {
       store_run<8 * kRowBytes, kAlignment, 32>(first + i * stride, staged(i, 0), min(rows - i, 8) * bytes);
-    } else if (kStore == Store::kSectors && !is_first && bytes == kRowBytes) {
-#pragma unroll
-      for (int pass = 0; pass < 8; pass += kPassRows, line += kPassRows * stride) {
-        int const row = first_row + pass, begin = boundary(i + row);
-        store_run<kStepBytes, 16, kLanes>(line + begin, staged(i, row) + begin,
-                                          i + row < rows ? kStepBytes : 0);
-      }
     } else {
       constexpr int kUnrolled = kAlignment == 16 ? 4 : 2;
 #pragma unroll kUnrolled
       for (int pass = 0; pass < 8; pass += kPassRows, line += kPassRows * stride) {
         int const row = first_row + pass;
-        int const begin = kStore == Store::kSectors && !is_first ? boundary(i + row) : 0;
-        int const end = kStore == Store::kSectors ? min(bytes, boundary(i + row) + kStepBytes) : bytes;
-        store_run<kRowBytes, kAlignment, kLanes>(line + begin, staged(i, row) + begin,
-                                                 i + row < rows ? max(end - begin, 0) : 0);
+        store_run<kRowBytes, kAlignment, kLanes>(line, staged(i, row), i + row < rows ? bytes : 0);
       }
     }
   }
@@ -127,7 +107,6 @@ class Writer {
   int64_t const stride;
   int const rows;   ///< That exist from the warp's first on.
   int const bytes;  ///< That exist of the warp's part of a row.
-  bool const is_first;
   char* const staging;
 };
 

@@ -31,21 +31,23 @@ class Tile(NamedTuple):
 
 _NARROW_TILES = (
     Tile(128, 128, 32, 128, 64, 3),
-    Tile(128, 64, 32, 64, 64, 3),
+    Tile(128, 96, 32, 96, 128, 2),
     Tile(128, 64, 32, 64, 128, 2),
-    Tile(64, 128, 16, 128, 64, 3),
-    Tile(64, 128, 32, 64, 128, 2),
-    Tile(64, 64, 32, 32, 128, 3),
     Tile(128, 32, 32, 32, 128, 3),
+    Tile(128, 16, 32, 16, 128, 3),
+    Tile(64, 256, 16, 256, 64, 2),
+    Tile(64, 128, 32, 64, 128, 2),
+    Tile(64, 64, 16, 64, 128, 3),
+    Tile(64, 32, 16, 32, 128, 3),
     Tile(32, 128, 32, 32, 128, 3),
-    Tile(32, 64, 16, 32, 128, 3),
-    Tile(64, 16, 16, 16, 128, 4),
+    Tile(16, 128, 16, 32, 128, 3),
     Tile(16, 64, 16, 16, 128, 4),
 )
 
 TILES = {
     **dict.fromkeys((1, 2, 4), _NARROW_TILES),
     8: (
+        Tile(128, 128, 32, 64, 256, 3),
         Tile(128, 64, 64, 32, 128, 3),
         Tile(64, 64, 32, 32, 128, 3),
         Tile(64, 16, 16, 16, 128, 3),
@@ -109,9 +111,10 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
         kLags=shared.lags,
     )
     source = Source("mma.cu", header + instruction_header(problem, config.instruction), gpu.architecture)
-    spaced = dataclasses.replace(config, tile=config.tile._replace(n=shared.step_n))
-    tiles, scheduler = tile_scheduler(problem, spaced)
-    matrix_tiles = ceil_div(problem.m, config.tile.m) * ceil_div(problem.n, shared.step_n)
+    # While L2 holds B, whole rows of tiles run together, so that the sectors they share are written once.
+    holds_b = problem.k * problem.n * problem.b.element.size <= gpu.l2_bytes // 8
+    tiles, scheduler = tile_scheduler(problem, config, band=1 if holds_b else 2048)
+    matrix_tiles = ceil_div(problem.m, config.tile.m) * ceil_div(problem.n, config.tile.n)
     blocks = _blocks(tiles, matrix_tiles, gpu.processors * shared.resident_blocks)
     shared_bytes = config.stages * shared.stage_bytes
     return Kernel(source, "mma_gemm", blocks, shared.threads, shared_bytes, (scheduler,), persistent=True)

@@ -17,10 +17,8 @@ _REGISTER_FILE = 1 << 16
 _MAX_REGISTERS = 255
 _SPARE_REGISTERS = 64
 _RESERVED_SHARED_BYTES = 1024
-
-
-_SECTOR_BYTES = 32
-_OVERLAP_BYTES = 256
+_LEAST_COPY = 8
+"""Bytes. Narrower copies are slower than whole vectors that are then shifted."""
 
 
 class Store(enum.IntEnum):
@@ -28,8 +26,7 @@ class Store(enum.IntEnum):
 
     REGISTERS = 0
     ROWS = 1
-    SECTORS = 2
-    FLAT = 3
+    FLAT = 2
 
 
 class Lines(NamedTuple):
@@ -54,8 +51,6 @@ class Layout(NamedTuple):
     a: Lines
     b: Lines
     store: Store
-    step_n: int
-    """Columns from one tile to the next."""
     pitch_d: int
     """Of the rows that a warp stages on their way out."""
     stage_bytes: int
@@ -83,12 +78,8 @@ def layout(problem: Problem, config: KernelConfig, gpu: Gpu) -> Layout:
     )
 
     asked = config.access or (None, None)
-    a, b = (
-        _lines(side, access, tile.k, threads)
-        for side, access in zip(sides(problem, config), asked, strict=True)
-    )
+    a, b = (_lines(side, access, tile.k) for side, access in zip(sides(problem, config), asked, strict=True))
     store, size_d = _store(problem, config), problem.d.element.size
-    step_n = tile.n - _SECTOR_BYTES // size_d * (store is Store.SECTORS)
     pitch_d = 0 if store is Store.REGISTERS else warp.n * size_d + MAX_ALIGNMENT | MAX_ALIGNMENT
     staging = 8 * pitch_d * threads // WARP_SIZE
     if config.stages * (a.count_ * a.pitch + b.count_ * b.pitch) > gpu.shared_bytes:
@@ -109,7 +100,7 @@ def layout(problem: Problem, config: KernelConfig, gpu: Gpu) -> Layout:
         1024 // threads,
         16,
     )
-    return Layout(a, b, store, step_n, pitch_d, stage_bytes, threads, max(1, resident), lags)
+    return Layout(a, b, store, pitch_d, stage_bytes, threads, max(1, resident), lags)
 
 
 def _lags(problem: Problem, sums: int, fragments: int) -> bool:
@@ -117,7 +108,7 @@ def _lags(problem: Problem, sums: int, fragments: int) -> bool:
     return problem.a.element.size == 8 and sums == 128 and fragments <= 24
 
 
-def _lines(side: Side, access: int | None, depth: int, threads: int) -> Lines:
+def _lines(side: Side, access: int | None, depth: int) -> Lines:
     element = side.operand.element
     count, length = (side.extent, depth) if side.along_k else (depth, side.extent)
     size = length * element.size
@@ -128,15 +119,18 @@ def _lines(side: Side, access: int | None, depth: int, threads: int) -> Lines:
     alignment = line_alignment(side.operand)
     if access is not None:
         alignment = math.gcd(alignment, access * element.size)
-    elif alignment < MAX_ALIGNMENT:
-        # One kernel serves every misalignment.
+    elif alignment < _LEAST_COPY:
+        # One kernel serves them all.
         alignment = element.size
     pitch = line_pitch(element, size + MAX_ALIGNMENT * (alignment < 4), side.along_k)
-    pieces = size // (MAX_ALIGNMENT if alignment < 4 else alignment)
-    lanes = math.gcd(pieces, WARP_SIZE) if pieces % 8 == 0 else min(WARP_SIZE, 1 << (pieces - 1).bit_length())
     if alignment < 4:
-        # A thread's lines must be a multiple of 16 bytes apart, to shift alike.
-        lanes = math.gcd(lanes, threads * element.size // MAX_ALIGNMENT)
+        # The vector that follows a line goes in the line's own request: a separate one costs up to 15% more.
+        pieces = size // MAX_ALIGNMENT + 1
+        lanes = ceil_div(pieces, ceil_div(pieces, WARP_SIZE // 2))
+    elif (pieces := size // alignment) % 8:
+        lanes = min(WARP_SIZE, 1 << (pieces - 1).bit_length())
+    else:
+        lanes = math.gcd(pieces, WARP_SIZE)
     return Lines(side.along_k, count, size, alignment, pitch, lanes)
 
 
@@ -145,8 +139,5 @@ def _store(problem: Problem, config: KernelConfig) -> Store:
     access = size * widest_access(d, problem.m, problem.n)
     if d.strides[3] != 1 or columns * size % MAX_ALIGNMENT or min(2 * size, access) >= 8:
         return Store.REGISTERS
-    if problem.n <= columns and d.strides[2] == problem.n and access < MAX_ALIGNMENT:
-        return Store.FLAT
-    # An operator's tiles are where its template arguments say.
-    can_overlap = config.access is None and columns == config.tile.n and columns * size >= _OVERLAP_BYTES
-    return Store.SECTORS if can_overlap and access < MAX_ALIGNMENT and problem.n > columns else Store.ROWS
+    is_one_run = problem.n <= columns and d.strides[2] == problem.n
+    return Store.FLAT if is_one_run and access < MAX_ALIGNMENT else Store.ROWS
