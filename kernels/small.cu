@@ -4,6 +4,9 @@
 /// A block copies a group of whole matrices to shared memory, multiplies them there, and copies the results
 /// out. Nothing is pipelined: a processor holds enough blocks that most of them are always waiting for
 /// memory. `backends/cuda/small.py` lays out the shared memory.
+///
+/// With `kSlabs`, M is long and a run-time size. A block's one "matrix" is then `kM` rows of a row-major A
+/// and D, and all of B.
 
 #include "common/epilogue.cuh"
 #include "mma/ptx.cuh"
@@ -13,6 +16,18 @@
 #endif
 
 namespace cutlass_py {
+
+/// @brief A block's share of the problem.
+struct Share {
+  int first, count;  ///< Matrices.
+  int row, rows;     ///< Of each.
+
+  DEVICE explicit Share(Params const& params) {
+    unsigned const slabs = kSlabs ? ceil_div(params.m, kM) : 1;
+    first = blockIdx.x / slabs * kGroup, count = kSlabs ? 1 : min(kGroup, params.batches - first);
+    row = blockIdx.x % slabs * kM, rows = kSlabs ? min(kM, params.m - row) : kM;
+  }
+};
 
 /// @brief The block's matrices of A, B or D in shared memory.
 /// @tparam kOffset Where they start there.
@@ -32,12 +47,14 @@ class Group {
   static constexpr bool kFlat = kDense && kPitch == kLineBytes;
 
  public:
-  DEVICE Group(Params const& params, AnyTensor const& tensor, char* shared, int first, int count)
+  DEVICE Group(Params const& params, AnyTensor const& tensor, char* shared, Share const& share, int row = 0,
+               int rows = kRows)
       : params(params),
         tensor(tensor),
-        first(kCapacity < kGroup ? 0 : first),
-        count(min(count, kCapacity)),
-        global(reinterpret_cast<char*>(tensor.at(params.batch(this->first)))),
+        first(kCapacity < kGroup ? 0 : share.first),
+        row(row),
+        lines(min(share.count, kCapacity) * (kRowMajor ? rows : kColumns)),
+        global(reinterpret_cast<char*>(tensor.at(params.batch(first), row))),
         shift(kFlat ? misalignment(global) & -kAlignment : 0),
         staged(shared + kOffset + shift) {}
 
@@ -47,11 +64,15 @@ class Group {
 
   DEVICE void request() const {
     if constexpr (kFlat) {
+      int const bytes = lines * kLineBytes;
 #pragma unroll
-      for (int start = 0; start < kCapacity * kMatrixBytes + 16 - kAlignment; start += 16 * kThreads) {
-        int const at = start + 16 * threadIdx.x - shift, left = count * kMatrixBytes - at;
-        copy_async<16>(staged + at, global + at, kAlignment == 16 ? 16 : min(left, 16), left > 0);
+      for (int start = 0; start < kCapacity * kMatrixBytes; start += 16 * kThreads) {
+        int const at = start + 16 * threadIdx.x - shift;
+        copy_async<16>(staged + at, global + at, 16, at + 16 <= bytes);
       }
+      // The array may end inside the last vector.
+      int const at = (shift + bytes & -16) - shift + threadIdx.x;
+      if (kAlignment < 16 && at >= 0 && at < bytes) staged[at] = global[at];
     } else {
       for_each_access([](char* in_shared, char* in_global, bool exists) {
         copy_async<kAccessBytes>(in_shared, in_global, kAccessBytes, exists);
@@ -61,7 +82,7 @@ class Group {
 
   DEVICE void store() const {
     if constexpr (kFlat) {
-      store_run<kCapacity * kMatrixBytes, kAlignment, kThreads>(global, staged, count * kMatrixBytes);
+      store_run<kCapacity * kMatrixBytes, kAlignment, kThreads>(global, staged, lines * kLineBytes);
     } else {
       for_each_access([](char* in_shared, char* in_global, bool exists) {
         if (exists) copy_bytes<kAccessBytes>(in_global, in_shared);
@@ -80,17 +101,18 @@ class Group {
     for (int round = 0; round < kRounds; ++round) {
       unsigned const index = round * kThreads + threadIdx.x, line = index / kPerLine, part = index % kPerLine;
       int const across = line % kLines, along = part * AnyTensor::kAccess;
-      auto* const strided = tensor.at(params.batch(first + line / kLines), kRowMajor ? across : along,
+      auto* const strided = tensor.at(params.batch(first + line / kLines), row + (kRowMajor ? across : along),
                                       kRowMajor ? along : across);
       visit(staged + line * kPitch + part * kAccessBytes,
             kDense ? global + index * kAccessBytes : reinterpret_cast<char*>(strided),
-            index < count * kLines * kPerLine);
+            index < lines * kPerLine);
     }
   }
 
   Params const& params;
   AnyTensor const& tensor;
-  int const first, count;
+  int const first, row;
+  int const lines;  ///< Of all the matrices.
   char* const global;
   int const shift;
   char* const staged;
@@ -104,15 +126,24 @@ using GroupD = Group<TensorD, kM, kN, kOffsetD, kPitchD, kAlignmentD, kCapacityD
 // only reaches sums that are never stored.
 constexpr unsigned kPartsM = ceil_div(kM, kPartM), kPartsN = ceil_div(kN, kPartN);
 
-/// @brief Applies the epilogue to `N` neighbours in a row, and stages those that exist.
-template <int N, class MatrixD>
-DEVICE void finish(Epilogue const& epilogue, MatrixD const& d, int row, int column,
-                   Vector<Accumulator, N> const& sums) {
-  auto const outputs = epilogue.apply(sums, epilogue.fetch<N>(row, column));
-  int const valid = kN % kPartN == 0 ? N : kN - epilogue.first_column - column;
-  if (kM % kPartM == 0 || row < kM - epilogue.first_row)
-    d.from(epilogue.first_row, epilogue.first_column).store(row, column, outputs, valid);
-}
+/// @brief Where a worker's outputs go.
+template <class MatrixD>
+struct Outputs {
+  Params const& params;
+  Batch batch;
+  int slab_row;
+  MatrixD staged;
+
+  /// @brief Applies the epilogue to `N` neighbours in a row, and stages those that exist.
+  /// @param i, j Constant offsets from the thread's first `row` and `column`.
+  template <int N>
+  DEVICE void finish(int row, int column, int i, int j, Vector<Accumulator, N> const& sums) const {
+    Epilogue const epilogue{params, batch, slab_row + row, column};
+    auto const values = epilogue.apply(sums, epilogue.fetch<N>(i, j));
+    int const valid = kN % kPartN == 0 ? N : kN - column - j;
+    if (kM % kPartM == 0 || i < kM - row) staged.from(row, column).store(i, j, values, valid);
+  }
+};
 
 #ifdef CUTLASS_PY_MMA
 
@@ -120,8 +151,7 @@ constexpr int kWorkerThreads = 32;
 
 /// @brief Multiplies one part with a warp, on the tensor cores.
 template <class MatrixA, class MatrixB, class MatrixD>
-DEVICE void multiply(Params const& params, Batch batch, MatrixA const& a, MatrixB const& b, MatrixD const& d,
-                     int part_m, int part_n) {
+DEVICE void multiply(MatrixA const& a, MatrixB const& b, Outputs<MatrixD> const& d, int part_m, int part_n) {
   constexpr int kWholeK = kK / kInstructionK * kInstructionK;
   int const row = part_m * kPartM, column = part_n * kPartN, lane = threadIdx.x % 32;
   WarpProduct<kPartM, kPartN> product;
@@ -129,11 +159,11 @@ DEVICE void multiply(Params const& params, Batch batch, MatrixA const& a, Matrix
   for (int k = 0; k < kWholeK; k += kInstructionK) product.add(a.from(row, k), b.from(k, column));
   if constexpr (kWholeK < kK) product.add(a.from(row, kWholeK), b.from(kWholeK, column), kK - kWholeK);
 
-  Epilogue const epilogue{params, batch, row + lane / 4, column + lane % 4 * 2};
 #pragma unroll
   for (int i = 0; i < kPartM && i < kM; i += 8) {
 #pragma unroll
-    for (int j = 0; j < kPartN; j += 8) finish(epilogue, d, i, j, product.pair(i, j));
+    for (int j = 0; j < kPartN; j += 8)
+      d.finish(row + lane / 4, column + lane % 4 * 2, i, j, product.pair(i, j));
   }
 }
 
@@ -173,8 +203,7 @@ DEVICE void load_factors(Matrix const& matrix, int part, int k, Accumulator (&fa
 
 /// @brief Multiplies one part with a thread, on the CUDA cores.
 template <class MatrixA, class MatrixB, class MatrixD>
-DEVICE void multiply(Params const& params, Batch batch, MatrixA const& a, MatrixB const& b, MatrixD const& d,
-                     int part_m, int part_n) {
+DEVICE void multiply(MatrixA const& a, MatrixB const& b, Outputs<MatrixD> const& d, int part_m, int part_n) {
   constexpr int kRun = kSpreadN ? 1 : kPartN, kUnrolled = kK <= 12 ? kK : 8 / kStepK;
   Vector<Accumulator, kRun> sums[kPartM][kPartN / kRun] = {};
 #pragma unroll kUnrolled
@@ -190,12 +219,12 @@ DEVICE void multiply(Params const& params, Batch batch, MatrixA const& a, Matrix
     }
   }
 
-  Epilogue const epilogue{params, batch, part_m * (kSpreadM ? 1 : kPartM), part_n * kRun};
+  int const row = part_m * (kSpreadM ? 1 : kPartM), column = part_n * kRun;
 #pragma unroll
   for (int i = 0; i < kPartM; ++i) {
 #pragma unroll
     for (int j = 0; j < kPartN / kRun; ++j)
-      finish(epilogue, d, i * (kSpreadM ? kPartsM : 1), j * kPartsN, sums[i][j]);
+      d.finish(row, column, i * (kSpreadM ? kPartsM : 1), j * kPartsN, sums[i][j]);
   }
 }
 
@@ -203,10 +232,10 @@ DEVICE void multiply(Params const& params, Batch batch, MatrixA const& a, Matrix
 
 extern "C" __global__ void __launch_bounds__(kThreads) small_gemm(__grid_constant__ Params const params) {
   char* const shared = shared_memory();
-  int const first = blockIdx.x * kGroup, count = min(kGroup, params.batches - first);
-  GroupA const a(params, params.a, shared, first, count);
-  GroupB const b(params, params.b, shared, first, count);
-  GroupD const d(params, params.d, shared, first, count);
+  Share const share(params);
+  GroupA const a(params, params.a, shared, share, share.row, share.rows);
+  GroupB const b(params, params.b, shared, share);
+  GroupD const d(params, params.d, shared, share, share.row, share.rows);
 
   follow_previous_kernel();
   a.request(), b.request();
@@ -214,12 +243,14 @@ extern "C" __global__ void __launch_bounds__(kThreads) small_gemm(__grid_constan
   await_copies<0>();
   __syncthreads();
 
+  // A warp's rows are neighbours, so a short slab has fewer parts.
+  unsigned const parts_m = kWorkerThreads > 1 ? ceil_div(share.rows, kPartM) : kPartsM;
 #pragma unroll 1
-  for (unsigned part = threadIdx.x / kWorkerThreads; part < count * kPartsM * kPartsN;
+  for (unsigned part = threadIdx.x / kWorkerThreads; part < share.count * parts_m * kPartsN;
        part += kThreads / kWorkerThreads) {
     int const matrix = part / (kPartsM * kPartsN);
-    multiply(params, params.batch(first + matrix), a[matrix], b[matrix], d[matrix], part / kPartsN % kPartsM,
-             part % kPartsN);
+    Outputs<decltype(d[0])> const outputs{params, params.batch(share.first + matrix), share.row, d[matrix]};
+    multiply(a[matrix], b[matrix], outputs, part / kPartsN % kPartsM, part % kPartsN);
   }
   __syncthreads();
   d.store();

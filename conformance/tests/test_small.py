@@ -4,7 +4,7 @@ import dataclasses
 
 import pytest
 
-from cutlass_py.backends.cuda import driver, selection, small
+from cutlass_py.backends.cuda import compiler, driver, selection, small
 from cutlass_py.backends.cuda.gpu import H100, TYPICAL_GPUS
 from cutlass_py.backends.problem import Mnk, UnsupportedError
 
@@ -112,6 +112,34 @@ def test_broadcast_operands(a, b, type, way):
 def test_the_epilogue_reads_each_matrix_own_inputs(n, out_type, type, way):
     fields = {"c": (90, 13, n), "bias": (n,), "options": {"alpha": 2, "beta": -3, "activation": "relu"}}
     check_small(product(90, 13, n, 9, type, out_type=out_type, whole=True, **fields), way)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("type", "way", "sizes", "orders", "layout"),
+    [
+        ("f16", TENSOR_CORES, (203, 56, 189), "NNN", Layout()),
+        ("bf16", TENSOR_CORES, (301, 173, 64), "NTN", Layout(offset=1)),
+        ("f16", TENSOR_CORES, (700, 24, 17), "NTN", Layout(padding=1)),
+        ("s8", TENSOR_CORES, (1000, 9, 31), "NTN", Layout(offset=3)),
+        ("f32", CORES, (6881, 3, 3), "NNN", Layout(offset=1)),
+        ("f64", CORES, (401, 6, 10), "NTN", Layout("H")),
+    ],
+    ids=str,
+)
+def test_slabs_of_tall_matrices(type, way, sizes, orders, layout):
+    config = small.slab_configurations(packed_problem(6, *sizes, type, orders), driver.gpu(0))[way]
+    layouts = {"a": layout, "b": Layout(orders[1]), "out": layout}
+    fields = {"c": (2, 3, *sizes[:2]), "options": {"beta": -3}, "layouts": layouts}
+    check(CUPY, product((2, 3), *sizes, type, whole=True, **fields), forced(config))
+
+
+@pytest.mark.parametrize(("type", "n", "k"), [("f32", 3, 3), ("bf16", 150, 23)])
+def test_tall_matrices_of_any_height_share_a_kernel(type, n, k):
+    problems = [packed_problem(1, m, n, k, type, "NN") for m in (1_000_003, 7_000_000)]
+    first, second = (small.kernel(each, selection.choose(each, H100), H100).source for each in problems)
+    assert first == second
+    assert compiler.compile_source(first).spilled_bytes == 0
 
 
 @pytest.mark.parametrize("capability", TYPICAL_GPUS)

@@ -1,7 +1,7 @@
 """The ``small`` family: ``kernels/small.cu``, compiled for one size of matrix and bound by memory.
 
-A configuration's tile is the whole product. Its warp shape is the part of a matrix that one worker
-multiplies: a warp on the tensor cores, or a thread if the instruction is 1x1x1.
+A configuration's tile is the whole product, or a slab of its rows if only B is small. Its warp shape is the
+part of that which one worker multiplies: a warp on the tensor cores, or a thread if the instruction is 1x1x1.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from .codegen import problem_header, widest_access
 from .gpu import Gpu
 from .kernel import Kernel, Source
 from .loader import WARP_SIZE, require, spell
-from .scheduler import ceil_div, round_up
+from .scheduler import MAX_TILES, ceil_div, round_up
 from .warp_product import instruction_header, instructions, is_row_major, line_pitch, products_per_clock
 
 FMA = Mnk(1, 1, 1)
@@ -23,10 +23,16 @@ FMA = Mnk(1, 1, 1)
 MIN_BATCH = 2048
 """Fewer matrices take microseconds in any family, which does not repay a compile for their size."""
 
+MIN_SLABS = 1024
+"""The same for slabs, which are larger."""
+
 _THREADS = 128
 _GROUP_BYTES = 16 << 10
 _PADDED_LINE_BYTES = 128
 _MAX_MATRIX_BYTES = 40 << 10
+_MAX_B_BYTES = 32 << 10
+_SLAB_SHARE = 2
+"""A slab's bytes over B's, which every block loads again."""
 
 
 class _Staged(NamedTuple):
@@ -47,33 +53,77 @@ class _Staged(NamedTuple):
         return self.lines * self.pitch
 
 
+class _Block(NamedTuple):
+    """What one block holds. Each tuple is of A, B and D."""
+
+    staged: tuple[_Staged, _Staged, _Staged]
+    group: int
+    """Matrices."""
+    capacities: tuple[int, ...]
+    offsets: tuple[int, int, int]
+    shared_bytes: int
+    threads: int
+
+
 def candidates(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
-    return configurations(problem, gpu) if problem.batch_count >= MIN_BATCH else []
+    if problem.batch_count >= MIN_BATCH and (whole := configurations(problem, gpu)):
+        return whole
+    # The other families do as well on rows of whole sectors, with no compile for their length.
+    if problem.k * problem.a.element.size % 16 == problem.n * problem.d.element.size % 32 == 0:
+        return []
+    return [
+        x for x in slab_configurations(problem, gpu) if problem.batch_count * _slabs(problem, x) >= MIN_SLABS
+    ]
 
 
 def configurations(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
-    """The ways to run `problem`, whatever its batch count."""
-    size = Mnk(problem.m, problem.n, problem.k)
+    """The ways to run `problem` on whole matrices, whatever its batch count."""
     if _type_fault(problem) or _matrix_bytes(problem) > _MAX_MATRIX_BYTES:
         return []
-    # A thread needs more sums, to load less for each product, as K grows.
-    most_rows = min(4, ceil_div(size.k, 4), 32 // problem.accumulator.size)
-    parts = {FMA: Mnk(_even_share(size.m, most_rows), _even_share(size.n, 4), size.k)}
-    if shapes := instructions(problem, gpu):
-        shape = min(shapes, key=lambda x: (round_up(size.m, x.m) * round_up(size.k, x.k), -x.m * x.k))
+    size = Mnk(problem.m, problem.n, problem.k)
+    parts = {FMA: _thread_part(problem, size)}
+    if shape := _instruction(problem, size, gpu):
         parts[shape] = _warp_part(problem, shape)
     return [KernelConfig("small", size, part, shape, stages=1) for shape, part in parts.items()]
 
 
+def slab_configurations(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
+    """The ways to run `problem` on slabs of rows, however few."""
+    n, k = problem.n, problem.k
+    if _type_fault(problem) or not _has_rows(problem) or n * k * problem.b.element.size > _MAX_B_BYTES:
+        return []
+    b_bytes = _stage(problem, problem.b, k, n, None).bytes
+    row_bytes = k * problem.a.element.size + n * problem.d.element.size
+    most = round_up(ceil_div(max(_GROUP_BYTES, int(_SLAB_SHARE * b_bytes)), row_bytes), 16)
+    # Many slabs need not be even, and so share a kernel whatever M is.
+    size = Mnk(most if problem.m > 8 * most else _even_share(problem.m, most, 16), n, k)
+    parts = {FMA: _thread_part(problem, size)}
+    if shape := _instruction(problem, size, gpu):
+        columns = _even_share(n, 256 // problem.accumulator.size, shape.n)
+        parts[shape] = Mnk(32 if size.m * ceil_div(n, columns) >= 256 else 16, columns, k)
+    configs = [KernelConfig("small", size, part, shape, stages=1) for shape, part in parts.items()]
+    # One block's loads must overlap another's arithmetic.
+    return [
+        x for x in configs if size.m < problem.m and 2 * _block(problem, x).shared_bytes < gpu.shared_bytes
+    ]
+
+
 def microseconds(problem: Problem, config: KernelConfig, gpu: Gpu) -> float:
-    staged = a, b, _ = _stage_all(problem, config)
-    (m, n, k), part = config.tile, config.warp
+    block = _block(problem, config)
+    staged = a, b, _ = block.staged
+    (_, n, k), part = config.tile, config.warp
     parts = _parts(config)
     rows, columns = parts * part.m, parts * part.n
     outputs = rows * part.n / WARP_SIZE
 
     # What one matrix costs a processor, in cycles of shared memory and in instructions.
-    copies = sum(x.lines * x.line_bytes / x.access for x in staged if not x.is_broadcast) / WARP_SIZE
+    copies = (
+        sum(
+            x.lines * x.line_bytes / x.access * size / block.group
+            for x, size in zip(staged, block.capacities, strict=True)
+        )
+        / WARP_SIZE
+    )
     cycles = 5 * copies + outputs * (1 + 3 * len(problem.sources))
     issued = (8 if all(x.is_dense for x in staged) else 30) * copies
     issued += outputs * (3 + len(problem.epilogue.expression.walk()) + 4 * len(problem.sources))
@@ -95,21 +145,36 @@ def microseconds(problem: Problem, config: KernelConfig, gpu: Gpu) -> float:
         issued += 40 * parts
         arithmetic = rows * part.n * depth / products_per_clock(problem.a.element, config.instruction, gpu)
 
-    busy = max(cycles, issued / 3, arithmetic) * problem.batch_count / (gpu.processors * 1750)
-    sources = sum(
-        m * n * x.element.size for x in problem.sources if all(x.strides[2:]) and any(x.strides[:2])
+    matrices = problem.batch_count * _slabs(problem, config)
+    resident = max(1, gpu.shared_bytes // block.shared_bytes)
+    workers = block.group * parts * (1 if config.instruction == FMA else WARP_SIZE)
+    # A lone warp issues an instruction every few clocks.
+    issue_rate = min(3, resident * min(workers, block.threads) / (3 * WARP_SIZE))
+    busy = max(cycles, issued / issue_rate, arithmetic) * matrices / (gpu.processors * 1750)
+    operands = (
+        (problem.a, problem.m * k),
+        (problem.b, k * n),
+        *((x, problem.m * n) for x in (problem.d, *problem.sources)),
     )
-    moved = sources + sum(x.lines * x.line_bytes for x in staged if not x.is_broadcast)
-    memory = moved * problem.batch_count / gpu.bytes_per_microsecond
-    return float(2 + (busy**4 + memory**4) ** 0.25)
+    moved = sum(
+        math.prod(x.distinct_matrices(problem.batch)) * elements * x.element.size
+        for x, elements in operands
+        if all(x.strides[2:]) or x not in problem.sources
+    )
+    memory = moved / gpu.bytes_per_microsecond
+    # The fewer blocks a processor holds, the less their phases overlap.
+    sharpness = min(4, 1 + 0.6 * resident)
+    return float(2 + (busy**sharpness + memory**sharpness) ** (1 / sharpness))
 
 
 def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
-    size, part = Mnk(problem.m, problem.n, problem.k), config.warp
+    whole, size, part = Mnk(problem.m, problem.n, problem.k), config.tile, config.warp
+    is_slab = 0 < size.m < whole.m and size[1:] == whole[1:] and _has_rows(problem)
     require(not (fault := _type_fault(problem)), fault)
     require(
-        config.tile == size and (config.split_k, config.stages, config.cluster) == (1, 1, (1, 1)),
-        f"a small kernel holds the whole of a {spell(size)} product at once, but got the tile "
+        (size == whole or is_slab) and (config.split_k, config.stages, config.cluster) == (1, 1, (1, 1)),
+        f"a small kernel holds the whole of a {spell(whole)} product, or whole rows of a row-major A "
+        f"and D, but got the tile "
         f"{spell(config.tile)}, {config.stages} stages, {config.split_k} slices and "
         f"a cluster of {spell(config.cluster)}",
     )
@@ -120,17 +185,8 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
         f"by the instruction {spell(config.instruction)}",
     )
 
-    staged = a, b, d = _stage_all(problem, config)
-    group = _group(config, staged)
-    constants, shared = {}, 0
-    # D comes first, so that parts which overhang A or B never read what is being written.
-    for name, each in (("D", d), ("A", a), ("B", b)):
-        capacity = 1 if each.is_broadcast else group
-        layout = {"Offset": shared, "Pitch": each.pitch, "Alignment": each.alignment, "Capacity": capacity}
-        constants |= {f"k{field}{name}": value for field, value in {**layout, "Dense": each.is_dense}.items()}
-        shared += round_up(capacity * each.bytes + MAX_ALIGNMENT - each.alignment, 128)
-    extra_m, extra_n, extra_k = -size.m % part.m, -size.n % part.n, -size.k % config.instruction.k
-    shared += max(_span(a, extra_m, extra_k), _span(b, extra_k, extra_n))
+    block = _block(problem, config)
+    shared = block.shared_bytes
     require(
         shared <= gpu.shared_bytes,
         f"a {spell(size)} product takes {shared} bytes of shared memory, "
@@ -139,11 +195,43 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
 
     step_k = math.gcd(size.k, MAX_ALIGNMENT // problem.accumulator.size)
     sizes = {"kM": size.m, "kN": size.n, "kK": size.k, "kPartM": part.m, "kPartN": part.n, "kStepK": step_k}
-    header = problem_header(problem, None, 16, **sizes, kThreads=_THREADS, kGroup=group, **constants)
+    constants = {"kThreads": block.threads, "kGroup": block.group, "kSlabs": is_slab}
+    for name, each, capacity, offset in zip(
+        "ABD", block.staged, block.capacities, block.offsets, strict=True
+    ):
+        layout = {"Offset": offset, "Pitch": each.pitch, "Alignment": each.alignment, "Capacity": capacity}
+        constants |= {f"k{field}{name}": value for field, value in {**layout, "Dense": each.is_dense}.items()}
+    header = problem_header(problem, None, 16, **sizes, **constants)
     if config.instruction != FMA:
         header += instruction_header(problem, config.instruction)
     source = Source("small.cu", header, gpu.architecture)
-    return Kernel(source, "small_gemm", ceil_div(problem.batch_count, group), _THREADS, shared)
+    blocks = ceil_div(problem.batch_count, block.group) * _slabs(problem, config)
+    require(blocks <= MAX_TILES, f"the problem has {blocks} slabs, but a kernel can walk {MAX_TILES}")
+    return Kernel(source, "small_gemm", blocks, block.threads, shared)
+
+
+def _block(problem: Problem, config: KernelConfig) -> _Block:
+    staged = a, b, _ = _stage_all(problem, config)
+    group = 1 if config.tile.m < problem.m else _group(config, staged)
+    capacities = tuple(1 if x.is_broadcast else group for x in staged)
+    bytes_a, bytes_b, bytes_d = (
+        round_up(capacity * x.bytes + MAX_ALIGNMENT - x.alignment, 128)
+        for x, capacity in zip(staged, capacities, strict=True)
+    )
+    # D comes first, so that parts which overhang A or B never read what is being written.
+    offsets = bytes_d, bytes_d + bytes_a, 0
+    size, part = config.tile, config.warp
+    extra_m, extra_n, extra_k = -size.m % part.m, -size.n % part.n, -size.k % config.instruction.k
+    shared = bytes_d + bytes_a + bytes_b + max(_span(a, extra_m, extra_k), _span(b, extra_k, extra_n))
+    return _Block(staged, group, capacities, offsets, shared, _THREADS * (1 + (shared > 48 << 10)))
+
+
+def _slabs(problem: Problem, config: KernelConfig) -> int:
+    return ceil_div(problem.m, config.tile.m)
+
+
+def _has_rows(problem: Problem) -> bool:
+    return problem.a.strides[3] == problem.d.strides[3] == 1
 
 
 def _type_fault(problem: Problem) -> str:
@@ -169,6 +257,21 @@ def _matrix_bytes(problem: Problem) -> int:
 def _even_share(extent: int, most: int, unit: int = 1) -> int:
     """The least multiple of `unit` that covers `extent` in as few parts as `most` does."""
     return round_up(ceil_div(extent, ceil_div(extent, most)), unit)
+
+
+def _instruction(problem: Problem, size: Mnk, gpu: Gpu) -> Mnk | None:
+    """The tensor cores' shape that pads `size` least."""
+    return min(
+        instructions(problem, gpu),
+        key=lambda x: (round_up(size.m, x.m) * round_up(size.k, x.k), -x.m * x.k),
+        default=None,
+    )
+
+
+def _thread_part(problem: Problem, size: Mnk) -> Mnk:
+    # A thread needs more sums, to load less for each product, as K grows.
+    most_rows = min(4, ceil_div(size.k, 4), 32 // problem.accumulator.size)
+    return Mnk(_even_share(size.m, most_rows), _even_share(size.n, 4), size.k)
 
 
 def _warp_part(problem: Problem, shape: Mnk) -> Mnk:
@@ -200,12 +303,10 @@ def _group(config: KernelConfig, staged: tuple[_Staged, ...]) -> int:
 
 def _stage_all(problem: Problem, config: KernelConfig) -> tuple[_Staged, _Staged, _Staged]:
     (m, n, k), on_cores = config.tile, config.instruction == FMA
-    d = _stage(problem, problem.d, m, n, None)
-    return (
-        _stage(problem, problem.a, m, k, None if on_cores else is_row_major(problem.a)),
-        _stage(problem, problem.b, k, n, None if on_cores else not is_row_major(problem.b)),
-        d._replace(is_broadcast=False),
-    )
+    a = _stage(problem, problem.a, problem.m, k, None if on_cores else is_row_major(problem.a))
+    b = _stage(problem, problem.b, k, n, None if on_cores else not is_row_major(problem.b))
+    d = _stage(problem, problem.d, problem.m, n, None)._replace(is_broadcast=False)
+    return (a._replace(lines=m), b, d._replace(lines=m)) if m < problem.m else (a, b, d)
 
 
 def _stage(problem: Problem, operand: Operand, rows: int, columns: int, along_k: bool | None) -> _Staged:
