@@ -49,6 +49,8 @@ def problems(family, type):
         return
     yield fused(2, 136, 144, 208), lambda config: config.split_k == 1
     yield fused(2, 67, 131, 37, layouts=ODD), lambda config: config.split_k == 1
+    if type == "f16":
+        yield product(1, 67, 131, 141, type, layouts={"b": Layout(reversed_axis=-2)}), lambda config: True
     yield product(1, 40, 24, 2064, type), lambda config: config.split_k > 1
     if type == "bf16":
         yield product(1, 264, 264, 136, type), lambda config: config.cluster != (1, 1)
