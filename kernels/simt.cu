@@ -133,6 +133,20 @@ DEVICE void multiply_tile(Params const& params, Tile const& tile, Stages& stages
   }
 }
 
+/// @brief `sum`, in other registers. A vector store would tie each sum to the register bank of its factor
+/// from B, which slows the main loop by a tenth.
+template <class Sum>
+DEVICE Sum moved(Sum sum, Params const& params) {
+  if constexpr (sizeof(Sum) == 4 || kSame<Sum, complex64>) {
+    auto words = bit_cast<Vector<int, sizeof(Sum) / 4>>(sum);
+    // The assembler cannot know that this is zero.
+    for (int& word : words.values) word ^= params.k >> 31;
+    return bit_cast<Sum>(words);
+  } else {
+    return sum;
+  }
+}
+
 /// @brief Writes straight from the accumulators: eight lanes cover neighbouring runs of a row.
 DEVICE void store_directly(Params const& params, Tile const& tile, Config::Accumulators const& sums) {
   constexpr int kRuns = kThreadN / kRunN, kRowPitch = A::Traits::Delta::kW, kRunPitch = B::Traits::Delta::kW;
@@ -148,7 +162,7 @@ DEVICE void store_directly(Params const& params, Tile const& tile, Config::Accum
     for (int run = 0; run < kRuns; ++run) {
       Vector<Accumulator, kRunN> values;
 #pragma unroll
-      for (int j = 0; j < kRunN; ++j) values[j] = sums[i * kThreadN + run * kRunN + j];
+      for (int j = 0; j < kRunN; ++j) values[j] = moved(sums[i * kThreadN + run * kRunN + j], params);
       epilogue.store(row, run * kRunPitch, epilogue.apply(values, inputs[run]));
     }
   }

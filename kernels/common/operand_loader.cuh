@@ -14,12 +14,11 @@ constexpr bool kContiguousInK = kIsA ? Source::kRowMajor : Source::kColumnMajor;
 
 /// @brief One thread's part in copying an operand, one step over K after another.
 ///
-/// The main loop needs no bounds checks. Rows of A and columns of B beyond the matrix repeat the last one,
-/// which only reaches outputs that are never stored. And the partial step over K comes first, padded in
-/// front with zeros.
-/// @tparam Stage One step in shared memory: `Scalar`, `kSize`, `offset(mn, k)`, and how many neighbours along
-/// K and
-///   along M or N are contiguous (`kRunK`, `kRunMn`).
+/// Rows of A and columns of B beyond the matrix are not read: whatever stands in for them only reaches
+/// outputs that are never stored. K needs no bounds checks, as its partial step comes first, padded in front
+/// with zeros.
+/// @tparam Stage One step in shared memory: `Scalar`, `kSize`, `offset(mn, k)`, and how many neighbours
+///   along K and along M or N are contiguous (`kRunK`, `kRunMn`).
 /// @tparam kExtent The tile's M or N.
 /// @tparam kDepth The tile's K.
 template <class Source, bool kIsA, class Stage, int kExtent, int kDepth, int kThreads>
@@ -47,33 +46,31 @@ class OperandLoader {
   DEVICE OperandLoader(Source const& source, Params const& params, Tile const& tile, void* stages)
       : stages(static_cast<Scalar*>(stages)),
         k_stride(kIsA ? source.column_stride() : source.row_stride()),
+        mn_stride(kIsA ? source.row_stride() : source.column_stride()),
         padding((kDepth - 1) - (tile.k_end - tile.k_begin - 1) % kDepth) {
     int const inner = threadIdx.x % kInnerThreads * kAccess, outer = threadIdx.x / kInnerThreads;
     first_mn = kAlongK ? outer : inner;
     first_k = kAlongK ? inner : outer;
     int const k = tile.k_begin - padding + first_k;
-    int const last = (kIsA ? params.m : params.n) - (kAlongK ? 1 : kAccess);
-#pragma unroll
-    for (int i = 0; i < kCountMn; ++i) {
-      int const mn = min((kIsA ? tile.row : tile.column) + first_mn + i * kPitchMn, last);
-      next[i] = kIsA ? source.at(tile.batch, mn, k) : source.at(tile.batch, k, mn);
-    }
+    int const mn = (kIsA ? tile.row : tile.column) + first_mn;
+    left = (kIsA ? params.m : params.n) - mn;
+    next = kIsA ? source.at(tile.batch, mn, k) : source.at(tile.batch, k, mn);
   }
 
   /// @brief Starts to copy the next step into `stage`, if `wanted`. A branch would split the main loop.
   template <bool kFirst>
   DEVICE void request(int stage, bool wanted) {
     for_each([&](int i, int j) {
-      Element const* from = next[i] + j * kPitchK * k_stride;
+      Element const* from = next + i * kPitchMn * mn_stride + j * kPitchK * k_stride;
+      bool const is_read = wanted && i * kPitchMn < left;
       bool const exists = !kFirst || first_k + j * kPitchK >= padding;
       if constexpr (kAsync) {
-        copy_async(target(stage, i * kPitchMn, j * kPitchK), from, wanted, exists);
+        copy_async(target(stage, i * kPitchMn, j * kPitchK), from, is_read, exists);
       } else {
-        held[i][j] = wanted && exists ? *reinterpret_cast<Access const*>(from) : Access{};
+        held[i][j] = is_read && exists ? *reinterpret_cast<Access const*>(from) : Access{};
       }
     });
-#pragma unroll
-    for (int i = 0; i < kCountMn; ++i) next[i] += kDepth * k_stride;
+    next += kDepth * k_stride;
   }
 
   /// @brief Writes what `request` left in registers. Call it as late as possible.
@@ -138,10 +135,11 @@ class OperandLoader {
   }
 
   Scalar* const stages;
-  int64_t const k_stride;
+  int64_t const k_stride, mn_stride;
   int const padding;
   int first_mn, first_k;
-  Element const* next[kCountMn];
+  int left;  ///< How much of M or N exists from this thread's first on.
+  Element const* next;
   Access held[kCountMn][kCountK];
 };
 

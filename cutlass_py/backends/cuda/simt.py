@@ -7,7 +7,7 @@ import math
 from typing import NamedTuple
 
 from ...core.elements import ElementType, int32_t
-from ..problem import MAX_ALIGNMENT, KernelConfig, Mnk, Problem
+from ..problem import MAX_ALIGNMENT, KernelConfig, Mnk, Problem, UnsupportedError
 from .codegen import problem_header
 from .gpu import Gpu
 from .kernel import Kernel, Source
@@ -39,17 +39,22 @@ class _Shape(NamedTuple):
     """Multiply-adds along K in one stage."""
     efficiency: float
     """The share of the cores' peak that its main loop reaches on an H100."""
+    stages: int = 3
 
 
 # By the accumulator's size: a thread has room for 128 words of them.
 _SHAPES = {
     4: (
-        _Shape((128, 128), (32, 64), 16, 0.83),
+        _Shape((128, 128), (32, 64), 32, 0.85, stages=2),
         _Shape((64, 128), (32, 64), 16, 0.82),
         _Shape((64, 64), (32, 32), 16, 0.70),
         _Shape((32, 32), (16, 32), 16, 0.53),
     ),
-    8: (_Shape((64, 128), (32, 64), 8, 0.80), _Shape((32, 32), (16, 16), 16, 0.50)),
+    8: (
+        _Shape((128, 128), (32, 64), 8, 0.86),
+        _Shape((64, 128), (32, 64), 8, 0.83),
+        _Shape((32, 32), (16, 16), 16, 0.50),
+    ),
     16: (_Shape((64, 64), (32, 32), 8, 0.80), _Shape((32, 32), (16, 16), 8, 0.60)),
 }
 
@@ -70,15 +75,17 @@ def candidates(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
     if _type_fault(problem):
         return []
     instruction = DP4A if _multiplies_bytes(problem) else FMA
-    stages = 3 if gpu.capability >= 80 else 2
     configs = []
-    for tile, warp, rows, _ in _SHAPES[max(4, problem.accumulator.size)]:
-        depth = rows * instruction.k
+    for tile, warp, rows, _, most_stages in _SHAPES[max(4, problem.accumulator.size)]:
+        depth, stages = rows * instruction.k, most_stages if gpu.capability >= 80 else 2
         config = KernelConfig("simt", Mnk(*tile, depth), Mnk(*warp, depth), instruction, stages)
+        try:
+            room = gpu.processors * _geometry(problem, config, gpu).resident_blocks
+        except UnsupportedError:  # It takes more shared memory than this GPU has.
+            continue
         configs.append(config)
         # Too few tiles to fill the GPU: share K out too.
         tiles = ceil_div(problem.m, tile[0]) * ceil_div(problem.n, tile[1]) * problem.batch_count
-        room = gpu.processors * _geometry(problem, config, gpu).resident_blocks
         splits = {min(blocks // tiles, problem.k // (8 * depth)) for blocks in (gpu.processors, room)}
         configs += [dataclasses.replace(config, split_k=split) for split in sorted(splits) if split > 1]
     return configs
