@@ -70,13 +70,18 @@ class Group {
         int const at = start + 16 * threadIdx.x - shift;
         copy_async<16>(staged + at, global + at, 16, at + 16 <= bytes);
       }
-      // The array may end inside the last vector.
-      int const at = (shift + bytes & -16) - shift + threadIdx.x;
-      if (kAlignment < 16 && at >= 0 && at < bytes) staged[at] = global[at];
     } else {
       for_each_access([](char* in_shared, char* in_global, bool exists) {
         copy_async<kAccessBytes>(in_shared, in_global, kAccessBytes, exists);
       });
+    }
+  }
+
+  /// @brief Copies what follows a run's last whole vector, as the array may end there. It waits for memory.
+  DEVICE void copy_rest(int warp) const {
+    if constexpr (kFlat && kAlignment < 16) {
+      int const bytes = lines * kLineBytes, at = (shift + bytes & -16) - shift + threadIdx.x % 32;
+      if (threadIdx.x / 32 == warp && at >= 0 && at < bytes) staged[at] = global[at];
     }
   }
 
@@ -240,6 +245,7 @@ extern "C" __global__ void __launch_bounds__(kThreads) small_gemm(__grid_constan
   follow_previous_kernel();
   a.request(), b.request();
   commit_copies();
+  a.copy_rest(0), b.copy_rest(1);
   await_copies<0>();
   __syncthreads();
 

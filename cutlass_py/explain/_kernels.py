@@ -22,7 +22,7 @@ _FAMILIES = {
     "mma": "Warps load tiles through shared memory, and multiply them on tensor cores by mma.sync.",
     "wmma": "Warps multiply on tensor cores through the WMMA API, and write through its tile iterator.",
     "simt": "Each thread multiplies its own block of the tile, on the ordinary cores.",
-    "small": "Threads take whole matrices, so that memory is read and written in long runs.",
+    "small": "Blocks take whole matrices or whole rows, so that memory moves in long runs.",
 }
 
 
