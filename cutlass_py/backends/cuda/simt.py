@@ -7,8 +7,8 @@ import math
 from typing import NamedTuple
 
 from ...core.elements import ElementType, int32_t
-from ..problem import MAX_ALIGNMENT, KernelConfig, Mnk, Problem, UnsupportedError
-from .codegen import problem_header
+from ..problem import MAX_ALIGNMENT, KernelConfig, Mnk, Operand, Problem, UnsupportedError
+from .codegen import problem_header, widest_access
 from .gpu import Gpu
 from .kernel import Kernel, Source
 from .loader import (
@@ -38,24 +38,24 @@ class _Shape(NamedTuple):
     rows: int
     """Multiply-adds along K in one stage."""
     efficiency: float
-    """The share of the cores' peak that its main loop reaches on an H100."""
+    """The share of the cores' peak that its main loop reaches on an H100, narrow loads aside."""
     stages: int = 3
 
 
 # By the accumulator's size: a thread has room for 128 words of them.
 _SHAPES = {
     4: (
-        _Shape((128, 128), (32, 64), 32, 0.85, stages=2),
-        _Shape((64, 128), (32, 64), 16, 0.82),
-        _Shape((64, 64), (32, 32), 16, 0.70),
-        _Shape((32, 32), (16, 32), 16, 0.53),
+        _Shape((128, 128), (32, 64), 32, 0.90, stages=2),
+        _Shape((64, 128), (32, 64), 16, 0.88),
+        _Shape((64, 64), (32, 32), 16, 0.85),
+        _Shape((32, 32), (16, 32), 16, 0.72),
     ),
     8: (
-        _Shape((128, 128), (32, 64), 8, 0.86),
-        _Shape((64, 128), (32, 64), 8, 0.83),
-        _Shape((32, 32), (16, 16), 16, 0.50),
+        _Shape((128, 128), (32, 64), 8, 0.91),
+        _Shape((64, 128), (32, 64), 8, 0.88),
+        _Shape((32, 32), (16, 16), 16, 0.62),
     ),
-    16: (_Shape((64, 64), (32, 32), 8, 0.80), _Shape((32, 32), (16, 16), 8, 0.60)),
+    16: (_Shape((64, 64), (32, 32), 8, 0.88), _Shape((32, 32), (16, 16), 8, 0.72)),
 }
 
 
@@ -104,19 +104,28 @@ def microseconds(problem: Problem, config: KernelConfig, gpu: Gpu) -> float:
     # A processor needs two warps for each of its four schedulers to hide latency.
     warps = min(blocks, geometry.resident_blocks) * geometry.threads // 32
     efficiency *= min(1, warps / 4) * min(1, 0.6 + warps / 20)
-    # Filling the pipeline and writing the output cost about as much as 24 more multiply-adds each.
-    depth = slice_k // config.instruction.k + 24
-    compute = (
-        blocks * config.tile.m * config.tile.n * depth / (efficiency * _peak_rate(problem.accumulator, gpu))
+    # In multiply-adds: loading an element on its own costs 10, and filling the pipeline 7 for each output.
+    outputs = config.tile.m * config.tile.n
+    narrow = sum(
+        extent for extent, access in zip(config.tile[:2], geometry.access, strict=True) if access == 1
     )
+    work = slice_k // config.instruction.k * (outputs + 10 * narrow) + 7 * outputs
+    compute = blocks * work / (efficiency * _peak_rate(problem.accumulator, gpu))
 
     m, n, k = problem.m, problem.n, problem.k
-    operands = ((problem.a, m * k), (problem.b, k * n), *((x, m * n) for x in (problem.d, *problem.sources)))
+    # Stores that fill part of a sector cost almost three times as much.
+    waste = 2.8 if widest_access(problem.d, m, n) < geometry.runs[1] else 1
+    operands: list[tuple[Operand, float]] = [
+        (problem.a, m * k),
+        (problem.b, k * n),
+        (problem.d, m * n * slices * waste),
+    ]
+    operands += [(x, m * n if all(x.strides[2:]) else 0) for x in problem.sources]
     traffic = sum(
-        count * operand.element.size * (problem.batch_count if any(operand.strides[:2]) else 1)
+        count * operand.element.size * math.prod(operand.distinct_matrices(problem.batch))
         for operand, count in operands
     )
-    return 2.5 + max(compute, 1.15 * traffic / gpu.bytes_per_microsecond)
+    return float(2.4 + (compute**2.4 + (1.1 * traffic / gpu.bytes_per_microsecond) ** 2.4) ** (1 / 2.4))
 
 
 def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
