@@ -71,11 +71,6 @@ extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
   unsigned const warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
   int const warp_row = warp / (kTileN / kWarpN) * kWarpM, warp_column = warp % (kTileN / kWarpN) * kWarpN;
 
-  if constexpr (__CUDA_ARCH__ >= 900) {
-    // Memory would idle while the kernel before ends, and L2 stays true to whatever that still writes.
-    Tile const first = scheduler.locate<kTileM, kTileN>(params, blockIdx.x);
-    LoaderA::prefetch(params, params.a, first), LoaderB::prefetch(params, params.b, first);
-  }
   follow_previous_kernel();
   Feeder feeder(params, scheduler);
   // The first tile starts with idle steps, which fill the pipeline.

@@ -50,9 +50,6 @@ DEVICE void copy_part(char* to, char const* from, int valid) {
   for (int i = 0; i < valid; ++i) to[i] = from[i];
 }
 
-/// @brief Asks L2 for the cache line of an address.
-DEVICE void prefetch_line(char const* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
-
 /// @brief Closes the group of copies that this thread has started.
 DEVICE void commit_copies() {
   if constexpr (__CUDA_ARCH__ >= 800) asm volatile("cp.async.commit_group;" ::: "memory");

@@ -52,8 +52,10 @@ class TileLoader {
   DEVICE TileLoader() {}
 
   DEVICE TileLoader(Params const& params, AnyTensor const& tensor, Tile const& tile)
-      : extent(extent_of(params, tile)) {
-    char const* const corner = corner_of(tensor, tile);
+      : extent(min(kExtent, kIsA ? params.m - tile.row : params.n - tile.column)) {
+    auto const* corner =
+        reinterpret_cast<char const*>(kIsA ? tensor.at(tile.batch, tile.row, tile.k_begin)
+                                           : tensor.at(tile.batch, tile.k_begin, tile.column));
     next = corner + (warp_line() + lane_line()) * line_stride(tensor) + first_byte();
     shift = misalignment(corner + (warp_line() + Runs::line()) * line_stride(tensor));
 
@@ -64,20 +66,6 @@ class TileLoader {
                                  highest(tensor.row_stride(), kIsA ? params.m : params.k),
                                  highest(tensor.column_stride(), kIsA ? params.k : params.n));
     end = reinterpret_cast<uint64_t>(last + 1) & -kCopyBytes;
-  }
-
-  /// @brief Asks L2 for a tile's first steps. It reads nothing, and so skips a pointer array.
-  static DEVICE void prefetch(Params const& params, AnyTensor const& tensor, Tile const& tile) {
-    if constexpr (!AnyTensor::kIsListed) {
-      int const depth = min(tile.k_end - tile.k_begin, kStages * kTileK), extent = extent_of(params, tile);
-      int const lines = kAlongK ? extent : depth, bytes = (kAlongK ? depth : extent) * kSize;
-#pragma unroll 1
-      for (int line = threadIdx.x; line < lines; line += kThreads) {
-#pragma unroll 1
-        for (int byte = 0; byte < bytes; byte += 128)
-          prefetch_line(corner_of(tensor, tile) + line * line_stride(tensor) + byte);
-      }
-    }
   }
 
   /// @brief If `wanted`, starts to copy a step that 16 bytes or more of K follow, and so may be read past.
@@ -149,15 +137,6 @@ class TileLoader {
     static DEVICE int byte() { return index() * 4 * kWords; }
     static DEVICE bool exists() { return kLines * kPerLine == 32 || index() < kPerLine; }
   };
-
-  static DEVICE int extent_of(Params const& params, Tile const& tile) {
-    return min(kExtent, kIsA ? params.m - tile.row : params.n - tile.column);
-  }
-
-  static DEVICE char const* corner_of(AnyTensor const& tensor, Tile const& tile) {
-    return reinterpret_cast<char const*>(kIsA ? tensor.at(tile.batch, tile.row, tile.k_begin)
-                                              : tensor.at(tile.batch, tile.k_begin, tile.column));
-  }
 
   static DEVICE int warp_line() { return threadIdx.x / 32 * kWarpLines; }
   static DEVICE int lane_line() { return threadIdx.x % 32 / kLanes; }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from ..problem import MAX_ALIGNMENT, KernelConfig, Problem
@@ -15,36 +16,37 @@ _SECTOR_BYTES, _LINE_BYTES = 32, 128
 
 
 class Weights(NamedTuple):
-    """Fitted to random shapes on an H100. They are clocks for one of each, unless they say otherwise."""
+    """Clocks for one of each, unless they say otherwise.
+
+    They are a least-squares fit to 4,000 timings of 800 random shapes on an H100, with a median error of 7%.
+    `operation` alone is an estimate.
+    """
 
     # A processor's instruction slots.
-    tile: float = 109
-    step: float = 2.37
-    copy: float = 2.95
-    shift: float = 14.9
-    fragment: float = 0.56
-    output: float = 26.9
-    odd_output: float = 28.5
+    tile: float = 115
+    step: float = 7.34
+    copy: float = 3.39
+    shift: float = 17.7
+    fragment: float = 0.312
+    output: float = 21
+    odd_output: float = 24.6
     operation: float = 0.25
-    # Its path to L2.
-    request: float = 3.69
-    sector: float = 0.312
-    narrow_copy: float = 0.0529
+    # Its path from L2.
+    sector: float = 1.28
     # One block's waits.
-    tile_wait: float = 23.1
-    step_wait: float = 11.6
-    load_wait: float = 954
-    serial: float = 5.63
-    serial_product: float = 2.51
+    tile_wait: float = 334
+    load_wait: float = 666
+    serial: float = 5.89
+    serial_product: float = 2.16
     # Factors on memory's ideal time.
-    read: float = 0.983
-    scattered_read: float = 0.108
-    write: float = 1.04
-    seam_bytes: float = 88.1
+    read: float = 0.932
+    scattered_read: float = 0.0852
+    write: float = 0.939
+    seam_bytes: float = 34.4
     # Microseconds, the share of a partly idle round that is paid, and how sharply the slowest part dominates.
-    launch: float = 3.07
-    idle: float = 0.735
-    sharpness: float = 3.42
+    launch: float = 3.56
+    idle: float = 0.828
+    sharpness: float = 2.72
 
 
 class Work(NamedTuple):
@@ -53,7 +55,6 @@ class Work(NamedTuple):
     steps: float
     copies: float
     """Instructions, of all warps."""
-    narrow_copies: float
     shifts: float
     fragments: float
     products: float
@@ -62,7 +63,6 @@ class Work(NamedTuple):
     """Eight rows of 128 bytes."""
     odd_outputs: float
     operations: float
-    requests: float
     sectors: float
     warps: int
     busy_warps: float
@@ -86,20 +86,16 @@ def estimate(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -
 
 def weigh(work: Work, weights: Weights) -> float:
     def slowest(*times: float) -> float:
-        return sum(time**weights.sharpness for time in times) ** (1 / weights.sharpness)  # type: ignore[no-any-return]
+        return math.pow(sum(time**weights.sharpness for time in times), 1 / weights.sharpness)
 
     loading = weights.copy * work.copies + weights.shift * work.shifts
     loading += work.warps * (weights.tile + weights.step * work.steps)
     computing = weights.fragment * work.fragments + weights.operation * work.operations
     computing += weights.output * work.outputs + weights.odd_output * work.odd_outputs
-    transfers = (
-        weights.request * work.requests
-        + weights.sector * work.sectors
-        + weights.narrow_copy * work.narrow_copies
-    )
+    transfers = weights.sector * work.sectors
     tiles = work.tiles + weights.idle * (work.most_tiles - work.tiles)
 
-    alone = weights.tile_wait + work.steps * (weights.step_wait + weights.load_wait / (work.stages - 1))
+    alone = weights.tile_wait + work.steps * weights.load_wait / (work.stages - 1)
     alone += weights.serial * (loading / work.warps + computing / work.busy_warps)
     alone += weights.serial_product * work.products / work.busy_warps
     rounds = work.tiles / work.resident + weights.idle * (work.rounds - work.tiles / work.resident)
@@ -119,7 +115,7 @@ def count(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> W
     matrices = problem.batch_count * slices
     tiles = rows * columns * matrices
 
-    copies = narrow = shifts = requests = sectors = read = scattered = 0.0
+    copies = shifts = sectors = read = scattered = 0.0
     for lines, operand, extent, used in (
         (layout.a, problem.a, m, m / rows),
         (layout.b, problem.b, n, n / columns),
@@ -128,9 +124,7 @@ def count(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> W
         overhang = MAX_ALIGNMENT * (lines.alignment < MAX_ALIGNMENT)
         piece = MAX_ALIGNMENT if lines.is_shifted else lines.alignment
         copies += steps * lines.count_ * (lines.bytes + piece * lines.is_shifted) / (32 * piece)
-        narrow += (piece < MAX_ALIGNMENT) * runs * run_bytes / (32 * piece)
         shifts += lines.is_shifted * runs * lines.bytes / 512
-        requests += runs * (bool(overhang) + max(run_bytes / _LINE_BYTES, not overhang))
         sectors += runs * (run_bytes + 2 * overhang) / _SECTOR_BYTES
         outer, inner = operand.distinct_matrices(problem.batch)
         whole = outer * inner * extent * problem.k * size
@@ -145,7 +139,7 @@ def count(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> W
     # Without `ldmatrix`, each element of a fragment is a load.
     loads_a, loads_b = (size if size == 8 or (x.along_k or size == 2) else 6 for x in (layout.a, layout.b))
     outputs = ceil_div(m, 8) / rows * warp_columns
-    is_odd = layout.store is not Store.REGISTERS and problem.d.strides[2] * size_d % MAX_ALIGNMENT > 0
+    is_odd = problem.d.strides[2] * size_d % MAX_ALIGNMENT > 0
     # A sector that two blocks each write a part of costs several whole ones.
     seams = (problem.d.strides[2] * size_d % _SECTOR_BYTES > 0) * (columns > 1) * columns * m * matrices
     read += sum(m * n * matrices * x.element.size for x in problem.sources if all(x.strides[2:]))
@@ -153,7 +147,6 @@ def count(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> W
     return Work(
         steps=steps,
         copies=copies,
-        narrow_copies=narrow,
         shifts=shifts,
         fragments=busy_warps * depth * (warp.m * loads_a + warp.n * loads_b) / _LINE_BYTES,
         products=busy_warps
@@ -164,7 +157,6 @@ def count(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> W
         outputs=outputs * warp.n * size_d / _LINE_BYTES,
         odd_outputs=is_odd * outputs * (warp.n * size_d / _LINE_BYTES + (layout.store is Store.ROWS)),
         operations=outputs * warp.n / 4 * extra_operations,
-        requests=requests,
         sectors=sectors,
         warps=warps,
         busy_warps=busy_warps,

@@ -39,20 +39,20 @@ class _Shape(NamedTuple):
     """Multiply-adds along K in one stage."""
     efficiency: float
     """The share of the cores' peak that its main loop reaches on an H100, narrow loads aside."""
-    stages: int = 3
 
 
 # By the accumulator's size: a thread has room for 128 words of them.
 _SHAPES = {
     4: (
-        _Shape((128, 128), (32, 64), 32, 0.90, stages=2),
-        _Shape((64, 128), (32, 64), 16, 0.88),
-        _Shape((64, 64), (32, 32), 16, 0.85),
-        _Shape((32, 32), (16, 32), 16, 0.72),
+        _Shape((128, 256), (64, 64), 16, 0.87),
+        _Shape((128, 128), (32, 64), 16, 0.87),
+        _Shape((64, 128), (32, 64), 16, 0.87),
+        _Shape((64, 64), (32, 32), 16, 0.84),
+        _Shape((32, 32), (16, 32), 16, 0.75),
     ),
     8: (
-        _Shape((128, 128), (32, 64), 8, 0.91),
-        _Shape((64, 128), (32, 64), 8, 0.88),
+        _Shape((128, 128), (32, 32), 16, 0.92),
+        _Shape((64, 128), (32, 64), 8, 0.89),
         _Shape((32, 32), (16, 16), 16, 0.62),
     ),
     16: (_Shape((64, 64), (32, 32), 8, 0.88), _Shape((32, 32), (16, 16), 8, 0.72)),
@@ -75,9 +75,10 @@ def candidates(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
     if _type_fault(problem):
         return []
     instruction = DP4A if _multiplies_bytes(problem) else FMA
+    stages = 3 if gpu.capability >= 80 else 2
     configs = []
-    for tile, warp, rows, _, most_stages in _SHAPES[max(4, problem.accumulator.size)]:
-        depth, stages = rows * instruction.k, most_stages if gpu.capability >= 80 else 2
+    for tile, warp, rows, _ in _SHAPES[max(4, problem.accumulator.size)]:
+        depth = rows * instruction.k
         config = KernelConfig("simt", Mnk(*tile, depth), Mnk(*warp, depth), instruction, stages)
         try:
             room = gpu.processors * _geometry(problem, config, gpu).resident_blocks
@@ -110,11 +111,13 @@ def microseconds(problem: Problem, config: KernelConfig, gpu: Gpu) -> float:
         extent for extent, access in zip(config.tile[:2], geometry.access, strict=True) if access == 1
     )
     work = slice_k // config.instruction.k * (outputs + 10 * narrow) + 7 * outputs
+    # Nothing hides the first and last steps of a processor's only block.
+    work += 24 * outputs * (geometry.resident_blocks == 1)
     compute = blocks * work / (efficiency * _peak_rate(problem.accumulator, gpu))
 
     m, n, k = problem.m, problem.n, problem.k
-    # Stores that fill part of a sector cost almost three times as much.
-    waste = 2.8 if widest_access(problem.d, m, n) < geometry.runs[1] else 1
+    # Stores that fill part of a sector cost twice as much.
+    waste = 2 if widest_access(problem.d, m, n) < geometry.runs[1] else 1
     operands: list[tuple[Operand, float]] = [
         (problem.a, m * k),
         (problem.b, k * n),

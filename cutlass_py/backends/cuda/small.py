@@ -130,6 +130,10 @@ def microseconds(problem: Problem, config: KernelConfig, gpu: Gpu) -> float:
     if config.instruction == FMA:
         products, factors = outputs * k, (rows + columns) * k / WARP_SIZE
         cycles += factors * max(4, problem.a.element.size) / 4
+        if is_row_major(b.operand) and b.alignment < MAX_ALIGNMENT:
+            # Threads take neighbouring runs an element at a time, so those 128 bytes apart share a bank.
+            sharing = min(part.n, ceil_div(b.line_bytes, 128))
+            cycles += (sharing - 1) * (columns * k / WARP_SIZE + outputs)
         issued += products * _fma_slots(problem, gpu) + factors * _widening_slots(problem)
         arithmetic = 0.0
     else:
