@@ -80,9 +80,11 @@ class OracleTable(_Generated):
         proof = Proof.read()
         counts: dict[str, int] = defaultdict(int)
         for member in ledger.listed(self.spec):
-            for oracle in {check.oracle for check in proof.checks([member.id]) if check.passed}:
-                counts[oracle] += 1
-        rows = [(code(name), plain(meaning), str(counts[name])) for name, meaning in ORACLES.items()]
+            checks = proof.checks([member.id])
+            for oracle in {check.oracle for check in checks}:
+                counts[oracle] += any(check.passed for check in checks if check.oracle == oracle)
+        used = [name for name in ORACLES if name in counts or not counts]
+        rows = [(code(name), plain(ORACLES[name]), str(counts.get(name) or "not run")) for name in used]
         return table(("Oracle", "Expected values come from", "Members"), rows, "index")
 
 
@@ -146,7 +148,8 @@ def benchmark_text(result: dict[str, Any]) -> str:
         (
             plain(name),
             str(group["rows"]),
-            *(_number(group[key], ".2f") for key in keys),
+            # A third digit, or a near miss would look like its target.
+            *(_number(group[key], ".2f" if key.endswith("target") else ".3f") for key in keys),
             "yes" if group["met"] else "**no**",
         )
         for name, group in result["groups"].items()
@@ -180,7 +183,8 @@ def _chart(rows: Sequence[dict[str, Any]]) -> Html:
         cells = tag("span", name), tag("span", *track, class_="track"), tag("span", figure)
         return tag("div", *cells, class_=f"bar-row {style}")
 
-    ticks = [tag("i", f"{2.0**log:g}", style=f"left:{percent(log):.2f}%") for log in range(low, high + 1)]
+    labelled = [log for log in range(low, high + 1) if log % math.ceil((high - low) / 5) == 0]
+    ticks = [tag("i", f"{2.0**log:g}", style=f"left:{percent(log):.2f}%") for log in labelled]
     lines, group = [line("", ticks, "", "axis")], None
     for row in rows:
         if row["group"] != group:
