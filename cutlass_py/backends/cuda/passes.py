@@ -12,10 +12,12 @@ from .gpu import Gpu
 from .kernel import Kernel, Source
 from .scheduler import round_up, tile_scheduler
 
-_LAUNCH_MICROSECONDS = 0.307
-_PACK_EFFICIENCY = 0.899
-_SLICE_MICROSECONDS = 0.0073
-_PARTIALS_COST = 0.984
+# Fitted along with `wgmma_cost`.
+_LAUNCH_MICROSECONDS = 1.0
+_PACK_EFFICIENCY = 0.9
+_SLICE_MICROSECONDS = 0.006
+_PARTIALS_COST = 0.48  # Most are still in L2.
+
 _REDUCE_WIDTH = 4
 
 

@@ -13,7 +13,7 @@ from .codegen import problem_header, widest_access
 from .gpu import Gpu
 from .kernel import Kernel, Source, TensorMap
 from .scheduler import ceil_div, round_up, split_choices, tile_scheduler
-from .wgmma_hints import band, fetch_bytes, hints, straddling
+from .wgmma_hints import band, fetch_bytes, hints, is_write_bound, straddling
 
 _PTX_TYPES = {
     e.half_t: "f16",
@@ -186,10 +186,8 @@ def _candidates(problem: Problem, gpu: Gpu, transposed: bool) -> list[KernelConf
             or (ping_pong and _promotes(problem) and tile_m > 64)
         ):
             continue
-        tile, warp = (
-            Mnk(tile_m, tile_n, tile_k),
-            Mnk(tile_m if ping_pong else 128 if tile_m == 256 else 64, tile_n, tile_k),
-        )
+        tile = Mnk(tile_m, tile_n, tile_k)
+        warp = tile._replace(m=tile_m if ping_pong else 128 if tile_m == 256 else 64)
         # A lone consumer leaves room for a second block: this kernel's, or the next one's.
         warps = 8 if ping_pong else 4 * tile_m // warp.m
         room = gpu.shared_bytes if warps > 4 else _half(gpu)
@@ -200,7 +198,8 @@ def _candidates(problem: Problem, gpu: Gpu, transposed: bool) -> list[KernelConf
         for split_k in split_choices(problem, tile, gpu.processors):
             # Partial sums are stored differently, so leave room for any way.
             staging = store(problem, warp).least_bytes if split_k == 1 else _ROW_STORE_BYTES
-            stages = min(_MAX_STAGES, (room - warps * staging) // (_stage_bytes(problem, tile) + 16))
+            stages = (room - warps * staging) // (_stage_bytes(problem, tile) + 16)
+            stages = min(stages, _useful_stages(problem, tile, warp))
             for cluster in ((1, 1), (2, 1), (1, 2)):
                 config = KernelConfig(
                     "wgmma",
@@ -216,6 +215,14 @@ def _candidates(problem: Problem, gpu: Gpu, transposed: bool) -> list[KernelConf
                 if rows >= cluster[0] and columns >= cluster[1] and not _config_refusal(problem, config):
                     configs.append(config)
     return configs
+
+
+def _useful_stages(problem: Problem, tile: Mnk, warp: Mnk) -> int:
+    """Where writing bounds a kernel, loads that run over a tile ahead slow it by up to a tenth."""
+    area, steps = tile.m * tile.n, ceil_div(problem.k, tile.k)
+    if area < 128 * 128 or problem.sources or store(problem, warp).by != "tma" or not is_write_bound(problem):
+        return _MAX_STAGES
+    return min(_MAX_STAGES, max(2, steps + (area == 128 * 128)))
 
 
 def _refusal(problem: Problem, gpu: Gpu) -> str | None:

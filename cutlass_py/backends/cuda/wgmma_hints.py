@@ -18,12 +18,16 @@ def hints(problem: Problem, config: KernelConfig, gpu: Gpu) -> bytes:
 
 def band(problem: Problem, stores_by_tma: bool) -> int:
     """Rows of D that the tiles in flight span. Few rows write memory in longer runs, and many share more."""
-    return 512 if stores_by_tma and _mostly_writes(problem) and not _is_compute_bound(problem) else 2048
+    return 512 if stores_by_tma and is_write_bound(problem) else 2048
 
 
 def fetch_bytes(problem: Problem, operand: Operand) -> int:
     """Wide fetches suit memory, but load L2 too much where rows straddle its lines and are read often."""
     return 128 if straddling(operand, 128) and min(problem.m, problem.n) > 64 else 256
+
+
+def is_write_bound(problem: Problem) -> bool:
+    return _mostly_writes(problem) and not _is_compute_bound(problem)
 
 
 def straddling(operand: Operand, unit: int) -> float:
