@@ -23,6 +23,14 @@ def full(library, shape, value, dtype="float32"):
 
 
 @on_each_device
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+@pytest.mark.parametrize("alpha", [10**20, -(10**40)])
+def test_scale_that_is_an_integer_of_over_64_bits(library, dtype, alpha):
+    ones = full(library, (4, 4), 1, dtype)
+    assert complex(cutlass.matmul(ones, ones, alpha=alpha)[3, 3]) == 4 * float(alpha)
+
+
+@on_each_device
 @pytest.mark.parametrize("batch", [65535, 65536, 65537])
 def test_more_batches_than_a_grid_has(library, batch):
     values = (np.arange(batch, dtype=np.float32) % 251 + 1)[:, None, None]

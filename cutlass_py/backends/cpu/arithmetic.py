@@ -30,7 +30,9 @@ def convert(
     array = np.asarray(values)
     if array.dtype == element.dtype:
         return array
-    if array.dtype.kind not in "iufc" or array.dtype.itemsize == 1:
+    if array.dtype == object:  # A Python integer of over 64 bits.
+        array = array.astype(np.float64)
+    elif array.dtype.kind not in "iufc" or array.dtype.itemsize == 1:
         array = array.astype(np.float32)  # Exact for every narrow type.
     with np.errstate(all="ignore"):
         if element.is_integer:
