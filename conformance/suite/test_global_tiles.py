@@ -147,3 +147,11 @@ MATRIX = np.zeros(64 * 16, np.float32)
 )
 def test_invalid_arguments_are_refused(make, error, message):
     refuses(make, error, message)
+
+
+def test_params_that_point_to_a_narrower_type_are_refused():
+    params = iterator_type().Params()
+    params.initialize(MATRIX, 64, 16, 0, 0)
+    wide = gemm.GemmGlobalTileCdTraits(np.float64, Shape(1, 4, 64), Shape(1, 2, WARP), 4, 1)
+    with pytest.raises(TypeError, match="D must hold float64, not float32"):
+        gemm.GemmGlobalIteratorCd(wide)(params, (0, 16, 64), (0, 0, 0))

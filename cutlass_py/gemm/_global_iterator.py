@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from typing import Any, ClassVar
 
 import numpy as np
@@ -111,7 +110,10 @@ class _GlobalIterator(Object):
         `bounds` is the matrix's ``(0, columns, rows)``, and `block` the ``(0, column, row)`` of the tile's
         corner. The threads start `offset` scalars further on, which must amount to `pred_offset` columns.
         """
-        self._params = copy.copy(of_kind(params, _Params, "params"))
+        # Field by field, since another iterator's pointer or strides may not suit this one's types.
+        self._params = self._type.Params()
+        for field in of_kind(params, _Params, "params")._fields:
+            setattr(self._params, field, getattr(params, field))
         self._rows, (_, self._column, self._row) = Coord.of(3)(bounds)[2], Coord.of(3)(block)
         self._offset, self._columns = integer(offset, "offset"), integer(pred_offset, "pred_offset")
         if min(self._column, self._row) < 0:
