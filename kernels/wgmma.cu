@@ -140,8 +140,9 @@ DEVICE void multiply_stage(wgmma::Accumulators& sums, uint32_t stage, int first_
                   wgmma::descriptor<kMnMajorB>(stage + LoaderA::kBytes, step), accumulate || step > 0);
 }
 
-/// @brief Adds a stage's product to `sums` on the CUDA cores. The tensor cores keep only 14 bits of an fp8
-/// sum.
+/// @brief Adds a stage's product to `sums` on the CUDA cores.
+///
+/// The tensor cores keep only 14 bits of an fp8 sum.
 DEVICE void promote_stage(wgmma::Accumulators& sums, uint32_t stage, int first_row) {
   wgmma::Accumulators partial;
   wgmma::fence();

@@ -29,8 +29,7 @@ using Count = Iterator::Policy::OperatorCount;
 constexpr int kWarpsN = kTileN / kWarpN, kThreads = kTileM / kWarpM * kWarpsN * 32;
 
 /// @brief One operand's side of the main loop.
-/// @tparam kPitch Elements between the starts of a stage's contiguous lines, skewed to spread them over the
-/// banks.
+/// @tparam kPitch Elements between a stage's contiguous lines, skewed to spread them over the banks.
 template <class Source, bool kIsA, int kExtent, int kPitch>
 struct Operand {
   static constexpr bool kAlongK = kContiguousInK<Source, kIsA>;

@@ -4,8 +4,7 @@
 
 #include "common/params.cuh"
 
-// An `asm` statement must spell out each operand. The accumulators are %3 onward; these list all but the
-// first.
+// An `asm` statement must spell out each operand. The accumulators start at %3; these list the rest.
 #define WGMMA_REGISTERS_4(X) X(4) X(5) X(6)
 #define WGMMA_REGISTERS_8(X) WGMMA_REGISTERS_4(X) X(7) X(8) X(9) X(10)
 #define WGMMA_REGISTERS_12(X) WGMMA_REGISTERS_8(X) X(11) X(12) X(13) X(14)
@@ -65,8 +64,7 @@ DEVICE void wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
 }
 
-/// @brief One thread's part of a 64 x `kTileN` product. Warp `w` of the warpgroup has rows `16w` to `16w +
-/// 15`.
+/// @brief One thread's part of a 64 x `kTileN` product. Each warp of the warpgroup has 16 rows.
 struct Accumulators {
   static constexpr int kRegisters = kTileN * sizeof(Accumulator) / 8;
   WGMMA_REGISTER_TYPE registers[kRegisters];

@@ -91,9 +91,8 @@ struct alignas(64) TensorMap {
           : "memory");
     } else {
       asm volatile(
-          "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster.L2:"
-          ":cache_hint"
-          " [%0], [%1, {%2, %3, %4, %5}], [%6], %7, %8;" ::"r"(to),
+          "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+          ".L2::cache_hint [%0], [%1, {%2, %3, %4, %5}], [%6], %7, %8;" ::"r"(to),
           "l"(this), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(barrier.address), "h"(blocks),
           "l"(policy)
           : "memory");
@@ -122,8 +121,8 @@ DEVICE void wait_for_store_reads() {
   asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(kPending) : "memory");
 }
 
-/// @brief Stores four 8x8 matrices of 16-bit elements. Lane `l` gives the address of row `l % 8` of matrix `l
-/// / 8`.
+/// @brief Stores four 8x8 matrices of 16-bit elements.
+/// @param to In lane `l`, the address of row `l % 8` of matrix `l / 8`.
 DEVICE void store_matrices(uint32_t to, uint4 matrices) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(to), "r"(matrices.x),
                "r"(matrices.y), "r"(matrices.z), "r"(matrices.w)

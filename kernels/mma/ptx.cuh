@@ -61,8 +61,8 @@ DEVICE void await_copies() {
   if constexpr (__CUDA_ARCH__ >= 800) asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
 }
 
-/// @brief Loads `kCount` blocks of 8 lines by 16 bytes. Lanes `8 * i` to `8 * i + 7` name the lines of block
-/// `i`.
+/// @brief Loads `kCount` blocks of 8 lines by 16 bytes.
+/// @param line In lanes `8 * i` to `8 * i + 7`, the lines of block `i`.
 /// @tparam kTranspose Whether to transpose each block as 8x8 16-bit values.
 template <int kCount, bool kTranspose>
 DEVICE void load_blocks(uint32_t* words, char const* line) {

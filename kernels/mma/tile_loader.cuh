@@ -194,8 +194,8 @@ class TileLoader {
     return kCopyBytes > kSize && uint32_t(reinterpret_cast<uint64_t>(from)) == end;
   }
 
-  char const* next =
-      nullptr;       ///< Where this thread's first piece of the next step would start, if unshifted.
+  /// Where this thread's first piece of the next step would start, if unshifted.
+  char const* next = nullptr;
   int extent = 0;    ///< How much of the tile's M or N exists.
   int shift = 0;     ///< Of the lines that this thread realigns.
   uint32_t end = 0;  ///< The low bits of the address of the piece that the array ends in.

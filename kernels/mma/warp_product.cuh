@@ -86,9 +86,8 @@ struct Fragments {
 };
 
 /// @brief The sums of a `kM` by `kN` product.
-/// @tparam kLags Whether to multiply each `add`'s fragments while the next one's load, which hides the wait
-/// for
-///   shared memory even across a barrier.
+/// @tparam kLags Whether to multiply each `add`'s fragments while the next one's load, which hides the
+///   wait for shared memory even across a barrier.
 template <int kM, int kN, bool kLags = false>
 class WarpProduct {
   using A = Fragments<kM, kBlocksM>;

@@ -11,8 +11,7 @@
 namespace cutlass_py::gemm {
 
 /**
- * @brief How a block's threads cover a tile of a matrix. W is the contiguous dimension, and H the strided
- * one.
+ * @brief How a block's threads cover a tile of a matrix. W is contiguous, and H strided.
  * @tparam Tile_ The tile, in scalars.
  * @tparam Threads_ The threads, along H and W.
  * @tparam kAccessSize_ Scalars in one access.
