@@ -88,7 +88,8 @@ else:
         return globals()[name]
 
     def __dir__():
-        return sorted({*globals(), *__all__})
+        on_demand = globals().keys() & {"explain", "torch"}
+        return sorted({*__all__, *on_demand, *(name for name in globals() if name.startswith("__"))})
 
 
 __all__ = [

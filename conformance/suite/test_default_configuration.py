@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from conformance.harness import each_member, golden, load
 from cutlass_py import arch, float32, half_t
-from cutlass_py.backends.cuda import selection
+from cutlass_py.backends.cuda import selection, wgmma
 from cutlass_py.backends.cuda.gpu import TYPICAL_GPUS
 from cutlass_py.gemm import GemmShape
 from cutlass_py.gemm.device import DefaultGemmConfiguration
-from cutlass_py.gemm.device._reduction import kernel_config, typical_problem
+from cutlass_py.gemm.device._kernel import kernel_config
+from cutlass_py.gemm.device._work import typical_problem
 from cutlass_py.gemm.threadblock import GemmBatchedIdentityThreadblockSwizzle
 
 from .spelling import from_cpp, from_golden
@@ -92,6 +93,15 @@ def test_a_tags_own_gpu_has_a_kernel_for_its_defaults(operand, accumulator, oper
     for tag in tags:
         Gemm = from_cpp(f"GemmBatched<{types}, {operator_class}, Sm{tag}>")
         selection.check(typical_problem(Gemm), kernel_config(Gemm), TYPICAL_GPUS[max(tag, 75)])
+
+
+@pytest.mark.parametrize(("rows", "threads"), [(64, 160), (128, 384)])
+def test_thread_count_on_hopper_is_that_of_the_launch(rows, threads):
+    shapes = f"GemmShape<{rows}, 128, 64>, GemmShape<64, 128, 64>, GemmShape<64, 128, 16>"
+    types = "half_t, RowMajor, half_t, ColumnMajor, half_t, RowMajor, float"
+    Gemm = from_cpp(f"GemmBatched<{types}, OpClassTensorOp, Sm90, {shapes}>")
+    launched = wgmma.kernel(typical_problem(Gemm), kernel_config(Gemm), TYPICAL_GPUS[90])
+    assert Gemm.GemmKernel.kThreadCount == launched.threads == threads
 
 
 @pytest.mark.spec(f"{SWIZZLE}::get_tiled_shape", oracle="golden", deviation="batches-fill-the-grid")

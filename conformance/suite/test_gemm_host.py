@@ -28,7 +28,8 @@ from cutlass_py.backends.cuda.route import Route
 from cutlass_py.epilogue.thread import Convert, LinearCombination
 from cutlass_py.gemm import GemmShape, device, threadblock
 from cutlass_py.gemm.device import Gemm, GemmComplex, GemmSplitKParallel, _launch
-from cutlass_py.gemm.device._reduction import kernel_config, typical_problem
+from cutlass_py.gemm.device._kernel import kernel_config
+from cutlass_py.gemm.device._work import typical_problem
 from cutlass_py.layout import ColumnMajor, ColumnMajorInterleaved, RowMajor
 
 from .spelling import from_cpp, from_golden

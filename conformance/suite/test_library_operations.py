@@ -20,8 +20,9 @@ from cutlass_py.backends.cuda.route import Route
 from cutlass_py.backends.describe import describe
 from cutlass_py.core.type_ids import NUMERIC_TYPE_IDS
 from cutlass_py.gemm import GemmCoord
+from cutlass_py.gemm.device._kernel import kernel_config
 from cutlass_py.gemm.device._launch import as_run
-from cutlass_py.gemm.device._reduction import Work, kernel_config, typical_problem
+from cutlass_py.gemm.device._work import Work, typical_problem
 from cutlass_py.layout import ColumnMajor, RowMajor
 from cutlass_py.library import (
     ComplexTransform,

@@ -15,7 +15,7 @@ from cutlass_py.backends.cuda.route import Route
 from cutlass_py.gemm import BatchedGemmCoord, GemmCoord, threadblock
 from cutlass_py.gemm.device import Gemm
 from cutlass_py.gemm.device._launch import as_run
-from cutlass_py.gemm.device._reduction import reduce
+from cutlass_py.gemm.device._work import reduce
 from cutlass_py.layout import ColumnMajor, RowMajor
 
 ROWS = golden("threadblock_swizzle")["swizzles"]

@@ -1,8 +1,12 @@
-"""Tags: classes that are never instantiated, and stand for a GPU generation or a kind of arithmetic."""
+"""What all GPUs have in common, and the tags that stand for a generation or a kind of arithmetic."""
 
 from typing import ClassVar
 
 from .overloads import Named
+
+WARP_SIZE = 32
+MAX_THREADS = 1024
+"""In one block."""
 
 
 class Architecture(metaclass=Named):

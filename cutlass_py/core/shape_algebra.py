@@ -9,8 +9,6 @@ from .instantiation import Instantiation, at_least, of_kind
 from .overloads import divide, integer
 from .template import static_assert
 
-WARP_SIZE = 32
-
 
 class Shape(Instantiation[Any]):
     """Four integers, outermost first: depth, height, width and channels.

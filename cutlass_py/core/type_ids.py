@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from . import arch
 from .blocked_layouts import ColumnMajorInterleaved, RowMajorInterleaved
 from .elements import ELEMENT_TYPES, ElementType
 from .layouts import ColumnMajor, RowMajor
@@ -191,9 +190,4 @@ LAYOUT_TYPE_IDS: dict[Any, LayoutTypeID] = {
     RowMajorInterleaved(4): LayoutTypeID.kRowMajorInterleavedK4,
     ColumnMajorInterleaved(16): LayoutTypeID.kColumnMajorInterleavedK16,
     RowMajorInterleaved(16): LayoutTypeID.kRowMajorInterleavedK16,
-}
-OPCODE_CLASS_IDS: dict[Any, OpcodeClassID] = {
-    arch.OpClassSimt: OpcodeClassID.kSimt,
-    arch.OpClassTensorOp: OpcodeClassID.kTensorOp,
-    arch.OpClassWmmaTensorOp: OpcodeClassID.kWmmaTensorOp,
 }

@@ -15,7 +15,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-BANKS, BANK_BYTES, WARP_SIZE = 32, 4, 32
+from ..core.arch import WARP_SIZE
+
+BANKS, BANK_BYTES = 32, 4
 
 Wavefront = dict[int, list[int]]
 """The lanes that it serves from each word, by the word's number."""

@@ -11,8 +11,10 @@ from ..core.descriptions import MathInstructionDescription
 from ..core.overloads import integer
 from ..core.template import Object
 from ..epilogue.warp import TileIteratorWmmaTensorOp
-from ..gemm.device._operator import DeviceOperator, Launcher
-from ..gemm.device._reduction import kernel_config, typical_problem
+from ..gemm.device._kernel import kernel_config
+from ..gemm.device._launcher import Launcher
+from ..gemm.device._operator import DeviceOperator
+from ..gemm.device._work import typical_problem
 from ..linalg import MatmulPlan
 from . import _tiles
 from ._instructions import InstructionExplanation, explain_instruction

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from ..core.arch import WARP_SIZE
 from ..core.descriptions import MathInstructionDescription
 from ..core.type_ids import NumericTypeID, OpcodeClassID
-from ._banks import WARP_SIZE
 from ._explanation import Explanation, counted
 from ._svg import PALETTE, WIDTH, Figure
 

@@ -18,7 +18,7 @@ _SHOWN_CANDIDATES = 6
 _GAP = 6
 
 _FAMILIES = {
-    "wgmma": "One warpgroup fetches tiles by TMA while the others multiply them on Hopper's tensor cores.",
+    "wgmma": "One thread fetches tiles by TMA while warpgroups multiply them on Hopper's tensor cores.",
     "mma": "Warps load tiles through shared memory, and multiply them on tensor cores by mma.sync.",
     "wmma": "Warps multiply on tensor cores through the WMMA API, and write through its tile iterator.",
     "simt": "Each thread multiplies its own block of the tile, on the ordinary cores.",
@@ -167,7 +167,7 @@ def _explain(
 
 
 def _tiling(config: KernelConfig) -> str:
-    tile, warp, instruction = ("x".join(map(str, x)) for x in (config.tile, config.warp, config.instruction))
+    tile, warp, instruction = config.tile, config.warp, config.instruction
     text = (
         f"The tile is {tile}, in {counted(config.stages, 'stage')}. "
         f"A {_unit(config)} takes {warp}, by instructions of {instruction}."

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._banks import BANK_BYTES, BANKS, WARP_SIZE, Access, Wavefront
+from ..core.arch import WARP_SIZE
+from ._banks import BANK_BYTES, BANKS, Access, Wavefront
 from ._explanation import Explanation, counted
 from ._svg import ALARM, PALETTE, WIDTH, Figure
 from ._tiles import Integers, Tile

@@ -11,8 +11,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.arch import WARP_SIZE
 from ..core.elements import ElementType
-from ._banks import WARP_SIZE, Access
+from ..core.shape_algebra import extents
+from ._banks import Access
 
 Integers = NDArray[np.int64]
 
@@ -154,11 +156,11 @@ def _tile(
 
 
 def _walk(traits: Any, kind: Literal["load", "store"], pitch: int) -> Walk:
-    counts, strides = (_extents(shape) for shape in (traits.Iterations, traits.ImmediateOffsetStrides))
+    counts, strides = (extents(shape) for shape in (traits.Iterations, traits.ImmediateOffsetStrides))
     if 0 in counts:
         raise ValueError(f"the threads make no access, because Iterations is {traits.Iterations}")
     offset = traits.ThreadOffset()
-    firsts = [offset(thread)[2] for thread in range(math.prod(_extents(traits.Warps)) * WARP_SIZE)]
+    firsts = [offset(thread)[2] for thread in range(math.prod(extents(traits.Warps)) * WARP_SIZE)]
     offsets = np.add.outer(firsts, np.dot(list(np.ndindex(counts)), strides))
     return Walk(kind, traits.kAccessSize, np.stack(np.divmod(offsets, pitch), axis=-1))
 
@@ -167,7 +169,3 @@ def _scalars(walk: Walk) -> Integers:
     """The (row, column) of each scalar of each thread."""
     steps = np.outer(np.arange(walk.scalars), [0, 1])
     return (walk.starts[:, :, None] + steps).reshape(len(walk.starts), -1, 2)
-
-
-def _extents(shape: Any) -> tuple[int, ...]:
-    return shape.kD, shape.kH, shape.kW, shape.kC

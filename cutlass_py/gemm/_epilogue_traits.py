@@ -6,10 +6,11 @@ import copy
 from typing import Any
 
 from ..backends.twins import Values
+from ..core.arch import WARP_SIZE
 from ..core.elements import ElementType, element_type, int32_t
 from ..core.instantiation import Instantiation, of_kind
 from ..core.overloads import integer
-from ..core.shape_algebra import WARP_SIZE, Shape, ShapeCount, positive
+from ..core.shape_algebra import Shape, ShapeCount, positive
 from ..core.struct import NestedType, Struct
 from ..core.template import Object, static_assert
 from ._config import GemmConfig

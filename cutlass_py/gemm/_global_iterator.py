@@ -8,6 +8,7 @@ import numpy as np
 
 from ..backends import twins
 from ..backends.twins import Values
+from ..core.arch import MAX_THREADS
 from ..core.coord import Coord, CoordLike
 from ..core.elements import ElementType, element_type, int32_t, int64_t
 from ..core.instantiation import Instantiation, PointerType, of_kind
@@ -18,7 +19,7 @@ from ..core.struct import NestedType, Struct
 from ..core.template import Object, static_assert
 from ._fragment import Fragment
 from ._global_tile import GemmGlobalTileCdTraits
-from ._tile_iterator import MAX_THREADS, thread_starts
+from ._tile_iterator import thread_starts
 
 
 def index_type(Index: Any) -> ElementType:

@@ -9,18 +9,17 @@ import numpy as np
 
 from ..backends import twins
 from ..backends.twins import Values
+from ..core.arch import MAX_THREADS, WARP_SIZE
 from ..core.elements import ElementType
 from ..core.instantiation import Instantiation
 from ..core.overloads import integer
 from ..core.pointer import as_pointer
-from ..core.shape_algebra import WARP_SIZE, Shape, ShapeCount, extents
+from ..core.shape_algebra import Shape, ShapeCount, extents
 from ..core.struct import NestedType, Struct
 from ..core.template import Object, static_assert
 from ._fragment import Fragment
 from ._shared_tile import SharedLoadTileTraits
 from ._shared_tile_d import GemmSharedLoadTileDTraits, GemmSharedStoreTileDTraits
-
-MAX_THREADS = 1024
 
 
 @functools.lru_cache(maxsize=256)

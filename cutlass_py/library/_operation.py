@@ -17,8 +17,8 @@ from ..core.pointer import as_pointer
 from ..core.status import Status
 from ..core.type_ids import GemmKind, ScalarPointerMode
 from ..gemm.device._launch import Ready, check, prepare, report, with_workspace
-from ..gemm.device._reduction import Place, Work, check_shapes, check_sizes, restate
 from ..gemm.device._validation import Refusal
+from ..gemm.device._work import Place, Work, check_shapes, check_sizes, restate
 from . import _pointer_array
 from ._recipe import Recipe
 from ._shape import Shape, check_kind, decode, encoded_size, first_of, shape_of

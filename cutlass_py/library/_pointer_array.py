@@ -16,8 +16,8 @@ from ..backends.problem import Encoding, Operand
 from ..core.elements import int64_t
 from ..core.pointer import Pointer
 from ..gemm.device._launch import Ready
-from ..gemm.device._reduction import Work
 from ..gemm.device._validation import Matrices, bit_range, check_apart, common_device
+from ..gemm.device._work import Work
 
 _D = 2
 # Makes a stand-in for differing strides that no kernel takes for zero, one or a row's length.

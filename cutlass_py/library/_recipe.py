@@ -24,7 +24,7 @@ from ..core.type_ids import (
 from ..epilogue.thread import LinearCombination
 from ..gemm.device import Gemm, GemmComplex
 from ..gemm.device._operator import DeviceOperator
-from ..gemm.device._reduction import Work
+from ..gemm.device._work import Work
 
 _LAYOUTS = {"n": ColumnMajor, "t": RowMajor, "c": ColumnMajor, "h": RowMajor}
 _LETTERS = {"f16": "h", "f32": "s", "f64": "d", "s32": "i", "cf32": "c", "cf64": "z"}

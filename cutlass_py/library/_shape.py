@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from ..core.status import Status
 from ..core.type_ids import GemmKind
-from ..gemm.device._reduction import Sizes
 from ..gemm.device._validation import Refusal
+from ..gemm.device._work import Sizes
 from . import _structs as structs
 
 _CONFIGURATIONS = {

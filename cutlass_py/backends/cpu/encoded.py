@@ -8,8 +8,7 @@ import numpy as np
 
 from ..memory import Region
 from ..problem import PLAIN, Operand
-
-Values = np.ndarray[Any, Any]
+from .arithmetic import Values
 
 
 def is_encoded(operand: Operand) -> bool:

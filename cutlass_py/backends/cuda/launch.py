@@ -50,7 +50,7 @@ class Launch:
         memory = ctypes.create_string_buffer(_TENSOR_MAP_BYTES * len(kernel.tensor_maps) + 64)
         first_map = ctypes.addressof(memory) + 63 & ~63
         targets = [first_map + _TENSOR_MAP_BYTES * i for i in range(len(kernel.tensor_maps))]
-        self._map_memory = memory
+        self._map_memory = memory  # `targets` point into it.
         self._maps_to_encode = [
             (spec, target, step.buffers[spec.operand])
             for spec, target in zip(kernel.tensor_maps, targets, strict=True)

@@ -10,9 +10,9 @@ from ..problem import KernelConfig, Mnk, Problem, UnsupportedError
 from .codegen import problem_header
 from .gpu import Gpu
 from .kernel import Kernel, Source
-from .loader import require, shape_constants, spell
 from .mma_cost import estimate
 from .mma_layout import layout
+from .rules import require, shape_constants, spell
 from .scheduler import ceil_div, split_choices, tile_scheduler
 from .warp_product import instruction_header, instructions
 

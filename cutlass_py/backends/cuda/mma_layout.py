@@ -6,10 +6,12 @@ import enum
 import math
 from typing import NamedTuple
 
+from ...core.arch import WARP_SIZE
 from ..problem import MAX_ALIGNMENT, KernelConfig, Problem
 from .codegen import widest_access
 from .gpu import Gpu
-from .loader import WARP_SIZE, Side, block_threads, require, require_shared_memory, sides, spell
+from .loader import Side, sides
+from .rules import block_threads, require, require_shared_memory, spell
 from .scheduler import ceil_div, round_up
 from .warp_product import line_alignment, line_pitch
 

@@ -29,7 +29,7 @@ class Step(NamedTuple):
     buffers: tuple[int, ...]
     """Of its A, B, D and sources: indices into the caller's addresses, followed by the scratch buffers."""
     config: KernelConfig | None = None
-    """None for packing and reduction."""
+    """None for every kernel but the product's."""
 
 
 class Route:
@@ -48,7 +48,9 @@ class Route:
         a, b, d = _A, _B, _D
         if config.transposed:
             problem, a, b = problem.transposed().normalized(), b, a
-        if problem.tile_order != "bands":  # Only operators have operands that need it.
+        if (
+            problem.tile_order != "bands"
+        ):  # Only operators have operands that need it, and each has a swizzle.
             problem, (a, b, d), sources = self._recoded(problem, config.family, a, b, sources)
         if problem.k == 0:
             nothing = Operand(problem.accumulator, (0, 0, 0, 1))

@@ -11,16 +11,8 @@ from ..problem import MAX_ALIGNMENT, KernelConfig, Mnk, Operand, Problem, Unsupp
 from .codegen import problem_header, widest_access
 from .gpu import Gpu
 from .kernel import Kernel, Source
-from .loader import (
-    Side,
-    block_threads,
-    require,
-    require_shared_memory,
-    shape_constants,
-    sides,
-    spell,
-    sum_registers,
-)
+from .loader import Side, sides
+from .rules import block_threads, require, require_shared_memory, shape_constants, spell, sum_registers
 from .scheduler import ceil_div, round_up, split_range, tile_scheduler
 
 LANES_M, LANES_N = 4, 8

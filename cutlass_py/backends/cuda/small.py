@@ -10,11 +10,12 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
+from ...core.arch import WARP_SIZE
 from ..problem import MAX_ALIGNMENT, KernelConfig, Mnk, Operand, Problem
 from .codegen import problem_header, widest_access
 from .gpu import Gpu
 from .kernel import Kernel, Source
-from .loader import WARP_SIZE, require, spell
+from .rules import require, spell
 from .scheduler import MAX_TILES, ceil_div, round_up
 from .warp_product import instruction_header, instructions, is_row_major, line_pitch, products_per_clock
 

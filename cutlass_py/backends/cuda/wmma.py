@@ -2,22 +2,14 @@
 
 from __future__ import annotations
 
+from ...core.arch import WARP_SIZE
 from ...core.elements import bfloat16_t, float32, half_t, int8_t, int32_t, uint8_t
 from ..problem import KernelConfig, Mnk, Problem
 from .codegen import problem_header
 from .gpu import Gpu
 from .kernel import Kernel, Source
-from .loader import (
-    WARP_SIZE,
-    Side,
-    block_threads,
-    require,
-    require_shared_memory,
-    shape_constants,
-    sides,
-    spell,
-    sum_registers,
-)
+from .loader import Side, sides
+from .rules import block_threads, require, require_shared_memory, shape_constants, spell, sum_registers
 from .scheduler import round_up, tile_scheduler
 
 INSTRUCTIONS = (Mnk(16, 16, 16), Mnk(32, 8, 16), Mnk(8, 32, 16))

@@ -15,7 +15,7 @@ from ...core.overloads import bind
 from ...core.rounding import FloatRoundStyle
 from ...core.struct import EmptyParams
 from ...core.template import Object, TypeValue, static_assert
-from ._linear_combination import OutputOp, as_fragments
+from ._output_op import OutputOp, as_fragments
 from ._params import as_scalar
 
 

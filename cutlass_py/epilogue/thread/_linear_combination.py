@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import ml_dtypes
 import numpy as np
@@ -12,13 +12,13 @@ import numpy as np
 from ...backends import expression
 from ...backends.cpu.arithmetic import convert, evaluate
 from ...backends.expression import Epilogue, Expression
-from ...core.elements import ElementType, element_type, float32
+from ...core.elements import float32
 from ...core.overloads import integer
 from ...core.rounding import FloatRoundStyle
-from ...core.shapes import Array
 from ...core.struct import NestedType
-from ...core.template import Object, TypeValue, static_assert
-from ._params import Params, ReluParams, as_scalar
+from ...core.template import Object, static_assert
+from ._output_op import OutputOp, as_fragments
+from ._params import ReluParams, as_scalar
 
 
 class ScalingFunctor(Object):
@@ -89,111 +89,6 @@ class LinearCombinationReluFunctor(ScalingFunctor):
         It takes one fragment, or one a thread along leading axes. `uniform` is one number for them all.
         """
         return self._evaluate(accumulator, source, uniform)
-
-
-def as_fragments(values: Any, kind: Array, name: str) -> np.ndarray[Any, Any]:
-    if isinstance(values, list | tuple):
-        values = np.array(values, kind.Element.dtype)
-    if not isinstance(values, np.ndarray) or values.dtype != kind.Element.dtype:
-        found = f"{type(values).__module__}.{type(values).__name__} of {getattr(values, 'dtype', 'no dtype')}"
-        raise TypeError(f"{name} must be a NumPy array of {kind.Element}, not {found}")
-    if values.shape[-1:] != (kind.kElements,):
-        raise ValueError(
-            f"{name} must have kCount = {kind.kElements} in its last axis, but has shape {values.shape}"
-        )
-    return values
-
-
-_Functor = TypeVar("_Functor", bound=Object)
-
-
-@dataclass(frozen=True, init=False, repr=False)
-class OutputOp(TypeValue[_Functor]):
-    """What the output operations' templates share, and how an operator turns one into an epilogue."""
-
-    ElementOutput: ElementType
-    """The type of the source and of the result: an operator's C and D."""
-    kCount: int
-    """Elements in a fragment. An operator stores this many at once, so it is the alignment of C and D."""
-    ElementAccumulator: ElementType
-    """The type of the sums that come in."""
-    ElementCompute: ElementType
-    """The type of alpha and beta. Both inputs are converted to it, and each operation rounds to it."""
-    kRound: FloatRoundStyle
-    """How the conversions to the compute type and to the output type round."""
-
-    def __init__(
-        self,
-        ElementOutput: Any,
-        Count: int,
-        ElementAccumulator: Any = None,
-        ElementCompute: Any = None,
-        Round: FloatRoundStyle = FloatRoundStyle.round_to_nearest,
-    ) -> None:
-        output = element_type(ElementOutput)
-        accumulator = output if ElementAccumulator is None else element_type(ElementAccumulator)
-        compute = output if ElementCompute is None else element_type(ElementCompute)
-        static_assert(integer(Count, "Count") > 0, "a fragment needs at least one element", Count=Count)
-        static_assert(isinstance(Round, FloatRoundStyle), "Round must be a FloatRoundStyle", Round=Round)
-        static_assert(
-            (output.kind == "complex") == (compute.kind == "complex") >= (accumulator.kind == "complex"),
-            "a conversion must not drop an imaginary part",
-            ElementOutput=output,
-            ElementAccumulator=accumulator,
-            ElementCompute=compute,
-        )
-        vars(self).update(
-            ElementOutput=output,
-            kCount=int(Count),
-            ElementAccumulator=accumulator,
-            ElementCompute=compute,
-            kRound=Round,
-        )
-        self._check()
-
-    @property
-    def FragmentOutput(self) -> Array:
-        """`kCount` elements of the output type: the source, and the result."""
-        return Array(self.ElementOutput, self.kCount)
-
-    @property
-    def FragmentAccumulator(self) -> Array:
-        """`kCount` accumulators."""
-        return Array(self.ElementAccumulator, self.kCount)
-
-    @property
-    def ComputeFragment(self) -> Array:
-        """`kCount` elements of the compute type: the values between the conversions."""
-        return Array(self.ElementCompute, self.kCount)
-
-    @property
-    def Params(self) -> NestedType[Any]:
-        """The struct of alpha and beta, from which an object of this type is made."""
-        return Params(self)
-
-    def __repr__(self) -> str:
-        arguments = [self.ElementOutput, self.kCount, *self._element_arguments()]
-        if self.kRound is not FloatRoundStyle.round_to_nearest:
-            arguments.append(f"FloatRoundStyle.{self.kRound.name}")
-        return f"{type(self).__name__}({', '.join(map(str, arguments))})"
-
-    def _element_arguments(self) -> list[Any]:
-        return [self.ElementAccumulator, self.ElementCompute]
-
-    def _check(self) -> None:
-        """Refuse the template arguments that this operation, unlike the others, cannot take."""
-
-    def _as_params(self, value: Any, name: str) -> Any:
-        """A copy of the argument `name`, which is this type's Params or a tuple."""
-        return self.Params._coerce(value, name)
-
-    def _epilogue(self, scaled: Expression) -> Epilogue:
-        """The whole operation, given the expression for ``alpha * accumulator + beta * source``."""
-        return Epilogue(scaled, self.ElementCompute, self.kRound)
-
-    def _scalars(self, params: Any) -> tuple[Any, ...]:
-        """The values of `_epilogue`'s scalars."""
-        return params.alpha, params.beta
 
 
 @dataclass(frozen=True, init=False, repr=False)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...backends import twins
 from ...backends.twins import Values
+from ...core.arch import WARP_SIZE
 from ...core.arrays import CPU
 from ...core.coord import CoordLike
 from ...core.elements import ElementType
@@ -16,7 +17,6 @@ from ...core.instantiation import Instantiation, of_kind
 from ...core.layouts import RowMajor
 from ...core.named_coords import MatrixCoord
 from ...core.overloads import bind, integer
-from ...core.shape_algebra import WARP_SIZE
 from ...core.shapes import GemmShape, MatrixShape
 from ...core.template import Object, static_assert
 from ...core.tensor_ref import TensorRefType, as_ref

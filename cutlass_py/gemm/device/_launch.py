@@ -19,8 +19,8 @@ from ...backends.problem import MAX_ALIGNMENT, KernelConfig, Problem, Unsupporte
 from ...core.arrays import CPU
 from ...core.pointer import as_pointer
 from ...core.status import Status
-from ._reduction import Work
 from ._validation import Matrices, Refusal, check_memory, check_unmoved, common_device
+from ._work import Work
 
 _log = logging.getLogger("cutlass_py")
 

@@ -1,29 +1,22 @@
-"""From an operator and its arguments to the problem and the kernel that the back ends take."""
+"""From an operator and its arguments to the work that the back ends take."""
 
 from __future__ import annotations
 
-import dataclasses
-import functools
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...backends import expression
-from ...backends.cuda import recode
-from ...backends.cuda.scheduler import round_up
-from ...backends.cuda.simt import can_stage
-from ...backends.problem import MAX_ALIGNMENT, PLAIN, Encoding, KernelConfig, Mnk, Problem
+from ...backends.problem import PLAIN, Encoding, KernelConfig, Problem
 from ...core import arch
 from ...core.arrays import LibraryName
 from ...core.blocked_layouts import Interleaved
 from ...core.elements import ElementType, float32, tfloat32_t
-from ...core.layouts import ColumnMajor, RowMajor
+from ...core.layouts import RowMajor
 from ...core.pointer import Pointer
-from ...core.shapes import GemmShape
 from ...core.status import Status
-from ...epilogue.thread import LinearCombination
 from ...epilogue.thread._params import ScalingParams
 from ._arguments import GemmArguments
+from ._kernel import kernel_config
 from ._validation import (
     Matrices,
     Refusal,
@@ -129,78 +122,12 @@ def check_shapes(operator: DeviceOperator, sizes: Sizes, places: Sequence[Place]
 
 def typical_problem(operator: DeviceOperator) -> Problem:
     """One packed tile, to ask about the kernel of an operator that has no arguments yet."""
-    sizes = Sizes(*_mnk(operator.ThreadblockShape))
+    sizes = Sizes(*operator.ThreadblockShape.toCoord())
     a, b, c, d = (
         _matrices(operator, sizes, operand, Place(operand, None, _lines(operator, sizes, operand)[1]))
         for operand in "ABCD"
     )
     return _problem(operator, (a, b, d, c), expression.linear(expression.source(0)))
-
-
-@functools.lru_cache(maxsize=256)
-def kernel_config(
-    operator: DeviceOperator, has_scalar_pointers: bool = False, slices: int = 1
-) -> KernelConfig:
-    """The kernel that the template arguments ask for."""
-    is_transposed = operator.LayoutC is ColumnMajor
-    config = _for_unpacked_factors(
-        operator,
-        KernelConfig(
-            _family(operator),
-            _mnk(operator.ThreadblockShape),
-            _mnk(operator.WarpShape),
-            _mnk(operator.InstructionShape),
-            operator.kStages,
-            split_k=slices,
-            transposed=is_transposed,
-        ),
-    )
-    access_a, access_b = (_access(operator, operand, config) for operand in "AB")
-    # GemmEpilogue scales real sums and reads one array, C.
-    is_linear = isinstance(operator.EpilogueOutputOp, LinearCombination) and not has_scalar_pointers
-    is_staged = config.family == "simt" and is_linear and operator.ElementC.kind != "complex"
-    return dataclasses.replace(
-        config,
-        access=(access_b, access_a) if is_transposed else (access_a, access_b),
-        staged_epilogue=is_staged and can_stage(config),
-    )
-
-
-def _family(operator: DeviceOperator) -> Any:
-    if operator.OperatorClass is arch.OpClassSimt:
-        return "simt"
-    if operator.OperatorClass is arch.OpClassWmmaTensorOp:
-        return "wmma"
-    has_wgmma = operator.ArchTag.kMinComputeCapability >= 90 and operator.ElementA.bits < 64
-    return "wgmma" if has_wgmma else "mma"
-
-
-def _for_unpacked_factors(operator: DeviceOperator, config: KernelConfig) -> KernelConfig:
-    """Where tensor cores get wider elements than are stored, a step over K keeps its bytes, or as near."""
-    elements = operator.ElementA, operator.ElementB
-    stored = max(element.bits for element in elements)
-    read = max(recode.readable(element, config.family).bits for element in elements)
-    if read == stored or config.family == "simt":
-        return config
-    if config.family == "wgmma":
-        depths = [128, 128 * config.warp.k // config.tile.k, 32]
-    else:
-        depths = [round_up(shape.k * stored, 256) // read for shape in (config.tile, config.warp)]
-        depths.append(max(16, config.instruction.k * stored // read))
-    shapes = config.tile, config.warp, Mnk(16, 16, 16) if config.family == "wmma" else config.instruction
-    tile, warp, instruction = (shape._replace(k=k) for shape, k in zip(shapes, depths, strict=True))
-    return dataclasses.replace(config, tile=tile, warp=warp, instruction=instruction)
-
-
-def _access(operator: DeviceOperator, operand: str, config: KernelConfig) -> int:
-    alignment: int = getattr(operator, f"kAlignment{operand}")
-    element = getattr(operator, f"Element{operand}")
-    read = recode.readable(element, config.family)
-    return alignment if read is element else math.gcd(alignment, MAX_ALIGNMENT // read.size, config.tile.k)
-
-
-def _mnk(shape: GemmShape) -> Mnk:
-    return Mnk(shape.kM, shape.kN, shape.kK)
 
 
 def _check_alignment(operator: DeviceOperator, sizes: Sizes, operand: str, place: Place) -> None:
