@@ -57,6 +57,28 @@ def test_operators_and_ufuncs(library, name):
     np.testing.assert_allclose(library.download(d), expected, rtol=2e-6, atol=2e-5)
 
 
+def masked(x, causal, padding):
+    return np.where(~padding & causal | (x > 2) ^ padding, x, -9) + x * (causal + padding)
+
+
+@on_every_library
+def test_boolean_inputs_combine_as_in_numpy(library):
+    a, b = whole_values((72, 16), (16, 80), dtype="float32")
+    masks = np.tri(72, 80, dtype=bool), np.arange(80) % 3 == 0
+    inputs = [library.array(mask) for mask in masks]
+    d = cutlass.matmul(library.array(a), library.array(b), epilogue=masked, epilogue_inputs=inputs)
+    expected = masked(a.astype(float) @ b, *masks)
+    assert_equal(library, d, expected)
+    assert (cutlass.reference.matmul(a, b, epilogue=masked, epilogue_inputs=masks) == expected).all()
+
+
+def test_bytes_after_booleans_are_numbers_again():
+    ones = np.ones((2, 2))
+    for dtype, total in ((bool, 1), (np.uint8, 2)):
+        d = cutlass.matmul(ones, ones, epilogue=lambda x, y: y + y, epilogue_inputs=[ones.astype(dtype)])
+        assert (d == total).all()
+
+
 @on_each_device
 def test_epilogue_comes_last_and_in_the_compute_type(library):
     a, b, c, bias = whole_values((72, 16), (16, 80), (72, 80), (80,), dtype="float16")
@@ -95,6 +117,8 @@ UNTRACEABLE = {
     "sum": (lambda x: np.sum(x), "sum"),
     "reduce": (lambda x: np.add.reduce(x), "reduce"),
     "gcd": (lambda x: np.gcd(x, 2), "gcd"),
+    "round": (lambda x: np.round(x), "use numpy.rint"),
+    "bits": (lambda x: ~x, "invert"),
     "branch": (lambda x: x if x > 0 else 0, "where"),
     "math": (lambda x: math.exp(x), "float|math"),
     "captured-array": (lambda x: x + np.ones(8), "epilogue_inputs"),

@@ -131,7 +131,9 @@ def _new_recipe(
     if epilogue is not None:
         from ._tracing import trace
 
-        expression = trace(epilogue, expression, _function_inputs(epilogue_inputs, arrays), scalars)
+        inputs = _function_inputs(epilogue_inputs, arrays)
+        masks = [source(slot) for slot, array in enumerate(arrays.values()) if _is_boolean(array)]
+        expression = trace(epilogue, expression, inputs, masks, scalars)
     elif epilogue_inputs:
         raise ValueError(
             f"epilogue_inputs has {len(epilogue_inputs)} items, but there is no epilogue to take them"
@@ -175,6 +177,12 @@ def _function_inputs(inputs: Sequence[Any], arrays: dict[str, Any]) -> list[Expr
     if (count := sum(isinstance(value, Expression) for value in received)) > MAX_EPILOGUE_ARRAYS:
         raise ValueError(f"epilogue_inputs has {count} arrays, but the limit is {MAX_EPILOGUE_ARRAYS}")
     return received
+
+
+def _is_boolean(array: Any) -> bool:
+    dtype = getattr(array, "dtype", None)
+    # NumPy takes microseconds to spell a type.
+    return dtype.kind == "b" if isinstance(dtype, np.dtype) else str(dtype).rpartition(".")[2] == "bool"
 
 
 def _flag(value: Any, name: str) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -42,20 +42,27 @@ def trace(
     function: Callable[..., Any],
     value: Expression,
     inputs: Sequence[Expression | Scalar],
+    masks: Collection[Expression],
     scalars: list[Scalar],
 ) -> Expression:
-    """``function(value, *inputs)`` as an expression. The numbers that it uses are appended to `scalars`."""
+    """``function(value, *inputs)`` as an expression, where `masks` are the inputs that are boolean.
+
+    The numbers that it uses are appended to `scalars`.
+    """
     if not callable(function):
         raise TypeError(f"epilogue must be a function, not {type(function).__name__}")
-    recording = _Recording(scalars)
+    recording = _Recording(masks, scalars)
     arguments = (Element(recording, x) if isinstance(x, Expression) else x for x in (value, *inputs))
     return recording.node(function(*arguments))
 
 
 class _Recording:
-    def __init__(self, scalars: list[Scalar]) -> None:
-        self._scalars = scalars
+    def __init__(self, masks: Collection[Expression], scalars: list[Scalar]) -> None:
+        self._masks, self._scalars = masks, scalars
         self._operations = 0
+
+    def is_truth(self, value: Any) -> bool:
+        return isinstance(value, Element) and (value._node.op in _PREDICATES or value._node in self._masks)
 
     def node(self, value: Any) -> Expression:
         if isinstance(value, Element):
@@ -100,7 +107,7 @@ class Element(NDArrayOperatorsMixin):
 
     def _call(self, name: str, operands: tuple[Any, ...]) -> Element:
         record = self._recording.record
-        if name in _ON_TRUTHS and all(isinstance(x, Element) and x._node.op in _PREDICATES for x in operands):
+        if name in _ON_TRUTHS and all(map(self._recording.is_truth, operands)):
             return record(_ON_TRUTHS[name], *operands)
         if name == "positive":
             return Element(self._recording, self._node)
@@ -120,6 +127,8 @@ class Element(NDArrayOperatorsMixin):
             return self._clip(*args, **{name.removeprefix("a_"): bound for name, bound in kwargs.items()})
         if function is np.zeros_like and len(args) == 1 and not kwargs:
             return Element(self._recording, ZERO)
+        if function in (np.round, np.around):
+            _refuse("numpy.round", "use numpy.rint")
         _refuse(f"numpy.{function.__name__}")
 
     def _clip(self, value: Any, min: Any = None, max: Any = None) -> Element:

@@ -42,7 +42,9 @@ class Epilogue:
 
     def __call__(self, sums: Array, *sources: Array) -> Array:
         """`sources` are C unless beta is 0, the bias, and the arrays among the inputs."""
-        rest = (Element(self, convert(array, self.compute)) for array in (sums, *sources))
+        rest = (
+            Element(self, convert(array, self.compute), array.dtype == bool) for array in (sums, *sources)
+        )
         x = next(rest)
         c, bias = (next(rest) if exists else None for exists in (self.beta != 0, self.has_bias))
         if c is not None:
@@ -83,8 +85,8 @@ def as_number(value: Any, name: str) -> complex:
 class Element(NDArrayOperatorsMixin):
     """What an epilogue function sees: values that stay in the compute type, whatever is done to them."""
 
-    def __init__(self, epilogue: Epilogue, values: Array) -> None:
-        self._epilogue, self.values, self._is_truth = epilogue, values, False
+    def __init__(self, epilogue: Epilogue, values: Array, is_truth: bool = False) -> None:
+        self._epilogue, self.values, self._is_truth = epilogue, values, is_truth
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, out: Any = ()) -> Element:
         if method != "__call__":

@@ -137,7 +137,7 @@ def _compute_type(
     epilogue.compute = e.complex128 if output.kind == "complex" else e.float64
     with np.errstate(all="ignore"):
         epilogue.numbers |= {epilogue.alpha, epilogue.beta}
-        epilogue(*[np.empty(0)] * (1 + len(sources)))
+        epilogue(np.empty(0), *(np.empty(0, bool if x.dtype == bool else float) for x in sources))
     inputs = [element_type(source.dtype) for source in sources]
     if output.kind == "complex":
         return e.complex128 if is_wide else e.complex64
