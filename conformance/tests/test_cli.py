@@ -50,3 +50,9 @@ def test_info_shows_versions_device_and_cache(device, monkeypatch, tmp_path):
     assert facts["cutlass_py"] == cutlass.__version__
     assert device in facts["device"]
     assert facts["cache"] == f"{tmp_path} (1 kernels, 0.3 MB)"
+
+
+def test_version_and_short_help():
+    assert run("--version").stdout == f"cutlass_py {cutlass.__version__}\n"
+    for command in ([], ["cache"], ["profile"]):
+        assert run(*command, "-h").stdout == run(*command, "--help").stdout != ""

@@ -255,6 +255,18 @@ def test_a_kernels_file_reads_alike_however_it_was_saved(encoding):
     )
 
 
+def test_a_comment_in_a_kernels_file_selects_nothing():
+    Path("list.txt").write_text(f"# Too slow: dgemm, zgemm\n{SGEMM}  # The default\n")
+    assert names("--kernels-file=list.txt") == names(f"--kernels={SGEMM}") != []
+
+
+@pytest.mark.parametrize("flags", ["--mode=enumerate", f"{SMALL} --mode=dry_run"])
+def test_a_misspelt_pattern_among_good_ones_is_named(flags):
+    assert run(f"{flags} --kernels={SGEMM}").stderr == ""
+    result = run(f"{flags} --kernels={SGEMM},dgmem")
+    assert (result.exit_code, result.stderr) == (0, "No kernel's name matches dgmem.\n")
+
+
 @pytest.mark.parametrize(
     ("flags", "calls"),
     [

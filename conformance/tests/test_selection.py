@@ -95,11 +95,12 @@ class TestTuningFile:
         expected = KernelConfig("wgmma", *(Mnk(*shape) for shape in shapes.values()), 4, (2, 1))
         assert tuning.lookup(self.PROBLEM, H100) == expected
 
-    def test_an_entry_that_names_no_kernel_is_kept_but_not_used(self):
+    def test_an_entry_that_names_no_kernel_is_kept_but_not_used(self, caplog):
         config = dataclasses.replace(selection.choose(self.PROBLEM, H100), stages=999)
         tuning.store(self.PROBLEM, H100, config)
         tuning.store(packed_problem(1, 8, 8, 8), H100, config)
         assert tuning.lookup(self.PROBLEM, H100) is None
+        assert "512x512x512" in caplog.text and "names no kernel" in caplog.text
         assert len(tuning.read()[H100.name]) == 2
 
     @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """The tuning file: the kernels that `autotune` found fastest, by card and problem.
 
 It is JSON: ``{"version": 1, "cards": {card: {problem: {field of KernelConfig: value}}}}``. An entry that
-names no kernel of this release is kept but not used.
+names no kernel of this release is kept but not used, with a warning.
 """
 
 from __future__ import annotations
@@ -42,7 +42,15 @@ def lookup(problem: Problem, gpu: Gpu) -> KernelConfig | None:
     if entry is None:
         return None
     # The file only ever picks among the kernels that would be offered anyway.
-    return next((config for _, config in selection.ranked(problem, gpu) if _entry(config) == entry), None)
+    for _, config in selection.ranked(problem, gpu):
+        if _entry(config) == entry:
+            return config
+    _log.warning(
+        "the entry %r of %s names no kernel of this release, so is not used; autotune() replaces it",
+        _key(problem),
+        file,
+    )
+    return None
 
 
 def store(problem: Problem, gpu: Gpu, config: KernelConfig) -> None:

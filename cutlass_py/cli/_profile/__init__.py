@@ -71,7 +71,13 @@ def _enumerate(options: Options) -> None:
     names = dict.fromkeys(entry.name for case in cases for entry in picker.admitted(case))
     if not names:
         raise UsageError(picker.why_none(cases[0]))
+    _note_stray_patterns(picker)
     typer.echo("\n".join(names))
+
+
+def _note_stray_patterns(picker: Picker) -> None:
+    if stray := picker.stray_patterns():
+        _note(f"No kernel's name matches {stray}.")
 
 
 class _Sweep:
@@ -118,6 +124,7 @@ class _Sweep:
         self._say(f"GEMM on {self._device.name}")
         if self._device.gpu is None and (options.has_filter or options.split_k_slices != (None,)):
             self._say("On the CPU every kernel runs as NumPy's BLAS, so the times do not tell tiles apart.")
+        _note_stray_patterns(self._picker)
         if set(options.swizzle_size) - {1}:
             _note("--swizzle_size changes nothing, since no kernel here supports it.")
         if options.has_filter and set(options.raster_order) - {"heuristic"}:

@@ -104,6 +104,10 @@ class Picker:
         tests = [*self._tests, *_tests_of(case)]
         return [entry for entry in _entries() if all(test.passes(entry) for test in tests)]
 
+    def stray_patterns(self) -> str:
+        """Those that name no kernel of the library, which the others would hide; empty if there is none."""
+        return _abridged([x for x in self._patterns if not any(_is_named(each, [x]) for each in _entries())])
+
     def for_case(self, case: Case) -> list[Entry]:
         """Those to run. Unless a kind is asked for, they are the plain ones, if any of those is admitted."""
         key = case._replace(m=0, n=0, k=0, alpha=0, beta=0, batch_count=min(case.batch_count, 2))

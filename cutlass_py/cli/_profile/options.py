@@ -58,7 +58,8 @@ def _patterns(text: str) -> tuple[str, ...]:
 def _patterns_in_file(path: str) -> tuple[str, ...]:
     data = Path(path).read_bytes()
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # As PowerShell writes.
-    return _patterns(",".join(data.decode("utf-16" if is_wide else "utf-8-sig").splitlines()))
+    lines = data.decode("utf-16" if is_wide else "utf-8-sig").splitlines()
+    return _patterns(",".join(line.partition("#")[0] for line in lines))
 
 
 def _path(text: str) -> Path:
@@ -258,7 +259,7 @@ def parse(arguments: Sequence[str]) -> Options:
     """Raises `UsageError`. A flag that is given twice keeps its last value."""
     known = {_key(name): flag for flag in FLAGS for name in (flag.name, *flag.aliases)}
     given: dict[str, Any] = {"filters": {}}
-    waiting = list(arguments)
+    waiting = ["--help" if each == "-h" else each for each in arguments]
     while waiting:
         name, equals, text = waiting.pop(0).partition("=")
         flag = known.get(_key(name[2:])) if name.startswith("--") else None
