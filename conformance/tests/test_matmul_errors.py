@@ -31,6 +31,7 @@ BAD_ARGUMENTS = {
     "c-shape": ({"c": (13, 19)}, ValueError, ["c", "19", "17"]),
     "c-larger-than-result": ({"c": (3, 2, 13, 17)}, ValueError, ["c", "3"]),
     "bias-shape": ({"bias": (13,)}, ValueError, ["bias", "13", "17"]),
+    "scalar-bias": ({"bias": np.float32(1)}, TypeError, ["bias", "array", "scalar"]),
     "small-out": ({"out": (2, 13, 16)}, ValueError, ["out", "16", "17"]),
     "out-without-batch": ({"out": (13, 17)}, ValueError, ["out", "2"]),
     "list-out": ({"out": []}, TypeError, ["out", "list"]),

@@ -7,6 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from cutlass_py import float32, gemm
+from cutlass_py.layout import RowMajor
+
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 FAMILIES = {"basic_gemm": "simt", "strided_batch": "simt", "split_k": "mma", "int8_tensor_op": "mma"}
 
@@ -33,3 +36,9 @@ def test_the_layout_picture(capsys):
         .reshape(4, 6)
         .tolist(),
     }
+
+
+def test_calling_the_type_in_place_of_an_object_shows_the_right_call():
+    Gemm = gemm.device.Gemm(*(float32, RowMajor) * 3)
+    with pytest.raises(TypeError, match=r"is a type.*Gemm\(\)\(args\)"):
+        Gemm(Gemm.Arguments())

@@ -68,7 +68,8 @@ def view(array: Any, name: str) -> View:
     if library is None:
         if isinstance(array, View):
             return array
-        raise TypeError(f"{name} must be a NumPy, CuPy or PyTorch array, not {type(array).__name__}")
+        found = f"a {array.dtype} scalar" if isinstance(array, np.generic) else type(array).__name__
+        raise TypeError(f"{name} must be a NumPy, CuPy or PyTorch array, not {found}")
     try:
         element = _element_of(array.dtype)
     except TypeError:
