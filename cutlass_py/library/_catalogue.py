@@ -83,7 +83,9 @@ def recipes() -> tuple[Recipe, ...]:
 def _variants(group: _Group, types: Types, layouts: str) -> Iterator[Recipe]:
     # A column-major output exchanges the factors, and transposes each.
     exchanged = layouts[1::-1].translate(str.maketrans("nt", "tn"))
-    configs = _configs(group, types, layouts[:2] if layouts[2] == "t" else exchanged)
+    read = layouts[:2] if layouts[2] == "t" else exchanged
+    # Conjugated and planar factors are unpacked along K, which takes the most shared memory.
+    configs = _configs(group, types, "tn" if types.factor.kind == "complex" else read)
     vector = 128 // types.factor.bits if group.family != "simt" else configs[0].instruction.k
     plain = [Recipe(GemmKind.kGemm, types, layouts, x, vector, group.capability) for x in configs]
     first = plain[len(group.given) if group.tiles else 0]
