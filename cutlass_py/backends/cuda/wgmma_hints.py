@@ -58,12 +58,14 @@ def _policies(problem: Problem, config: KernelConfig, gpu: Gpu) -> tuple[int, in
 def _prefetch_steps(problem: Problem, config: KernelConfig, gpu: Gpu) -> int:
     """Steps to ask L2 for while the previous kernel ends. A request that is not early delays the load."""
     tile, straddles = config.tile, straddling(problem.a, 128) or straddling(problem.b, 128)
-    if _is_compute_bound(problem) or config.split_k > 1 or straddles:
+    tiles = ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n) * problem.batch_count * config.split_k
+    # Blocks that fill the card cannot start while the last reduction runs.
+    is_late = config.split_k > 1 and 2 * tiles > gpu.processors
+    if _is_compute_bound(problem) or straddles or is_late:
         return 0
-    if ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n) * problem.batch_count < 2 * gpu.processors:
-        return 2
     # The blocks of a kernel with several waves end far apart, which leaves time for 96 KiB each.
-    return 768 // (tile.m + tile.n)
+    rows = tile.m + tile.n
+    return 768 // rows if tiles >= 2 * gpu.processors else min(4, max(2, 512 // rows))
 
 
 def _is_compute_bound(problem: Problem) -> bool:
