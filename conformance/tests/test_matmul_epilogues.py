@@ -139,3 +139,9 @@ def test_input_that_does_not_broadcast_is_named():
     ones = np.ones((8, 8))
     with pytest.raises(ValueError, match=r"epilogue_inputs\[1\].*\b5\b"):
         cutlass.matmul(ones, ones, epilogue=lambda x, y, z: x + y + z, epilogue_inputs=(1, np.ones(5)))
+
+
+@pytest.mark.parametrize("multiply", [cutlass.matmul, cutlass.reference.matmul])
+def test_a_uint64_input_is_not_read_as_negative(multiply):
+    a, ceiling = np.full((2, 2), 3, np.int8), np.array([2**63 + 5, 7], np.uint64)
+    assert multiply(a, a, epilogue=np.minimum, epilogue_inputs=[ceiling]).tolist() == [[18, 7], [18, 7]]

@@ -104,7 +104,7 @@ def _compute_type(
         if (
             recipe.scalar_range is Range.INT32
             and ops <= _INTEGER_OPS
-            and all(x.is_integer for x in inputs.values())
+            and all(x.is_integer and x is not e.uint64_t for x in inputs.values())
         ):
             # An s32 result wraps like its sums; any other saturates, so must not wrap first.
             is_narrow = all(x.bits < 32 or x is e.int32_t for x in inputs.values())

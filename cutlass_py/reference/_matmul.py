@@ -146,7 +146,8 @@ def _compute_type(
     if not (accumulator.is_integer and output.is_integer):
         return e.float64 if is_wide else e.float32
     is_whole = all(-(2**31) <= x.real < 2**31 and x.real % 1 == 0 for x in epilogue.numbers)
-    if not (is_whole and epilogue.operations <= _WHOLE_OPERATIONS and all(x.is_integer for x in inputs)):
+    fits_int64 = all(x.is_integer and x is not e.uint64_t for x in inputs)
+    if not (is_whole and epilogue.operations <= _WHOLE_OPERATIONS and fits_int64):
         return e.float64
     wraps = output is e.int32_t and all(x.bits < 32 or x is e.int32_t for x in inputs)
     return e.int32_t if wraps else e.int64_t
