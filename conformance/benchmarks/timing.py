@@ -16,17 +16,15 @@ def rotation(make_inputs, bytes_a_set):
     return [make_inputs() for _ in range(math.ceil(ROTATED_BYTES / bytes_a_set))]
 
 
-def time_on_gpu(contenders, input_sets, rounds=ROUNDS):
-    """Median microseconds of one call, for each of `contenders`: {name: function(input set)}."""
-    return medians(sample_on_gpu(contenders, input_sets, rounds))
-
-
 def medians(samples):
     return {name: statistics.median(times) for name, times in samples.items()}
 
 
 def sample_on_gpu(contenders, input_sets, rounds=ROUNDS):
-    """Microseconds of one call in each round. The calls must go to PyTorch's current stream."""
+    """Microseconds of one call in each round, for each of `contenders`: {name: function(input set)}.
+
+    The calls must go to PyTorch's current stream.
+    """
     import torch
 
     torch.cuda.synchronize()
