@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import CPU, View, device_name, view
+from ..core.arrays import CPU, View, device_name, packed_strides, view
 from ..core.elements import ElementType, float32, tfloat32_t, uint8_t
 from ..core.instantiation import cpp
 from ..core.pointer import Pointer
@@ -29,7 +29,7 @@ def registers(array: Any, name: str, element: ElementType, shape: Sequence[int] 
         raise ValueError(f"{name} must have the shape {wanted}, not {memory.shape}")
     if writes and not memory.writable:
         raise ValueError(f"{name} is read-only")
-    packed = np.cumprod((1, *memory.shape[:0:-1]))[::-1]
+    packed = packed_strides(memory.shape)
     is_packed = all(n == 1 or a == b for n, a, b in zip(memory.shape, memory.strides, packed, strict=True))
     if memory.device != CPU and not is_packed:
         raise ValueError(f"on a GPU, {name} must be contiguous, but has the strides {tuple(memory.strides)}")

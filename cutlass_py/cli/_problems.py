@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..backends.cuda.scheduler import ceil_div
 from ..core import elements
 from ..core.elements import ElementType
 from ..linalg import MatmulPlan
@@ -65,7 +66,7 @@ class Matrices(NamedTuple):
 
     @property
     def bytes(self) -> int:
-        return -(-self.size * self.element.bits // 8)
+        return ceil_div(self.size * self.element.bits, 8)
 
 
 class Product(NamedTuple):

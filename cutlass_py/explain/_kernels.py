@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..backends.cuda import selection
 from ..backends.cuda.gpu import Gpu
 from ..backends.cuda.route import Route, Step
-from ..backends.cuda.scheduler import ceil_div
+from ..backends.cuda.scheduler import tile_count
 from ..backends.describe import kernel_name
 from ..backends.problem import KernelConfig, Problem, UnsupportedError
 from ._explanation import Explanation, counted
@@ -157,7 +157,8 @@ def _explain(
             f"memory, of the {gpu.shared_bytes // 1024} that it may have."
         )
         if has_sizes:
-            tiles = kernel.blocks if config.family == "small" else _tile_count(step.problem, config)
+            tiles = tile_count(step.problem, *config.tile[:2]) * config.split_k
+            tiles = kernel.blocks if config.family == "small" else tiles
             waves = tiles / gpu.processors
             facts.append(_waves(tiles, step.problem, config, gpu))
             reasons += _detours(config, [step for step, _ in launches], route.scratch_bytes)
@@ -177,11 +178,6 @@ def _tiling(config: KernelConfig) -> str:
     if config.ping_pong:
         text += " Two warpgroups take alternate tiles, each hiding the other's epilogue."
     return text
-
-
-def _tile_count(problem: Problem, config: KernelConfig) -> int:
-    rows, columns = ceil_div(problem.m, config.tile.m), ceil_div(problem.n, config.tile.n)
-    return rows * columns * problem.batch_count * config.split_k
 
 
 def _waves(tiles: int, problem: Problem, config: KernelConfig, gpu: Gpu) -> str:

@@ -52,6 +52,11 @@ class Kernel:
     """Whether blocks loop over the work, so that no more are launched than can be resident."""
 
 
+def slowest(sharpness: float, *times: float) -> float:
+    """The time of costs that overlap: their sum at a `sharpness` of 1, and the greatest as it grows."""
+    return float(sum(time**sharpness for time in times) ** (1 / sharpness))
+
+
 class KernelFamily(Protocol):
     """A family is a module with these three pure functions."""
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 from ..problem import MAX_ALIGNMENT, KernelConfig, Problem
 from .gpu import Gpu
+from .kernel import slowest
 from .mma_layout import Layout, Store
 from .scheduler import ceil_div, round_up, split_range
 from .warp_product import products_per_clock
@@ -85,9 +85,6 @@ def estimate(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -
 
 
 def weigh(work: Work, weights: Weights) -> float:
-    def slowest(*times: float) -> float:
-        return math.pow(sum(time**weights.sharpness for time in times), 1 / weights.sharpness)
-
     loading = weights.copy * work.copies + weights.shift * work.shifts
     loading += work.warps * (weights.tile + weights.step * work.steps)
     computing = weights.fragment * work.fragments + weights.operation * work.operations
@@ -99,11 +96,17 @@ def weigh(work: Work, weights: Weights) -> float:
     alone += weights.serial * (loading / work.warps + computing / work.busy_warps)
     alone += weights.serial_product * work.products / work.busy_warps
     rounds = work.tiles / work.resident + weights.idle * (work.rounds - work.tiles / work.resident)
-    clocks = slowest(tiles * (loading + computing), tiles * work.products, tiles * transfers, rounds * alone)
+    clocks = slowest(
+        weights.sharpness,
+        tiles * (loading + computing),
+        tiles * work.products,
+        tiles * transfers,
+        rounds * alone,
+    )
 
     memory = weights.read * work.read + weights.scattered_read * work.scattered_read
     memory += weights.write * work.written + weights.seam_bytes * work.seams
-    return weights.launch + slowest(clocks / _CLOCKS_PER_MICROSECOND, memory)
+    return weights.launch + slowest(weights.sharpness, clocks / _CLOCKS_PER_MICROSECOND, memory)
 
 
 def count(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> Work:

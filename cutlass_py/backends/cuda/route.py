@@ -48,9 +48,8 @@ class Route:
         a, b, d = _A, _B, _D
         if config.transposed:
             problem, a, b = problem.transposed().normalized(), b, a
-        if (
-            problem.tile_order != "bands"
-        ):  # Only operators have operands that need it, and each has a swizzle.
+        # Only operators have operands that need it, and each has a swizzle.
+        if problem.tile_order != "bands":
             problem, (a, b, d), sources = self._recoded(problem, config.family, a, b, sources)
         if problem.k == 0:
             nothing = Operand(problem.accumulator, (0, 0, 0, 1))

@@ -26,6 +26,11 @@ def divisor(value: int) -> tuple[int, int, int]:
     return value, (((1 << shift) - value) << 32) // value + 1, shift
 
 
+def tile_count(problem: Problem, tile_m: int, tile_n: int) -> int:
+    """Tiles that cover the whole batch's output."""
+    return ceil_div(problem.m, tile_m) * ceil_div(problem.n, tile_n) * problem.batch_count
+
+
 def split_range(k: int, config: KernelConfig) -> tuple[int, int]:
     """How many slices K is cut into, none of them empty, and the length of all but the last."""
     slice_k = round_up(ceil_div(max(k, 1), config.split_k), config.tile.k)
@@ -34,7 +39,7 @@ def split_range(k: int, config: KernelConfig) -> tuple[int, int]:
 
 def split_choices(problem: Problem, tile: Mnk, slots: int) -> list[int]:
     """The values of `split_k` worth trying, where `slots` blocks run at once."""
-    tiles = ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n) * problem.batch_count
+    tiles = tile_count(problem, tile.m, tile.n)
     most = problem.k // (2 * tile.k)
     fills = (
         slots // (2 * tiles),

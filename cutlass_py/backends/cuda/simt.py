@@ -10,10 +10,10 @@ from ...core.elements import ElementType, int32_t
 from ..problem import MAX_ALIGNMENT, KernelConfig, Mnk, Operand, Problem, UnsupportedError
 from .codegen import problem_header, widest_access
 from .gpu import Gpu
-from .kernel import Kernel, Source
+from .kernel import Kernel, Source, slowest
 from .loader import Side, sides
 from .rules import block_threads, require, require_shared_memory, shape_constants, spell, sum_registers
-from .scheduler import ceil_div, round_up, split_range, tile_scheduler
+from .scheduler import ceil_div, round_up, split_range, tile_count, tile_scheduler
 
 LANES_M, LANES_N = 4, 8
 FMA, DP4A = Mnk(1, 1, 1), Mnk(1, 1, 4)
@@ -78,7 +78,7 @@ def candidates(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
             continue
         configs.append(config)
         # Too few tiles to fill the GPU: share K out too.
-        tiles = ceil_div(problem.m, tile[0]) * ceil_div(problem.n, tile[1]) * problem.batch_count
+        tiles = tile_count(problem, *tile[:2])
         splits = {min(blocks // tiles, problem.k // (8 * depth)) for blocks in (gpu.processors, room)}
         configs += [dataclasses.replace(config, split_k=split) for split in sorted(splits) if split > 1]
     return configs
@@ -87,7 +87,7 @@ def candidates(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
 def microseconds(problem: Problem, config: KernelConfig, gpu: Gpu) -> float:
     geometry = _geometry(problem, config, gpu)
     slices, slice_k = split_range(problem.k, config)
-    tiles = ceil_div(problem.m, config.tile.m) * ceil_div(problem.n, config.tile.n) * problem.batch_count
+    tiles = tile_count(problem, *config.tile[:2])
     blocks = ceil_div(tiles * slices, gpu.processors)
 
     shapes = _SHAPES[max(4, problem.accumulator.size)]
@@ -120,7 +120,7 @@ def microseconds(problem: Problem, config: KernelConfig, gpu: Gpu) -> float:
         count * operand.element.size * math.prod(operand.distinct_matrices(problem.batch))
         for operand, count in operands
     )
-    return float(2.4 + (compute**2.4 + (1.1 * traffic / gpu.bytes_per_microsecond) ** 2.4) ** (1 / 2.4))
+    return 2.4 + slowest(2.4, compute, 1.1 * traffic / gpu.bytes_per_microsecond)
 
 
 def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:

@@ -14,7 +14,7 @@ from ...core.arch import WARP_SIZE
 from ..problem import MAX_ALIGNMENT, KernelConfig, Mnk, Operand, Problem
 from .codegen import problem_header, widest_access
 from .gpu import Gpu
-from .kernel import Kernel, Source
+from .kernel import Kernel, Source, slowest
 from .rules import require, spell
 from .scheduler import MAX_TILES, ceil_div, round_up
 from .warp_product import instruction_header, instructions, is_row_major, line_pitch, products_per_clock
@@ -169,7 +169,7 @@ def microseconds(problem: Problem, config: KernelConfig, gpu: Gpu) -> float:
     memory = moved / gpu.bytes_per_microsecond
     # The fewer blocks a processor holds, the less their phases overlap.
     sharpness = min(4, 1 + 0.6 * resident)
-    return float(2 + (busy**sharpness + memory**sharpness) ** (1 / sharpness))
+    return 2 + slowest(sharpness, busy, memory)
 
 
 def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:

@@ -71,16 +71,7 @@ def candidates(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
 
 
 def microseconds(problem: Problem, config: KernelConfig, gpu: Gpu) -> float:
-    by, piece_columns, _ = output = store(problem, config.warp)
-    design = wgmma_cost.Design(
-        by,
-        piece_columns,
-        by == "tma" and _defers_stores(problem, config),
-        _early_sources(problem, config).matrices.bit_count(),
-        (_is_mn_major(problem.a), _is_mn_major(problem.b.transposed())),
-        band(problem, output.by == "tma"),
-    )
-    return wgmma_cost.microseconds(problem, config, design, gpu)
+    return wgmma_cost.microseconds(problem, config, _design(problem, config), gpu)
 
 
 def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
@@ -104,8 +95,8 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
 
     # Registers change hands between whole warpgroups; a lone consumer needs none.
     threads = 128 * consumers + (128 if consumers > 1 else 32)
-    mn_major_a, mn_major_b = _is_mn_major(problem.a), _is_mn_major(problem.b.transposed())
-    early = _early_sources(problem, config)
+    design, early = _design(problem, config), _early_sources(problem, config)
+    mn_major_a, mn_major_b = design.mn_major
     header = problem_header(
         problem,
         access=(1, 1),
@@ -121,7 +112,7 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
         kMnMajorB=mn_major_b,
         kStoreByTma=output.by == "tma",
         kStoreByRows=output.by == "rows",
-        kDeferStores=output.by == "tma" and _defers_stores(problem, config),
+        kDeferStores=design.defers_stores,
         kEarlyRows=early.rows,
         kEarlyMatrices=early.matrices,
         kPieceColumns=output.piece_columns,
@@ -131,7 +122,7 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
     )
     map_a = _operand_map(0, problem, problem.a, problem.m, tile.m // cluster_n)
     map_b = _operand_map(1, problem, problem.b.transposed(), problem.n, tile.n // cluster_m)
-    tiles, scheduler = tile_scheduler(problem, config, band(problem, output.by == "tma"))
+    tiles, scheduler = tile_scheduler(problem, config, design.band)
     return Kernel(
         Source(
             "wgmma.cu",
@@ -174,6 +165,18 @@ def store(problem: Problem, warp: Mnk) -> Store:
     if problem.d.strides[3] == 1 and min(problem.n, tile_n) * size > 32:
         return Store("rows", min(most, 128 // size), _ROW_STORE_BYTES)
     return Store("registers", 32, 0)
+
+
+def _design(problem: Problem, config: KernelConfig) -> wgmma_cost.Design:
+    by, piece_columns, _ = store(problem, config.warp)
+    return wgmma_cost.Design(
+        by,
+        piece_columns,
+        by == "tma" and _defers_stores(problem, config),
+        _early_sources(problem, config).matrices.bit_count(),
+        (_is_mn_major(problem.a), _is_mn_major(problem.b.transposed())),
+        band(problem, by == "tma"),
+    )
 
 
 def _candidates(problem: Problem, gpu: Gpu, transposed: bool) -> list[KernelConfig]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ..problem import KernelConfig, Problem
 from .gpu import Gpu
+from .kernel import slowest
 from .scheduler import ceil_div, split_range
 from .wgmma_hints import straddling
 
@@ -63,8 +64,8 @@ _UNEVEN_WRITE = 0.0821  # For tiles whose width is not a power of two.
 _LARGE_TILE_WRITE = 0.0176
 
 # How sharply the slowest of overlapping costs stands out.
-_STEP_NORM = 8.52
-_KERNEL_NORM = 3.89
+_STEP_SHARPNESS = 8.52
+_KERNEL_SHARPNESS = 3.89
 
 _INSTRUCTIONS = {"gelu": 25, "gelu_tanh": 12, "silu": 10, "sigmoid": 9, "tanh": 20}
 
@@ -96,7 +97,7 @@ def microseconds(problem: Problem, config: KernelConfig, design: Design, gpu: Gp
         step *= _PING_PONG_COLUMN
     products = steps * step + _TILE / blocks
     if config.ping_pong or blocks == 2:
-        each = _norm(_STEP_NORM, products + _SHADOW * epilogue, (products + _ALONE * epilogue) / 2)
+        each = slowest(_STEP_SHARPNESS, products + _SHADOW * epilogue, (products + _ALONE * epilogue) / 2)
         ends = _LAST_EPILOGUE * epilogue
     else:
         each, ends = products + epilogue * {64: _ALONE, 192: _CROWDED}.get(tile.m, 1), 0
@@ -112,7 +113,7 @@ def microseconds(problem: Problem, config: KernelConfig, design: Design, gpu: Gp
     start += _LAST_BYTE * min(tile.m, problem.m) * min(tile.n, problem.n) * problem.d.element.size
     if tiles > gpu.processors * (1 if is_lone else 0.5):
         start += _FULL_CARD_SPLIT if slices > 1 else _FULL_CARD
-    return (start + _norm(_KERNEL_NORM, work + _L2_POWER * l2, l2, memory)) / 1000
+    return (start + slowest(_KERNEL_SHARPNESS, work + _L2_POWER * l2, l2, memory)) / 1000
 
 
 def _step(problem: Problem, config: KernelConfig, design: Design, blocks: int) -> float:
@@ -132,7 +133,7 @@ def _step(problem: Problem, config: KernelConfig, design: Design, blocks: int) -
         copy += _COPY_ROW * rows + _COPY_SPLIT_ROW * straddling(operand, 128) * min(rows, whole)
     # A ring that holds a whole tile is short by choice.
     stages = blocks * max(config.stages, 4 * (config.stages * tile.k >= problem.k))
-    step = _norm(_STEP_NORM, tensor_cores, shared, copy, issue / blocks, _LATENCY / stages)
+    step = slowest(_STEP_SHARPNESS, tensor_cores, shared, copy, issue / blocks, _LATENCY / stages)
     return step * (_THREE_STAGES if stages <= 3 else 1)
 
 
@@ -183,7 +184,3 @@ def _traffic(problem: Problem, config: KernelConfig, design: Design, slices: int
 
 def _matrices(problem: Problem) -> int:
     return sum(all(source.strides[2:]) for source in problem.sources)
-
-
-def _norm(power: float, *costs: float) -> float:
-    return float(sum(cost**power for cost in costs) ** (1 / power))

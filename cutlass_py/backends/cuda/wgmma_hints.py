@@ -6,7 +6,7 @@ import struct
 
 from ..problem import KernelConfig, Operand, Problem
 from .gpu import Gpu
-from .scheduler import ceil_div
+from .scheduler import tile_count
 
 _EVICT_NORMAL, _EVICT_FIRST = 0x1000 << 48, 0x12F0 << 48  # As `createpolicy` encodes them.
 
@@ -58,7 +58,7 @@ def _policies(problem: Problem, config: KernelConfig, gpu: Gpu) -> tuple[int, in
 def _prefetch_steps(problem: Problem, config: KernelConfig, gpu: Gpu) -> int:
     """Steps to ask L2 for while the previous kernel ends. A request that is not early delays the load."""
     tile, straddles = config.tile, straddling(problem.a, 128) or straddling(problem.b, 128)
-    tiles = ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n) * problem.batch_count * config.split_k
+    tiles = tile_count(problem, tile.m, tile.n) * config.split_k
     # Blocks that fill the card cannot start while the last reduction runs.
     is_late = config.split_k > 1 and 2 * tiles > gpu.processors
     if _is_compute_bound(problem) or straddles or is_late:

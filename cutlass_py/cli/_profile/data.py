@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...backends.cpu.arithmetic import convert
+from ...backends.cuda.scheduler import ceil_div
 from ...core import elements
 from ...core.elements import ElementType
 from ...reference._bounds import Expected, expect
@@ -32,7 +33,7 @@ def _copy_count(product: Product, options: Options, device: Device) -> int:
     if options.mode == "trace" or not options.profiling_enabled:
         return 1
     cache = device.cache_bytes if options.llc_capacity is None else options.llc_capacity << 10
-    return options.workspace_count or max(1, min(_MOST_COPIES, -(-_CACHE_TURNS * cache // product.bytes)))
+    return options.workspace_count or max(1, min(_MOST_COPIES, ceil_div(_CACHE_TURNS * cache, product.bytes)))
 
 
 def memory_needs(product: Product, options: Options, device: Device, checker: Device) -> Counter[Device]:
@@ -110,7 +111,7 @@ class Workspace:
         if each.element.kind == "complex" and _is_random(options):
             values = values + 1j * self._draw(each, count, random)
         drawn = arrays.asarray(_encoded(convert(values, each.element), each.element))
-        return drawn if count == each.size else arrays.tile(drawn, -(-each.size // count))[: each.bytes]
+        return drawn if count == each.size else arrays.tile(drawn, ceil_div(each.size, count))[: each.bytes]
 
     def _draw(self, each: Matrices, count: int, random: np.random.Generator) -> Any:
         dist, element = self._options.dist, each.element

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ...backends import memory
+from ...backends.cuda.scheduler import ceil_div
 from ...backends.problem import PLAIN, Encoding, Operand, address_alignment
 from ...core.arrays import CPU, device_name
 from ...core.elements import ElementType
@@ -40,7 +41,8 @@ class Matrices(NamedTuple):
             return list(zip(self.extents, self.strides, strict=True))
         groups, imaginary = (1, *self.encoding.groups), self.encoding.imaginary
         axes = [
-            (-(-x // group), step) for x, group, step in zip(self.extents, groups, self.strides, strict=True)
+            (ceil_div(x, group), step)
+            for x, group, step in zip(self.extents, groups, self.strides, strict=True)
         ]
         return [*axes, (max(groups), 1), (1, 0) if imaginary is None else (2, imaginary)]
 

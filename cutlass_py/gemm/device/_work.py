@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...backends import expression
+from ...backends.cuda.scheduler import ceil_div
 from ...backends.problem import PLAIN, Encoding, KernelConfig, Problem
 from ...core import arch
 from ...core.arrays import LibraryName
@@ -155,7 +156,7 @@ def _lines(operator: DeviceOperator, sizes: Sizes, operand: str) -> tuple[int, i
     """How many runs of neighbouring elements a matrix has, and their length."""
     is_row_major, group = _orientation(operator, operand)
     lines, length = (getattr(sizes, axis) for axis in _AXES_OF[operand][:: 1 if is_row_major else -1])
-    return -(-lines // group), length * group
+    return ceil_div(lines, group), length * group
 
 
 def _check_lines(operator: DeviceOperator, sizes: Sizes, operand: str, place: Place) -> None:

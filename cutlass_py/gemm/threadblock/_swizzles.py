@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar
 
+from ...backends.cuda.scheduler import ceil_div
 from ...backends.problem import TileOrder
 from ...core.coord import CoordLike
 from ...core.named_coords import BatchedGemmCoord, GemmCoord, dim3
@@ -154,4 +155,4 @@ def _cover(sizes: list[int], tile: list[int], **given: object) -> list[int]:
     if min(sizes) < 0 or min(tile) < 1:
         found = ", ".join(f"{name} = {value}" for name, value in given.items())
         raise ValueError(f"sizes must not be negative nor a tile empty, but {found}")
-    return [-(-size // extent) for size, extent in zip(sizes, tile, strict=True)]
+    return [ceil_div(size, extent) for size, extent in zip(sizes, tile, strict=True)]
