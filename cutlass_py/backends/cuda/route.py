@@ -5,13 +5,14 @@ from __future__ import annotations
 import dataclasses
 import functools
 import importlib
-from typing import NamedTuple, cast
+from typing import NamedTuple, cast, get_args
 
 from ..expression import ACCUMULATOR, Epilogue
 from ..problem import Family, KernelConfig, Operand, Problem
 from . import passes, recode, wgmma
 from .gpu import Gpu
 from .kernel import Kernel, KernelFamily
+from .rules import require
 from .scheduler import round_up, split_range, suit_listing
 
 _A, _B, _D = range(3)
@@ -19,6 +20,7 @@ _A, _B, _D = range(3)
 
 @functools.cache
 def family(name: Family) -> KernelFamily:
+    require(name in get_args(Family), f"there is no family {name!r}")
     return cast(KernelFamily, importlib.import_module(f"{__package__}.{name}"))
 
 

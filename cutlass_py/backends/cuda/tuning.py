@@ -1,7 +1,7 @@
 """The tuning file: the kernels that `autotune` found fastest, by card and problem.
 
 It is JSON: ``{"version": 1, "cards": {card: {problem: {field of KernelConfig: value}}}}``. An entry that
-names no kernel of this release is kept but not used, with a warning.
+names a kernel which can run is used, whatever the cost model offers. Any other is kept, with a warning.
 """
 
 from __future__ import annotations
@@ -14,15 +14,27 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from ..problem import KernelConfig, Problem
+from ..problem import KernelConfig, Mnk, Problem, UnsupportedError
 from . import cache, selection
 from .gpu import Gpu
+from .rules import require
 
 VERSION = 1
 MAX_ENTRIES = 10_000
 """For one card. Those that were tuned longest ago make room."""
 
 Cards = dict[str, dict[str, Any]]
+
+# The fields that `autotune` chooses, and their types in JSON. The rest are for operators alone.
+_FIELDS = {
+    "family": str,
+    **dict.fromkeys(("tile", "warp", "instruction"), [int] * 3),
+    "stages": int,
+    "cluster": [int] * 2,
+    "split_k": int,
+    "ping_pong": bool,
+    "transposed": bool,
+}
 
 _log = logging.getLogger("cutlass_py")
 _lock = threading.Lock()
@@ -41,16 +53,14 @@ def lookup(problem: Problem, gpu: Gpu) -> KernelConfig | None:
     entry = _read_once(file, (status.st_ino, status.st_mtime_ns)).get(gpu.name, {}).get(_key(problem))
     if entry is None:
         return None
-    # The file only ever picks among the kernels that would be offered anyway.
-    for _, config in selection.ranked(problem, gpu):
-        if _entry(config) == entry:
-            return config
-    _log.warning(
-        "the entry %r of %s names no kernel of this release, so is not used; autotune() replaces it",
-        _key(problem),
-        file,
-    )
-    return None
+    try:
+        config = _config(entry)
+        selection.check(problem, config, gpu)
+    except UnsupportedError as reason:
+        message = "the entry %r of %s names no kernel that can run (%s); autotune() replaces it"
+        _log.warning(message, _key(problem), file, reason)
+        return None
+    return config
 
 
 def store(problem: Problem, gpu: Gpu, config: KernelConfig) -> None:
@@ -113,3 +123,17 @@ def _entry(config: KernelConfig) -> dict[str, Any]:
     """Fields at their defaults are left out, so that a new field does not outdate stored entries."""
     values = ((field, getattr(config, field.name)) for field in dataclasses.fields(config))
     return {field.name: list(x) if isinstance(x, tuple) else x for field, x in values if x != field.default}
+
+
+def _config(entry: Any) -> KernelConfig:
+    """The inverse of `_entry`. Raises `UnsupportedError` for what that could not have written."""
+    required = ["family", "tile", "warp", "instruction", "stages"]
+    require(isinstance(entry, dict) and entry.keys() >= {*required}, f"it needs {', '.join(required)}")
+    fields = {}
+    for name, value in entry.items():
+        is_list = isinstance(value, list)
+        is_typed = _FIELDS.get(name) == ([*map(type, value)] if is_list else type(value))
+        sizes = [x for x in (value if is_list else [value]) if type(x) is int]
+        require(is_typed and all(0 < x <= selection.MAX_EXTENT for x in sizes), f"{name} cannot be {value!r}")
+        fields[name] = value if not is_list else Mnk(*value) if len(value) == 3 else tuple(value)
+    return KernelConfig(**fields)

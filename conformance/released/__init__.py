@@ -1,0 +1,12 @@
+"""What a release gave its users, which every later one must honour. Add to these files; never edit them.
+
+- `surface.json`: each public name, and its parameters in order.
+- `tuning-v1.json`: a tuning file that `autotune()` wrote on an H100.
+- `types.pickle`: an instantiation of each template, as `python -m conformance.released` wrote it.
+"""
+
+from pathlib import Path
+
+SURFACE, TUNING_V1, TYPES = (
+    Path(__file__).with_name(name) for name in ("surface.json", "tuning-v1.json", "types.pickle")
+)
