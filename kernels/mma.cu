@@ -2,7 +2,7 @@
 /// @brief The `mma` family: `mma.sync` on tiles that `cp.async` stages, for any order and alignment.
 ///
 /// Blocks are persistent, and their loads run `kStages - 1` steps over K ahead of their arithmetic, from one
-/// tile into the next. So a short K, too, keeps memory busy. `backends/cuda/mma_layout.py` lays out the
+/// tile into the next. So a short K, too, keeps memory busy. `families/mma/layout.py` lays out the
 /// shared memory.
 
 #include "mma/tile_loader.cuh"

@@ -3,7 +3,7 @@
 ///
 /// A block copies a group of whole matrices to shared memory, multiplies them there, and copies the results
 /// out. Nothing is pipelined: a processor holds enough blocks that most of them are always waiting for
-/// memory. `backends/cuda/small.py` lays out the shared memory.
+/// memory. `families/small/` lays out the shared memory.
 ///
 /// With `kSlabs`, M is long and a run-time size. A block's one "matrix" is then `kM` rows of a row-major A
 /// and D, and all of B.

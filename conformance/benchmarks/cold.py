@@ -9,7 +9,7 @@ import numpy as np
 from cuda.bindings import nvrtc
 
 import cutlass_py as cutlass
-from cutlass_py.backends.cuda import cache
+from cutlass_py.backends.cuda.runtime import cache
 
 
 def first_call():

@@ -34,7 +34,8 @@ def operator_call(case, Operator):
 
 
 def matmul_on(tile, x):
-    from cutlass_py.backends.cuda import driver, selection
+    from cutlass_py.backends.cuda.planning import selection
+    from cutlass_py.backends.cuda.runtime import driver
 
     plan = cutlass.MatmulPlan(x.a, x.b, out=x.out)
     ranking = selection.ranked(plan._planned.problem, driver.gpu(x.a.get_device()))

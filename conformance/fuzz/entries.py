@@ -12,7 +12,7 @@ import cutlass_py as cutlass
 from conformance.tests.libraries import POISON
 from conformance.tests.test_foreign_arrays import Lent
 from cutlass_py import Status, arch
-from cutlass_py.backends.cuda import selection
+from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.core.elements import element_type
 from cutlass_py.gemm import GemmShape, device
 from cutlass_py.layout import ColumnMajor, RowMajor

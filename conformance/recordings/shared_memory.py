@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutlass_py.backends.cuda import compiler
-from cutlass_py.backends.cuda.kernel import Source
+from cutlass_py.backends.cuda.common.kernel import Source
+from cutlass_py.backends.cuda.runtime import compiler
 
 ROOT = Path(__file__).parents[2]
 LANES = ROOT / "cutlass_py/explain/wmma_lanes.json"

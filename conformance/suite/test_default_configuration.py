@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from conformance.harness import each_member, golden, load
 from cutlass_py import arch, float32, half_t
-from cutlass_py.backends.cuda import selection, wgmma
-from cutlass_py.backends.cuda.gpu import TYPICAL_GPUS
+from cutlass_py.backends.cuda.common.gpu import TYPICAL_GPUS
+from cutlass_py.backends.cuda.families import wgmma
+from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.gemm import GemmShape
 from cutlass_py.gemm.device import DefaultGemmConfiguration
 from cutlass_py.gemm.device._kernel import kernel_config

@@ -22,9 +22,9 @@ from cutlass_py import (
     half_t,
 )
 from cutlass_py.backends.cpu import CpuPlan
-from cutlass_py.backends.cuda import compiler
-from cutlass_py.backends.cuda.gpu import TYPICAL_GPUS
-from cutlass_py.backends.cuda.route import Route
+from cutlass_py.backends.cuda.common.gpu import TYPICAL_GPUS
+from cutlass_py.backends.cuda.planning.route import Route
+from cutlass_py.backends.cuda.runtime import compiler
 from cutlass_py.epilogue.thread import Convert, LinearCombination
 from cutlass_py.gemm import GemmShape, device, threadblock
 from cutlass_py.gemm.device import Gemm, GemmComplex, GemmSplitKParallel, _launch

@@ -15,8 +15,8 @@ from conformance.harness import each_member
 from conformance.tests.libraries import CUPY, NUMPY, on, on_each_device, on_gpu_libraries
 from cutlass_py import Pointer, Status, uint1b_t
 from cutlass_py import library as cutlass_library
-from cutlass_py.backends.cuda.gpu import TYPICAL_GPUS
-from cutlass_py.backends.cuda.route import Route
+from cutlass_py.backends.cuda.common.gpu import TYPICAL_GPUS
+from cutlass_py.backends.cuda.planning.route import Route
 from cutlass_py.backends.describe import describe
 from cutlass_py.core.type_ids import NUMERIC_TYPE_IDS
 from cutlass_py.gemm import GemmCoord

@@ -8,10 +8,10 @@ import pytest
 
 from conformance.harness import each_member, golden
 from cutlass_py import Coord, arch, float32, half_t, int32_t
-from cutlass_py.backends.cuda import compiler, driver
-from cutlass_py.backends.cuda.gpu import H100
-from cutlass_py.backends.cuda.params import Params
-from cutlass_py.backends.cuda.route import Route
+from cutlass_py.backends.cuda.common.gpu import H100
+from cutlass_py.backends.cuda.planning.route import Route
+from cutlass_py.backends.cuda.runtime import compiler, driver
+from cutlass_py.backends.cuda.runtime.params import Params
 from cutlass_py.gemm import BatchedGemmCoord, GemmCoord, threadblock
 from cutlass_py.gemm.device import Gemm
 from cutlass_py.gemm.device._launch import as_run

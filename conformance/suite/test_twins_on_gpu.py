@@ -11,7 +11,7 @@ from conformance.harness.nvrtc import our_values
 from conformance.tests.libraries import CUPY, NUMPY, TORCH_CUDA
 from cutlass_py import gemm
 from cutlass_py.backends import twins
-from cutlass_py.backends.cuda import compiler
+from cutlass_py.backends.cuda.runtime import compiler
 from cutlass_py.layout import RowMajor
 
 from .tiles import (

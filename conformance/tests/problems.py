@@ -1,8 +1,8 @@
 """Problems without arrays, for what can be checked of a kernel where there is no GPU."""
 
-from cutlass_py.backends.cuda import compiler
-from cutlass_py.backends.cuda.gpu import H100
-from cutlass_py.backends.cuda.route import Route
+from cutlass_py.backends.cuda.common.gpu import H100
+from cutlass_py.backends.cuda.planning.route import Route
+from cutlass_py.backends.cuda.runtime import compiler
 from cutlass_py.backends.expression import ACCUMULATOR, Epilogue, apply, linear, source
 from cutlass_py.backends.problem import Operand, Problem
 from cutlass_py.core import elements as e

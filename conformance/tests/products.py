@@ -10,7 +10,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import cutlass_py as cutlass
-from cutlass_py.backends.cuda import selection
+from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.reference._bounds import expect
 
 from .libraries import PACKED, Layout, Placed, poisoned

@@ -67,7 +67,8 @@ def test_a_cache_that_cannot_be_written_is_a_failure(folder):
 
 @pytest.mark.gpu
 def test_a_prebuilt_cache_serves_a_new_process(folder):
-    from cutlass_py.backends.cuda import driver, gpu
+    from cutlass_py.backends.cuda.common import gpu
+    from cutlass_py.backends.cuda.runtime import driver
 
     # On the card that `--cc` stands for, build as an image would: with no GPU in sight.
     card = driver.gpu(0)
@@ -77,7 +78,7 @@ def test_a_prebuilt_cache_serves_a_new_process(folder):
     output(start("from cutlass_py.cli import main; main()", "cache", "build", *LAYER, *flags, **hidden))
     script = """
         import cupy, numpy, cutlass_py
-        from cutlass_py.backends.cuda import compiler
+        from cutlass_py.backends.cuda.runtime import compiler
 
         compiler.compile_source = None
         for shape in (96, 72), (2, 100, 72):

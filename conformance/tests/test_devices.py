@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import cutlass_py as cutlass
-from cutlass_py.backends.cuda import driver
+from cutlass_py.backends.cuda.runtime import driver
 
 from .libraries import CUPY, on_gpu_libraries
 from .processes import ROOT

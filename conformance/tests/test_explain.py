@@ -11,7 +11,7 @@ import cutlass_py as cutlass
 from conformance.harness import golden
 from conformance.recordings.shared_memory import COUNTS
 from cutlass_py import arch, gemm, layout
-from cutlass_py.backends.cuda.gpu import H100
+from cutlass_py.backends.cuda.common.gpu import H100
 from cutlass_py.cli import app
 from cutlass_py.cli._types import parse_type
 from cutlass_py.explain import Access, _explain, explain

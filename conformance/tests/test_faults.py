@@ -14,8 +14,11 @@ import numpy as np
 import pytest
 
 import cutlass_py as cutlass
-from cutlass_py.backends.cuda import cache, codegen, selection, tuning
-from cutlass_py.backends.cuda.gpu import H100
+from cutlass_py.backends.cuda import tuning
+from cutlass_py.backends.cuda.common import codegen
+from cutlass_py.backends.cuda.common.gpu import H100
+from cutlass_py.backends.cuda.planning import selection
+from cutlass_py.backends.cuda.runtime import cache
 from cutlass_py.gemm.device import Gemm
 from cutlass_py.layout import RowMajor
 
@@ -190,7 +193,7 @@ def test_a_read_only_cache_is_still_read(folder, monkeypatch, caplog):
 
 FULL_DISK = """
     import resource, sys
-    from cutlass_py.backends.cuda import cache
+    from cutlass_py.backends.cuda.runtime import cache
 
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
     if sys.argv[1] == "cupy":

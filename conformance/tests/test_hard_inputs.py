@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import cutlass_py as cutlass
-from cutlass_py.backends import dlpack
+from cutlass_py.backends.arrays import dlpack
 from cutlass_py.epilogue.thread import LinearCombinationRelu
 from cutlass_py.gemm.device import Gemm, GemmSplitKParallel
 from cutlass_py.layout import RowMajor

@@ -11,7 +11,7 @@ from .processes import ROOT, output, start
 
 USE_INSTALLED = """
     import cutlass_py
-    from cutlass_py.backends.cuda.compiler import kernels_folder
+    from cutlass_py.backends.cuda.runtime.compiler import kernels_folder
 
     print(cutlass_py.__file__, kernels_folder(), sep="\\n")
 """

@@ -9,8 +9,10 @@ import pytest
 import cutlass_py as cutlass
 from conformance.recordings.bits import problems
 from cutlass_py import reference
-from cutlass_py.backends.cuda import invariance, selection, small
-from cutlass_py.backends.cuda.gpu import H100, TYPICAL_GPUS
+from cutlass_py.backends.cuda.common import invariance
+from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
+from cutlass_py.backends.cuda.families import small
+from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.backends.problem import UnsupportedError
 
 from .hard_values import KINDS, Values, arguments, assert_same_bits, call, compute, verify

@@ -4,8 +4,9 @@ import stat
 
 import pytest
 
-from cutlass_py.backends.cuda import cache, compiler, passes
-from cutlass_py.backends.cuda.gpu import H100
+from cutlass_py.backends.cuda.common.gpu import H100
+from cutlass_py.backends.cuda.planning import passes
+from cutlass_py.backends.cuda.runtime import cache, compiler
 
 from .problems import packed_problem
 

@@ -11,8 +11,9 @@ import pytest
 
 from conformance.harness.spec import evaluate
 from conformance.released import SURFACE, TUNING_V1, TYPES
-from cutlass_py.backends.cuda import selection, tuning
-from cutlass_py.backends.cuda.gpu import H100
+from cutlass_py.backends.cuda import tuning
+from cutlass_py.backends.cuda.common.gpu import H100
+from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.backends.problem import KernelConfig, Mnk
 
 from .problems import packed_problem

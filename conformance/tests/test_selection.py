@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cutlass_py.backends.cuda import selection, tuning
-from cutlass_py.backends.cuda.gpu import H100, TYPICAL_GPUS
-from cutlass_py.backends.cuda.route import Route
-from cutlass_py.backends.cuda.scheduler import divisor
+from cutlass_py.backends.cuda import tuning
+from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
+from cutlass_py.backends.cuda.common.scheduler import divisor
+from cutlass_py.backends.cuda.planning import selection
+from cutlass_py.backends.cuda.planning.route import Route
 from cutlass_py.backends.problem import KernelConfig, Mnk, UnsupportedError
 
 from .problems import TYPES, compile_route, packed_problem

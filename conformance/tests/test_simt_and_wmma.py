@@ -9,8 +9,9 @@ import pytest
 import cutlass_py as cutlass
 from cutlass_py import bfloat16_t, complex64, complex128, float32, float64, half_t, int8_t, int32_t, uint8_t
 from cutlass_py.backends import expression, make_plan
-from cutlass_py.backends.cuda import compiler, simt, wmma
-from cutlass_py.backends.cuda.gpu import H100, TYPICAL_GPUS
+from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
+from cutlass_py.backends.cuda.families import simt, wmma
+from cutlass_py.backends.cuda.runtime import compiler
 from cutlass_py.backends.problem import (
     KernelConfig,
     Mnk,

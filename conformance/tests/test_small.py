@@ -4,8 +4,10 @@ import dataclasses
 
 import pytest
 
-from cutlass_py.backends.cuda import compiler, driver, selection, small
-from cutlass_py.backends.cuda.gpu import H100, TYPICAL_GPUS
+from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
+from cutlass_py.backends.cuda.families import small
+from cutlass_py.backends.cuda.planning import selection
+from cutlass_py.backends.cuda.runtime import compiler, driver
 from cutlass_py.backends.problem import Mnk, UnsupportedError
 
 from .libraries import CUPY, TORCH_CUDA, Layout

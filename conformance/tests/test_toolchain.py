@@ -4,8 +4,9 @@ from importlib import metadata
 
 import pytest
 
-from cutlass_py.backends.cuda import compiler, selection
-from cutlass_py.backends.cuda.gpu import TYPICAL_GPUS
+from cutlass_py.backends.cuda.common.gpu import TYPICAL_GPUS
+from cutlass_py.backends.cuda.planning import selection
+from cutlass_py.backends.cuda.runtime import compiler
 from cutlass_py.backends.problem import KernelConfig, Mnk
 
 from .problems import compile_route, packed_problem

@@ -5,8 +5,10 @@ import itertools
 
 import pytest
 
-from cutlass_py.backends.cuda import driver, selection, wgmma
-from cutlass_py.backends.cuda.gpu import H100, TYPICAL_GPUS
+from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
+from cutlass_py.backends.cuda.families import wgmma
+from cutlass_py.backends.cuda.planning import selection
+from cutlass_py.backends.cuda.runtime import driver
 from cutlass_py.backends.problem import KernelConfig, Mnk, UnsupportedError
 
 from .libraries import CUPY, TORCH_CUDA, Layout

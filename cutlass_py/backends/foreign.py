@@ -15,8 +15,8 @@ import numpy as np
 
 from ..core.arrays import CPU, LibraryName, View, is_foreign, library_of, packed_strides
 from ..core.elements import element_type
-from . import dlpack, libraries
-from .cuda.install import import_cuda
+from .arrays import dlpack, libraries
+from .cuda.runtime.install import import_cuda
 
 _ADDRESS_SPACE = 1 << 57
 
@@ -106,7 +106,7 @@ class Loan:
 
 
 def _synchronize(device: int, stream: int) -> None:
-    from .cuda import driver
+    from .cuda.runtime import driver
 
     with driver.on_device(device):
         driver.call("cuStreamSynchronize", stream)

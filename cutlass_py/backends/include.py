@@ -1,6 +1,6 @@
 """Where the CUDA headers are."""
 
-from .cuda.compiler import kernels_folder
+from .cuda.runtime.compiler import kernels_folder
 
 
 def get_include() -> str:

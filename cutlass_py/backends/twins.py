@@ -13,8 +13,8 @@ from ..core.elements import ElementType, float32, tfloat32_t, uint8_t
 from ..core.instantiation import cpp
 from ..core.pointer import Pointer
 from ..core.template import Object
-from . import libraries
-from .cuda.kernel import Source
+from .arrays import libraries
+from .cuda.common.kernel import Source
 
 Values = np.ndarray[Any, Any]
 
@@ -92,7 +92,7 @@ def launch(
 
     Each argument takes eight bytes. A NumPy array is copied to the GPU and back, which waits for the kernel.
     """
-    from .cuda import driver
+    from .cuda.runtime import driver
 
     device, library = memory.device, memory.library
     gpu = driver.gpu(device)

@@ -12,10 +12,12 @@ from typing import Annotated, Any
 
 import typer
 
-from ..backends.cuda import cache, compiler, selection, tuning
-from ..backends.cuda.gpu import TYPICAL_GPUS, Gpu
-from ..backends.cuda.kernel import Source
-from ..backends.cuda.route import Route
+from ..backends.cuda import tuning
+from ..backends.cuda.common.gpu import TYPICAL_GPUS, Gpu
+from ..backends.cuda.common.kernel import Source
+from ..backends.cuda.planning import selection
+from ..backends.cuda.planning.route import Route
+from ..backends.cuda.runtime import cache, compiler
 from ..backends.problem import Problem
 from ._devices import driver_version
 from ._flags import TensorA, TensorB, TensorC, flag, parsed
@@ -122,7 +124,7 @@ def _row_major(item: str) -> Tensor:
 
 def _gpu(capability: int | None) -> Gpu:
     if capability is None and driver_version():
-        from ..backends.cuda import driver
+        from ..backends.cuda.runtime import driver
 
         return driver.gpu(0)
     if capability not in TYPICAL_GPUS:

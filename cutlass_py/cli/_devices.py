@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import typer
 
-from ..backends.cuda.gpu import Gpu
+from ..backends.cuda.common.gpu import Gpu
 from ..core.arrays import CPU, LibraryName
 
 _CALLS_IN_A_GRAPH = 256
@@ -78,7 +78,7 @@ class CudaDevice(Device):
     def __init__(self, number: int) -> None:
         import cupy
 
-        from ..backends.cuda import driver
+        from ..backends.cuda.runtime import driver
 
         if number >= (count := cupy.cuda.runtime.getDeviceCount()):
             raise ValueError(f"there is no GPU {number}; the last is {count - 1}")

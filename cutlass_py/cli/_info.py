@@ -9,7 +9,7 @@ from importlib import metadata
 import typer
 
 from .._version import __version__
-from ..backends.cuda import cache
+from ..backends.cuda.runtime import cache
 from ._devices import driver_version, find_device
 
 _PACKAGES = ("numpy", "ml_dtypes", "cupy-cuda12x", "cupy-cuda13x", "cuda-bindings", "cuda-toolkit", "torch")

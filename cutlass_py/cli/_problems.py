@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends.cuda.scheduler import ceil_div
 from ..core import elements
 from ..core.elements import ElementType
+from ..core.integers import ceil_div
 from ..linalg import MatmulPlan
 from ..reference._bounds import default_output
 from ._values import Tensor

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import gemm
-from ..backends.cuda.gpu import H100, TYPICAL_GPUS, Gpu
+from ..backends.cuda.common.gpu import H100, TYPICAL_GPUS, Gpu
 from ..core.arrays import CPU
 from ..core.descriptions import MathInstructionDescription
 from ..core.overloads import integer
@@ -92,6 +92,6 @@ def _gpu(device: int, capability: int | None) -> Gpu:
         return TYPICAL_GPUS[capability]
     if device == CPU:
         return H100
-    from ..backends.cuda import driver
+    from ..backends.cuda.runtime import driver
 
     return driver.gpu(device)

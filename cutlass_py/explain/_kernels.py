@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from ..backends.cuda import selection
-from ..backends.cuda.gpu import Gpu
-from ..backends.cuda.route import Route, Step
-from ..backends.cuda.scheduler import tile_count
+from ..backends.cuda.common.gpu import Gpu
+from ..backends.cuda.common.scheduler import tile_count
+from ..backends.cuda.planning import selection
+from ..backends.cuda.planning.route import Route, Step
 from ..backends.describe import kernel_name
 from ..backends.problem import KernelConfig, Problem, UnsupportedError
 from ._explanation import Explanation, counted

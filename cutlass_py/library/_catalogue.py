@@ -8,9 +8,9 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..backends.cuda import recode
-from ..backends.cuda.gpu import TYPICAL_GPUS
-from ..backends.cuda.route import family
+from ..backends.cuda.common.gpu import TYPICAL_GPUS
+from ..backends.cuda.planning import recode
+from ..backends.cuda.planning.route import family
 from ..backends.expression import ACCUMULATOR, Epilogue
 from ..backends.problem import Family, KernelConfig, Mnk, Operand, Problem
 from ..core import elements as e

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import libraries
-from ..backends.cuda import driver
+from ..backends.arrays import libraries
+from ..backends.cuda.runtime import driver
 from ..backends.problem import Encoding, Operand
 from ..core.elements import int64_t
 from ..core.pointer import Pointer

@@ -6,9 +6,10 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from ..backends import Plan, libraries, make_plan
+from ..backends import Plan, make_plan
+from ..backends.arrays import libraries
+from ..backends.arrays.memory import Region, overlaps, overlaps_itself
 from ..backends.expression import Epilogue, source
-from ..backends.memory import Region, overlaps, overlaps_itself
 from ..backends.problem import KernelConfig, Operand, Problem, address_alignment
 from ..core.arrays import CPU, LibraryName, View, device_name, packed_strides, view
 from ..core.elements import ElementType
@@ -69,7 +70,7 @@ class Call:
         if stream is not None:
             stream = self.check_stream(stream)
             if arrays and stream is not None:
-                from ..backends.cuda.lifetimes import hold
+                from ..backends.cuda.runtime.lifetimes import hold
 
                 out = self.run(addresses, out, scalars, stream)
                 hold(arrays, self.library, self.device, stream)

@@ -8,8 +8,8 @@ from typing import Any, TypeVar, Unpack, overload
 
 import numpy as np
 
+from ..backends.arrays.identity import Recognizer, identify, recognizer
 from ..backends.foreign import Loan
-from ..backends.identity import Recognizer, identify, recognizer
 from ..core.arrays import has_whole_elements, is_foreign
 from ._call import Call
 from ._recipe import Recipe, Scalar, make_recipe

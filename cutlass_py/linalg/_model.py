@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ..backends.arrays.memory import Region
 from ..backends.expression import Expression
-from ..backends.memory import Region
 from ..backends.problem import Problem
 from ..core.arrays import LibraryName
 from ..reference._operations import apply

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Unpack, overload
 
+from ..backends.arrays.identity import Recognizer, identify, recognizer
 from ..backends.describe import describe
 from ..backends.foreign import Loan
-from ..backends.identity import Recognizer, identify, recognizer
 from ..backends.problem import KernelConfig, Problem
 from ..core.arrays import CPU, View, device_name, is_array, is_foreign, view
 from ..core.descriptions import GemmDescription

@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.autograd import forward_ad
 from torch.nn import functional
 
-from ..backends.cuda.lifetimes import hold
-from ..backends.libraries import torch_stream
+from ..backends.arrays.libraries import torch_stream
+from ..backends.cuda.runtime.lifetimes import hold
 from ..core.elements import ELEMENT_TYPES, ElementType, element_type
 from ..linalg._matmul import is_watched, run_directly
 from ..linalg._recipe import as_number, check_activation

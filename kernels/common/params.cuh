@@ -1,5 +1,5 @@
 /// @file
-/// @brief The argument that every kernel takes. `backends/cuda/params.py` packs it.
+/// @brief The argument that every kernel takes. `backends/cuda/runtime/params.py` packs it.
 ///
 /// `problem.cuh` is generated for each kernel. It names the operands' types (`TensorA`, `TensorB`,
 /// `TensorD`, `Sources`), `Accumulator`, `Compute`, the epilogue's `evaluate`, and the family's constants.

@@ -15,7 +15,7 @@ struct Tile {
 };
 
 /// @brief Walks each matrix in bands of tile rows, a column of the band at a time, so that the tiles in
-/// flight share their operands in L2. `backends/cuda/scheduler.py` fills it in.
+/// flight share their operands in L2. `backends/cuda/common/scheduler.py` fills it in.
 struct TileScheduler {
   int tile_count;  ///< Over all batches and slices.
   Divisor matrix_tiles, band_tiles, band_rows, last_band_rows, slices;

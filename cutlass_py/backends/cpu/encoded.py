@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..memory import Region
+from ..arrays.memory import Region
 from ..problem import PLAIN, Operand
 from .arithmetic import Values
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from ...core.arrays import LibraryName
 from ...core.elements import tfloat32_t
+from ..arrays.memory import Region
 from ..expression import ACCUMULATOR
-from ..memory import Region
 from ..problem import Operand, Problem
 from .arithmetic import Values, convert, evaluate
 from .encoded import EncodedMatrices, is_encoded

@@ -12,13 +12,15 @@ import numpy as np
 
 from ...core.arrays import LibraryName
 from ...core.elements import uint8_t
-from .. import libraries
+from ...core.integers import ceil_div, round_up
+from ..arrays import libraries
+from ..arrays.memory import Region
 from ..cpu.arithmetic import convert
-from ..memory import Region
 from ..problem import KernelConfig, Operand, Problem
-from . import driver, selection, tuning
+from . import tuning
 from .plan import CudaPlan
-from .scheduler import ceil_div, round_up
+from .planning import selection
+from .runtime import driver
 
 _CANDIDATES = 16
 _ROUNDS = 5

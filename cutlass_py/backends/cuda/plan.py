@@ -8,12 +8,14 @@ from typing import Any
 
 from ...core.arrays import LibraryName
 from ...core.elements import uint8_t
-from .. import libraries
-from ..libraries import stream_getter
+from ..arrays import libraries
+from ..arrays.libraries import stream_getter
 from ..problem import KernelConfig, Problem
-from . import driver, selection, tuning
-from .launch import Launch
-from .route import Route
+from . import tuning
+from .planning import selection
+from .planning.route import Route
+from .runtime import driver
+from .runtime.launch import Launch
 
 
 class CudaPlan:

@@ -15,9 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from ..problem import KernelConfig, Mnk, Problem, UnsupportedError
-from . import cache, selection
-from .gpu import Gpu
-from .rules import require
+from .common.gpu import Gpu
+from .common.rules import require
+from .planning import selection
+from .runtime import cache
 
 VERSION = 1
 MAX_ENTRIES = 10_000
@@ -129,7 +130,7 @@ def _config(entry: Any) -> KernelConfig:
     """The inverse of `_entry`. Raises `UnsupportedError` for what that could not have written."""
     required = ["family", "tile", "warp", "instruction", "stages"]
     require(isinstance(entry, dict) and entry.keys() >= {*required}, f"it needs {', '.join(required)}")
-    fields = {}
+    fields: dict[str, Any] = {}
     for name, value in entry.items():
         is_list = isinstance(value, list)
         is_typed = _FIELDS.get(name) == ([*map(type, value)] if is_list else type(value))

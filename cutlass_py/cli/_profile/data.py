@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from ...backends.cpu.arithmetic import convert
-from ...backends.cuda.scheduler import ceil_div
 from ...core import elements
 from ...core.elements import ElementType
+from ...core.integers import ceil_div
 from ...reference._bounds import Expected, expect
 from .._devices import Device
 from .._problems import Matrices, Product

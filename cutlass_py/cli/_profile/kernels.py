@@ -13,9 +13,10 @@ import numpy as np
 
 from ... import library
 from ...backends import make_plan
-from ...backends.cuda import selection, tuning
-from ...backends.cuda.gpu import Gpu
-from ...backends.cuda.scheduler import split_range
+from ...backends.cuda import tuning
+from ...backends.cuda.common.gpu import Gpu
+from ...backends.cuda.common.scheduler import split_range
+from ...backends.cuda.planning import selection
 from ...backends.describe import describe, kernel_name
 from ...backends.problem import KernelConfig, Problem, UnsupportedError
 from ...core.pointer import Pointer

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, ClassVar, overload
 
-from ...backends.cuda.scheduler import ceil_div
 from ...core import arch
+from ...core.integers import ceil_div
 from ...core.layouts import ColumnMajor
 from ...core.shapes import GemmShape
 from ...core.status import Status

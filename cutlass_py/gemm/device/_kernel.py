@@ -8,11 +8,11 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ...backends.cuda import recode
-from ...backends.cuda.scheduler import round_up
-from ...backends.cuda.simt import can_stage
+from ...backends.cuda.families.simt import can_stage
+from ...backends.cuda.planning import recode
 from ...backends.problem import MAX_ALIGNMENT, KernelConfig, Mnk
 from ...core import arch
+from ...core.integers import round_up
 from ...core.layouts import ColumnMajor
 from ...core.shapes import GemmShape
 from ...epilogue.thread import LinearCombination

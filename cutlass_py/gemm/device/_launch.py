@@ -10,13 +10,15 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...backends import Plan, make_plan
-from ...backends.cuda import driver, lifetimes, mma, selection
-from ...backends.cuda.gpu import Gpu
-from ...backends.cuda.route import Route
-from ...backends.cuda.scheduler import ceil_div
-from ...backends.libraries import stream_handle
+from ...backends.arrays.libraries import stream_handle
+from ...backends.cuda.common.gpu import Gpu
+from ...backends.cuda.families import mma
+from ...backends.cuda.planning import selection
+from ...backends.cuda.planning.route import Route
+from ...backends.cuda.runtime import driver, lifetimes
 from ...backends.problem import MAX_ALIGNMENT, KernelConfig, Problem, UnsupportedError
 from ...core.arrays import CPU
+from ...core.integers import ceil_div
 from ...core.pointer import as_pointer
 from ...core.status import Status
 from ._validation import Matrices, Refusal, check_memory, check_unmoved, common_device

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ...backends import memory
-from ...backends.cuda.scheduler import ceil_div
+from ...backends.arrays import memory
 from ...backends.problem import PLAIN, Encoding, Operand, address_alignment
 from ...core.arrays import CPU, device_name
 from ...core.elements import ElementType
+from ...core.integers import ceil_div
 from ...core.pointer import Pointer
 from ...core.status import Status
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...backends import expression
-from ...backends.cuda.scheduler import ceil_div
 from ...backends.problem import PLAIN, Encoding, KernelConfig, Problem
 from ...core import arch
 from ...core.arrays import LibraryName
 from ...core.blocked_layouts import Interleaved
 from ...core.elements import ElementType, float32, tfloat32_t
+from ...core.integers import ceil_div
 from ...core.layouts import RowMajor
 from ...core.pointer import Pointer
 from ...core.status import Status

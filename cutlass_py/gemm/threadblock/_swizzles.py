@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar
 
-from ...backends.cuda.scheduler import ceil_div
 from ...backends.problem import TileOrder
 from ...core.coord import CoordLike
+from ...core.integers import ceil_div
 from ...core.named_coords import BatchedGemmCoord, GemmCoord, dim3
 from ...core.overloads import Named, integer
 

@@ -1,0 +1,1 @@
+"""The caller's arrays: their layouts, their memory, and their libraries' pools and streams."""

@@ -1,0 +1,104 @@
+"""Tells whether a call's arrays are laid out like an earlier call's. Every call asks, so it is fast."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import View
+from ..problem import MAX_ALIGNMENT
+
+Recognizer = Callable[[Sequence[Any]], list[int] | None]
+
+_MISALIGNMENT = MAX_ALIGNMENT - 1
+
+
+def identify(arrays: Sequence[Any]) -> tuple[Hashable, list[int]]:
+    """A key for all that `core.arrays.view` reads and checks of `arrays` but their addresses; and those."""
+    layouts, addresses = [], []
+    for array in arrays:
+        layout, address = _identifier(array.__class__)(array)
+        layouts.append(layout)
+        addresses.append(address)
+    return tuple(layouts), addresses
+
+
+def recognizer(tensors: Sequence[Any], addresses: Sequence[int]) -> Recognizer | None:
+    """For aligned PyTorch tensors, a faster way: it gives the addresses of tensors like these, or else None.
+
+    It uses the guard that ``torch.compile`` puts on a graph's inputs, which reads every property in one
+    C++ call. The guard also fails if autocast or ``torch.jit``'s tracer has since gone on or off.
+    """
+    torch = sys.modules.get("torch")
+    if torch is None or not all(isinstance(tensor, torch.Tensor) for tensor in tensors):
+        return None
+    if not all(address and not address & _MISALIGNMENT for address in addresses):
+        return None
+    try:
+        guards = torch._C._dynamo.guards.TensorGuards
+        are_alike = guards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
+    except (AttributeError, TypeError):  # It is private to PyTorch, and `identify` is only slower.
+        return None
+    address_of = torch.Tensor.data_ptr
+    count, may_record = len(tensors), any(tensor.requires_grad for tensor in tensors)
+
+    def recognize(arrays: Sequence[Any]) -> list[int] | None:
+        if len(arrays) != count or not are_alike(*arrays) or (may_record and torch.is_grad_enabled()):
+            return None
+        if count == 3:  # The commonest, and a loop would take as long as the reading.
+            first, second, third = arrays
+            x, y, z = address_of(first), address_of(second), address_of(third)
+            return [x, y, z] if x and y and z and not (x | y | z) & _MISALIGNMENT else None
+        addresses = []
+        for tensor in arrays:
+            address = address_of(tensor)
+            if address & _MISALIGNMENT or not address:
+                return None
+            addresses.append(address)
+        return addresses
+
+    return recognize
+
+
+def _identify_numpy(array: Any) -> tuple[Hashable, int]:
+    address = array.ctypes.data
+    return (array.__class__, array.shape, array.strides, array.dtype, array.flags.writeable), address
+
+
+def _identify_cupy(array: Any) -> tuple[Hashable, int]:
+    memory = array.data
+    address = memory.ptr
+    return (array.shape, array.strides, array.dtype, memory.device_id, address & _MISALIGNMENT), address
+
+
+def _identify_torch(tensor: Any) -> tuple[Hashable, int]:
+    try:
+        address, shape, strides = tensor.data_ptr(), tensor.shape, tensor.stride()
+    except RuntimeError:  # Sparse and nested tensors have none, and `view` refuses them.
+        return None, 0
+    refused = (
+        tensor.is_neg()
+        or tensor.is_conj()
+        or (tensor.requires_grad and sys.modules["torch"].is_grad_enabled())
+    )
+    alignment = address & _MISALIGNMENT if address else None
+    return (shape, strides, tensor.dtype, tensor.device, alignment, refused), address
+
+
+def _identify_view(memory: View) -> tuple[Hashable, int]:
+    return memory._replace(address=memory.address & _MISALIGNMENT, array=None), memory.address
+
+
+@functools.lru_cache(maxsize=64)
+def _identifier(kind: type) -> Callable[[Any], tuple[Hashable, int]]:
+    if issubclass(kind, np.ndarray):
+        return _identify_numpy
+    if issubclass(kind, getattr(sys.modules.get("torch"), "Tensor", ())):
+        return _identify_torch
+    if issubclass(kind, getattr(sys.modules.get("cupy"), "ndarray", ())):
+        return _identify_cupy
+    return _identify_view if kind is View else lambda _: (None, 0)

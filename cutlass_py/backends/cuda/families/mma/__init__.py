@@ -1,0 +1,157 @@
+"""The ``mma`` family: ``kernels/mma.cu``, on the tensor cores of every GPU from Turing on."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from typing import NamedTuple
+
+from .....core.integers import ceil_div
+from ....problem import KernelConfig, Mnk, Problem, UnsupportedError
+from ...common.codegen import problem_header
+from ...common.gpu import Gpu
+from ...common.kernel import Kernel, Source
+from ...common.rules import require, shape_constants, spell
+from ...common.scheduler import split_choices, tile_scheduler
+from ..warp_product import instruction_header, instructions
+from .cost import estimate
+from .layout import layout
+
+
+class Tile(NamedTuple):
+    """A tile that `candidates` offers."""
+
+    m: int
+    n: int
+    warp_m: int
+    warp_n: int
+    step_bytes: int
+    """Of K in one stage."""
+    stages: int
+
+
+_NARROW_TILES = (
+    Tile(128, 128, 32, 128, 64, 3),
+    Tile(128, 96, 32, 96, 128, 2),
+    Tile(128, 64, 32, 64, 128, 2),
+    Tile(128, 32, 32, 32, 128, 3),
+    Tile(128, 16, 32, 16, 128, 3),
+    Tile(64, 256, 16, 256, 64, 2),
+    Tile(64, 128, 32, 64, 128, 2),
+    Tile(64, 64, 16, 64, 128, 3),
+    Tile(64, 32, 16, 32, 128, 3),
+    Tile(32, 128, 32, 32, 128, 3),
+    Tile(16, 128, 16, 32, 128, 3),
+    Tile(16, 64, 16, 16, 128, 4),
+)
+
+TILES = {
+    **dict.fromkeys((1, 2, 4), _NARROW_TILES),
+    8: (
+        Tile(128, 128, 32, 64, 256, 3),
+        Tile(128, 64, 64, 32, 128, 3),
+        Tile(64, 64, 32, 32, 128, 3),
+        Tile(64, 16, 16, 16, 128, 3),
+        Tile(16, 64, 16, 16, 128, 3),
+        Tile(32, 32, 16, 16, 128, 3),
+    ),
+    16: (Tile(64, 64, 32, 32, 128, 3), Tile(32, 32, 16, 16, 128, 3)),
+}
+"""By the size of an operand's element."""
+
+
+def candidates(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
+    if _refusal(problem, gpu):
+        return []
+    configs = []
+    for tile in TILES[problem.a.element.size]:
+        config = configuration(tile, problem, gpu)
+        try:
+            slots = gpu.processors * layout(problem, config, gpu).resident_blocks
+        except UnsupportedError:  # It takes more shared memory than this GPU has.
+            continue
+        configs += [
+            dataclasses.replace(config, split_k=split) for split in split_choices(problem, config.tile, slots)
+        ]
+    return configs
+
+
+def configuration(tile: Tile, problem: Problem, gpu: Gpu) -> KernelConfig:
+    """`tile` for the problem's types."""
+    depth = tile.step_bytes // problem.a.element.size
+    # Without asynchronous copies, more stages hide nothing.
+    stages = tile.stages if gpu.capability >= 80 else 2
+    shapes = Mnk(tile.m, tile.n, depth), Mnk(tile.warp_m, tile.warp_n, depth), instructions(problem, gpu)[0]
+    return KernelConfig("mma", *shapes, stages)
+
+
+def microseconds(problem: Problem, config: KernelConfig, gpu: Gpu) -> float:
+    config = _as_run(problem, config, gpu)
+    return estimate(problem, config, layout(problem, config, gpu), gpu)
+
+
+def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
+    config = _as_run(problem, config, gpu)
+    shared = layout(problem, config, gpu)
+    header = problem_header(
+        problem,
+        access=(1, 1),
+        output_access=16 if shared.pitch_d else 2,
+        **shape_constants(config),
+        kThreads=shared.threads,
+        kResidentBlocks=shared.resident_blocks,
+        kAlignmentA=shared.a.alignment,
+        kAlignmentB=shared.b.alignment,
+        kPitchA=shared.a.pitch,
+        kPitchB=shared.b.pitch,
+        kLanesA=shared.a.lanes,
+        kLanesB=shared.b.lanes,
+        kStoreKind=int(shared.store),
+        kPitchD=shared.pitch_d,
+        kStageBytes=shared.stage_bytes,
+        kLags=shared.lags,
+    )
+    source = Source("mma.cu", header + instruction_header(problem, config.instruction), gpu.architecture)
+    # While L2 holds B, whole rows of tiles run together, so that the sectors they share are written once.
+    holds_b = problem.k * problem.n * problem.b.element.size <= gpu.l2_bytes // 8
+    tiles, scheduler = tile_scheduler(problem, config, band=1 if holds_b else 2048)
+    matrix_tiles = ceil_div(problem.m, config.tile.m) * ceil_div(problem.n, config.tile.n)
+    blocks = _blocks(tiles, matrix_tiles, gpu.processors * shared.resident_blocks)
+    shared_bytes = config.stages * shared.stage_bytes
+    return Kernel(source, "mma_gemm", blocks, shared.threads, shared_bytes, (scheduler,), persistent=True)
+
+
+def instruction(problem: Problem, config: KernelConfig, gpu: Gpu) -> Mnk:
+    """What really runs: the configuration's shape, or if the GPU lacks it the nearest that fits the warp."""
+    require(not (reason := _refusal(problem, gpu)), reason)
+    asked = config.instruction
+    require(min(asked) > 0, f"the instruction shape must be positive, but got {spell(asked)}")
+
+    def distance(shape: Mnk) -> tuple[bool, float]:
+        misfits = shape != asked and any(whole % part for whole, part in zip(config.warp, shape, strict=True))
+        return misfits, sum(abs(math.log2(x / y)) for x, y in zip(shape, asked, strict=True))
+
+    return min(instructions(problem, gpu), key=distance)
+
+
+def _blocks(tiles: int, matrix_tiles: int, slots: int) -> int:
+    """A grid that is coprime to a matrix's tiles, if that is free: it deals the edge tiles out evenly."""
+    most, rounds = min(tiles, slots), ceil_div(tiles, slots)
+    as_quick = range(most, ceil_div(tiles, rounds) - 1, -1)
+    return next((blocks for blocks in as_quick if math.gcd(blocks, matrix_tiles) == 1), most)
+
+
+def _as_run(problem: Problem, config: KernelConfig, gpu: Gpu) -> KernelConfig:
+    shape = instruction(problem, config, gpu)
+    return config if shape == config.instruction else dataclasses.replace(config, instruction=shape)
+
+
+def _refusal(problem: Problem, gpu: Gpu) -> str:
+    """Why no configuration can run `problem`, or nothing."""
+    if not instructions(problem, gpu):
+        a, b = problem.a.element, problem.b.element
+        return f"the {gpu.name} has no mma.sync that sums {a} times {b} in {problem.accumulator}"
+    for name, operand in (("A", problem.a), ("B", problem.b)):
+        if 1 not in operand.strides[2:]:
+            return f"mma needs contiguous rows or columns, but {name}'s strides are {operand.strides[2:]}"
+    return ""

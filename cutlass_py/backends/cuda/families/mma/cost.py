@@ -1,0 +1,176 @@
+"""How long an ``mma`` kernel takes: the slowest of a processor's pipes, one block's waits, and memory."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .....core.integers import ceil_div, round_up
+from ....problem import MAX_ALIGNMENT, KernelConfig, Problem
+from ...common.gpu import Gpu
+from ...common.kernel import slowest
+from ...common.scheduler import split_range
+from ..warp_product import products_per_clock
+from .layout import Layout, Store
+
+_CLOCKS_PER_MICROSECOND = 1750
+_SECTOR_BYTES, _LINE_BYTES = 32, 128
+
+
+class Weights(NamedTuple):
+    """Clocks for one of each, unless they say otherwise.
+
+    They are a least-squares fit to 4,000 timings of 800 random shapes on an H100, with a median error of 7%.
+    `operation` alone is an estimate.
+    """
+
+    # A processor's instruction slots.
+    tile: float = 115
+    step: float = 7.34
+    copy: float = 3.39
+    shift: float = 17.7
+    fragment: float = 0.312
+    output: float = 21
+    odd_output: float = 24.6
+    operation: float = 0.25
+    # Its path from L2.
+    sector: float = 1.28
+    # One block's waits.
+    tile_wait: float = 334
+    load_wait: float = 666
+    serial: float = 5.89
+    serial_product: float = 2.16
+    # Factors on memory's ideal time.
+    read: float = 0.932
+    scattered_read: float = 0.0852
+    write: float = 0.939
+    seam_bytes: float = 34.4
+    # Microseconds, the share of a partly idle round that is paid, and how sharply the slowest part dominates.
+    launch: float = 3.56
+    idle: float = 0.828
+    sharpness: float = 2.72
+
+
+class Work(NamedTuple):
+    """What one tile takes on average, and what all take together."""
+
+    steps: float
+    copies: float
+    """Instructions, of all warps."""
+    shifts: float
+    fragments: float
+    products: float
+    """Clocks of the tensor cores."""
+    outputs: float
+    """Eight rows of 128 bytes."""
+    odd_outputs: float
+    operations: float
+    sectors: float
+    warps: int
+    busy_warps: float
+    stages: int
+
+    tiles: float
+    """For each processor."""
+    most_tiles: int
+    rounds: int
+    resident: int
+    read: float
+    """Ideal microseconds, as are the rest."""
+    scattered_read: float
+    written: float
+    seams: float
+
+
+def estimate(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> float:
+    return weigh(count(problem, config, layout, gpu), Weights())
+
+
+def weigh(work: Work, weights: Weights) -> float:
+    loading = weights.copy * work.copies + weights.shift * work.shifts
+    loading += work.warps * (weights.tile + weights.step * work.steps)
+    computing = weights.fragment * work.fragments + weights.operation * work.operations
+    computing += weights.output * work.outputs + weights.odd_output * work.odd_outputs
+    transfers = weights.sector * work.sectors
+    tiles = work.tiles + weights.idle * (work.most_tiles - work.tiles)
+
+    alone = weights.tile_wait + work.steps * weights.load_wait / (work.stages - 1)
+    alone += weights.serial * (loading / work.warps + computing / work.busy_warps)
+    alone += weights.serial_product * work.products / work.busy_warps
+    rounds = work.tiles / work.resident + weights.idle * (work.rounds - work.tiles / work.resident)
+    clocks = slowest(
+        weights.sharpness,
+        tiles * (loading + computing),
+        tiles * work.products,
+        tiles * transfers,
+        rounds * alone,
+    )
+
+    memory = weights.read * work.read + weights.scattered_read * work.scattered_read
+    memory += weights.write * work.written + weights.seam_bytes * work.seams
+    return weights.launch + slowest(weights.sharpness, clocks / _CLOCKS_PER_MICROSECOND, memory)
+
+
+def count(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> Work:
+    m, n, tile, warp = problem.m, problem.n, config.tile, config.warp
+    size, size_d, warps = problem.a.element.size, problem.d.element.size, layout.threads // 32
+    slices, slice_k = split_range(problem.k, config)
+    k, steps = ceil_div(problem.k, slices), slice_k // tile.k
+    rows, columns = ceil_div(m, tile.m), ceil_div(n, tile.n)
+    matrices = problem.batch_count * slices
+    tiles = rows * columns * matrices
+
+    copies = shifts = sectors = read = scattered = 0.0
+    for lines, operand, extent, used in (
+        (layout.a, problem.a, m, m / rows),
+        (layout.b, problem.b, n, n / columns),
+    ):
+        runs, run_bytes = (used * steps, k * size / steps) if lines.along_k else (k, used * size)
+        overhang = MAX_ALIGNMENT * (lines.alignment < MAX_ALIGNMENT)
+        piece = MAX_ALIGNMENT if lines.is_shifted else lines.alignment
+        copies += steps * lines.count_ * (lines.bytes + piece * lines.is_shifted) / (32 * piece)
+        shifts += lines.is_shifted * runs * lines.bytes / 512
+        sectors += runs * (run_bytes + 2 * overhang) / _SECTOR_BYTES
+        outer, inner = operand.distinct_matrices(problem.batch)
+        whole = outer * inner * extent * problem.k * size
+        read += whole
+        # Short pieces of long lines use DRAM's pages badly.
+        if (problem.k if lines.along_k else extent) * size > 2 * lines.bytes:
+            scattered += whole * _LINE_BYTES / max(lines.bytes, _LINE_BYTES) * (1 + bool(overhang))
+
+    warp_columns = ceil_div(n, warp.n) / columns
+    busy_warps = ceil_div(m, warp.m) / rows * warp_columns
+    depth = round_up(k, config.instruction.k)
+    # Without `ldmatrix`, each element of a fragment is a load.
+    loads_a, loads_b = (size if size == 8 or (x.along_k or size == 2) else 6 for x in (layout.a, layout.b))
+    outputs = ceil_div(m, 8) / rows * warp_columns
+    is_odd = problem.d.strides[2] * size_d % MAX_ALIGNMENT > 0
+    # A sector that two blocks each write a part of costs several whole ones.
+    seams = (problem.d.strides[2] * size_d % _SECTOR_BYTES > 0) * (columns > 1) * columns * m * matrices
+    read += sum(m * n * matrices * x.element.size for x in problem.sources if all(x.strides[2:]))
+    extra_operations = len(problem.epilogue.expression.walk()) - 1 + 4 * len(problem.sources)
+    return Work(
+        steps=steps,
+        copies=copies,
+        shifts=shifts,
+        fragments=busy_warps * depth * (warp.m * loads_a + warp.n * loads_b) / _LINE_BYTES,
+        products=busy_warps
+        * warp.m
+        * warp.n
+        * depth
+        / products_per_clock(problem.a.element, config.instruction, gpu),
+        outputs=outputs * warp.n * size_d / _LINE_BYTES,
+        odd_outputs=is_odd * outputs * (warp.n * size_d / _LINE_BYTES + (layout.store is Store.ROWS)),
+        operations=outputs * warp.n / 4 * extra_operations,
+        sectors=sectors,
+        warps=warps,
+        busy_warps=busy_warps,
+        stages=config.stages,
+        tiles=tiles / gpu.processors,
+        most_tiles=ceil_div(tiles, gpu.processors),
+        rounds=ceil_div(tiles, gpu.processors * layout.resident_blocks),
+        resident=layout.resident_blocks,
+        read=read / gpu.bytes_per_microsecond,
+        scattered_read=scattered / gpu.bytes_per_microsecond,
+        written=m * n * matrices * size_d / gpu.bytes_per_microsecond,
+        seams=seams / gpu.bytes_per_microsecond,
+    )

@@ -1,0 +1,78 @@
+"""How a `wgmma` kernel should use L2. These are run-time arguments, and none can change a result."""
+
+from __future__ import annotations
+
+import struct
+
+from ....problem import KernelConfig, Operand, Problem
+from ...common.gpu import Gpu
+from ...common.scheduler import tile_count
+
+_EVICT_NORMAL, _EVICT_FIRST = 0x1000 << 48, 0x12F0 << 48  # As `createpolicy` encodes them.
+
+
+def hints(problem: Problem, config: KernelConfig, gpu: Gpu) -> bytes:
+    """The kernel's ``Hints``."""
+    return struct.pack("3Qq", *_policies(problem, config, gpu), _prefetch_steps(problem, config, gpu))
+
+
+def band(problem: Problem, stores_by_tma: bool) -> int:
+    """Rows of D that the tiles in flight span. Few rows write memory in longer runs, and many share more."""
+    return 512 if stores_by_tma and is_write_bound(problem) else 2048
+
+
+def fetch_bytes(problem: Problem, operand: Operand) -> int:
+    """Wide fetches suit memory, but load L2 too much where rows straddle its lines and are read often."""
+    return 128 if straddling(operand, 128) and min(problem.m, problem.n) > 64 else 256
+
+
+def is_write_bound(problem: Problem) -> bool:
+    return _mostly_writes(problem) and not _is_compute_bound(problem)
+
+
+def straddling(operand: Operand, unit: int) -> float:
+    """The share of an operand's rows that start inside a `unit` of bytes."""
+    pitch = max(operand.strides[2:]) * operand.element.size | unit
+    return 1 - (pitch & -pitch) / unit
+
+
+def _policies(problem: Problem, config: KernelConfig, gpu: Gpu) -> tuple[int, int, int]:
+    """How soon L2 should evict A, B and D."""
+    if config.split_k > 1:
+        # The reduction reads the partial sums at once.
+        return _EVICT_FIRST, _EVICT_FIRST, _EVICT_NORMAL
+    m, n, depth = problem.m, problem.n, problem.batch_count * problem.k * problem.a.element.size
+    output = problem.batch_count * m * n * problem.d.element.size
+    if _mostly_writes(problem) and output > gpu.l2_bytes:
+        # It would wash the operands out.
+        return _EVICT_NORMAL, _EVICT_NORMAL, _EVICT_FIRST
+    # A large operand that is read once would wash out the small one, and the output.
+    if output + min(m, n) * depth < gpu.l2_bytes // 4 < max(m, n) * depth:
+        if m > n and n <= config.tile.n * config.cluster[1]:
+            return _EVICT_FIRST, _EVICT_NORMAL, _EVICT_NORMAL
+        if n > m and m <= config.tile.m * config.cluster[0]:
+            return _EVICT_NORMAL, _EVICT_FIRST, _EVICT_NORMAL
+    return _EVICT_NORMAL, _EVICT_NORMAL, _EVICT_NORMAL
+
+
+def _prefetch_steps(problem: Problem, config: KernelConfig, gpu: Gpu) -> int:
+    """Steps to ask L2 for while the previous kernel ends. A request that is not early delays the load."""
+    tile, straddles = config.tile, straddling(problem.a, 128) or straddling(problem.b, 128)
+    tiles = tile_count(problem, tile.m, tile.n) * config.split_k
+    # Blocks that fill the card cannot start while the last reduction runs.
+    is_late = config.split_k > 1 and 2 * tiles > gpu.processors
+    if _is_compute_bound(problem) or straddles or is_late:
+        return 0
+    # The blocks of a kernel with several waves end far apart, which leaves time for 96 KiB each.
+    rows = tile.m + tile.n
+    return 768 // rows if tiles >= 2 * gpu.processors else min(4, max(2, 512 // rows))
+
+
+def _is_compute_bound(problem: Problem) -> bool:
+    m, n, k = problem.m, problem.n, problem.k
+    return m * n * k > 256 * (m * k + n * k + m * n)
+
+
+def _mostly_writes(problem: Problem) -> bool:
+    m, n = problem.m, problem.n
+    return m * n * problem.d.element.size > 2 * (m + n) * problem.k * problem.a.element.size

@@ -1,0 +1,94 @@
+"""Chooses a kernel for a problem. Everything here is a pure function, and needs no GPU."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import get_args
+
+from ....core.elements import int32_t
+from ...problem import Family, KernelConfig, Mnk, Problem, UnsupportedError
+from ..common import invariance
+from ..common.gpu import Gpu
+from .route import Route, family
+
+MAX_EXTENT = (1 << 31) - (1 << 16)
+"""Coordinates are 32-bit, and a tile may reach past the end."""
+
+LEAST_CAPABILITY = 75
+
+EPILOGUE_ONLY = KernelConfig("simt", Mnk(1, 1, 1), Mnk(1, 1, 1), Mnk(1, 1, 1), 1)
+"""Stands for a problem with nothing to multiply."""
+
+
+def choose(problem: Problem, gpu: Gpu) -> KernelConfig:
+    """The kernel that the cost models expect to be fastest."""
+    return ranked(problem, gpu)[0][1]
+
+
+def ranked(problem: Problem, gpu: Gpu) -> list[tuple[float, KernelConfig]]:
+    """Every family's candidates and their expected microseconds, packing and reduction included."""
+    _check_limits(problem, gpu)
+    problem = problem.normalized()
+    # Kernels write rows fastest.
+    flip = problem.d.strides[2] == 1 and problem.d.strides[3] != 1 and invariance.may_transpose(problem)
+    if 0 in (problem.m, problem.n, problem.k, problem.batch_count):
+        return [(0.0, dataclasses.replace(EPILOGUE_ONLY, transposed=flip))]
+
+    oriented = problem.transposed().normalized() if flip else problem
+    ranking = []
+    for name in get_args(Family):
+        for config in family(name).candidates(oriented, gpu):
+            if flip:
+                config = dataclasses.replace(config, transposed=not config.transposed)
+            if problem.batch_invariant and not invariance.adds_in_order(problem, config):
+                continue
+            route = Route(problem, config)
+            if config.split_k == 1 or route.scratch_bytes <= _footprint(problem):
+                ranking.append((route.microseconds(gpu), config))
+    if not ranking:
+        raise UnsupportedError(
+            f"no kernel multiplies {problem.a.element} by {problem.b.element} on {gpu.name}"
+        )
+    return sorted(ranking, key=lambda entry: entry[0])
+
+
+def check(problem: Problem, config: KernelConfig, gpu: Gpu) -> None:
+    """Raise `UnsupportedError` with the reason if `config` cannot run `problem` on `gpu`."""
+    _check_limits(problem, gpu)
+    if problem.batch_invariant and problem.k and not invariance.adds_in_order(problem, config):
+        raise UnsupportedError(f"{config} does not add in the batch-invariant order")
+    if problem.may_saturate and (
+        config.family == "wmma" or config.warp.k != config.tile.k or problem.accumulator is not int32_t
+    ):
+        raise UnsupportedError(
+            f"with k = {problem.k} a sum could saturate, which on a GPU takes int32_t sums, "
+            "warps that do not split K, and an operator class other than OpClassWmmaTensorOp"
+        )
+    # A configuration is judged the same whether or not there is anything to multiply.
+    m, n, k, outer, inner = (max(size, 1) for size in (problem.m, problem.n, problem.k, *problem.batch))
+    Route(dataclasses.replace(problem, m=m, n=n, k=k, batch=(outer, inner)).normalized(), config).kernels(gpu)
+
+
+def _check_limits(problem: Problem, gpu: Gpu) -> None:
+    if gpu.capability < LEAST_CAPABILITY:
+        raise UnsupportedError(
+            f"{gpu.name} has compute capability {gpu.capability / 10}, but kernels need 7.5"
+        )
+    if problem.batch_invariant:
+        invariance.check_gpu(gpu)
+    sizes = {"m": problem.m, "n": problem.n, "k": problem.k, "the batch count": problem.batch_count}
+    for name, size in sizes.items():
+        if size > MAX_EXTENT:
+            raise UnsupportedError(f"{name} is {size}, but the limit on a GPU is {MAX_EXTENT}")
+    if problem.operator == "xor_popc" and problem.k > MAX_EXTENT // 2:
+        raise UnsupportedError(f"k is {problem.k} bits, but the limit on a GPU is {MAX_EXTENT // 2}")
+
+
+def _footprint(problem: Problem) -> int:
+    """Bytes of the operands and the output."""
+    m, n, k = problem.m, problem.n, problem.k
+    total = 0
+    for operand, elements in ((problem.a, m * k), (problem.b, k * n), (problem.d, m * n)):
+        outer, inner = operand.distinct_matrices(problem.batch)
+        total += outer * inner * elements * operand.element.size
+    return total

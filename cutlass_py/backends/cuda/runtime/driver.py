@@ -1,0 +1,168 @@
+"""The CUDA driver: devices, contexts and loaded kernels. Nothing touches it until a GPU array appears."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from ..common.gpu import Gpu
+from ..common.kernel import Source, TensorMap
+from . import compiler
+from .install import import_cuda
+
+_OUT_OF_MEMORY = 2
+
+# Never unloaded, since a CUDA graph may hold their kernels.
+_modules: dict[tuple[Source, int], Any] = {}
+
+
+@functools.cache
+def api() -> Any:
+    """``cuda.bindings.driver``, initialised."""
+    bindings = import_cuda("cuda.bindings.driver")
+    check(bindings.cuInit(0)[0], "cuInit")
+    return bindings
+
+
+@functools.cache
+def raw_api() -> ctypes.CDLL:
+    """The same library through ctypes, whose calls with ready-made arguments cost far less."""
+    return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+
+
+def check(status: int, name: str) -> None:
+    if status:
+        reason = import_cuda("cuda.bindings.driver").CUresult(status).name
+        raise (MemoryError if status == _OUT_OF_MEMORY else RuntimeError)(f"{name} failed with {reason}")
+
+
+def call(name: str, *arguments: Any) -> Any:
+    """Call the driver, raise if it fails, and return its first result."""
+    status, *results = getattr(api(), name)(*arguments)
+    check(status, name)
+    return results[0] if results else None
+
+
+@functools.cache
+def gpu(device: int) -> Gpu:
+    handle = call("cuDeviceGet", device)
+
+    def attribute(name: str) -> int:
+        return int(
+            call(
+                "cuDeviceGetAttribute",
+                getattr(api().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}"),
+                handle,
+            )
+        )
+
+    # Memory moves data on both clock edges, and kernels reach nine tenths of that.
+    peak = 2 * attribute("MEMORY_CLOCK_RATE") / 1000 * attribute("GLOBAL_MEMORY_BUS_WIDTH") / 8
+    return Gpu(
+        call("cuDeviceGetName", 256, handle).split(b"\0")[0].decode(),
+        10 * attribute("COMPUTE_CAPABILITY_MAJOR") + attribute("COMPUTE_CAPABILITY_MINOR"),
+        attribute("MULTIPROCESSOR_COUNT"),
+        attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
+        attribute("L2_CACHE_SIZE"),
+        round(0.9 * peak, -5) or 1e5,
+    )
+
+
+@functools.cache
+def context(device: int) -> int:
+    """The device's primary context, which CuPy and PyTorch use too."""
+    return int(call("cuDevicePrimaryCtxRetain", call("cuDeviceGet", device)))
+
+
+def is_current(device: int) -> bool:
+    current = ctypes.c_void_p()
+    raw_api().cuCtxGetCurrent(ctypes.byref(current))
+    return current.value == context(device)
+
+
+@contextlib.contextmanager
+def on_device(device: int) -> Iterator[None]:
+    call("cuCtxPushCurrent", context(device))
+    try:
+        yield
+    finally:
+        call("cuCtxPopCurrent")
+
+
+def _module(source: Source, device: int, cubin: bytes | None = None) -> Any:
+    if (source, device) not in _modules:
+        with on_device(device):
+            _modules[source, device] = call("cuModuleLoadData", cubin or compiler.cubin(source))
+    return _modules[source, device]
+
+
+def load_all(sources: Sequence[Source], device: int) -> None:
+    """Compile and load several kernels at once; NVRTC releases the interpreter's lock."""
+    if len(missing := {source for source in sources if (source, device) not in _modules}) > 1:
+        with ThreadPoolExecutor() as pool:
+            cubins = list(pool.map(compiler.cubin, missing))
+        for source, cubin in zip(missing, cubins, strict=True):
+            _module(source, device, cubin)
+
+
+class Function:
+    """A kernel, compiled or read from the cache, and loaded on a device."""
+
+    def __init__(self, source: Source, entry: str, device: int, shared_bytes: int = 0) -> None:
+        self.device, self.shared_bytes = device, shared_bytes
+        module, attributes = _module(source, device), api().CUfunction_attribute
+        with on_device(device):
+            self.handle = call("cuModuleGetFunction", module, entry.encode())
+            static = call("cuFuncGetAttribute", attributes.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, self.handle)
+            limit = gpu(device).shared_bytes - static
+            call(
+                "cuFuncSetAttribute",
+                self.handle,
+                attributes.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                limit,
+            )
+
+    def launch(self, blocks: int, threads: int, arguments: Sequence[bytes], stream: int) -> None:
+        """A plain launch, for kernels outside the families."""
+        buffers = [ctypes.create_string_buffer(argument) for argument in arguments]
+        pointers = (ctypes.c_void_p * len(buffers))(*map(ctypes.addressof, buffers))
+        with on_device(self.device):
+            shape = blocks, 1, 1, threads, 1, 1
+            call(
+                "cuLaunchKernel",
+                self.handle,
+                *shape,
+                self.shared_bytes,
+                stream,
+                ctypes.addressof(pointers),
+                0,
+            )
+
+
+def encode_tensor_map(tensor_map: TensorMap, target: int, address: int) -> None:
+    """Write the 128 bytes of a ``CUtensorMap`` at `target`. Its swizzle is as wide as its box."""
+    data_type = {1: 0, 2: 1, 4: 2, 8: 4}[tensor_map.element_size]  # The unsigned integers.
+    swizzle = {32: 1, 64: 2, 128: 3}[tensor_map.box[0] * tensor_map.element_size]
+    promotion = {128: 2, 256: 3}[tensor_map.fetch_bytes]
+    no_interleave, fill_with_zeros = 0, 0
+    rank = len(tensor_map.extents)
+    status = raw_api().cuTensorMapEncodeTiled(
+        ctypes.c_void_p(target),
+        data_type,
+        rank,
+        ctypes.c_void_p(address),
+        (ctypes.c_uint64 * rank)(*tensor_map.extents),
+        (ctypes.c_uint64 * rank)(*tensor_map.byte_strides),
+        (ctypes.c_uint32 * rank)(*tensor_map.box),
+        (ctypes.c_uint32 * rank)(*[1] * rank),
+        no_interleave,
+        swizzle,
+        promotion,
+        fill_with_zeros,
+    )
+    check(status, f"cuTensorMapEncodeTiled for {tensor_map}")

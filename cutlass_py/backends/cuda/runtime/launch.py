@@ -1,0 +1,144 @@
+"""A kernel with its arguments packed, so that a launch only patches addresses."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Sequence
+
+from ..common.kernel import Kernel
+from ..planning.route import Step
+from . import driver
+from .params import TENSOR_WORDS, Params
+
+_CLUSTER_DIMENSION, _PROGRAMMATIC_STREAM_SERIALIZATION = 4, 6
+_TENSOR_MAP_BYTES = 128
+
+
+class _Attribute(ctypes.Structure):
+    """``CUlaunchAttribute``."""
+
+    _fields_ = (("id", ctypes.c_int), ("padding", ctypes.c_int), ("value", ctypes.c_uint * 16))
+
+
+class _Config(ctypes.Structure):
+    """``CUlaunchConfig``."""
+
+    _fields_ = (
+        ("grid", ctypes.c_uint * 3),
+        ("block", ctypes.c_uint * 3),
+        ("shared_bytes", ctypes.c_uint),
+        ("stream", ctypes.c_void_p),
+        ("attributes", ctypes.POINTER(_Attribute)),
+        ("attribute_count", ctypes.c_uint),
+    )
+
+
+class Launch:
+    """The driver copies the arguments at each call, but two threads must not make one at once."""
+
+    def __init__(self, step: Step, kernel: Kernel, device: int) -> None:
+        self._kernel = kernel
+        self._function = driver.Function(kernel.source, kernel.entry, device, kernel.shared_bytes)
+        self._config, self._stream = self._configure(device), 0
+
+        self.params = Params(step.problem, step.config)
+        words = memoryview(self.params.buffer).cast("Q")
+        # Each address goes into a word of the arguments.
+        self._slots = [(words, TENSOR_WORDS * i, buffer) for i, buffer in enumerate(step.buffers)]
+
+        # Tensor maps must be aligned to 64 bytes, on the host too.
+        memory = ctypes.create_string_buffer(_TENSOR_MAP_BYTES * len(kernel.tensor_maps) + 64)
+        first_map = ctypes.addressof(memory) + 63 & ~63
+        targets = [first_map + _TENSOR_MAP_BYTES * i for i in range(len(kernel.tensor_maps))]
+        self._map_memory = memory  # `targets` point into it.
+        self._maps_to_encode = [
+            (spec, target, step.buffers[spec.operand])
+            for spec, target in zip(kernel.tensor_maps, targets, strict=True)
+        ]
+
+        self._values = [(ctypes.c_char * len(self.params.buffer)).from_buffer(self.params.buffer)]
+        self._values += map(ctypes.create_string_buffer, kernel.arguments)
+        addresses = [*map(ctypes.addressof, self._values), *targets]
+        pointers = (ctypes.c_void_p * len(addresses))(*addresses)
+        self._arguments = (
+            ctypes.byref(self._config),
+            ctypes.c_void_p(int(self._function.handle)),
+            pointers,
+            None,
+        )
+        self._launch = driver.raw_api().cuLaunchKernelEx
+
+    def enqueue(self, addresses: Sequence[int], stream: int) -> None:
+        """The device's context must be current."""
+        if status := self.attempt(addresses, stream):
+            driver.check(status, f"the launch of {self._kernel.entry}")
+
+    def attempt(self, addresses: Sequence[int], stream: int) -> int:
+        """`enqueue`, returning the driver's status."""
+        for words, word, buffer in self._slots:
+            words[word] = addresses[buffer]
+        if self._maps_to_encode:
+            self._encode_maps(addresses)
+        if stream != self._stream:
+            self._config.stream = self._stream = stream
+        return self._launch(*self._arguments)  # type: ignore[no-any-return]
+
+    @property
+    def only_patches(self) -> bool:
+        """Whether `attempt` asks nothing of the driver but the launch."""
+        return not self._maps_to_encode
+
+    def _encode_maps(self, addresses: Sequence[int]) -> None:
+        """Maps are opaque, so one is patched in place from now on only if it is seen to allow that."""
+        slots = []
+        for spec, target, buffer in self._maps_to_encode:
+            driver.encode_tensor_map(spec, target, addresses[buffer])
+            if _starts_with_address(target, addresses[buffer]):
+                slots.append(
+                    (memoryview(ctypes.c_uint64.from_address(target)).cast("B").cast("Q"), 0, buffer)
+                )
+        if len(slots) == len(self._maps_to_encode):
+            self._slots += slots
+            self._maps_to_encode = []
+
+    def _configure(self, device: int) -> _Config:
+        kernel = self._kernel
+        attributes = []
+        if kernel.cluster_size > 1 or kernel.tensor_maps:
+            attributes.append(_Attribute(_CLUSTER_DIMENSION, 0, (kernel.cluster_size, 1, 1)))
+        if driver.gpu(device).capability >= 90:
+            # The kernel starts while the one before it ends; see `follow_previous_kernel`.
+            attributes.append(_Attribute(_PROGRAMMATIC_STREAM_SERIALIZATION, 0, (1,)))
+        listed = (_Attribute * len(attributes))(*attributes)
+        config = _Config(
+            (kernel.blocks, 1, 1), (kernel.threads, 1, 1), kernel.shared_bytes, None, listed, len(listed)
+        )
+        if kernel.persistent:
+            with driver.on_device(device):
+                config.grid[0] = min(kernel.blocks, self._resident_blocks(config, device))
+        return config
+
+    def _resident_blocks(self, config: _Config, device: int) -> int:
+        kernel, handle = self._kernel, self._function.handle
+        if kernel.cluster_size == 1:
+            each = driver.call(
+                "cuOccupancyMaxActiveBlocksPerMultiprocessor", handle, kernel.threads, kernel.shared_bytes
+            )
+            return int(each) * driver.gpu(device).processors
+        clusters = ctypes.c_int()
+        query = driver.raw_api().cuOccupancyMaxActiveClusters
+        driver.check(
+            query(ctypes.byref(clusters), ctypes.c_void_p(int(handle)), ctypes.byref(config)), query.__name__
+        )
+        return clusters.value * kernel.cluster_size
+
+
+def _starts_with_address(tensor_map: int, address: int) -> bool:
+    """Whether the driver, to give the map another address, only writes that over its first word."""
+    before = ctypes.string_at(tensor_map, _TENSOR_MAP_BYTES)
+    other = address ^ 0x0FFF_FFFF_FFF0
+    replace = driver.raw_api().cuTensorMapReplaceAddress
+    failed = replace(ctypes.c_void_p(tensor_map), ctypes.c_void_p(other))
+    after = ctypes.string_at(tensor_map, _TENSOR_MAP_BYTES)
+    ctypes.memmove(tensor_map, before, _TENSOR_MAP_BYTES)
+    return not failed and [before, after] == [x.to_bytes(8, "little") + before[8:] for x in (address, other)]
