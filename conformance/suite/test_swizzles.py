@@ -26,7 +26,7 @@ NAMES = [
 
 # Records the tile that the kernels' scheduler gives each block.
 PROBE = b"""
-#include "common/scheduler.cuh"
+#include "common/schedulers/tiled.cuh"
 using namespace cutlass_py;
 extern "C" __global__ void probe(Params params, TileScheduler scheduler, int3* tiles) {
   auto const tile = scheduler.locate(params, blockIdx.x, 1, 1);

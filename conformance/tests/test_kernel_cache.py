@@ -67,7 +67,7 @@ def test_the_key_covers_sources_headers_options_and_version(monkeypatch):
     changed = [
         SOURCE._replace(header=SOURCE.header + " "),
         SOURCE._replace(architecture="sm_80"),
-        SOURCE._replace(file="pack.cu"),
+        SOURCE._replace(file="passes/pack.cu"),
     ]
     keys = [compiler.cache_key(source) for source in (SOURCE, *changed)]
     edited = {**compiler._files(), "common/types.cuh": b"// edited"}

@@ -2,7 +2,7 @@
 /// @brief Copies tiles of A or B to shared memory in aligned vectors, however their lines are aligned.
 #pragma once
 
-#include "common/scheduler.cuh"
+#include "common/schedulers/tiled.cuh"
 #include "mma/ptx.cuh"
 #include "mma/shared_matrix.cuh"
 

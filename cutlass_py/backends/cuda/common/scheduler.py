@@ -1,4 +1,4 @@
-"""The host's half of ``kernels/common/scheduler.cuh``."""
+"""The host's half of ``kernels/common/schedulers/tiled.cuh``."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The ``wmma`` family: ``kernels/wmma.cu``. It serves operators that ask for ``OpClassWmmaTensorOp``."""
+"""The ``wmma`` family: ``kernels/wmma/wmma.cu``. It serves operators that ask for ``OpClassWmmaTensorOp``."""
 
 from __future__ import annotations
 
@@ -81,7 +81,7 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
         kPitchB=pitch_b,
         kSharedBytes=shared,
     )
-    source = Source("wmma.cu", header, gpu.architecture, cuda_headers=True)
+    source = Source("wmma/wmma.cu", header, gpu.architecture, cuda_headers=True)
     return Kernel(source, "wmma_gemm", tiles, threads, shared, (scheduler,))
 
 

@@ -82,5 +82,5 @@ def pass_kernel(
     tiles, scheduler = tile_scheduler(problem, KernelConfig("simt", tile, tile, tile, 1), band=1)
     header = problem_header(problem, (1, 1), output_access, **constants)
     return Kernel(
-        Source(f"{name}.cu", header, gpu.architecture), name, tiles, threads, arguments=(scheduler,)
+        Source(f"passes/{name}.cu", header, gpu.architecture), name, tiles, threads, arguments=(scheduler,)
     )

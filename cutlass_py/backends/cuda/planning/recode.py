@@ -1,4 +1,4 @@
-"""The passes of ``kernels/recode.cu``, which give the families plain operands of whole bytes."""
+"""The passes of ``kernels/passes/recode.cu``, which give the families plain operands of whole bytes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The ``mma`` family: ``kernels/mma.cu``, on the tensor cores of every GPU from Turing on."""
+"""The ``mma`` family: ``kernels/mma/mma.cu``, on the tensor cores of every GPU from Turing on."""
 
 from __future__ import annotations
 
@@ -111,7 +111,7 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
         kStageBytes=shared.stage_bytes,
         kLags=shared.lags,
     )
-    source = Source("mma.cu", header + instruction_header(problem, config.instruction), gpu.architecture)
+    source = Source("mma/mma.cu", header + instruction_header(problem, config.instruction), gpu.architecture)
     # While L2 holds B, whole rows of tiles run together, so that the sectors they share are written once.
     holds_b = problem.k * problem.n * problem.b.element.size <= gpu.l2_bytes // 8
     tiles, scheduler = tile_scheduler(problem, config, band=1 if holds_b else 2048)

@@ -1,4 +1,4 @@
-"""The ``simt`` family: ``kernels/simt.cu``, on the CUDA cores. It serves any type, layout and GPU."""
+"""The ``simt`` family: ``kernels/simt/simt.cu``, on the CUDA cores. It serves any type, layout and GPU."""
 
 from __future__ import annotations
 
@@ -159,7 +159,7 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
         kSharedBytes=geometry.shared_bytes,
         kResidentBlocks=geometry.resident_blocks,
     )
-    source = Source("simt.cu", header, gpu.architecture)
+    source = Source("simt/simt.cu", header, gpu.architecture)
     return Kernel(source, "simt_gemm", tiles, geometry.threads, geometry.shared_bytes, (scheduler,))
 
 

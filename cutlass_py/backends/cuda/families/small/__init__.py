@@ -1,4 +1,4 @@
-"""The ``small`` family: ``kernels/small.cu``, compiled for one size of matrix and bound by memory.
+"""The ``small`` family: ``kernels/small/small.cu``, compiled for one size of matrix and bound by memory.
 
 A configuration's tile is the whole product, or a slab of its rows if only B is small. Its warp shape is the
 part of that which one worker multiplies: a warp on the tensor cores, or a thread if the instruction is 1x1x1.
@@ -210,7 +210,7 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
     header = problem_header(problem, None, 16, **sizes, **constants)
     if config.instruction != FMA:
         header += instruction_header(problem, config.instruction)
-    source = Source("small.cu", header, gpu.architecture)
+    source = Source("small/small.cu", header, gpu.architecture)
     blocks = ceil_div(problem.batch_count, block.group) * _slabs(problem, config)
     require(blocks <= MAX_TILES, f"the problem has {blocks} slabs, but a kernel can walk {MAX_TILES}")
     return Kernel(source, "small_gemm", blocks, block.threads, shared)

@@ -53,7 +53,7 @@ TILES = (
 
 
 class Store(NamedTuple):
-    """How a warp writes its 16 rows; see ``kernels/hopper/writer.cuh``."""
+    """How a warp writes its 16 rows; see ``kernels/wgmma/writer.cuh``."""
 
     by: Literal["tma", "rows", "registers"]
     piece_columns: int
@@ -126,7 +126,7 @@ def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
     tiles, scheduler = tile_scheduler(problem, config, design.band)
     return Kernel(
         Source(
-            "wgmma.cu",
+            "wgmma/wgmma.cu",
             header + _instruction_macros(problem, config, mn_major_a, mn_major_b),
             gpu.architecture,
         ),
@@ -283,7 +283,7 @@ def _defers_stores(problem: Problem, config: KernelConfig) -> bool:
 
 
 class Early(NamedTuple):
-    """A bit for each source that loads during the products; see ``kernels/hopper/sources.cuh``."""
+    """A bit for each source that loads during the products; see ``kernels/wgmma/sources.cuh``."""
 
     rows: int
     matrices: int

@@ -4,7 +4,7 @@
 /// A is the workspace, with rows padded to whole vectors, and `k` counts its slices. With none, this is the
 /// whole GEMM for an empty K.
 #include "common/epilogue.cuh"
-#include "common/scheduler.cuh"
+#include "common/schedulers/tiled.cuh"
 
 namespace cutlass_py {
 

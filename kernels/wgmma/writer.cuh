@@ -2,10 +2,10 @@
 /// @brief Takes a warp's `wgmma` accumulators through the epilogue to global memory.
 #pragma once
 
-#include "common/row_store.cuh"
-#include "hopper/mma.cuh"
-#include "hopper/ptx.cuh"
-#include "hopper/sources.cuh"
+#include "wgmma/instruction.cuh"
+#include "wgmma/ptx.cuh"
+#include "wgmma/row_store.cuh"
+#include "wgmma/sources.cuh"
 
 namespace cutlass_py {
 

@@ -5,9 +5,9 @@
 /// tile while the consumer warpgroups multiply and write. Consumers either split each tile's rows between
 /// them, or play ping-pong: they take alternate tiles, so that one's epilogue hides behind the other's
 /// products. The blocks of a cluster work on adjacent tiles, and each loads a part of what they share.
-#include "common/scheduler.cuh"
-#include "hopper/pipeline.cuh"
-#include "hopper/writer.cuh"
+#include "common/schedulers/tiled.cuh"
+#include "wgmma/pipeline.cuh"
+#include "wgmma/writer.cuh"
 
 namespace cutlass_py {
 

@@ -2,7 +2,7 @@
 /// @brief `D = epilogue(A)`, element by element, for operands that strides alone cannot describe: sub-byte,
 /// interleaved, conjugated or planar. It unpacks a product's factors, or packs its result.
 #include "common/epilogue.cuh"
-#include "common/scheduler.cuh"
+#include "common/schedulers/tiled.cuh"
 
 namespace cutlass_py {
 

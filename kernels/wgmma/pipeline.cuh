@@ -2,7 +2,7 @@
 /// @brief A ring of shared-memory stages between one producer thread and the consumer warps.
 #pragma once
 
-#include "hopper/ptx.cuh"
+#include "wgmma/ptx.cuh"
 
 namespace cutlass_py {
 

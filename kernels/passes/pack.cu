@@ -1,6 +1,6 @@
 /// @file
 /// @brief Copies A, with any strides, to a row-major D whose rows are padded to whole 16-byte vectors.
-#include "common/scheduler.cuh"
+#include "common/schedulers/tiled.cuh"
 
 namespace cutlass_py {
 
