@@ -60,12 +60,12 @@ from .linalg import MatmulPlan, matmul
 _NAMESPACES = ("epilogue", "gemm", "layout", "library", "reference", "v1")
 _HOMES = {
     "ComplexTransform": "core.type_ids",
-    "Copy": "gemm._fragment",
-    "Fragment": "gemm._fragment",
+    "Copy": "gemm._v1.fragment",
+    "Fragment": "gemm._v1.fragment",
     "MatrixLayout": "core.blocked_layouts",
     "NumericConverter": "epilogue.thread._convert",
-    "TileLoadIterator": "gemm._tile_iterator",
-    "TileStoreIterator": "gemm._tile_iterator",
+    "TileLoadIterator": "gemm._v1.tile_iterator",
+    "TileStoreIterator": "gemm._v1.tile_iterator",
     "get_include": "backends.include",
 }
 
@@ -75,8 +75,8 @@ if TYPE_CHECKING:
     from .core.blocked_layouts import MatrixLayout
     from .core.type_ids import ComplexTransform
     from .epilogue.thread._convert import NumericConverter
-    from .gemm._fragment import Copy, Fragment
-    from .gemm._tile_iterator import TileLoadIterator, TileStoreIterator
+    from .gemm._v1.fragment import Copy, Fragment
+    from .gemm._v1.tile_iterator import TileLoadIterator, TileStoreIterator
 else:
 
     def __getattr__(name):

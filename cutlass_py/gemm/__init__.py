@@ -3,15 +3,15 @@
 from ..core.named_coords import BatchedGemmCoord, GemmCoord
 from ..core.shapes import GemmShape
 from . import device, threadblock
-from ._config import DgemmConfig, GemmDesc, SgemmConfig
-from ._epilogue import GemmEpilogue
-from ._epilogue_traits import GemmEpilogueTraits, SimplifiedGemmEpilogueTraits
-from ._global_iterator import GemmGlobalIteratorCd
-from ._global_tile import GemmGlobalTileCdTraits, GemmGlobalTileTraits
-from ._linear_scaling import FragmentMultiplyAdd, LinearScaling
-from ._operand import GemmMultiplicandTraits, GetExtent
-from ._shared_tile import GemmSharedLoadTileATraits, GemmSharedLoadTileBTraits
-from ._shared_tile_d import GemmSharedLoadTileDTraits, GemmSharedStoreTileDTraits
+from ._v1.config import DgemmConfig, GemmDesc, SgemmConfig
+from ._v1.epilogue import GemmEpilogue
+from ._v1.epilogue_traits import GemmEpilogueTraits, SimplifiedGemmEpilogueTraits
+from ._v1.global_iterator import GemmGlobalIteratorCd
+from ._v1.global_tile import GemmGlobalTileCdTraits, GemmGlobalTileTraits
+from ._v1.linear_scaling import FragmentMultiplyAdd, LinearScaling
+from ._v1.operand import GemmMultiplicandTraits, GetExtent
+from ._v1.shared_tile import GemmSharedLoadTileATraits, GemmSharedLoadTileBTraits
+from ._v1.shared_tile_d import GemmSharedLoadTileDTraits, GemmSharedStoreTileDTraits
 
 __all__ = [
     "BatchedGemmCoord",

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.twins import Values
+from ...backends.twins import Values
 
 _NOBODY = -1
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, NamedTuple
 
-from ..core.arch import WARP_SIZE
-from ..core.coord import Coord
-from ..core.elements import ElementType
-from ..core.instantiation import Instantiation, PointerType, at_least, whole_element
-from ..core.shape_algebra import ReshapeTile, Shape, positive, thread_index
-from ..core.struct import NestedType
-from ..core.template import Object
-from ..core.tile_enums import GemmOperand, MemorySpace
-from ._operand import GetExtent
+from ...core.arch import WARP_SIZE
+from ...core.coord import Coord
+from ...core.elements import ElementType
+from ...core.instantiation import Instantiation, PointerType, at_least, whole_element
+from ...core.shape_algebra import ReshapeTile, Shape, positive, thread_index
+from ...core.struct import NestedType
+from ...core.template import Object
+from ...core.tile_enums import GemmOperand, MemorySpace
+from .operand import GetExtent
 
 
 class ThreadPlace(NamedTuple):

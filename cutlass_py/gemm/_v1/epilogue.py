@@ -6,17 +6,17 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..backends import twins
-from ..backends.twins import Values
-from ..core.arrays import View
-from ..core.coord import Coord, CoordLike
-from ..core.instantiation import of_kind
-from ..core.pointer import Pointer
-from ..core.template import Object
-from . import _epilogue_traits
-from ._epilogue_traits import EpilogueTypedefs, GemmEpilogueTraits
-from ._fragment import Copy
-from ._global_iterator import as_index
+from ...backends import twins
+from ...backends.twins import Values
+from ...core.arrays import View
+from ...core.coord import Coord, CoordLike
+from ...core.instantiation import of_kind
+from ...core.pointer import Pointer
+from ...core.template import Object
+from . import epilogue_traits as _epilogue_traits
+from .epilogue_traits import EpilogueTypedefs, GemmEpilogueTraits
+from .fragment import Copy
+from .global_iterator import as_index
 
 
 class _Footprint(NamedTuple):

@@ -5,21 +5,21 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from ..backends.twins import Values
-from ..core.arch import WARP_SIZE
-from ..core.elements import ElementType, element_type, int32_t
-from ..core.instantiation import Instantiation, of_kind
-from ..core.overloads import integer
-from ..core.shape_algebra import Shape, ShapeCount, positive
-from ..core.struct import NestedType, Struct
-from ..core.template import Object, static_assert
-from ._config import GemmConfig
-from ._fragment import Copy, Fragment
-from ._global_iterator import GemmGlobalIteratorCd, as_index, index_type
-from ._global_tile import GemmGlobalTileCdTraits
-from ._shared_memory import Hazards, SharedArray
-from ._shared_tile_d import GemmSharedLoadTileDTraits, GemmSharedStoreTileDTraits
-from ._tile_iterator import TileLoadIterator, TileStoreIterator
+from ...backends.twins import Values
+from ...core.arch import WARP_SIZE
+from ...core.elements import ElementType, element_type, int32_t
+from ...core.instantiation import Instantiation, of_kind
+from ...core.overloads import integer
+from ...core.shape_algebra import Shape, ShapeCount, positive
+from ...core.struct import NestedType, Struct
+from ...core.template import Object, static_assert
+from .config import GemmConfig
+from .fragment import Copy, Fragment
+from .global_iterator import GemmGlobalIteratorCd, as_index, index_type
+from .global_tile import GemmGlobalTileCdTraits
+from .shared_memory import Hazards, SharedArray
+from .shared_tile_d import GemmSharedLoadTileDTraits, GemmSharedStoreTileDTraits
+from .tile_iterator import TileLoadIterator, TileStoreIterator
 
 # The fields of `Params` that hold the parameters of a part, and those parts.
 _PARTS = {

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..core.coord import Coord
-from ..core.elements import ElementType
-from ..core.instantiation import Instantiation, PointerType, at_least, whole_element
-from ..core.shape_algebra import ReshapeTile, Shape, positive, thread_index
-from ..core.struct import NestedType
-from ..core.template import Object
-from ..core.tile_enums import GemmOperand, MatrixLayout, MemorySpace
-from ._operand import GemmMultiplicandTraits
+from ...core.coord import Coord
+from ...core.elements import ElementType
+from ...core.instantiation import Instantiation, PointerType, at_least, whole_element
+from ...core.shape_algebra import ReshapeTile, Shape, positive, thread_index
+from ...core.struct import NestedType
+from ...core.template import Object
+from ...core.tile_enums import GemmOperand, MatrixLayout, MemorySpace
+from .operand import GemmMultiplicandTraits
 
 
 class _DenseOffset(Object):

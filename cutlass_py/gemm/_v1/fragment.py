@@ -7,11 +7,11 @@ from typing import Any, ClassVar, overload
 
 import numpy as np
 
-from ..backends import twins
-from ..core.elements import ElementType
-from ..core.instantiation import Instantiation, at_least, of_kind, whole_element
-from ..core.overloads import bind, integer
-from ..core.template import Object
+from ...backends import twins
+from ...core.elements import ElementType
+from ...core.instantiation import Instantiation, at_least, of_kind, whole_element
+from ...core.overloads import bind, integer
+from ...core.template import Object
 
 
 class Fragment(Instantiation[Any]):

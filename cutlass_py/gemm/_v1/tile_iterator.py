@@ -7,19 +7,19 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from ..backends import twins
-from ..backends.twins import Values
-from ..core.arch import MAX_THREADS, WARP_SIZE
-from ..core.elements import ElementType
-from ..core.instantiation import Instantiation
-from ..core.overloads import integer
-from ..core.pointer import as_pointer
-from ..core.shape_algebra import Shape, ShapeCount, extents
-from ..core.struct import NestedType, Struct
-from ..core.template import Object, static_assert
-from ._fragment import Fragment
-from ._shared_tile import SharedLoadTileTraits
-from ._shared_tile_d import GemmSharedLoadTileDTraits, GemmSharedStoreTileDTraits
+from ...backends import twins
+from ...backends.twins import Values
+from ...core.arch import MAX_THREADS, WARP_SIZE
+from ...core.elements import ElementType
+from ...core.instantiation import Instantiation
+from ...core.overloads import integer
+from ...core.pointer import as_pointer
+from ...core.shape_algebra import Shape, ShapeCount, extents
+from ...core.struct import NestedType, Struct
+from ...core.template import Object, static_assert
+from .fragment import Fragment
+from .shared_tile import SharedLoadTileTraits
+from .shared_tile_d import GemmSharedLoadTileDTraits, GemmSharedStoreTileDTraits
 
 
 @functools.lru_cache(maxsize=256)

@@ -6,20 +6,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..backends import twins
-from ..backends.twins import Values
-from ..core.arch import MAX_THREADS
-from ..core.coord import Coord, CoordLike
-from ..core.elements import ElementType, element_type, int32_t, int64_t
-from ..core.instantiation import Instantiation, PointerType, of_kind
-from ..core.overloads import integer, integer_range
-from ..core.pointer import Pointer, as_pointer
-from ..core.shape_algebra import Shape, ShapeCount
-from ..core.struct import NestedType, Struct
-from ..core.template import Object, static_assert
-from ._fragment import Fragment
-from ._global_tile import GemmGlobalTileCdTraits
-from ._tile_iterator import thread_starts
+from ...backends import twins
+from ...backends.twins import Values
+from ...core.arch import MAX_THREADS
+from ...core.coord import Coord, CoordLike
+from ...core.elements import ElementType, element_type, int32_t, int64_t
+from ...core.instantiation import Instantiation, PointerType, of_kind
+from ...core.overloads import integer, integer_range
+from ...core.pointer import Pointer, as_pointer
+from ...core.shape_algebra import Shape, ShapeCount
+from ...core.struct import NestedType, Struct
+from ...core.template import Object, static_assert
+from .fragment import Fragment
+from .global_tile import GemmGlobalTileCdTraits
+from .tile_iterator import thread_starts
 
 
 def index_type(Index: Any) -> ElementType:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..core import shape_algebra
-from ..core.instantiation import Instantiation, of_kind
-from ..core.template import static_assert
-from ..core.tile_enums import GemmOperand, MatrixLayout
+from ...core import shape_algebra
+from ...core.instantiation import Instantiation, of_kind
+from ...core.template import static_assert
+from ...core.tile_enums import GemmOperand, MatrixLayout
 
 
 class GetExtent(Instantiation[Any]):

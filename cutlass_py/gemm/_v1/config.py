@@ -5,14 +5,14 @@ from __future__ import annotations
 import dataclasses
 from typing import Any, ClassVar, Self
 
-from ..core.arch import MAX_THREADS, WARP_SIZE
-from ..core.elements import ElementType, element_type, float32, float64, int32_t
-from ..core.instantiation import Instantiation, at_least
-from ..core.shape_algebra import Shape, ShapeCount, ShapeDiv, ShapeMul, positive
-from ..core.template import static_assert
-from ._fragment import Fragment
-from ._global_iterator import as_index, index_type
-from ._linear_scaling import as_scalar
+from ...core.arch import MAX_THREADS, WARP_SIZE
+from ...core.elements import ElementType, element_type, float32, float64, int32_t
+from ...core.instantiation import Instantiation, at_least
+from ...core.shape_algebra import Shape, ShapeCount, ShapeDiv, ShapeMul, positive
+from ...core.template import static_assert
+from .fragment import Fragment
+from .global_iterator import as_index, index_type
+from .linear_scaling import as_scalar
 
 
 @dataclasses.dataclass(slots=True, eq=False)

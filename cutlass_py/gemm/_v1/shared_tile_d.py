@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..core.arch import WARP_SIZE
-from ..core.coord import Coord
-from ..core.elements import ElementType
-from ..core.instantiation import Instantiation, PointerType, at_least, whole_element
-from ..core.shape_algebra import Shape, ShapeCount, positive, thread_index
-from ..core.struct import NestedType
-from ..core.template import Object
-from ..core.tile_enums import MemorySpace
-from ._shared_tile import ThreadPlace
+from ...core.arch import WARP_SIZE
+from ...core.coord import Coord
+from ...core.elements import ElementType
+from ...core.instantiation import Instantiation, PointerType, at_least, whole_element
+from ...core.shape_algebra import Shape, ShapeCount, positive, thread_index
+from ...core.struct import NestedType
+from ...core.template import Object
+from ...core.tile_enums import MemorySpace
+from .shared_tile import ThreadPlace
 
 
 class SharedTileDTraits(Instantiation[Any]):

@@ -8,16 +8,16 @@ from typing import Any, ClassVar, overload
 
 import numpy as np
 
-from ..backends import twins
-from ..backends.cpu.arithmetic import convert
-from ..backends.cpu.fused import fma
-from ..core.arrays import View
-from ..core.elements import ElementType, bfloat16_t, element_type, float32, float64, half_t, int32_t
-from ..core.instantiation import Instantiation
-from ..core.overloads import bind, integer_range
-from ..core.struct import NestedType, Struct
-from ..core.template import Object, static_assert
-from ._fragment import Fragment
+from ...backends import twins
+from ...backends.cpu.arithmetic import convert
+from ...backends.cpu.fused import fma
+from ...core.arrays import View
+from ...core.elements import ElementType, bfloat16_t, element_type, float32, float64, half_t, int32_t
+from ...core.instantiation import Instantiation
+from ...core.overloads import bind, integer_range
+from ...core.struct import NestedType, Struct
+from ...core.template import Object, static_assert
+from .fragment import Fragment
 
 
 def as_scalar(value: Any, element: ElementType, name: str) -> Any:

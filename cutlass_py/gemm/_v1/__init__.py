@@ -1,0 +1,1 @@
+"""The device-side classes of CUTLASS 1.x."""
