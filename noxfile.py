@@ -15,8 +15,10 @@ SHARED = ["environment"]
 PYTEST = ["pytest", "-n", "auto", "--maxprocesses=12"]
 TESTS = "conformance/tests"
 PORTABLE = [
-    *(f"{TESTS}/test_{name}.py" for name in ("cli", "foreign_arrays", "matmul_plan", "matmul_semantics")),
-    *(f"conformance/suite/test_{name}.py" for name in ("gemm_batched_host", "surface", "tensor_ref")),
+    *(f"{TESTS}/{name}.py" for name in ("cli/test_info", "libraries/test_foreign_arrays")),
+    *(f"{TESTS}/matmul/test_{name}.py" for name in ("plans", "semantics")),
+    *(f"conformance/suite/{name}.py" for name in ("gemm/test_gemm_batched_host", "core/test_tensor_ref")),
+    "conformance/suite/test_surface.py",
 ]
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 
@@ -89,7 +91,7 @@ def pythons(session):
 def nvrtc(session, version):
     """Compile a kernel of each family with the oldest NVRTC that the extras allow, and with the newest."""
     session.install(f".[cuda{version[:2]}]", f"cuda-toolkit=={version}.*", "hypothesis", "pytest")
-    session.run("pytest", "-q", *(session.posargs or [f"{TESTS}/test_toolchain.py"]))
+    session.run("pytest", "-q", *(session.posargs or [f"{TESTS}/kernels/test_toolchain.py"]))
 
 
 @nox.session(requires=SHARED, default=False)

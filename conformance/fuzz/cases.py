@@ -9,9 +9,9 @@ import math
 from random import Random
 from typing import NamedTuple
 
-from conformance.tests.hard_values import BOUNDED_KINDS, EPILOGUES, KINDS
-from conformance.tests.libraries import Layout
-from conformance.tests.products import ACTIVATIONS, Product
+from conformance.support.hard_values import BOUNDED_KINDS, EPILOGUES, KINDS
+from conformance.support.libraries import Layout
+from conformance.support.products import ACTIVATIONS, Product
 
 from .entries import OPERATOR_CLASSES, OPERATORS
 

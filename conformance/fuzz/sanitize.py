@@ -10,10 +10,10 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from conformance.tests import libraries
-from conformance.tests.hard_values import verify
-from conformance.tests.libraries import CUPY, TORCH_CUDA, Layout
-from conformance.tests.products import product
+from conformance.support import libraries
+from conformance.support.hard_values import verify
+from conformance.support.libraries import CUPY, TORCH_CUDA, Layout
+from conformance.support.products import product
 
 from . import entries
 

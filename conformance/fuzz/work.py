@@ -2,8 +2,8 @@
 
 import threading
 
-from conformance.tests.hard_values import verify
-from conformance.tests.libraries import CUPY, NUMPY, TORCH_CUDA
+from conformance.support.hard_values import verify
+from conformance.support.libraries import CUPY, NUMPY, TORCH_CUDA
 
 from .cases import GROUP, case
 from .entries import entry_point

@@ -35,7 +35,7 @@ _CHANGE = {"members": _TEXTS, "since": _TEXT, "what": _TEXT}
 @functools.cache
 def load(folder: Path = SPEC) -> Spec:
     """The spec in `folder`. Raises `SpecError`, naming the file, the entry and the fault."""
-    files = {path.name: _read(path) for path in sorted(folder.glob("*.toml"))}
+    files = {path.relative_to(folder).as_posix(): _read(path) for path in sorted(folder.rglob("*.toml"))}
     if not files:
         raise SpecError(f"{folder} holds no TOML file")
 

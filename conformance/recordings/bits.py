@@ -9,9 +9,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from conformance.tests.hard_values import KINDS, Values, arguments, compute
-from conformance.tests.libraries import TORCH_CUDA
-from conformance.tests.products import OPERAND_TYPES, Product
+from conformance.support.hard_values import KINDS, Values, arguments, compute
+from conformance.support.libraries import TORCH_CUDA
+from conformance.support.products import OPERAND_TYPES, Product
 
 RECORDING = Path(__file__).with_name("bits.json")
 VERSION = 1

@@ -12,9 +12,9 @@ import pytest
 
 from conformance.harness import golden, load
 from conformance.harness.nvrtc import upstream_values
+from conformance.support.spelling import from_cpp, to_cpp
 
-from .spelling import from_cpp, to_cpp
-from .test_default_configuration import DEFINED, specialization_of
+from .gemm.test_default_configuration import DEFINED, specialization_of
 
 PRELUDE = """
 #include "cutlass/gemm/device/gemm_batched.h"

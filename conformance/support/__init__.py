@@ -1,0 +1,1 @@
+"""What the tests, the suite, the fuzzer and the recorders share."""

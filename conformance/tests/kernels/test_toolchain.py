@@ -1,0 +1,41 @@
+"""One kernel of each kind compiles with the NVRTC that is installed. `nox -s nvrtc` tries each version."""
+
+from importlib import metadata
+
+import pytest
+
+from conformance.support.problems import compile_route, packed_problem
+from cutlass_py.backends.cuda.common.gpu import TYPICAL_GPUS
+from cutlass_py.backends.cuda.planning import selection
+from cutlass_py.backends.cuda.runtime import compiler
+from cutlass_py.backends.problem import KernelConfig, Mnk
+
+pytest.importorskip("cuda.bindings.nvrtc")
+
+
+def test_the_nvrtc_in_use_is_that_of_the_bindings():
+    assert compiler.nvrtc_version()[0] == int(metadata.version("cuda-bindings").partition(".")[0])
+
+
+@pytest.mark.parametrize(
+    ("family", "capability", "problem"),
+    [
+        ("wgmma", 90, (1, 4095, 4095, 4095, "bf16", "NT", "bias_gelu")),  # It is packed first.
+        ("wgmma", 90, (1, 128, 128, 65536, "e4m3")),  # Its K is split.
+        ("mma", 75, (8, 512, 512, 512, "f16")),
+        ("mma", 120, (8, 512, 512, 512, "s8")),
+        ("simt", 80, (1, 40, 200, 200, "c64")),
+        ("small", 100, (100_000, 4, 4, 4, "f64")),
+    ],
+)
+def test_a_family_compiles(family, capability, problem):
+    problem, gpu = packed_problem(*problem), TYPICAL_GPUS[capability]
+    config = next(config for _, config in selection.ranked(problem, gpu) if config.family == family)
+    kernels = compile_route(problem, config, gpu)
+    assert kernels and all(kernel.cubin.startswith(b"\x7fELF") for kernel in kernels.values())
+
+
+def test_a_kernel_that_needs_the_toolkits_headers_compiles():
+    config = KernelConfig("wmma", Mnk(64, 64, 32), Mnk(32, 32, 32), Mnk(16, 16, 16), 2)
+    (kernel,) = compile_route(packed_problem(1, 256, 256, 256, "f16"), config).values()
+    assert kernel.cubin.startswith(b"\x7fELF")

@@ -1,0 +1,264 @@
+"""Inputs of kinds that have broken other GEMM libraries and kernel caches. Every result is exact."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+import cutlass_py as cutlass
+from conformance.support.libraries import (
+    CUPY,
+    NUMPY,
+    TORCH_CUDA,
+    Layout,
+    Placed,
+    on,
+    on_each_device,
+    on_every_library,
+)
+from conformance.support.processes import ROOT, output, start
+from conformance.support.products import assert_equal
+from conformance.tests.libraries.test_foreign_arrays import Lent
+from cutlass_py.backends.arrays import dlpack
+from cutlass_py.epilogue.thread import LinearCombinationRelu
+from cutlass_py.gemm.device import Gemm, GemmSplitKParallel
+from cutlass_py.layout import RowMajor
+
+
+def full(library, shape, value, dtype="float32"):
+    return library.array(np.broadcast_to(value, shape), dtype)
+
+
+@on_each_device
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+@pytest.mark.parametrize("alpha", [10**20, -(10**40)])
+def test_scale_that_is_an_integer_of_over_64_bits(library, dtype, alpha):
+    ones = full(library, (4, 4), 1, dtype)
+    assert complex(cutlass.matmul(ones, ones, alpha=alpha)[3, 3]) == 4 * float(alpha)
+
+
+@on_each_device
+@pytest.mark.parametrize("batch", [65535, 65536, 65537])
+def test_more_batches_than_a_grid_has(library, batch):
+    values = (np.arange(batch, dtype=np.float32) % 251 + 1)[:, None, None]
+    d = cutlass.matmul(full(library, (batch, 16, 8), 1), full(library, (batch, 8, 16), values))
+    assert d.shape == (batch, 16, 16)
+    assert (library.download(d) == 8 * values).all()
+
+
+@on_each_device
+def test_more_than_2_to_the_31_outputs(library):
+    if not (library.on_gpu or os.environ.get("CI")):
+        pytest.skip("takes 4.3 GB; set CI=true to run it")
+    values = (np.arange(8209) % 7 + 1)[:, None, None]
+    d = cutlass.matmul(
+        full(library, (8209, 512, 1), values, "bfloat16"), full(library, (8209, 1, 512), 1, "bfloat16")
+    )
+    for batch in (0, 8191, 8192, 8208):
+        assert_equal(library, d[batch], np.full((512, 512), batch % 7 + 1))
+
+
+@on_every_library
+def test_empty_k_leaves_the_scaled_c(library):
+    d = cutlass.matmul(*(full(library, shape, 1) for shape in [(2, 0), (0, 2), (2, 2)]), beta=2)
+    assert_equal(library, d, np.full((2, 2), 2))
+
+
+@on_every_library
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_c_is_not_read_when_beta_is_zero(library, value):
+    one = full(library, (1, 1, 1), 1)
+    assert_equal(library, cutlass.matmul(one, one, full(library, (1, 1, 1), value), beta=0), [[[1]]])
+
+
+@on_every_library
+@pytest.mark.parametrize("offset", [0, 1])
+def test_tiny_column_major_operands_at_odd_addresses(library, offset):
+    a, b = (
+        Placed(
+            library,
+            np.arange(rows * columns, dtype="float16").reshape(columns, rows).T,
+            Layout("T", offset=offset),
+        )
+        for rows, columns in [(2, 3), (3, 4)]
+    )
+    assert_equal(library, cutlass.matmul(a.array, b.array), [[10, 28, 46, 64], [13, 40, 67, 94]])
+
+
+@on_every_library
+def test_corners_of_larger_buffers(library):
+    def cornered(inside, outside):
+        return np.pad(np.full((16, 16), inside, "float16"), (0, 16), constant_values=outside)
+
+    a, b, d = map(library.array, (cornered(1, 100), cornered(1, 100), cornered(-7, -7)))
+    cutlass.matmul(a[:16, :16], b[:16, :16], out=d[:16, :16])
+    assert_equal(library, d, cornered(16, -7))
+
+
+@on_every_library
+def test_batch_stride_of_zero(library):
+    values = np.arange(1, 33)[:, None, None]
+    a = library.module.broadcast_to(full(library, (32, 32), 1), (32, 32, 32))
+    d = cutlass.matmul(a, full(library, (32, 32, 32), values))
+    assert_equal(library, d, np.broadcast_to(32 * values, (32, 32, 32)))
+
+
+@on(NUMPY, CUPY)
+def test_negative_stride(library):
+    a, b = library.array(np.arange(12).reshape(3, 4), "float32")[:, ::-1].T, full(library, (3, 1), 1)
+    assert_equal(library, cutlass.matmul(a, b), [[21], [18], [15], [12]])
+
+
+@on(NUMPY, CUPY)
+def test_negative_stride_through_dlpack(library):
+    a, b = library.array(np.arange(12).reshape(3, 4), "float32")[:, ::-1].T, full(library, (3, 1), 1)
+    if dlpack.export(a, None).strides == (-1, 4):
+        assert_equal(library, cutlass.matmul(Lent(a), b), [[21], [18], [15], [12]])
+    else:
+        with pytest.raises(ValueError, match=r"^a, .* impossible"):
+            cutlass.matmul(Lent(a), b)
+
+
+def test_impossible_stride_through_dlpack():
+    a = Lent(np.lib.stride_tricks.as_strided(np.ones(12, np.float32), (4, 3), (2**60, 16)))
+    with pytest.raises(ValueError, match=r"^a, .* impossible"):
+        cutlass.matmul(a, np.ones((3, 1), np.float32))
+
+
+@on_each_device
+def test_one_array_in_several_roles(library):
+    x, y = (full(library, (2, 999, 999), 1, "float64") for _ in range(2))
+    assert_equal(library, cutlass.matmul(x, x, y, out=y), np.full((2, 999, 999), 1000))
+    assert_equal(library, cutlass.matmul(x, x, out=x), np.full((2, 999, 999), 999))
+
+
+@on_each_device
+def test_alpha_applies_before_the_sum_is_narrowed(library):
+    d = cutlass.matmul(
+        full(library, (8, 256), 32, "float16"), full(library, (256, 8), 32, "float16"), alpha=1 / 1024
+    )
+    assert_equal(library, d, np.full((8, 8), 256))
+
+
+@on_each_device
+def test_s8_output_clamps(library):
+    d = cutlass.matmul(
+        library.array([[100], [-100]], "int8"), library.array([[2]], "int8"), out_dtype=np.int8
+    )
+    assert_equal(library, d, [[127], [-128]])
+
+
+@on(NUMPY, TORCH_CUDA)
+@pytest.mark.parametrize(("type", "half"), [("float32", 128), ("float32", 16_384), ("float16", 16_384)])
+def test_activation_applies_once_however_k_is_split(library, type, half):
+    b = full(library, (2 * half, 8), np.repeat([-1, 2], half)[:, None], type)
+    a, c = full(library, (8, 2 * half), 1, type), full(library, (8, 8), 1)
+    for _ in range(2):
+        d = cutlass.matmul(a, b, c, activation="relu", out_dtype=np.float32)
+        assert_equal(library, d, np.full((8, 8), half + 1))
+
+
+@on_each_device
+@pytest.mark.parametrize("way", ["serial", "parallel"])
+def test_an_operator_applies_relu_once_and_can_reuse_its_workspace(library, way):
+    types, relu = (cutlass.float32, RowMajor) * 3, LinearCombinationRelu(cutlass.float32, 1)
+    if way == "serial":
+        Operator = Gemm(*types, EpilogueOutputOp=relu, SplitKSerial=True)
+    else:
+        Operator = GemmSplitKParallel(*types, EpilogueOutputOp=relu)
+    b = full(library, (256, 8), np.repeat([-1, 2], 128)[:, None])
+    a, c, d = (full(library, shape, 1) for shape in [(8, 256), (8, 8), (8, 8)])
+    args = Operator.Arguments((8, 8, 256), (a, 256), (b, 8), (c, 8), (d, 8), (1, 1), 2)
+    workspace = full(library, (Operator.get_workspace_size(args),), 255, "uint8")
+    for _ in range(2):
+        d[...] = 0
+        assert Operator()(args, workspace) is cutlass.Status.kSuccess
+        assert_equal(library, d, np.full((8, 8), 129))
+
+
+PRINT_PRODUCT = """
+    import importlib, sys
+    import numpy as np
+    import cutlass_py as cutlass
+
+    library, dtype, size, *body = sys.argv[1:]
+    ones = importlib.import_module(library).asarray(np.ones((int(size),) * 2, dtype))
+    options = {"epilogue": eval(f"lambda x: {body[0]}")} if body else {}
+    print(*set(cutlass.matmul(ones, ones, **options).ravel().tolist()))
+"""
+
+
+@on(NUMPY, CUPY)
+def test_epilogues_of_one_name_do_not_share_a_kernel(library, tmp_path):
+    def run(body):
+        return output(start(PRINT_PRODUCT, library, "float32", 8, body, CUTLASS_PY_CACHE_DIR=tmp_path))
+
+    assert run("x + 1") == "9.0"
+    kernels = set(tmp_path.glob("*.kernel"))
+    assert run("x + 2") == "10.0"
+    assert set(tmp_path.glob("*.kernel")) == kernels, "a scalar is a run-time argument"
+    assert run("x * 2") == "16.0"
+
+
+@pytest.mark.gpu
+def test_processes_race_on_an_empty_cache_and_survive_a_cut_file(tmp_path):
+    def run(count):
+        processes = [
+            start(PRINT_PRODUCT, CUPY, "float16", 64, CUTLASS_PY_CACHE_DIR=tmp_path) for _ in range(count)
+        ]
+        return [output(process) for process in processes]
+
+    assert run(8) == ["64.0"] * 8
+    kernels = list(tmp_path.glob("*.kernel"))
+    assert kernels
+    for kernel in kernels:
+        kernel.write_bytes(kernel.read_bytes()[:1000])
+    assert run(1) == ["64.0"]
+
+
+def test_names_that_load_on_first_use_are_listed_and_found():
+    script = """
+        import sys
+        import cutlass_py
+
+        print("cutlass_py.gemm" in sys.modules, set(cutlass_py.__all__) <= set(dir(cutlass_py)))
+        from cutlass_py import *
+        print(Fragment.__name__, gemm.__name__, hasattr(cutlass_py, "absent"))
+    """
+    assert output(start(script)).split() == ["False", "True", "Fragment", "cutlass_py.gemm", "False"]
+
+
+def test_importing_touches_neither_cuda_nor_pytorch():
+    script = """
+        import sys
+        import numpy as np
+        import cutlass_py
+
+        cutlass_py.matmul(np.ones((8, 8)), np.ones((8, 8)))
+        print(*{"cuda", "cupy", "torch"} & set(sys.modules))
+    """
+    assert output(start(script)) == ""
+
+
+@pytest.mark.gpu
+def test_child_forked_after_the_import_can_use_the_gpu():
+    prologue = """
+    import os, sys
+    import cutlass_py
+
+    if os.fork():
+        sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    assert output(start(prologue + PRINT_PRODUCT, CUPY, "float32", 8)) == "8.0"
+
+
+@on(NUMPY, CUPY)
+def test_folders_with_spaces_and_other_scripts(library, tmp_path):
+    install, cache, temporary = (tmp_path / f"données 行列 {role}" for role in range(3))
+    shutil.copytree(ROOT / "cutlass_py", install / "cutlass_py")
+    shutil.copytree(ROOT / "kernels", install / "cutlass_py" / "kernels")
+    temporary.mkdir()
+    script = PRINT_PRODUCT + "    print(cutlass.__file__)"
+    process = start(script, library, "float32", 8, cwd=install, CUTLASS_PY_CACHE_DIR=cache, TMPDIR=temporary)
+    assert output(process).splitlines() == ["8.0", str(install / "cutlass_py" / "__init__.py")]

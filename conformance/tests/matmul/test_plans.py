@@ -1,0 +1,230 @@
+"""`MatmulPlan`, and the streams and graphs that both it and `matmul` work on."""
+
+import gc
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import cutlass_py as cutlass
+from conformance.support.libraries import (
+    CUPY,
+    NUMPY,
+    TORCH_CPU,
+    TORCH_CUDA,
+    Layout,
+    Placed,
+    on,
+    on_each_device,
+    on_every_library,
+    on_gpu_libraries,
+    poisoned,
+)
+from conformance.support.products import assert_equal, check, product, whole_values
+
+
+@on_every_library
+def test_plan_keeps_options_and_scalars_but_takes_new_arrays(library):
+    shapes = (2, 40, 24), (2, 24, 48), (40, 48), (48,)
+    *blanks, blank_bias = (library.array(np.zeros(shape), "float32") for shape in shapes)
+    plan = cutlass.MatmulPlan(*blanks, alpha=2, beta=-3, bias=blank_bias, activation="relu")
+
+    a, b, c, bias = whole_values(*shapes)
+    d = plan(*map(library.array, (a, b, c)), bias=library.array(bias))
+    other = plan(*blanks, bias=blank_bias)
+
+    assert_equal(library, d, np.maximum(2 * a @ b - 3 * c + bias, 0))
+    assert_equal(library, other, np.zeros((2, 40, 48)))
+
+
+@on_each_device
+def test_planning_writes_nothing_and_keeps_no_array(library):
+    a, b = map(library.array, whole_values((40, 24), (24, 48)))
+    out = poisoned(library, (40, 48), "float32")
+    plan = cutlass.MatmulPlan(a, b, out=out.array)
+    assert out.is_untouched()
+
+    plan(a, b, out=out.array)
+    references = [weakref.ref(array) for array in (a, b, out.array)]
+    del a, b, out
+    gc.collect()
+    assert [reference() for reference in references] == [None] * 3
+
+
+@on_every_library
+@pytest.mark.parametrize("change", ["shape", "strides", "type", "missing", "extra"])
+def test_plan_refuses_other_arrays(library, change):
+    a, b, bias = map(library.array, whole_values((24, 24), (24, 24), (24,)))
+    out = poisoned(library, (24, 24), "float32")
+    plan = cutlass.MatmulPlan(a, b, bias=bias, out=out.array)
+    name, array = {
+        "shape": ("a", a[:20]),
+        "strides": ("b", b.T),
+        "type": ("bias", library.array(np.ones(24), "int32")),
+        "missing": ("bias", None),
+        "extra": ("c", a),
+    }[change]
+    with pytest.raises((TypeError, ValueError), match=rf"\b{name}\b"):
+        plan(**{"a": a, "b": b, "bias": bias, "out": out.array} | {name: array})
+    assert out.is_untouched()
+
+
+@on_each_device
+def test_plan_is_right_on_arrays_of_another_alignment_or_that_overlap(library):
+    a, b = whole_values((264, 264), (264, 264), dtype="float16")
+    plan = cutlass.MatmulPlan(library.array(a), library.array(b), out=library.array(a))
+    shifted = Placed(library, a, Layout(offset=1))
+    plan(shifted.array, library.array(b), out=shifted.array)
+    np.testing.assert_array_equal(shifted.read(), a.astype(float) @ b)
+
+
+@on_each_device
+def test_threads_may_share_a_plan(library):
+    ones = library.array(np.ones((264, 264)), "float16")
+    plan = cutlass.MatmulPlan(ones, ones)
+
+    def work(scale):
+        a = library.array(np.full((264, 264), scale), "float16")
+        return [plan(a, ones) for _ in range(25)]
+
+    with ThreadPoolExecutor(4) as pool:
+        for scale, results in enumerate(pool.map(work, range(4))):
+            assert all((library.download(d) == 264 * scale).all() for d in results)
+
+
+@on_each_device
+def test_description_says_what_runs(library):
+    a, b = map(library.array, whole_values((512, 256), (256, 512), dtype="float16"))
+    description = cutlass.MatmulPlan(a, b, out_dtype=np.float32).description
+    types = cutlass.library.NumericTypeID
+    assert (description.A.element, description.C.element) == (types.kF16, types.kF32)
+    assert ("cpu" in description.name) != library.on_gpu
+
+
+SCRATCH = {  # Each takes another route: no scratch, packed operands, and partial sums.
+    "aligned": (264, 136, 64),
+    "ragged": (261, 135, 67),
+    "long-k": (72, 136, 16_392),
+}
+
+
+def new_stream(library):
+    """A stream that does not wait for the default one, and a context that makes it current."""
+    if library is CUPY:
+        stream = CUPY.module.cuda.Stream(non_blocking=True)
+        return stream, stream
+    stream = library.module.cuda.Stream()
+    return stream, library.module.cuda.stream(stream)
+
+
+def handle(stream):
+    return stream.ptr if hasattr(stream, "ptr") else stream.cuda_stream
+
+
+@on_gpu_libraries
+@pytest.mark.parametrize("given", ["current", "object", "handle"])
+@pytest.mark.parametrize("route", SCRATCH)
+def test_work_goes_on_the_stream(library, route, given):
+    m, n, k = SCRATCH[route]
+    a, b = whole_values((m, k), (k, n), dtype="float16")
+    late, early, b_array = library.array(np.zeros_like(a)), library.array(a), library.array(b)
+    out = cutlass.matmul(late, b_array, out_dtype=np.float32)
+    stream, current = new_stream(library)
+    cuda = TORCH_CUDA.module.cuda
+    cuda.synchronize()
+
+    # Work on any other stream would run before `late` is filled.
+    with cuda.stream(cuda.ExternalStream(handle(stream))):
+        cuda._sleep(50_000_000)
+    addresses = [each.data.ptr if library is CUPY else each.data_ptr() for each in (late, early)]
+    runtime = CUPY.module.cuda.runtime
+    runtime.memcpyAsync(*addresses, a.nbytes, runtime.memcpyDeviceToDevice, handle(stream))
+    if given == "current":
+        with current:
+            cutlass.matmul(late, b_array, out=out)
+    else:
+        cutlass.matmul(late, b_array, out=out, stream=stream if given == "object" else handle(stream))
+    stream.synchronize()
+
+    assert_equal(library, out, a.astype(float) @ b.astype(float))
+
+
+@on_gpu_libraries
+@pytest.mark.parametrize("route", SCRATCH)
+def test_streams_do_not_share_scratch(library, route):
+    m, n, k = SCRATCH[route]
+    b = library.array(np.ones((k, n)), "float16")
+    operands = [library.array(np.full((m, k), scale), "float16") for scale in range(4)]
+    streams = [new_stream(library)[0] for _ in operands]
+    outs = [[library.array(np.zeros((m, n)), "float32") for _ in operands] for _ in range(10)]
+    cuda = TORCH_CUDA.module.cuda
+    cutlass.matmul(operands[0], b, out=outs[0][0])
+    cuda.synchronize()
+
+    for stream in streams:  # The streams fill up while they wait, and then run together.
+        with cuda.stream(cuda.ExternalStream(handle(stream))):
+            cuda._sleep(50_000_000)
+    for turn in outs:
+        for a, stream, out in zip(operands, streams, turn, strict=True):
+            cutlass.matmul(a, b, out=out, stream=stream)
+    cuda.synchronize()
+
+    for turn in outs:
+        assert [np.unique(library.download(out)).tolist() for out in turn] == [[0], [k], [2 * k], [3 * k]]
+
+
+@on_gpu_libraries
+@pytest.mark.parametrize("route", SCRATCH)
+def test_graph_replays_on_new_values(library, route):
+    m, n, k = SCRATCH[route]
+    a, b = (library.array(np.ones(shape), "float16") for shape in [(m, k), (k, n)])
+    out = cutlass.matmul(a, b, out_dtype=np.float32)
+    stream, current = new_stream(library)
+    torch = TORCH_CUDA.module
+    torch.cuda.synchronize()
+
+    with current:
+        if library is CUPY:
+            stream.begin_capture()
+            cutlass.matmul(a, b, out=out)
+            replay = stream.end_capture().launch
+        else:
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(graph, stream=stream):
+                cutlass.matmul(a, b, out=out)
+            replay = graph.replay
+        # Neither a later call nor a later allocation may take what the graph uses.
+        other = cutlass.matmul(library.array(np.zeros((m, k)), "float16"), b, out_dtype=np.float32)
+        bystanders = [library.array(np.full(2**bits, 7), "uint8") for bits in range(14, 24)]
+        for scale in (2, 3):
+            a[...] = scale
+            out[...] = 0
+            replay()
+            stream.synchronize()
+            assert_equal(library, out, np.full((m, n), scale * k))
+        assert_equal(library, other, np.zeros((m, n)))
+        assert all((library.download(each) == 7).all() for each in bystanders)
+
+
+@on(NUMPY, TORCH_CPU)
+def test_plan_refuses_a_gradient_or_read_only_out_that_comes_later(library):
+    a, out = (library.array(np.ones((8, 8)), "float32") for _ in range(2))
+    plan = cutlass.MatmulPlan(a, a, out=out)
+    out.setflags(write=False) if library is NUMPY else out.requires_grad_()
+    with pytest.raises(ValueError, match=r"\bout\b"):
+        plan(a, a, out=out)
+
+
+@on_each_device
+def test_autotuned_plan_is_right_and_its_choice_is_kept(library, monkeypatch, tmp_path):
+    monkeypatch.setenv("CUTLASS_PY_CACHE_DIR", str(tmp_path))
+
+    def tuned(a, b, out):
+        plan = cutlass.MatmulPlan(a, b, out=out)
+        plan.autotune()
+        plan(a, b, out=out)
+        assert cutlass.MatmulPlan(a, b, out=out).description == plan.description
+
+    check(library, product(2, 136, 264, 200, "f16", "NTN", whole=True), tuned)
+    assert (tmp_path / "tuning.json").exists() == library.on_gpu

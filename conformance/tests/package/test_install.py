@@ -1,0 +1,61 @@
+"""The package works away from the checkout, however it was installed. Nothing is downloaded."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from conformance.support.processes import ROOT, output, start
+
+USE_INSTALLED = """
+    import cutlass_py
+    from cutlass_py.backends.cuda.runtime.compiler import kernels_folder
+
+    print(cutlass_py.__file__, kernels_folder(), sep="\\n")
+"""
+
+
+def run(*command, **options):
+    process = subprocess.run(command, capture_output=True, text=True, **options)
+    assert process.returncode == 0, process.stdout + process.stderr
+    return process.stdout
+
+
+def wheel(folder):
+    """Built from the source distribution, so that both are complete."""
+    pytest.importorskip("build")
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT)
+    return next(folder.glob("*.whl")), contents(ROOT / "kernels")
+
+
+def git_url(folder):
+    if not (shutil.which("git") and (ROOT / ".git").exists()):
+        pytest.skip("needs a git checkout")
+    committed = run("git", "ls-tree", "-r", "--name-only", "HEAD:kernels", cwd=ROOT)
+    return f"git+{ROOT.as_uri()}", set(committed.splitlines())
+
+
+def contents(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_installed_package_runs_and_has_its_kernels(source, tmp_path):
+    pytest.importorskip("hatchling")
+    requirement, shipped = source(tmp_path)
+    site = tmp_path / "site"
+    offline = ["--no-index", "--no-deps", "--no-build-isolation"]
+    run(sys.executable, "-m", "pip", "install", *offline, "--target", site, requirement)
+
+    package, kernels = output(start(USE_INSTALLED, cwd=tmp_path, PYTHONPATH=site)).splitlines()
+    assert (package, kernels) == (str(site / "cutlass_py/__init__.py"), str(site / "cutlass_py/kernels"))
+    assert contents(site / "cutlass_py/kernels") == shipped
+    assert (site / "cutlass_py/py.typed").exists()
+
+    command = shutil.which("cutlass-py", path=site / "bin")
+    table = run(
+        command, "profile", "--m=64", "--n=64", cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}
+    )
+    assert "Passed" in table

@@ -1,0 +1,61 @@
+"""Programs written against a release still run, and what they stored still opens."""
+
+import enum
+import inspect
+import json
+import pickle
+import pkgutil
+import shutil
+
+import pytest
+
+from conformance.harness.spec import evaluate
+from conformance.released import SURFACE, TUNING_V1, TYPES
+from conformance.support.problems import packed_problem
+from cutlass_py.backends.cuda import tuning
+from cutlass_py.backends.cuda.common.gpu import H100
+from cutlass_py.backends.cuda.planning import selection
+from cutlass_py.backends.problem import KernelConfig, Mnk
+
+NAMES = json.loads(SURFACE.read_text())
+ENTRIES = json.loads(TUNING_V1.read_text())["cards"][H100.name]
+PICKLES = pickle.loads(TYPES.read_bytes())
+
+
+@pytest.mark.parametrize(
+    "path", [pytest.param(path, marks=[pytest.mark.torch] * (".torch." in path)) for path in NAMES]
+)
+def test_a_released_name_keeps_its_parameters(path):
+    value, released = pkgutil.resolve_name(path), NAMES[path]
+    # An enumeration's parameters are Python's, and differ between its versions.
+    if not released or isinstance(value, enum.EnumType):
+        return
+    parameters = list(inspect.signature(value).parameters.values())
+    kept = [each for each in parameters if each.name in released]
+    assert [each.name for each in kept] == released
+    for position, added in enumerate(parameters):
+        if added not in kept and added.name[0] != "_":
+            assert added.default is not added.empty, f"old calls do not pass {added.name}"
+            assert added.kind is added.KEYWORD_ONLY or position >= len(kept), f"{added.name} shifts others"
+
+
+@pytest.mark.parametrize("is_offered", [True, False], ids=["offered", "no longer offered"])
+@pytest.mark.parametrize("key", ENTRIES, ids=lambda key: key.split()[0])
+def test_a_stored_entry_selects_its_kernel(key, is_offered, tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("CUTLASS_PY_CACHE_DIR", str(tmp_path))
+    shutil.copy(TUNING_V1, tuning.path())
+    if not is_offered:
+        monkeypatch.setattr(selection, "ranked", lambda problem, gpu: [])
+    _, batch, m, n, k = map(int, key.split()[0].split("x"))
+    fields = {name: tuple(x) if isinstance(x, list) else x for name, x in ENTRIES[key].items()}
+    shapes = {name: Mnk(*fields[name]) for name in ("tile", "warp", "instruction")}
+
+    assert tuning.lookup(packed_problem(batch, m, n, k, "bf16", "NT"), H100) == KernelConfig(
+        **fields | shapes
+    )
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("code", PICKLES, ids=lambda code: code.partition("(")[0])
+def test_a_pickled_type_opens(code):
+    assert pickle.loads(PICKLES[code]) == evaluate(code)

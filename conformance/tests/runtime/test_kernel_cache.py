@@ -1,0 +1,86 @@
+"""The JIT's disk cache. NVRTC needs no GPU, so none of this does."""
+
+import stat
+
+import pytest
+
+from conformance.support.problems import packed_problem
+from cutlass_py.backends.cuda.common.gpu import H100
+from cutlass_py.backends.cuda.planning import passes
+from cutlass_py.backends.cuda.runtime import cache, compiler
+
+pytest.importorskip("cuda.bindings.nvrtc")
+
+SOURCE = passes.reduce_kernel(packed_problem(1, 8, 8, 1, "f32"), H100).source
+
+
+@pytest.fixture
+def compiles(tmp_path, monkeypatch):
+    """The sources that were compiled, into an empty cache."""
+    monkeypatch.setenv("CUTLASS_PY_CACHE_DIR", str(tmp_path / "données 行列"))
+    seen, compile_source = [], compiler.compile_source
+    monkeypatch.setattr(
+        compiler, "compile_source", lambda source: seen.append(source) or compile_source(source)
+    )
+    return seen
+
+
+def test_a_kernel_is_compiled_once_and_kept_private(compiles):
+    cubin = compiler.cubin(SOURCE)
+    assert cubin.startswith(b"\x7fELF")
+    assert compiler.cubin(SOURCE) == cubin
+    assert compiles == [SOURCE]
+    (file,) = cache.folder().iterdir()
+    assert (stat.S_IMODE(file.stat().st_mode), stat.S_IMODE(file.parent.stat().st_mode)) == (0o600, 0o700)
+
+
+@pytest.mark.parametrize("damage", [lambda x: x[:-9], lambda x: b"", lambda x: x[:99] + b"?" + x[100:]])
+def test_a_damaged_file_is_replaced(compiles, damage):
+    cubin = compiler.cubin(SOURCE)
+    (file,) = cache.entries()
+    file.write_bytes(damage(file.read_bytes()))
+    assert [compiler.cubin(SOURCE), compiler.cubin(SOURCE)] == [cubin, cubin]
+    assert len(compiles) == 2
+
+
+def test_a_file_under_another_name_is_not_trusted(compiles):
+    cache.write("one", b"code")
+    (cache.folder() / "one.kernel").rename(cache.folder() / "other.kernel")
+    assert cache.read("other") is None
+
+
+def test_a_cache_that_cannot_be_written_costs_a_warning(compiles, caplog):
+    cache.folder().write_text("a file where the folder should be")
+    assert compiler.cubin(SOURCE).startswith(b"\x7fELF")
+    assert "could not be cached" in caplog.text
+
+
+def test_the_cache_is_bounded(compiles, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_BYTES", 3500)
+    for number in range(9):
+        cache.write(f"key{number}", bytes(1000))
+    assert len(cache.entries()) == 3
+
+
+def test_the_key_covers_sources_headers_options_and_version(monkeypatch):
+    changed = [
+        SOURCE._replace(header=SOURCE.header + " "),
+        SOURCE._replace(architecture="sm_80"),
+        SOURCE._replace(file="passes/pack.cu"),
+    ]
+    keys = [compiler.cache_key(source) for source in (SOURCE, *changed)]
+    edited = {**compiler._files(), "common/types.cuh": b"// edited"}
+    for name, replacement in [
+        ("nvrtc_version", lambda: (99, 0)),
+        ("_options", lambda source: ("-G",)),
+        ("_files", lambda: edited),
+    ]:
+        with monkeypatch.context() as patch:
+            patch.setattr(compiler, name, replacement)
+            keys.append(compiler.cache_key(SOURCE))
+    assert len(set(keys)) == len(keys)
+
+
+def test_a_compile_error_carries_the_log():
+    with pytest.raises(RuntimeError, match=r"(?s)reduce\.cu for sm_90a.*no such luck"):
+        compiler.compile_source(SOURCE._replace(header="#error no such luck\n"))
