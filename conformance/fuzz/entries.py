@@ -9,8 +9,7 @@ from unittest import mock
 import numpy as np
 
 import cutlass_py as cutlass
-from conformance.support.libraries import POISON
-from conformance.tests.libraries.test_foreign_arrays import Lent
+from conformance.support.libraries import POISON, Lent
 from cutlass_py import Status, arch
 from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.core.elements import element_type

@@ -35,7 +35,8 @@ _CHANGE = {"members": _TEXTS, "since": _TEXT, "what": _TEXT}
 @functools.cache
 def load(folder: Path = SPEC) -> Spec:
     """The spec in `folder`. Raises `SpecError`, naming the file, the entry and the fault."""
-    files = {path.relative_to(folder).as_posix(): _read(path) for path in sorted(folder.rglob("*.toml"))}
+    names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.toml"))
+    files = {name: _read(folder, name) for name in names}
     if not files:
         raise SpecError(f"{folder} holds no TOML file")
 
@@ -67,10 +68,10 @@ def _within(place: str) -> Iterator[None]:
         raise SpecError(f"{place}: {error}") from None
 
 
-def _read(path: Path) -> dict[str, Any]:
-    with _within(path.name):
+def _read(folder: Path, name: str) -> dict[str, Any]:
+    with _within(name):
         try:
-            file = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            file = tomllib.loads((folder / name).read_text(encoding="utf-8-sig"))
         except UnicodeDecodeError:
             raise ValueError("it is not UTF-8; save it in that encoding") from None
         _check_keys(file, _FILE)

@@ -12,9 +12,8 @@ import pytest
 
 from conformance.harness import golden, load
 from conformance.harness.nvrtc import upstream_values
+from conformance.support.golden_cases import DEFINED, specialization_of
 from conformance.support.spelling import from_cpp, to_cpp
-
-from .gemm.test_default_configuration import DEFINED, specialization_of
 
 PRELUDE = """
 #include "cutlass/gemm/device/gemm_batched.h"

@@ -187,3 +187,16 @@ def poisoned(library, shape, dtype, layout=PACKED):
     dtype = np.dtype(dtype)
     values = np.full(math.prod(shape) * dtype.itemsize, POISON, np.uint8).view(dtype).reshape(shape)
     return Placed(library, values, layout)
+
+
+class Lent:
+    """An array with nothing but DLPack."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()

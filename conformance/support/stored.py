@@ -1,5 +1,7 @@
 """Matrices of any element type and layout, laid out by NumPy alone, between guard bands."""
 
+from types import SimpleNamespace
+
 import numpy as np
 
 from cutlass_py import Pointer, uint8_t
@@ -109,3 +111,15 @@ class Operands:
 
 def workspace(library, size):
     return library.upload(np.full(size, 0xFF, np.uint8))
+
+
+def phantom(element, number, byte_offset=0):
+    """A pointer into the middle of a 1 TB array that has an address but no memory. It must never be read."""
+    interface = {
+        "version": 3,
+        "data": (((number + 1) << 41) + byte_offset, False),
+        "shape": ((1 << 40) // element.size,),
+        "typestr": element.dtype.str,
+    }
+    array = np.asarray(SimpleNamespace(__array_interface__=interface))
+    return Pointer(array, len(array) // 2)

@@ -1,5 +1,7 @@
 """``cutlass::gemm``: the shapes, traits and operators of matrix products."""
 
+import sys as _sys
+
 from ..core.named_coords import BatchedGemmCoord, GemmCoord
 from ..core.shapes import GemmShape
 from . import device, threadblock
@@ -12,6 +14,15 @@ from ._v1.linear_scaling import FragmentMultiplyAdd, LinearScaling
 from ._v1.operand import GemmMultiplicandTraits, GetExtent
 from ._v1.shared_tile import GemmSharedLoadTileATraits, GemmSharedLoadTileBTraits
 from ._v1.shared_tile_d import GemmSharedLoadTileDTraits, GemmSharedStoreTileDTraits
+
+# Released pickles name the modules of `_v1` as `gemm._epilogue`, and so on.
+_sys.modules.update(
+    {
+        name.replace("._v1.", "._"): module
+        for name, module in [*_sys.modules.items()]
+        if name.startswith(f"{__name__}._v1.")
+    }
+)
 
 __all__ = [
     "BatchedGemmCoord",

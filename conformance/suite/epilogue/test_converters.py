@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from conformance.harness import each_member, golden, load
+from conformance.support.golden_cases import decode, right_value
 from conformance.support.spelling import from_cpp
 from cutlass_py import (
     Array,
@@ -18,8 +19,6 @@ from cutlass_py import (
     int32_t,
 )
 from cutlass_py.epilogue.thread import Convert, LinearCombinationRelu
-
-from .test_output_ops import decode, right_value
 
 GOLDEN = golden("numeric_converter")["cases"]
 RELU, INTEGER_RELU = RELUS = ["thread::LinearCombinationRelu", "LinearCombinationRelu<int,float>"]

@@ -1,14 +1,13 @@
 """LinearCombination and LinearCombinationClamp."""
 
 import copy
-import math
 import pickle
-from fractions import Fraction
 
 import numpy as np
 import pytest
 
 from conformance.harness import each_member, golden
+from conformance.support.golden_cases import decode, right_value
 from conformance.support.spelling import from_cpp
 from cutlass_py import (
     Array,
@@ -40,10 +39,6 @@ def claiming(members, oracle, nested=""):
     )
 
 
-def decode(patterns, element):
-    return np.array([int(pattern, 16) for pattern in patterns], f"u{element.size}").view(element.dtype)
-
-
 def deviation_of(case):
     """The fault, if any, that this case's rows may record."""
     output = case["ElementOutput"]
@@ -51,15 +46,6 @@ def deviation_of(case):
         return "clamp-limits"
     is_float_to_integer = "int" in output and case["ElementCompute"] == "float"
     return "output-rounding" if is_float_to_integer or case["Round"] != "round_to_nearest" else None
-
-
-def right_value(value, output):
-    """`value` rounded to the nearest integer and saturated, or toward zero in f16."""
-    if output.is_integer:
-        limits = np.iinfo(output.dtype)
-        return 0 if math.isnan(value) else round(Fraction(min(max(float(value), limits.min), limits.max)))
-    nearest = np.float16(value)
-    return np.nextafter(nearest, np.float16(0)) if abs(float(nearest)) > abs(value) else nearest
 
 
 def golden_cases():

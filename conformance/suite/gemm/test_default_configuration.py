@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from conformance.harness import each_member, golden, load
+from conformance.support.golden_cases import DEFAULTS, DEFINED, specialization_of
 from conformance.support.spelling import from_cpp, from_golden
 from cutlass_py import arch, float32, half_t
 from cutlass_py.backends.cuda.common.gpu import TYPICAL_GPUS
@@ -18,24 +19,13 @@ from cutlass_py.gemm.device._work import typical_problem
 from cutlass_py.gemm.threadblock import GemmBatchedIdentityThreadblockSwizzle
 
 SWIZZLE = "GemmBatchedIdentityThreadblockSwizzle"
-CASES = golden("default_gemm_configuration")["cases"]
 SWIZZLE_ROWS = golden("threadblock_swizzle")["swizzles"][SWIZZLE]
-INTEGERS = {"int8_t": "s8", "uint8_t": "u8", "int4b_t": "s4", "uint4b_t": "u4"}
-
-
-def specialization_of(case):
-    """The id of the specialization that C++ picks for these arguments."""
-    operator_class, tag, a, b, _, _ = case["args"]
-    general = {"OpClassSimt": "Simt", "OpClassWmmaTensorOp": "Wmma"}.get(operator_class, tag)
-    is_special = case["EpilogueOutputOp"]["template"] == "LinearCombinationClamp"
-    return f"DefaultGemmConfiguration<{general}{f',{INTEGERS[a]},{INTEGERS[b]}' if is_special else ''}>"
 
 
 def instantiate(case):
     return DefaultGemmConfiguration(*map(from_cpp, case["args"]))
 
 
-DEFINED = [case for case in CASES if case.get("defined", True)]
 SPECIALIZATIONS = sorted({specialization_of(case) for case in DEFINED})
 
 
@@ -55,7 +45,7 @@ def test_the_golden_cases_reach_every_specialization():
 
 
 def test_what_cutlass_leaves_undefined_is_refused():
-    for case in CASES:
+    for case in DEFAULTS:
         if case not in DEFINED:
             with pytest.raises(ValueError, match=f"ArchTag = {case['args'][1]}"):
                 instantiate(case)

@@ -4,13 +4,14 @@ import copy
 import logging
 import pickle
 import re
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from conformance.harness import each_member, golden
+from conformance.harness import each_member
+from conformance.support.golden_cases import HOST_API, right_status
 from conformance.support.spelling import from_cpp, from_golden
+from conformance.support.stored import phantom
 from cutlass_py import Pointer, Status, TensorRef, arch, float32, half_t, int4b_t, int8_t, int32_t
 from cutlass_py.epilogue.thread import LinearCombination
 from cutlass_py.gemm import GemmShape
@@ -18,8 +19,7 @@ from cutlass_py.gemm.device import GemmBatched
 from cutlass_py.layout import ColumnMajor, PitchLinear, RowMajor
 from cutlass_py.library import GemmKind, LayoutTypeID, NumericTypeID, OpcodeClassID
 
-GOLDEN = golden("device_gemm_host_api")
-CASES = [case for case in GOLDEN["cases"] if case["class"] == "GemmBatched"]
+CASES = [case for case in HOST_API["cases"] if case["class"] == "GemmBatched"]
 FORMS = ["device::GemmBatched", "GemmBatched<ColumnMajor>"]
 FIELDS = "problem_size ref_A stride_A ref_B stride_B ref_C stride_C ref_D stride_D epilogue batch_count"
 
@@ -51,18 +51,6 @@ def claiming(members, forms=FORMS, deviations=(None,)):
     )
 
 
-def phantom(element, number, byte_offset=0):
-    """A pointer into the middle of a 1 TB array that has an address but no memory. It must never be read."""
-    interface = {
-        "version": 3,
-        "data": (((number + 1) << 41) + byte_offset, False),
-        "shape": ((1 << 40) // element.size,),
-        "typestr": element.dtype.str,
-    }
-    array = np.asarray(SimpleNamespace(__array_interface__=interface))
-    return Pointer(array, len(array) // 2)
-
-
 def phantom_arguments(Gemm, row):
     operands = []
     for number, name in enumerate("ABCD"):
@@ -71,23 +59,8 @@ def phantom_arguments(Gemm, row):
     return Gemm.Arguments((row["m"], row["n"], row["k"]), *operands, (1, 1), row["batch_count"])
 
 
-def right_status(members, row):
-    """CUTLASS's verdict, but for the faults that it lets through."""
-    if row["can_implement"] != 0:
-        return Status(row["can_implement"])
-    for name, of, axes in (("A", "A", "mk"), ("B", "B", "kn"), ("C", "C", "mn"), ("D", "C", "mn")):
-        if row[f"byte_{name}"] % (members[f"kAlignment{of}"] * from_cpp(members[f"Element{of}"]).size):
-            return Status.kErrorMisalignedOperand
-        lines, length = (row[axis] for axis in (axes if members[f"Layout{of}"] == "RowMajor" else axes[::-1]))
-        if row[f"ld{name.lower()}"] < length:
-            return Status.kErrorInvalidLayout
-    # No row has gaps wide enough for the matrices of D to interleave.
-    overlaps = row["batch_count"] > 1 and row["stride_D"] < (lines - 1) * row["ldd"] + length
-    return Status.kErrorInvalidLayout if overlaps else Status.kSuccess
-
-
 def golden_rows(case):
-    return [dict(zip(GOLDEN["header"]["columns_batched"], row, strict=True)) for row in case["rows"]]
+    return [dict(zip(HOST_API["header"]["columns_batched"], row, strict=True)) for row in case["rows"]]
 
 
 @each_member(FORMS, list(CASES[0]["members"]), oracle="golden")

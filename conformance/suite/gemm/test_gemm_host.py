@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 
 from conformance.harness import each_member, load
-from conformance.support.spelling import from_cpp, from_golden
+from conformance.support.golden_cases import HOST_API, right_status
+from conformance.support.spelling import UNPACKED, from_cpp, from_golden
+from conformance.support.stored import phantom
 from cutlass_py import (
     ComplexTransform,
     Pointer,
@@ -33,10 +35,7 @@ from cutlass_py.gemm.device._kernel import kernel_config
 from cutlass_py.gemm.device._work import typical_problem
 from cutlass_py.layout import ColumnMajor, ColumnMajorInterleaved, RowMajor
 
-from .test_gemm_batched_host import GOLDEN, phantom, right_status
-from .test_gemm_results import UNPACKED
-
-CASES = [case for case in GOLDEN["cases"] if case["class"] != "GemmBatched"]
+CASES = [case for case in HOST_API["cases"] if case["class"] != "GemmBatched"]
 FORMS = [
     f"device::{name}{form}"
     for name in ("Gemm", "GemmComplex", "GemmSplitKParallel")
@@ -81,7 +80,7 @@ def test_verdicts_workspaces_and_grids(case):
     Operator, scratch = instantiate(case), phantom(float32, 4)
     members = {f"kAlignment{name}": 1 for name in "ABC"} | case["members"]
     for values in case["rows"]:
-        row = dict(zip(GOLDEN["header"]["columns_gemm"], values, strict=True))
+        row = dict(zip(HOST_API["header"]["columns_gemm"], values, strict=True))
         refs = [
             (phantom(getattr(Operator, f"TensorRef{x}").Element, i, row[f"byte_{x}"]), row[f"ld{x.lower()}"])
             for i, x in enumerate("ABCD")

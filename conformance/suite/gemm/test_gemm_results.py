@@ -7,7 +7,7 @@ import pytest
 
 from conformance.harness import golden
 from conformance.support.libraries import CUPY, NUMPY, on, on_each_device
-from conformance.support.spelling import from_cpp
+from conformance.support.spelling import UNPACKED, from_cpp
 from conformance.support.stored import Operands, workspace
 from cutlass_py import (
     ComplexTransform,
@@ -205,24 +205,6 @@ def test_conjugation(library, layout, conjugated, element, tags):
         values.conj() if name in conjugated else values for name, values in zip("AB", (x.a, x.b), strict=True)
     )
     x.check(1j * (a @ b))
-
-
-INTERLEAVED = (
-    "{0}, ColumnMajorInterleaved<{1}>, {0}, RowMajorInterleaved<{1}>, {0}, ColumnMajorInterleaved<{1}>"
-)
-UNPACKED = [
-    f"{INTERLEAVED.format('int8_t', 32)}, int32_t, OpClassTensorOp, Sm75",
-    f"{INTERLEAVED.format('int4b_t', 64)}, int32_t, OpClassTensorOp, Sm75",
-    "int8_t, ColumnMajorInterleaved<4>, int8_t, RowMajorInterleaved<4>, int32_t, ColumnMajor",
-    "float, RowMajorInterleaved<3>, float, ColumnMajorInterleaved<5>, float, RowMajorInterleaved<7>",
-    "int4b_t, RowMajor, uint4b_t, ColumnMajor, int32_t, ColumnMajor, int32_t, OpClassTensorOp, Sm75",
-    "uint4b_t, ColumnMajor, int4b_t, RowMajor, uint4b_t, ColumnMajor, int32_t, OpClassTensorOp, Sm80",
-    "int4b_t, RowMajor, int4b_t, ColumnMajor, int32_t, RowMajor, int32_t, OpClassTensorOp, Sm90",
-    "int4b_t, RowMajor, int4b_t, RowMajor, int32_t, RowMajor",
-    "int4b_t, RowMajor, int4b_t, ColumnMajor, int32_t, RowMajor, int32_t, OpClassWmmaTensorOp, Sm75, "
-    "GemmShape<128,128,128>, GemmShape<64,64,128>, GemmShape<8,8,32>",
-    "float_e4m3_t, RowMajor, float_e5m2_t, ColumnMajor, float, RowMajor, float, OpClassTensorOp, Sm89",
-]
 
 
 @on_each_device

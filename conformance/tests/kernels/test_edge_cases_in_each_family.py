@@ -1,4 +1,4 @@
-"""The kinds of fault behind `test_hard_inputs.py`, tried on every kernel family and on the CPU."""
+"""Huge grids, odd addresses, overlap and saturation, tried on every kernel family and on the CPU."""
 
 import mmap
 

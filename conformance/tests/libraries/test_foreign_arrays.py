@@ -8,21 +8,18 @@ import numpy as np
 import pytest
 
 import cutlass_py as cutlass
-from conformance.support.libraries import CUPY, NUMPY, TORCH_CPU, TORCH_CUDA, Layout, Placed, on, poisoned
+from conformance.support.libraries import (
+    CUPY,
+    NUMPY,
+    TORCH_CPU,
+    TORCH_CUDA,
+    Layout,
+    Lent,
+    Placed,
+    on,
+    poisoned,
+)
 from conformance.support.products import assert_equal, whole_values
-
-
-class Lent:
-    """An array with nothing but DLPack."""
-
-    def __init__(self, array):
-        self.array = array
-
-    def __dlpack__(self, **options):
-        return self.array.__dlpack__(**options)
-
-    def __dlpack_device__(self):
-        return self.array.__dlpack_device__()
 
 
 class LentTheOldWay(Lent):

@@ -1,13 +1,19 @@
 """User-written epilogues. NumPy running the same function on the exact product is the oracle."""
 
+import enum
 import math
 
 import numpy as np
 import pytest
 
 import cutlass_py as cutlass
-from conformance.support.libraries import on_each_device, on_every_library, poisoned
+from conformance.support.libraries import (
+    on_each_device,
+    on_every_library,
+    poisoned,
+)
 from conformance.support.products import TYPES, assert_equal, whole_values
+from cutlass_py.backends.cuda.common import codegen
 
 
 def gated(x, gate, row_scale, shift):
@@ -144,3 +150,26 @@ def test_input_that_does_not_broadcast_is_named():
 def test_a_uint64_input_is_not_read_as_negative(multiply):
     a, ceiling = np.full((2, 2), 3, np.int8), np.array([2**63 + 5, 7], np.uint64)
     assert multiply(a, a, epilogue=np.minimum, epilogue_inputs=[ceiling]).tolist() == [[18, 7], [18, 7]]
+
+
+def test_no_name_of_a_user_reaches_the_cuda_source():
+    def function(x, intruder):
+        """intruder"""
+        return x * intruder + 0.123456
+
+    function.__name__ = function.__qualname__ = "intruder"
+    # Such an enumerator equals "sigmoid", but formats as its own name.
+    activation = enum.Enum("intruder", {"intruder": "sigmoid"}, type=str).intruder
+    a = np.ones((8, 8), np.float32)
+    options = {"activation": activation, "epilogue": function, "epilogue_inputs": (a,), "alpha": 2, "bias": a}
+    header = codegen.problem_header(cutlass.MatmulPlan(a, a, a, **options)._problem)
+    assert "op::sigmoid(" in header and "intruder" not in header and "123456" not in header
+
+
+def test_an_endless_epilogue_is_refused_at_its_limit():
+    def endless(x):
+        while True:
+            x = x * x + x
+
+    with pytest.raises(ValueError, match="more than 256 operations"):
+        cutlass.matmul(np.ones((2, 2)), np.ones((2, 2)), epilogue=endless)

@@ -22,6 +22,7 @@ from conformance.support.libraries import (
     poisoned,
 )
 from conformance.support.products import assert_equal, check, product, whole_values
+from conformance.support.streams import SCRATCH, handle, new_stream
 
 
 @on_every_library
@@ -100,26 +101,6 @@ def test_description_says_what_runs(library):
     types = cutlass.library.NumericTypeID
     assert (description.A.element, description.C.element) == (types.kF16, types.kF32)
     assert ("cpu" in description.name) != library.on_gpu
-
-
-SCRATCH = {  # Each takes another route: no scratch, packed operands, and partial sums.
-    "aligned": (264, 136, 64),
-    "ragged": (261, 135, 67),
-    "long-k": (72, 136, 16_392),
-}
-
-
-def new_stream(library):
-    """A stream that does not wait for the default one, and a context that makes it current."""
-    if library is CUPY:
-        stream = CUPY.module.cuda.Stream(non_blocking=True)
-        return stream, stream
-    stream = library.module.cuda.Stream()
-    return stream, library.module.cuda.stream(stream)
-
-
-def handle(stream):
-    return stream.ptr if hasattr(stream, "ptr") else stream.cuda_stream
 
 
 @on_gpu_libraries

@@ -12,6 +12,7 @@ import pytest
 from conformance.harness.spec import evaluate
 from conformance.released import SURFACE, TUNING_V1, TYPES
 from conformance.support.problems import packed_problem
+from conformance.support.processes import output, start
 from cutlass_py.backends.cuda import tuning
 from cutlass_py.backends.cuda.common.gpu import H100
 from cutlass_py.backends.cuda.planning import selection
@@ -54,6 +55,12 @@ def test_a_stored_entry_selects_its_kernel(key, is_offered, tmp_path, monkeypatc
         **fields | shapes
     )
     assert not caplog.records
+
+
+def test_a_pickled_type_opens_before_the_package_is_imported():
+    script = "import pickle, sys; print(type(pickle.loads(bytes.fromhex(sys.argv[1]))).__name__)"
+    code = next(code for code in PICKLES if code.startswith("gemm.LinearScaling(") and code.endswith(")"))
+    assert output(start(script, PICKLES[code].hex())) == "LinearScaling"
 
 
 @pytest.mark.parametrize("code", PICKLES, ids=lambda code: code.partition("(")[0])

@@ -1,19 +1,17 @@
-"""Kernel choice, routes and the tuning file: pure functions, so no GPU."""
+"""Kernel choice and routes: pure functions, so no GPU."""
 
 import dataclasses
-import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from conformance.support.problems import TYPES, compile_route, packed_problem
-from cutlass_py.backends.cuda import tuning
 from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
 from cutlass_py.backends.cuda.common.scheduler import divisor
 from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.backends.cuda.planning.route import Route
-from cutlass_py.backends.problem import KernelConfig, Mnk, UnsupportedError
+from cutlass_py.backends.problem import UnsupportedError
 
 sizes = st.integers(0, 13).flatmap(lambda bits: st.integers(1, 1 << bits))
 problems = st.builds(
@@ -71,50 +69,3 @@ def test_a_divisor_divides(value, dividend):
     _, multiplier, shift = divisor(value)
     for x in (dividend, value - 1, value, 2**31 - 1):
         assert ((x * multiplier >> 32) + x) % 2**32 >> shift == x // value
-
-
-class TestTuningFile:
-    PROBLEM = packed_problem(1, 512, 512, 512)
-
-    @pytest.fixture(autouse=True)
-    def empty_folder(self, tmp_path, monkeypatch):
-        monkeypatch.setenv("CUTLASS_PY_CACHE_DIR", str(tmp_path))
-
-    def test_a_winner_is_kept_by_card_and_problem(self):
-        config = selection.ranked(self.PROBLEM, H100)[5][1]
-        tuning.store(self.PROBLEM, H100, config)
-        assert tuning.lookup(self.PROBLEM, H100) == config
-        assert tuning.lookup(self.PROBLEM, H100._replace(name="another")) is None
-        assert tuning.lookup(packed_problem(1, 512, 512, 520), H100) is None
-
-    def test_version_1_opens(self):
-        key = "1x1x512x512x512 bf16:0,0,512,1:16 bf16:0,0,1,512:16 bf16:0,0,512,1:16 f32 accumulator0"
-        shapes = {"tile": [128, 256, 64], "warp": [64, 256, 64], "instruction": [64, 256, 16]}
-        entry = {"family": "wgmma", **shapes, "stages": 4, "cluster": [2, 1]}
-        tuning.path().write_text(json.dumps({"version": 1, "cards": {H100.name: {key: entry}}}))
-        expected = KernelConfig("wgmma", *(Mnk(*shape) for shape in shapes.values()), 4, (2, 1))
-        assert tuning.lookup(self.PROBLEM, H100) == expected
-
-    def test_an_entry_that_names_no_kernel_is_kept_but_not_used(self, caplog):
-        config = dataclasses.replace(selection.choose(self.PROBLEM, H100), stages=999)
-        tuning.store(self.PROBLEM, H100, config)
-        tuning.store(packed_problem(1, 8, 8, 8), H100, config)
-        assert tuning.lookup(self.PROBLEM, H100) is None
-        assert "512x512x512" in caplog.text and "names no kernel" in caplog.text
-        assert len(tuning.read()[H100.name]) == 2
-
-    @pytest.mark.parametrize(
-        ("text", "reason"),
-        [
-            ('{"version": 2}', "has version 2"),
-            ('{"version": 1, "ca', "cannot be read"),
-            ("[1]", "is damaged"),
-        ],
-    )
-    def test_a_newer_or_damaged_file_is_neither_used_nor_overwritten(self, text, reason, caplog):
-        tuning.path().write_text(text)
-        assert tuning.lookup(self.PROBLEM, H100) is None
-        assert reason in caplog.text
-        with pytest.raises(ValueError, match=reason):
-            tuning.store(self.PROBLEM, H100, selection.choose(self.PROBLEM, H100))
-        assert tuning.path().read_text() == text

@@ -1,10 +1,15 @@
-"""The JIT's disk cache. NVRTC needs no GPU, so none of this does."""
+"""The JIT's disk cache. NVRTC needs no GPU."""
 
+import errno
+import os
 import stat
+import tempfile
 
 import pytest
 
+from conformance.support.libraries import CUPY, NUMPY, on
 from conformance.support.problems import packed_problem
+from conformance.support.processes import output, start
 from cutlass_py.backends.cuda.common.gpu import H100
 from cutlass_py.backends.cuda.planning import passes
 from cutlass_py.backends.cuda.runtime import cache, compiler
@@ -12,6 +17,12 @@ from cutlass_py.backends.cuda.runtime import cache, compiler
 pytest.importorskip("cuda.bindings.nvrtc")
 
 SOURCE = passes.reduce_kernel(packed_problem(1, 8, 8, 1, "f32"), H100).source
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUTLASS_PY_CACHE_DIR", str(tmp_path))
+    return tmp_path
 
 
 @pytest.fixture
@@ -84,3 +95,54 @@ def test_the_key_covers_sources_headers_options_and_version(monkeypatch):
 def test_a_compile_error_carries_the_log():
     with pytest.raises(RuntimeError, match=r"(?s)reduce\.cu for sm_90a.*no such luck"):
         compiler.compile_source(SOURCE._replace(header="#error no such luck\n"))
+
+
+def test_a_read_only_cache_is_still_read(folder, monkeypatch, caplog):
+    def refuse(**_):
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+
+    cache.write("old", b"code")
+    monkeypatch.setattr(tempfile, "mkstemp", refuse)
+    cache.write("new", b"code")
+    assert (cache.read("old"), cache.read("new")) == (b"code", None)
+    assert os.strerror(errno.EROFS) in caplog.text
+
+
+FULL_DISK = """
+    import resource, sys
+    from cutlass_py.backends.cuda.runtime import cache
+
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+    if sys.argv[1] == "cupy":
+        import cupy, numpy, cutlass_py
+
+        ones = cupy.asarray(numpy.ones((64, 64), "float16"))
+        assert (cutlass_py.matmul(ones, ones).get() == 64).all()
+    cache.write("key", bytes(5000))
+    print(cache.read("key"))
+"""
+
+
+@on(NUMPY, CUPY)
+def test_a_full_disk_leaves_no_part_of_a_file(library, folder):
+    assert output(start(FULL_DISK, library, PYTHONDONTWRITEBYTECODE=1)) == "None"
+    assert list(folder.iterdir()) == []
+
+
+def test_what_a_killed_writer_left_is_removed(folder):
+    stale, fresh = folder / "stale.partial", folder / "fresh.partial"
+    stale.touch(), fresh.touch()
+    os.utime(stale, (0, 0))
+    cache.write("key", b"code")
+    assert (stale.exists(), fresh.exists()) == (False, True)
+
+
+def test_a_kernel_that_another_user_could_have_written_is_not_loaded(folder, monkeypatch):
+    cache.write("key", b"code")
+    (file,) = cache.entries()
+    file.chmod(0o606)
+    assert cache.read("key") is None
+    file.chmod(0o644)
+    assert cache.read("key") == b"code"
+    monkeypatch.setattr(os, "geteuid", lambda: file.stat().st_uid + 1)
+    assert cache.read("key") == (b"code" if file.stat().st_uid == 0 else None)

@@ -1,10 +1,5 @@
-"""Threads, streams, freed arrays, exhausted memory, failing disks and long runs."""
+"""Threads, streams, freed arrays, exhausted memory and long runs."""
 
-import enum
-import errno
-import json
-import os
-import tempfile
 import threading
 import time
 import weakref
@@ -15,15 +10,9 @@ import pytest
 
 import cutlass_py as cutlass
 from conformance.support.libraries import CUPY, NUMPY, TORCH_CUDA, on, on_gpu_libraries
-from conformance.support.problems import packed_problem
 from conformance.support.processes import output, start
 from conformance.support.products import assert_equal
-from conformance.tests.matmul.test_plans import SCRATCH, handle, new_stream
-from cutlass_py.backends.cuda import tuning
-from cutlass_py.backends.cuda.common import codegen
-from cutlass_py.backends.cuda.common.gpu import H100
-from cutlass_py.backends.cuda.planning import selection
-from cutlass_py.backends.cuda.runtime import cache
+from conformance.support.streams import SCRATCH, handle, new_stream
 from cutlass_py.gemm.device import Gemm
 from cutlass_py.layout import RowMajor
 
@@ -171,106 +160,3 @@ def test_100_000_calls_over_10_000_shapes_leak_nothing(library):
     )
     assert host_at_end - host < 8 << 20
     assert device_at_end - device < 1 << 20
-
-
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("CUTLASS_PY_CACHE_DIR", str(tmp_path))
-    return tmp_path
-
-
-def test_a_read_only_cache_is_still_read(folder, monkeypatch, caplog):
-    def refuse(**_):
-        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
-
-    cache.write("old", b"code")
-    monkeypatch.setattr(tempfile, "mkstemp", refuse)
-    cache.write("new", b"code")
-    assert (cache.read("old"), cache.read("new")) == (b"code", None)
-    assert os.strerror(errno.EROFS) in caplog.text
-
-
-FULL_DISK = """
-    import resource, sys
-    from cutlass_py.backends.cuda.runtime import cache
-
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-    if sys.argv[1] == "cupy":
-        import cupy, numpy, cutlass_py
-
-        ones = cupy.asarray(numpy.ones((64, 64), "float16"))
-        assert (cutlass_py.matmul(ones, ones).get() == 64).all()
-    cache.write("key", bytes(5000))
-    print(cache.read("key"))
-"""
-
-
-@on(NUMPY, CUPY)
-def test_a_full_disk_leaves_no_part_of_a_file(library, folder):
-    assert output(start(FULL_DISK, library, PYTHONDONTWRITEBYTECODE=1)) == "None"
-    assert list(folder.iterdir()) == []
-
-
-def test_what_a_killed_writer_left_is_removed(folder):
-    stale, fresh = folder / "stale.partial", folder / "fresh.partial"
-    stale.touch(), fresh.touch()
-    os.utime(stale, (0, 0))
-    cache.write("key", b"code")
-    assert (stale.exists(), fresh.exists()) == (False, True)
-
-
-def test_a_kernel_that_another_user_could_have_written_is_not_loaded(folder, monkeypatch):
-    cache.write("key", b"code")
-    (file,) = cache.entries()
-    file.chmod(0o606)
-    assert cache.read("key") is None
-    file.chmod(0o644)
-    assert cache.read("key") == b"code"
-    monkeypatch.setattr(os, "geteuid", lambda: file.stat().st_uid + 1)
-    assert cache.read("key") == (b"code" if file.stat().st_uid == 0 else None)
-
-
-def test_the_tuning_file_is_private_json_that_forgets_its_oldest_entries(folder, monkeypatch):
-    monkeypatch.setattr(tuning, "MAX_ENTRIES", 3)
-    problems = [packed_problem(1, 64, 64, 8 * k, "f32") for k in range(1, 5)]
-    for i in (0, 1, 2, 0, 3):
-        tuning.store(problems[i], H100, selection.choose(problems[i], H100))
-    assert [tuning.lookup(problem, H100) is not None for problem in problems] == [True, False, True, True]
-    assert json.loads(tuning.path().read_text())["version"] == 1
-    assert tuning.path().stat().st_mode & 0o777 == 0o600
-
-
-@on(CUPY)
-@pytest.mark.parametrize("text", ['{"version": 99}', '{"version": 1, "cards": {"'])
-def test_matmul_runs_beside_a_newer_or_damaged_tuning_file(library, folder, text, caplog):
-    tuning.path().write_text(text)
-    ones = full(library, (64, 64), 1)
-    plan = cutlass.MatmulPlan(ones, ones)
-    assert_equal(library, plan(ones, ones), np.full((64, 64), 64))
-    assert "without tuning" in caplog.text
-    with pytest.raises(ValueError, match="tuning file"):
-        plan.autotune()
-    assert tuning.path().read_text() == text
-
-
-def test_no_name_of_a_user_reaches_the_cuda_source():
-    def function(x, intruder):
-        """intruder"""
-        return x * intruder + 0.123456
-
-    function.__name__ = function.__qualname__ = "intruder"
-    # Such an enumerator equals "sigmoid", but formats as its own name.
-    activation = enum.Enum("intruder", {"intruder": "sigmoid"}, type=str).intruder
-    a = np.ones((8, 8), np.float32)
-    options = {"activation": activation, "epilogue": function, "epilogue_inputs": (a,), "alpha": 2, "bias": a}
-    header = codegen.problem_header(cutlass.MatmulPlan(a, a, a, **options)._problem)
-    assert "op::sigmoid(" in header and "intruder" not in header and "123456" not in header
-
-
-def test_an_endless_epilogue_is_refused_at_its_limit():
-    def endless(x):
-        while True:
-            x = x * x + x
-
-    with pytest.raises(ValueError, match="more than 256 operations"):
-        cutlass.matmul(np.ones((2, 2)), np.ones((2, 2)), epilogue=endless)
