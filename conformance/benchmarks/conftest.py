@@ -81,16 +81,11 @@ def plans(request, gpu):
 @pytest.fixture
 def race_cublas(plans, compare, result):
     """Times `matmul` against cuBLAS on one row."""
-    from cutlass_py.backends.problem import UnsupportedError
-
     from .contenders import OURS, ours, race
 
     def race_cublas(row):
         result.update(row._asdict())
-        try:
-            result["kernel"] = plans[row].result().description.name
-        except (TypeError, UnsupportedError) as refusal:
-            pytest.skip(str(refusal))
+        result["kernel"] = plans[row].result().description.name
         compare(race(row, {OURS: ours(row)}))
         microseconds = result["ours_us"]
         result.update(tflops=row.flops / microseconds / 1e6, tb_per_s=row.bytes / microseconds / 1e6)

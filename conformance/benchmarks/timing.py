@@ -5,6 +5,8 @@ import math
 import statistics
 import time
 
+from cutlass_py.backends.cuda.runtime import timing
+
 ROTATED_BYTES = 200e6  # Four times an H100's L2.
 GRAPH_MICROSECONDS = 4000
 ROUNDS = 11
@@ -30,22 +32,16 @@ def sample_on_gpu(contenders, input_sets, rounds=ROUNDS):
     torch.cuda.synchronize()
     with torch.cuda.stream(_capture_stream()):
         graphs = {name: _long_graph(call, input_sets) for name, call in contenders.items()}
-        # Nothing waits until the end, so the GPU never idles inside a timed interval.
-        for name in _turns(contenders, math.ceil(WARM_UP_REPLAYS / len(contenders))):
-            graphs[name][0].replay()
-        replays = [(name, _replay(graphs[name][0])) for name in _turns(contenders, rounds)]
-    torch.cuda.synchronize()
-
-    samples = {name: [] for name in contenders}
-    for name, microseconds in replays:
-        samples[name].append(microseconds() / graphs[name][1])
-    return samples
+        replays = {name: graph.replay for name, (graph, _) in graphs.items()}
+        warm_ups = math.ceil(WARM_UP_REPLAYS / len(contenders))
+        times = timing.in_turns(replays, _capture_stream().cuda_stream, rounds, warm_ups)
+    return {name: [time / calls for time in times[name]] for name, (_, calls) in graphs.items()}
 
 
 def sample_on_host(contenders, input_sets, rounds=ROUNDS, settle=lambda: None):
     """Microseconds until one call returns, in each round. `settle` runs untimed between turns."""
     samples = {name: [] for name in contenders}
-    for name in _turns(contenders, rounds):
+    for name in [*contenders] * rounds:
         call = contenders[name]
         settle()
         start = time.perf_counter()
@@ -54,10 +50,6 @@ def sample_on_host(contenders, input_sets, rounds=ROUNDS, settle=lambda: None):
         samples[name].append((time.perf_counter() - start) * 1e6 / len(input_sets))
     settle()
     return samples
-
-
-def _turns(names, rounds):
-    return [name for _ in range(rounds) for name in names]
 
 
 @functools.cache
@@ -71,8 +63,8 @@ def _long_graph(call, input_sets):
     """A graph of whole passes over `input_sets` that takes about 4 ms, and its number of calls."""
     call(input_sets[0])  # Compiling, loading and cuBLAS's workspace cannot happen in a capture.
     one_pass = _capture(call, input_sets)
-    one_pass.replay()
-    passes = round(GRAPH_MICROSECONDS / _replay(one_pass)())
+    _, microseconds = timing.microseconds([one_pass.replay] * 2, _capture_stream().cuda_stream)
+    passes = round(GRAPH_MICROSECONDS / microseconds)
     if passes <= 1:
         return one_pass, len(input_sets)
     return _capture(call, list(input_sets) * passes), len(input_sets) * passes
@@ -90,19 +82,3 @@ def _capture(call, input_sets):
     finally:
         graph.capture_end()
     return graph
-
-
-def _replay(graph):
-    """Start `graph`, and return a function that waits for it and gives its microseconds."""
-    import torch
-
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    start.record()
-    graph.replay()
-    end.record()
-
-    def microseconds():
-        end.synchronize()
-        return start.elapsed_time(end) * 1e3
-
-    return microseconds

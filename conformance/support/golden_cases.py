@@ -6,9 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from conformance.harness import golden
-from cutlass_py import (
-    Status,
-)
+from cutlass_py import Status
 
 from .spelling import from_cpp
 

@@ -21,13 +21,17 @@ class Plan(Protocol):
     ) -> None:
         """Compute the output, asynchronously on a GPU.
 
-        `addresses` are those of A, B, D and each source; the caller has checked that the memory is
-        there. Scratch comes from `library`'s pool, and `stream` defaults to its current one.
+        `addresses` are in the order of `Problem.operands`, and then that of any workspace; the caller has
+        checked that the memory is there. Scratch comes from `library`'s pool, and `stream` defaults to
+        its current one.
         """
 
 
-def make_plan(problem: Problem, device: int, config: KernelConfig | None = None) -> Plan:
-    """Plan `problem` on `device`, with `config` or the kernel that suits it. Raises `UnsupportedError`."""
+def make_plan(problem: Problem, device: int, config: KernelConfig | None = None, workspace: int = 0) -> Plan:
+    """Plan `problem` on `device`, with `config` or the kernel that suits it. Raises `UnsupportedError`.
+
+    `workspace` is the bytes that the caller will lend a GPU for split-K's partial sums.
+    """
     if device == CPU:
         from .cpu import CpuPlan
 
@@ -35,4 +39,4 @@ def make_plan(problem: Problem, device: int, config: KernelConfig | None = None)
 
     from .cuda.plan import CudaPlan
 
-    return CudaPlan(problem, device, config)
+    return CudaPlan(problem, device, config, workspace)

@@ -10,13 +10,9 @@ from ..core.descriptions import (
 )
 from ..core.elements import ElementType
 from ..core.type_ids import NUMERIC_TYPE_IDS, GemmKind, LayoutTypeID, OpcodeClassID, OperationKind, SplitKMode
+from .cuda.families import family_of
 from .problem import KernelConfig, Operand, Problem
 
-_OPCODE_CLASSES = {
-    "wgmma": OpcodeClassID.kTensorOp,
-    "mma": OpcodeClassID.kTensorOp,
-    "wmma": OpcodeClassID.kWmmaTensorOp,
-}
 _LAYOUT_LETTERS = {LayoutTypeID.kRowMajor: "t", LayoutTypeID.kColumnMajor: "n", LayoutTypeID.kUnknown: "s"}
 
 
@@ -61,18 +57,13 @@ def describe_tile(sums: ElementType, config: KernelConfig | None) -> TileDescrip
         return TileDescription(
             math_instruction=MathInstructionDescription((1, 1, 1), accumulator, OpcodeClassID.kSimt)
         )
-    warps_m, warps_n, warps_k = (
-        max(1, tile // warp) for tile, warp in zip(config.tile, config.warp, strict=True)
-    )
-    is_hopper = config.family == "wgmma"
-    opcode_class = _OPCODE_CLASSES.get(config.family, OpcodeClassID.kSimt)
+    family = family_of(config)
     return TileDescription(
         tuple(config.tile),
         config.stages,
-        # A warpgroup's four warps lie along M.
-        (4 * warps_m if is_hopper else warps_m, warps_n, warps_k),
-        MathInstructionDescription(tuple(config.instruction), accumulator, opcode_class),
-        *((90, 90) if is_hopper else (75, 1024)),
+        tuple(family.warps(config)),
+        MathInstructionDescription(tuple(config.instruction), accumulator, family.opcode_class),
+        *family.capabilities,
         cluster_shape=(*config.cluster, 1),
     )
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ..core.elements import ElementType
 from .expression import Epilogue
@@ -30,9 +31,9 @@ class Encoding(NamedTuple):
     """Rows, and columns, that interleave. They are neighbours in memory, and a stride separates groups."""
     conjugate: bool = False
     imaginary: int | None = None
-    """If the parts lie in separate planes: from the real to the imaginary. Strides then count parts too."""
+    """For planar complex, the distance from a real part to its imaginary part. Strides count parts too."""
     listing: Literal["", "addresses", "strides"] = ""
-    """On a GPU, what a table at its address gives for each matrix: the address, or the stride too."""
+    """If set, the operand is a pointer array: a table of each matrix's address, or address and stride."""
 
     def transposed(self) -> Encoding:
         return self if self is PLAIN else self._replace(groups=(self.groups[1], self.groups[0]))
@@ -69,6 +70,18 @@ class Operand(NamedTuple):
         return batch[0] if self.strides[0] else 1, batch[1] if self.strides[1] else 1
 
 
+def source_name(slot: int) -> str:
+    """The name of the operand that the expression ``source(slot)`` reads."""
+    return f"source{slot}"
+
+
+def operand_fields(operands: Mapping[str, Operand]) -> dict[str, Any]:
+    """The fields of a `Problem` that has `operands`, which are named as `Problem.operands` names them."""
+    rest = dict(operands)
+    fields: dict[str, Any] = {name: rest.pop(name) for name in "abd"}
+    return fields | {"sources": tuple(rest[source_name(slot)] for slot in range(len(rest)))}
+
+
 @dataclass(frozen=True)
 class Problem:
     """``d = epilogue(a @ b, sources)`` for each batch; `a` is m by k, `b` is k by n, the rest m by n."""
@@ -89,10 +102,19 @@ class Problem:
     """Whether integer sums wrap, stick at the accumulator's limits, or count the bits that differ."""
     batch_invariant: bool = False
     """Whether only kernels that add in the one modelled order may run."""
-    tile_order: TileOrder = "bands"
-    """What an operator's swizzle asks for. It applies to the kernel's product, transposed or not."""
-    workspace: int = 0
-    """Bytes that the caller lends a GPU for split-K's partial sums. Their address follows the sources'."""
+
+    def operands(self) -> Iterator[tuple[str, Operand, tuple[int, int]]]:
+        """Each operand's name, layout, and rows and columns. A plan takes addresses in this order."""
+        m, n, k = self.m, self.n, self.k
+        yield "a", self.a, (m, k)
+        yield "b", self.b, (k, n)
+        yield "d", self.d, (m, n)
+        for slot, source in enumerate(self.sources):
+            yield source_name(slot), source, (m, n)
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name, _, _ in self.operands()]
 
     @property
     def may_saturate(self) -> bool:
@@ -103,6 +125,11 @@ class Problem:
     @property
     def batch_count(self) -> int:
         return self.batch[0] * self.batch[1]
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether there is no output to write."""
+        return 0 in (self.m, self.n, self.batch_count)
 
     def normalized(self) -> Problem:
         """The same problem, with every operand `Operand.normalized`."""
@@ -137,14 +164,12 @@ class Mnk(NamedTuple):
         return f"{self.m}x{self.n}x{self.k}"
 
 
-Family = Literal["wgmma", "mma", "wmma", "simt", "small"]
-
-
 @dataclass(frozen=True)
 class KernelConfig:
     """How a kernel divides a problem: chosen for the shape, or given by template arguments."""
 
-    family: Family
+    family: str
+    """A name in `cuda.families.FAMILIES`."""
     tile: Mnk
     """One block's share of the output, and its step over K."""
     warp: Mnk
@@ -164,6 +189,8 @@ class KernelConfig:
     """Whether two `wgmma` warpgroups take alternate tiles, each hiding the other's epilogue."""
     transposed: bool = False
     """Whether the kernel computes the output's transpose. The shapes above are then of that product."""
+    tile_order: TileOrder = "bands"
+    """What an operator's swizzle asks for. It applies to the kernel's product, transposed or not."""
 
 
 class UnsupportedError(ValueError):

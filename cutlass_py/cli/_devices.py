@@ -18,6 +18,7 @@ import numpy as np
 import typer
 
 from ..backends.cuda.common.gpu import Gpu
+from ..backends.cuda.runtime import driver, timing
 from ..core.arrays import CPU, LibraryName
 
 _CALLS_IN_A_GRAPH = 256
@@ -78,8 +79,6 @@ class CudaDevice(Device):
     def __init__(self, number: int) -> None:
         import cupy
 
-        from ..backends.cuda.runtime import driver
-
         if number >= (count := cupy.cuda.runtime.getDeviceCount()):
             raise ValueError(f"there is no GPU {number}; the last is {count - 1}")
         self.arrays, self.host, self.number, self.gpu = cupy, Device(), number, driver.gpu(number)
@@ -103,16 +102,9 @@ class CudaDevice(Device):
         self._stream.synchronize()
 
     def seconds(self, turns: Sequence[Turn], in_graph: bool) -> list[float]:
-        cuda = self.arrays.cuda
         works = [self._captured(turn) if in_graph else turn.take for turn in turns]
-        events = [cuda.Event() for _ in range(len(turns) + 1)]
-        events[0].record()
-        # Nothing waits until the end, so the GPU does not idle between turns.
-        for work, event in zip(works, events[1:], strict=True):
-            work()
-            event.record()
-        self.wait()
-        return [cuda.get_elapsed_time(start, end) / 1e3 for start, end in itertools.pairwise(events)]
+        with driver.on_device(self.number):
+            return [time / 1e6 for time in timing.microseconds(works, self._stream.ptr)]
 
     def _captured(self, turn: Turn) -> Callable[[], None]:
         """A function that takes the turn by replaying graphs."""

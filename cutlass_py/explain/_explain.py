@@ -11,11 +11,10 @@ from ..core.descriptions import MathInstructionDescription
 from ..core.overloads import integer
 from ..core.template import Object
 from ..epilogue.warp import TileIteratorWmmaTensorOp
-from ..gemm.device._kernel import kernel_config
 from ..gemm.device._launcher import Launcher
 from ..gemm.device._operator import DeviceOperator
-from ..gemm.device._work import typical_problem
 from ..linalg import MatmulPlan
+from ..operators.job import typical_problem
 from . import _tiles
 from ._instructions import InstructionExplanation, explain_instruction
 from ._kernels import KernelExplanation, explain_operator, explain_plan
@@ -77,11 +76,11 @@ def _explain_kernel(
         call = kind._planned
         return explain_plan(call.problem, None if capability else call.config, _gpu(call.device, capability))
     if isinstance(subject, Launcher) and subject._ready:
-        work, plan, _ = subject._ready
-        config = work.config if capability else plan.config or work.config
-        return explain_operator(work.problem, config, _gpu(work.device, capability), has_sizes=True)
+        job, plan = subject._ready.job, subject._ready.plan
+        config = job.config if capability else plan.config or job.config
+        return explain_operator(job.problem, config, _gpu(job.device, capability), has_sizes=True)
     return explain_operator(
-        typical_problem(kind), kernel_config(kind), _gpu(CPU, capability), has_sizes=False
+        typical_problem(kind._signature), kind._signature.config, _gpu(CPU, capability), has_sizes=False
     )
 
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from ..backends.cuda.common.gpu import Gpu
 from ..backends.cuda.common.scheduler import tile_count
+from ..backends.cuda.families import family_of
 from ..backends.cuda.planning import selection
-from ..backends.cuda.planning.route import Route, Step
+from ..backends.cuda.planning.route import Route
 from ..backends.describe import kernel_name
 from ..backends.problem import KernelConfig, Problem, UnsupportedError
 from ._explanation import Explanation, counted
@@ -16,14 +17,6 @@ from ._svg import PALETTE, WIDTH, Figure
 
 _SHOWN_CANDIDATES = 6
 _GAP = 6
-
-_FAMILIES = {
-    "wgmma": "One thread fetches tiles by TMA while warpgroups multiply them on Hopper's tensor cores.",
-    "mma": "Warps load tiles through shared memory, and multiply them on tensor cores by mma.sync.",
-    "wmma": "Warps multiply on tensor cores through the WMMA API, and write through its tile iterator.",
-    "simt": "Each thread multiplies its own block of the tile, on the ordinary cores.",
-    "small": "Blocks take whole matrices or whole rows, so that memory moves in long runs.",
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +55,7 @@ class KernelExplanation(Explanation):
         figure.heading(self._subject)
         for text in self._facts:
             figure.paragraph(text)
-        if self._config.family != "small":
+        if family_of(self._config).is_tiled:
             self._draw_tile(figure)
         figure.heading("Why")
         for reason in self.reasons:
@@ -73,7 +66,7 @@ class KernelExplanation(Explanation):
 
     def _draw_tile(self, figure: Figure) -> None:
         tile, warp, stages = self._config.tile, self._config.warp, self.stages
-        unit, depth = _unit(self._config), stages * tile.k
+        unit, depth = family_of(self._config).worker, stages * tile.k
         figure.heading("One block, to scale")
         figure.paragraph(
             f"Left and above are the stages of A and B in shared memory. The {unit}s multiply the strong "
@@ -139,18 +132,19 @@ def _explain(
 ) -> KernelExplanation:
     sizes = f"{problem.batch_count:,} x ({problem.m} x {problem.n} x {problem.k})"
     subject = f"{sizes if has_sizes else 'An operator'} on the {gpu.name}"
-    facts = [_FAMILIES[config.family]] + [_tiling(config)] * (config.family != "small")
+    family = family_of(config)
+    facts = [family.summary] + [_tiling(config)] * family.is_tiled
     shared_bytes = waves = None
     try:
-        if 0 in (problem.m, problem.n, problem.k, problem.batch_count):
+        if problem.is_empty or not problem.k:
             raise UnsupportedError("there is nothing to multiply")
         selection.check(problem, config, gpu)
     except UnsupportedError as refusal:
         reasons.append(f"It does not run there: {refusal}.")
     else:
         route = Route(problem.normalized(), config)
-        launches = route.kernels(gpu)
-        [(step, kernel)] = [launch for launch in launches if launch[0].config]
+        step = route.product
+        kernel = step.kernel(gpu)
         shared_bytes = kernel.shared_bytes
         facts.append(
             f"A block has {kernel.threads} threads and {shared_bytes / 1024:.3g} KiB of dynamic shared "
@@ -158,10 +152,10 @@ def _explain(
         )
         if has_sizes:
             tiles = tile_count(step.problem, *config.tile[:2]) * config.split_k
-            tiles = kernel.blocks if config.family == "small" else tiles
+            tiles = tiles if family.is_tiled else kernel.blocks
             waves = tiles / gpu.processors
             facts.append(_waves(tiles, step.problem, config, gpu))
-            reasons += _detours(config, [step for step, _ in launches], route.scratch_bytes)
+            reasons += _detours(config, route)
     name = kernel_name(problem, config)
     figures = name, gpu.name, config.tile, config.stages, shared_bytes, waves
     return KernelExplanation(*figures, tuple(reasons), candidates, config, subject, tuple(facts))
@@ -171,7 +165,7 @@ def _tiling(config: KernelConfig) -> str:
     tile, warp, instruction = config.tile, config.warp, config.instruction
     text = (
         f"The tile is {tile}, in {counted(config.stages, 'stage')}. "
-        f"A {_unit(config)} takes {warp}, by instructions of {instruction}."
+        f"A {family_of(config).worker} takes {warp}, by instructions of {instruction}."
     )
     if config.cluster != (1, 1):
         text += " Clusters of {}x{} blocks share their loads.".format(*config.cluster)
@@ -189,29 +183,25 @@ def _waves(tiles: int, problem: Problem, config: KernelConfig, gpu: Gpu) -> str:
     padding = 1 - problem.m * problem.n * problem.batch_count * config.split_k / tiles / math.prod(
         config.tile[:2]
     )
-    if config.family != "small" and padding >= 0.005:
+    if family_of(config).is_tiled and padding >= 0.005:
         text += f" {padding:.0%} of the tiles' area lies past the output's edges."
     return text
 
 
-def _detours(config: KernelConfig, steps: list[Step], scratch_bytes: int) -> list[str]:
+def _detours(config: KernelConfig, route: Route) -> list[str]:
     """What happens besides one plain launch."""
-    packs = [bool(step.config) for step in steps].index(True)
+    packs, scratch_bytes = route.steps.index(route.product), route.scratch.bytes
     notes = {
         "It computes the output's transpose, with the operands exchanged; the shapes are of that product.": (
             config.transposed
         ),
-        f"{'Both operands are' if packs == 2 else 'One operand is'} first copied into a layout "
+        f"{'Both operands are' if packs > 1 else 'One operand is'} first copied into a layout "
         "that the kernel can load; the estimate includes that.": packs,
         f"K is split {config.split_k} ways to fill the multiprocessors. A second kernel adds the partial "
         "sums in a fixed order, and applies the epilogue once.": config.split_k > 1,
         f"That takes {scratch_bytes / 1e6:.3g} MB of scratch memory.": scratch_bytes,
     }
     return [note for note, applies in notes.items() if applies]
-
-
-def _unit(config: KernelConfig) -> str:
-    return "warpgroup" if config.family == "wgmma" else "warp"
 
 
 def _short(name: str) -> str:

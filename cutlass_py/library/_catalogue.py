@@ -8,38 +8,38 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..backends.cuda.common.family import whole_bytes
 from ..backends.cuda.common.gpu import TYPICAL_GPUS
-from ..backends.cuda.planning import recode
-from ..backends.cuda.planning.route import family
+from ..backends.cuda.families import FAMILIES
 from ..backends.expression import ACCUMULATOR, Epilogue
-from ..backends.problem import Family, KernelConfig, Mnk, Operand, Problem
+from ..backends.problem import KernelConfig, Mnk, Operand, Problem
 from ..core import elements as e
 from ..core.elements import ElementType
-from ..core.type_ids import GemmKind
-from ._recipe import Recipe, Types
+from ..core.type_ids import GemmKind, OpcodeClassID
+from ._listing import Elements, Listing
 
 _SIDE = 1 << 14
 _STRIDED = GemmKind.kGemm, GemmKind.kBatched
 _PLANAR = GemmKind.kPlanarComplex, GemmKind.kPlanarComplexBatched
 
 
-def _own(element: ElementType) -> Types:
-    return Types(element, element, element)
+def _own(element: ElementType) -> Elements:
+    return Elements(element, element, element)
 
 
-_F16 = Types(e.half_t, e.float32, e.float32), Types(e.half_t, e.float32, e.half_t)
-_BF16 = Types(e.bfloat16_t, e.float32, e.float32), Types(e.bfloat16_t, e.float32, e.bfloat16_t)
-_TF32 = Types(e.tfloat32_t, e.float32, e.float32)
+_F16 = Elements(e.half_t, e.float32, e.float32), Elements(e.half_t, e.float32, e.half_t)
+_BF16 = Elements(e.bfloat16_t, e.float32, e.float32), Elements(e.bfloat16_t, e.float32, e.bfloat16_t)
+_TF32 = Elements(e.tfloat32_t, e.float32, e.float32)
 _S8, _U8, _S4, _U4, _B1 = (
-    Types(element, e.int32_t, e.int32_t)
+    Elements(element, e.int32_t, e.int32_t)
     for element in (e.int8_t, e.uint8_t, e.int4b_t, e.uint4b_t, e.uint1b_t)
 )
 
 
 class _Group(NamedTuple):
-    family: Family
+    family: str
     capability: int
-    types: tuple[Types, ...]
+    types: tuple[Elements, ...]
     tiles: int
     """How many of the family's candidates, largest first, to list."""
     given: tuple[KernelConfig, ...] = ()
@@ -62,50 +62,55 @@ _GROUPS = (
     _Group("mma", 75, (*_F16, _own(e.half_t)), 1, _TURING),
     _Group("mma", 75, (_S8, _S4, _U4, _B1), 1),
     _Group("mma", 80, _F16, 3, _AMPERE),
-    _Group("mma", 80, (*_BF16, _TF32, _S8, _U8, Types(e.int8_t, e.int32_t, e.int8_t)), 3),
+    _Group("mma", 80, (*_BF16, _TF32, _S8, _U8, Elements(e.int8_t, e.int32_t, e.int8_t)), 3),
     _Group("mma", 80, (_own(e.float64), _own(e.complex128)), 2),
-    _Group("wgmma", 90, (*_F16, *_BF16, _TF32, _S8, Types(e.float_e4m3_t, e.float32, e.bfloat16_t)), 8),
+    _Group("wgmma", 90, (*_F16, *_BF16, _TF32, _S8, Elements(e.float_e4m3_t, e.float32, e.bfloat16_t)), 8),
 )
 
 
 @functools.cache
-def recipes() -> tuple[Recipe, ...]:
+def listings() -> tuple[Listing, ...]:
     """Nothing is compiled, and no GPU is asked."""
     return tuple(
-        recipe
+        listing
         for group in _GROUPS
         for types in group.types
         for layouts in map("".join, itertools.product("nt", repeat=3))
-        for recipe in _variants(group, types, layouts)
+        for listing in _variants(group, types, layouts)
     )
 
 
-def _variants(group: _Group, types: Types, layouts: str) -> Iterator[Recipe]:
+def _variants(group: _Group, types: Elements, layouts: str) -> Iterator[Listing]:
     # A column-major output exchanges the factors, and transposes each.
     exchanged = layouts[1::-1].translate(str.maketrans("nt", "tn"))
     read = layouts[:2] if layouts[2] == "t" else exchanged
     # Conjugated and planar factors are unpacked along K, which takes the most shared memory.
     configs = _configs(group, types, "tn" if types.factor.kind == "complex" else read)
-    vector = 128 // types.factor.bits if group.family != "simt" else configs[0].instruction.k
-    plain = [Recipe(GemmKind.kGemm, types, layouts, x, vector, group.capability) for x in configs]
+    family = FAMILIES[group.family]
+    vector = (
+        configs[0].instruction.k if family.opcode_class is OpcodeClassID.kSimt else 128 // types.factor.bits
+    )
+    plain = [Listing(GemmKind.kGemm, types, layouts, x, vector, group.capability) for x in configs]
     first = plain[len(group.given) if group.tiles else 0]
 
-    if group.family == "mma" and group.capability == 80 and types.factor.bits == 16:
+    if group.capability == 80 and types.factor.bits == 16:
         plain.append(first._replace(alignment=1))
     if types.factor.kind == "complex":
         a, b = ((letter, "c" if letter == "n" else "h") for letter in layouts[:2])
         plain += [first._replace(layouts=x + y + layouts[2]) for x, y in itertools.product(a, b)][1:]
         yield from (first._replace(kind=kind) for kind in _PLANAR)
-    yield from (recipe._replace(kind=kind) for kind in _STRIDED for recipe in plain)
-    # TMA and the unpacking pass take one address for a whole batch.
-    if group.family in ("simt", "mma") and types.factor.bits >= 8:
-        yield from (recipe._replace(kind=GemmKind.kArray) for recipe in plain if {*recipe.layouts} <= {*"nt"})
+    yield from (listing._replace(kind=kind) for kind in _STRIDED for listing in plain)
+    # The unpacking pass takes one address for a whole batch.
+    if family.takes_pointer_arrays and types.factor.bits >= 8:
+        yield from (
+            listing._replace(kind=GemmKind.kArray) for listing in plain if {*listing.layouts} <= {*"nt"}
+        )
 
 
 @functools.cache
-def _configs(group: _Group, types: Types, layouts: str) -> list[KernelConfig]:
+def _configs(group: _Group, types: Elements, layouts: str) -> list[KernelConfig]:
     """For A and B of `layouts`, and a row-major output."""
-    factor = recode.readable(types.factor)
+    factor = whole_bytes(types.factor)
     a, b = (Operand(factor, (0, 0, _SIDE, 1) if letter == "t" else (0, 0, 1, _SIDE)) for letter in layouts)
     d, c = (Operand(types.output, (0, 0, _SIDE, 1)),) * 2
     epilogue = Epilogue(ACCUMULATOR, types.compute)
@@ -114,7 +119,7 @@ def _configs(group: _Group, types: Types, layouts: str) -> list[KernelConfig]:
     gpu = TYPICAL_GPUS[86 if group.capability == 80 else group.capability]
 
     by_name: dict[object, KernelConfig] = {}
-    for config in family(group.family).candidates(problem, gpu):
+    for config in FAMILIES[group.family].candidates(problem, gpu):
         is_usual = config.tile.m.bit_count() == config.tile.n.bit_count() == 1 and config.cluster[1] == 1
         if is_usual and config.split_k == 1:
             by_name.setdefault(dataclasses.replace(config, warp=config.tile), config)

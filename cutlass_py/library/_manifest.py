@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ..core.overloads import integer
 from ..core.status import Status
-from ._catalogue import recipes
+from ._catalogue import listings
 from ._operation import ListedOperation, Operation
 
 OperationVector = list[Operation]
@@ -24,7 +24,7 @@ class Manifest:
 
     def initialize(self) -> Status:
         """Replace its operations with the package's kernels, for every GPU."""
-        self._operations[:] = map(ListedOperation, recipes())
+        self._operations[:] = map(ListedOperation, listings())
         return Status.kSuccess
 
     def reserve(self, operation_count: int) -> None:

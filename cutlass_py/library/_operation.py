@@ -16,12 +16,13 @@ from ..core.descriptions import OperationDescription
 from ..core.pointer import as_pointer
 from ..core.status import Status
 from ..core.type_ids import GemmKind, ScalarPointerMode
-from ..gemm.device._launch import Ready, check, prepare, report, with_workspace
-from ..gemm.device._validation import Refusal
-from ..gemm.device._work import Place, Work, check_shapes, check_sizes, restate
+from ..operators.checks import Refusal, check_overlaps, check_shapes, check_sizes, common_device
+from ..operators.job import Job, validate
+from ..operators.prepare import Ready, check, prepare, report
+from ..operators.request import Place, Request
 from . import _pointer_array
-from ._recipe import Recipe
-from ._shape import Shape, check_kind, decode, encoded_size, first_of, shape_of
+from ._dimensions import Dimensions, check_kind, decode, dimensions_of, encoded_size, first_of
+from ._listing import Listing
 from ._structs import GemmArguments, GemmArrayArguments
 
 
@@ -52,14 +53,14 @@ class Operation:
 
     def get_host_workspace_size(self, configuration: Any) -> int:
         """Bytes of host memory in which `initialize` keeps `configuration`. A ``bytearray`` serves."""
-        return encoded_size(configuration, self._recipe.kind)
+        return encoded_size(configuration, self._listing.kind)
 
     def get_device_workspace_size(self, configuration: Any) -> int:
         """Bytes of scratch memory on the operands' device: an accumulator for each output and slice of K.
 
         It is 0 unless `split_k_slices` exceeds 1.
         """
-        check_kind(configuration, self._recipe.kind)
+        check_kind(configuration, self._listing.kind)
         m, n, _ = configuration.problem_size
         return self._partials_size(m, n, getattr(configuration, "split_k_slices", 1))
 
@@ -77,14 +78,14 @@ class Operation:
                 found = "is read-only" if target.readonly else f"has {len(target)}"
                 raise Refusal(Status.kErrorInvalidProblem, f"host_workspace needs {size} bytes, but {found}")
             target[:size] = bytes(size)
-            shape = shape_of(configuration, self._recipe.kind)
-            self._check_shape(shape)
+            dimensions = dimensions_of(configuration, self._listing.kind)
+            self._check_dimensions(dimensions)
             if device_workspace is None and (needed := self.get_device_workspace_size(configuration)):
                 reason = f"split-K needs a workspace of {needed} bytes, but it is null"
                 raise Refusal(Status.kErrorWorkspaceNull, reason)
         except Refusal as refusal:
-            return report(self._recipe.name(), refusal)
-        target[:size] = shape.encode(self._recipe.name())
+            return report(self._listing.name(), refusal)
+        target[:size] = dimensions.encode(self._listing.name())
         return Status.kSuccess
 
     def run(
@@ -99,27 +100,27 @@ class Operation:
             for ready in self._ready(arguments, bytes(_host_bytes(host_workspace)), device_workspace, stream):
                 ready.run(stream)
         except Refusal as refusal:
-            return report(self._recipe.name(), refusal)
+            return report(self._listing.name(), refusal)
         return Status.kSuccess
 
     @property
-    def _recipe(self) -> Recipe:
+    def _listing(self) -> Listing:
         raise NotImplementedError(f"{type(self).__name__} must override this method of Operation")
 
     @functools.cached_property
     def _description(self) -> OperationDescription:
-        return self._recipe.description()
+        return self._listing.description()
 
     def _partials_size(self, m: int, n: int, slices: int) -> int:
-        return math.prod(max(0, x) for x in (m, n, slices, self._recipe.types.accumulator.size)) * (
+        return math.prod(max(0, x) for x in (m, n, slices, self._listing.types.accumulator.size)) * (
             slices > 1
         )
 
     def _refusal(self, configuration: Any, arguments: Any) -> Refusal | None:
         try:
             self._check_kind(arguments)
-            for work in self._works(shape_of(configuration, self._recipe.kind), arguments):
-                check(work)
+            for job in self._jobs(dimensions_of(configuration, self._listing.kind), arguments):
+                check(job)
         except Refusal as refusal:
             return refusal
         return None
@@ -136,60 +137,60 @@ class Operation:
             if values == earlier_values and _same(objects, earlier_objects):
                 return launches  # type: ignore[no-any-return]
 
-        shape, launches = decode(host, self._recipe.name()), []
-        size = self._partials_size(shape.sizes.m, shape.sizes.n, shape.sizes.split_k_slices)
-        for work in self._works(shape, arguments):
-            ready = prepare(with_workspace(work, workspace, size) if size else work, may_pair=False)
+        dimensions, launches = decode(host, self._listing.name()), []
+        size = self._partials_size(dimensions.sizes.m, dimensions.sizes.n, dimensions.sizes.split_k_slices)
+        for job in self._jobs(dimensions, arguments):
+            ready = prepare(job, workspace, size or None, may_pair=False)
             launches.append(
-                _pointer_array.with_table(ready, stream) if work.problem.d.encoding.listing else ready
+                _pointer_array.with_table(ready, stream) if job.problem.d.encoding.listing else ready
             )
         object.__setattr__(arguments, "_memo", (objects, values, launches))
         return launches
 
-    def _works(self, shape: Shape, arguments: Any) -> list[Work]:
-        recipe, params = self._recipe, self._params(arguments)
-        if recipe.kind is not GemmKind.kArray:
-            places = self._places(shape, 0, [getattr(arguments, name) for name in "ABCD"])
-            return [recipe.applied_to(restate(recipe.operator(), shape.sizes, places, params))]
+    def _jobs(self, dimensions: Dimensions, arguments: Any) -> list[Job]:
+        params = self._params(arguments)
+        if self._listing.kind is not GemmKind.kArray:
+            return [validate(self._request(dimensions, 0, [getattr(arguments, x) for x in "ABCD"], params))]
 
-        check_sizes(shape.sizes)
-        count, one, checker = shape.sizes.batch_count, shape.sizes._replace(batch_count=1), recipe.operator()
+        check_sizes(dimensions.sizes)
+        count = dimensions.sizes.batch_count
+        single = dimensions._replace(sizes=dimensions.sizes._replace(batch_count=1))
         arrays = (
             [None] * count if (values := getattr(arguments, name)) is None else first_of(values, count, name)
             for name in "ABCD"
         )
-        works = [
-            restate(checker, one, self._places(shape, index, pointers), params)
+        jobs = [
+            validate(self._request(single, index, pointers, params))
             for index, pointers in enumerate(zip(*arrays, strict=True))
         ]
-        if not works:
-            return []
-        _pointer_array.check_independent(works)
-        return works if works[0].device == CPU else [recipe.applied_to(_pointer_array.merged(works))]
+        device = common_device(each for job in jobs for each in job.arguments)
+        check_overlaps([job.operands for job in jobs])
+        return jobs if device == CPU else [_pointer_array.merged(jobs)]
 
-    def _places(self, shape: Shape, index: int, pointers: Any) -> list[Place]:
-        recipe, places = self._recipe, []
-        suffix = f"[{index}]" if recipe.kind is GemmKind.kArray else ""
-        for slot, pointer in enumerate(pointers):
-            name = "ABCD"[slot] + suffix
-            element = recipe.stored(recipe.types.factor if slot < 2 else recipe.types.output)
-            imaginary = shape.imaginary_strides[slot] if recipe.is_planar else None
-            distances = shape.leading_dimensions[index][slot], shape.batch_strides[slot], imaginary
-            places.append(Place(name, as_pointer(pointer, element, name), *distances))
-        return places
+    def _request(self, dimensions: Dimensions, index: int, pointers: Any, params: Any = None) -> Request:
+        """`pointers` are to A, B, C and D: in a pointer array, to those of the product `index`."""
+        listing, places = self._listing, {}
+        suffix = f"[{index}]" if listing.kind is GemmKind.kArray else ""
+        for slot, (operand, pointer) in enumerate(zip("ABCD", pointers, strict=True)):
+            name = operand + suffix
+            element = listing.stored(listing.types.factor if operand in "AB" else listing.types.output)
+            imaginary = dimensions.imaginary_strides[slot] if listing.is_planar else None
+            distances = dimensions.leading_dimensions[index][slot], dimensions.batch_strides[slot], imaginary
+            places[operand] = Place(name, as_pointer(pointer, element, name), *distances)
+        return Request(listing.signature(), dimensions.sizes, places, params)
 
-    def _check_shape(self, shape: Shape) -> None:
-        check_sizes(shape.sizes)
-        for index in range(len(shape.leading_dimensions)):
-            check_shapes(self._recipe.operator(), shape.sizes, self._places(shape, index, [None] * 4))
+    def _check_dimensions(self, dimensions: Dimensions) -> None:
+        check_sizes(dimensions.sizes)
+        for index in range(len(dimensions.leading_dimensions)):
+            check_shapes(self._request(dimensions, index, [None] * 4))
 
     def _check_kind(self, arguments: Any) -> None:
-        expected = GemmArrayArguments if self._recipe.kind is GemmKind.kArray else GemmArguments
+        expected = GemmArrayArguments if self._listing.kind is GemmKind.kArray else GemmArguments
         if not isinstance(arguments, expected):
             raise TypeError(f"arguments must be {expected.__name__}, not {type(arguments).__name__}")
 
     def _params(self, arguments: Any) -> Any:
-        mode, Params = arguments.pointer_mode, self._recipe.operator().EpilogueOutputOp.Params
+        mode, Params = arguments.pointer_mode, self._listing.signature().output_op.Params
         if not isinstance(mode, ScalarPointerMode):
             raise TypeError(f"pointer_mode must be a ScalarPointerMode, not {mode!r}")
         if mode is ScalarPointerMode.kInvalid:
@@ -209,7 +210,7 @@ class Operation:
     def _host_scalar(self, value: Any, name: str) -> Any:
         if value is None or isinstance(value, (float, int, numbers.Number, np.generic)):
             return value
-        pointer = as_pointer(value, self._recipe.types.compute, name)
+        pointer = as_pointer(value, self._listing.types.compute, name)
         assert pointer is not None
         if (device := pointer._memory.device) != CPU:
             reason = f"pointer_mode is kHost, but {name} is on {device_name(device)}"
@@ -220,11 +221,11 @@ class Operation:
 
 
 class ListedOperation(Operation):
-    def __init__(self, recipe: Recipe) -> None:
-        self._given = recipe
+    def __init__(self, listing: Listing) -> None:
+        self._given = listing
 
     @property
-    def _recipe(self) -> Recipe:
+    def _listing(self) -> Listing:
         return self._given
 
     def __repr__(self) -> str:

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 from ..backends import Plan, make_plan
 from ..backends.arrays import libraries
-from ..backends.arrays.memory import Region, overlaps, overlaps_itself
+from ..backends.arrays.memory import Region, clobbers, overlaps_itself
 from ..backends.expression import Epilogue, source
-from ..backends.problem import KernelConfig, Operand, Problem, address_alignment
+from ..backends.problem import KernelConfig, Operand, Problem, address_alignment, operand_fields, source_name
 from ..core.arrays import CPU, LibraryName, View, device_name, packed_strides, view
 from ..core.elements import ElementType
 from ._model import ModelPlan
-from ._recipe import Recipe, Scalar
+from ._recipe import Recipe
+from ._scalars import Scalar
 from ._shapes import Geometry, broadcast_strides, geometry, result_shape
 from ._types import resolve_types
 
@@ -40,28 +42,36 @@ class Call:
         _check_placement({**self.inputs, "out": self.out} if self.out else self.inputs)
 
         sources = dict(zip(recipe.names[: recipe.source_count], extras, strict=False))
-        self._types = resolve_types(recipe, a, b, sources, self.out)
+        types = self._types = resolve_types(recipe, a, b, sources, self.out)
         self.shape, self.element = result_shape(a, b), self._types.out
-        self._extra_strides = [
-            broadcast_strides(self.inputs[name], self.shape, name) for name in recipe.names
-        ]
+        strides = [broadcast_strides(inputs[name], self.shape, name) for name in recipe.names]
         packed = packed_strides(self.shape)
         self._fresh = View(0, self.shape, packed, self.element, self.device, True, self.library, None)
         if self.out:
             _check_out(self.out, self.shape)
 
-        self._read = [a, b, *sources.values()]
-        self._has_extras = bool(extras)
+        # By their names in a `Problem`, and in the order of a call's arrays. Sources take the result's shape.
+        self._read = {"a": a._replace(element=types.a), "b": b._replace(element=types.b)} | {
+            source_name(slot): x._replace(
+                shape=self.shape, strides=strides[slot], element=types.sources[slot]
+            )
+            for slot, x in enumerate(sources.values())
+        }
         self._config = config
         self._allocate = libraries.allocator(self.library, self.device, self.shape, self.element)
         self._mark_written = out and libraries.write_marker(out.library)
         self._product = self._plan_product(self.out or self._fresh)
         self.problem, self.config = self._product.problem, self._product.plan.config
+        places = {name: i for i, name in enumerate(self._read)} | {"d": -1}
+        self._arrange = operator.itemgetter(*(places[name] for name in self.problem.names))
         self._detour: tuple[_Launches, _Launches] | None = None
         # An input may touch `out` only if the difference of their addresses is inside its window.
         low, high = _region(self.out or self._fresh, 0).bounds()
-        bounds = (_region(array, 0).bounds() for array in self._read)
+        bounds = (_region(array, 0).bounds() for array in self._read.values())
         self._windows = [(i, low - end, high - begin) for i, (begin, end) in enumerate(bounds) if begin < end]
+
+    def with_config(self, config: KernelConfig) -> Call:
+        return Call(self.recipe, self.inputs, self.out, config)
 
     def run(
         self, addresses: list[int], out: Any, scalars: Sequence[Scalar], stream: Any, arrays: Any = None
@@ -86,9 +96,7 @@ class Call:
                 if low < addresses[i] - target < high and self._is_clobbered(i, addresses[i], target):
                     self._run_by_detour(addresses, target, scalars, stream)
                     return out
-        if self._has_extras:
-            addresses = [addresses[0], addresses[1], target, *addresses[2 : len(self._read)]]
-        self._product.run(addresses, scalars, self.library, stream)
+        self._product.run(self._arrange(addresses), scalars, self.library, stream)
         return out
 
     def check_stream(self, stream: Any) -> int | None:
@@ -100,24 +108,14 @@ class Call:
         return libraries.empty(self.library, self.device, self.shape, self.element, stream)
 
     def _plan_product(self, out: View) -> _Launches:
-        a, b, *sources = self._read
-        types = self._types
-        axes = geometry(a, b, self.shape, [out.strides, *self._extra_strides[: len(sources)]])
-        elements = (types.a, types.b, types.out, *types.sources)
-        arrays = [
-            x._replace(element=element) for x, element in zip((a, b, out, *sources), elements, strict=True)
-        ]
-        epilogue = Epilogue(self.recipe.expression, types.compute)
-        return _Launches(axes, arrays, types.accumulator, epilogue, self._config, self.recipe.batch_invariant)
+        operands, epilogue = self._read | {"d": out}, Epilogue(self.recipe.expression, self._types.compute)
+        options = self._config, self.recipe.batch_invariant
+        return _Launches(_geometry(operands), operands, self._types.accumulator, epilogue, *options)
 
     def _is_clobbered(self, index: int, address: int, target: int) -> bool:
-        array, out = self._read[index], self.out
-        assert out is not None
-        # A source that is `out` itself is safe: each element is read just before it is written.
-        is_alike = index >= 2 and (address, array.element.size) == (target, out.element.size)
-        if is_alike and self._extra_strides[index - 2] == broadcast_strides(out, self.shape, "out"):
-            return False
-        return overlaps(_region(array, address), _region(out, target))
+        assert self.out is not None
+        name, array = list(self._read.items())[index]
+        return clobbers(_region(self.out, target), _region(array, address), name not in ("a", "b"))
 
     def _run_by_detour(
         self, addresses: list[int], target: int, scalars: Sequence[Scalar], stream: int | None
@@ -126,17 +124,17 @@ class Call:
         if self._detour is None:
             assert self.out is not None
             # A product over no K, whose epilogue reads the new array, is a copy.
-            a, b = (x._replace(address=0, element=self.element) for x in self._read[:2])
-            axes = geometry(a, b, self.shape, [self.out.strides, self._fresh.strides])
+            operands = {name: self._read[name]._replace(address=0, element=self.element) for name in "ab"}
+            operands |= {"d": self.out, source_name(0): self._fresh}
+            axes = _geometry(operands)
             axes = axes._replace(depth=axes.depth._replace(extent=0))
-            copy = _Launches(
-                axes, [a, b, self.out, self._fresh], self.element, Epilogue(source(0), self.element)
-            )
+            copy = _Launches(axes, operands, self.element, Epilogue(source(0), self.element))
             self._detour = self._plan_product(self._fresh), copy
         product, copy = self._detour
-        _keep_alive, result = self._allocate_on(stream)
-        product.run([*addresses[:2], result, *addresses[2 : len(self._read)]], scalars, self.library, stream)
-        copy.run([*addresses[:2], target, result], scalars, self.library, stream)
+        _keep_alive, addresses[-1] = self._allocate_on(stream)
+        product.run(self._arrange(addresses), scalars, self.library, stream)
+        places = {"a": 0, "b": 0, "d": target, source_name(0): addresses[-1]}
+        copy.run([places[name] for name in copy.problem.names], scalars, self.library, stream)
 
 
 class _Launches:
@@ -145,47 +143,58 @@ class _Launches:
     def __init__(
         self,
         axes: Geometry,
-        arrays: list[View],
+        arrays: dict[str, View],
         accumulator: ElementType,
         epilogue: Epilogue,
         config: KernelConfig | None = None,
         batch_invariant: bool = False,
     ) -> None:
         loops, outer, inner, rows, columns, depth = axes
-        operands = []
-        for i, array in enumerate(arrays):
-            matrix = ((rows, depth), (depth, columns), (rows, columns))[min(i, 2)]
-            alignment = min(
-                map(address_alignment, (array.address, *(x.strides[i] * array.element.size for x in loops)))
-            )
-            strides = outer.strides[i], inner.strides[i], matrix[0].strides[i], matrix[1].strides[i]
-            operands.append(Operand(array.element, strides, alignment))
-        a, b, d, *sources = operands
-        batch = outer.extent, inner.extent
-        sizes = rows.extent, columns.extent, depth.extent
+        operands = {}
+        for name, array in arrays.items():
+            down, across = {"a": (rows, depth), "b": (depth, columns)}.get(name, (rows, columns))
+            starts = array.address, *(axis.strides[name] * array.element.size for axis in loops)
+            strides = outer.strides[name], inner.strides[name], down.strides[name], across.strides[name]
+            operands[name] = Operand(array.element, strides, min(map(address_alignment, starts)))
         self.problem = Problem(
-            *sizes, batch, a, b, d, tuple(sources), accumulator, epilogue, batch_invariant=batch_invariant
+            rows.extent,
+            columns.extent,
+            depth.extent,
+            (outer.extent, inner.extent),
+            **operand_fields(operands),
+            accumulator=accumulator,
+            epilogue=epilogue,
+            batch_invariant=batch_invariant,
         )
-        device = arrays[0].device
+        device = arrays["a"].device
         is_modelled = batch_invariant and device == CPU
         self.plan: Plan = ModelPlan(self.problem) if is_modelled else make_plan(self.problem, device, config)
-        self._loops, self._sizes = loops, [array.element.size for array in arrays]
+        self._loops = loops
         self.run = self._run_loops if loops else self.plan.run
 
     def _run_loops(
         self, addresses: Sequence[int], scalars: Sequence[Any], library: LibraryName, stream: Any = None
     ) -> None:
+        # For each operand, the bytes from one index to the next on each of the loops.
+        steps = [
+            [axis.strides[name] * operand.element.size for axis in self._loops]
+            for name, operand, _ in self.problem.operands()
+        ]
         for index in itertools.product(*(range(axis.extent) for axis in self._loops)):
             moved = [
-                address
-                + size * sum(step * axis.strides[i] for step, axis in zip(index, self._loops, strict=True))
-                for i, (address, size) in enumerate(zip(addresses, self._sizes, strict=True))
+                x + sum(map(operator.mul, index, step)) for x, step in zip(addresses, steps, strict=True)
             ]
             self.plan.run(moved, scalars, library, stream)
 
 
+def _geometry(operands: dict[str, View]) -> Geometry:
+    outputs = {name: array.strides for name, array in operands.items() if name not in ("a", "b")}
+    return geometry(operands["a"], operands["b"], operands["d"].shape, outputs)
+
+
 def _region(array: View, address: int) -> Region:
-    return Region(address, array.shape, array.strides, array.element.size)
+    strides = tuple(stride * (extent > 1) for extent, stride in zip(array.shape, array.strides, strict=True))
+    return Region(address, array.shape, strides, array.element.size)
 
 
 def _check_placement(arrays: dict[str, View]) -> None:

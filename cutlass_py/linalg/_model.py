@@ -26,15 +26,15 @@ class ModelPlan:
         self, addresses: Sequence[int], scalars: Sequence[Any], library: LibraryName, stream: Any = None
     ) -> None:
         problem = self._problem
-        m, n, k, compute = problem.m, problem.n, problem.k, problem.epilogue.compute
-        if 0 in (m, n, problem.batch_count):
+        if problem.is_empty:
             return
-        operands = (problem.a, problem.b, problem.d, *problem.sources)
-        shapes = [(m, k), (k, n), *[(m, n)] * (len(operands) - 2)]
-        a, b, d, *sources = (
-            Region(address, (*problem.batch, *shape), x.strides, x.element.size).as_array(x.element.dtype)
-            for address, shape, x in zip(addresses, shapes, operands, strict=True)
-        )
+        arrays = {
+            name: Region(address, (*problem.batch, *extents), x.strides, x.element.size).as_array(
+                x.element.dtype
+            )
+            for (name, x, extents), address in zip(problem.operands(), addresses, strict=True)
+        }
+        a, b, d = map(arrays.pop, "abd")
         numbers = [[float(x) if isinstance(x, int) else x] for x in scalars]
 
         def finish(sums: Array, *inputs: Array) -> Array:
@@ -49,7 +49,7 @@ class ModelPlan:
                 if node.operands:
                     values[node] = apply(node.op, *(values[x] for x in node.operands))
                 else:
-                    values[node] = convert(leaves[node.op][node.slot], compute)
+                    values[node] = convert(leaves[node.op][node.slot], problem.epilogue.compute)
             return values[problem.epilogue.expression]
 
-        multiply_into(d, a, b, problem.a.element, sources, finish)
+        multiply_into(d, a, b, problem.a.element, [*arrays.values()], finish)

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import copy
 import sys
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Unpack, overload
 
-from ..backends.arrays.identity import Recognizer, identify, recognizer
-from ..backends.describe import describe
+from ..backends.arrays.identity import identify
 from ..backends.foreign import Loan
 from ..backends.problem import KernelConfig, Problem
 from ..core.arrays import CPU, View, device_name, is_array, is_foreign, view
 from ..core.descriptions import GemmDescription
 from ._call import Call
-from ._matmul import forget_calls
-from ._recipe import as_scalar, make_recipe
+from ._calls import CALLS, Calls
+from ._options import Options
+from ._recipe import Recipe, bind
+from ._scalars import as_scalar
 from ._typing import AnyNumPy, Array, Arrays
 
 
@@ -45,22 +46,20 @@ class MatmulPlan:
         batch_invariant: bool = False,
         stream: Any = None,
     ) -> None:
-        options = c, alpha, beta, bias, activation, epilogue, epilogue_inputs, out_dtype, tf32
-        recipe, self._scalars, extras = make_recipe(*options, batch_invariant)
+        options = Options(
+            c, alpha, beta, bias, activation, epilogue, epilogue_inputs, out, out_dtype, tf32, batch_invariant
+        )
+        recipe, self._scalars, arrays = bind(a, b, options)
         self._numbers = {
             i: as_scalar(value) for i, value in enumerate(epilogue_inputs) if not is_array(value)
         }
         self._input_count, self._stream = len(epilogue_inputs), stream
-        self._forced: KernelConfig | None = None
-        arrays = (a, b, *extras) if out is None else (a, b, *extras, out)
         if any(map(is_foreign, arrays)):
             loan = Loan(arrays, recipe.names, out, stream)
             arrays, out = loan.arrays, loan.out
-        self._planned = Call.of_arrays(recipe, arrays, out)
+        self._calls = _PlannedCalls(Call.of_arrays(recipe, arrays, out))
+        self._calls.known[recipe, identify(arrays)[0]] = self._planned
         self._planned.check_stream(stream)
-        # Arrays of another alignment, or an `out` that was not planned, may need another kernel.
-        self._calls: dict[Hashable, Call] = {identify(arrays)[0]: self._planned}
-        self._latest: tuple[Recognizer, Call] | None = None
         self._has_extras = bool(recipe.names)
         self._compiler: Any = sys.modules["torch"].compiler if self._planned.library == "torch" else None
 
@@ -90,15 +89,19 @@ class MatmulPlan:
             arrays = (a, b, *self._extras(c, bias, epilogue_inputs), *arrays[2:])
         if stream is None:
             stream = self._stream
-        if (compiler := self._compiler) is not None and compiler.is_dynamo_compiling():
-            return compiler.disable(self._run)(arrays, out, stream)
-        if (latest := self._latest) and (addresses := latest[0](arrays)):
-            return latest[1].run(addresses, out, self._scalars, stream, arrays)
-        return self._run(arrays, out, stream)
+        calls = self._calls
+        if (compiler := self._compiler) is not None:
+            if compiler.is_dynamo_compiling():
+                return compiler.disable(calls.run)(calls.planned.recipe, self._scalars, arrays, out, stream)
+            if (latest := calls.latest.get(True)) and (addresses := latest[0](arrays)):
+                return latest[1].run(addresses, out, self._scalars, stream, arrays)
+        return calls.run(calls.planned.recipe, self._scalars, arrays, out, stream, compiler is not None)
 
     @property
     def description(self) -> GemmDescription:
         """The kernel that runs for the planned arrays. Its name and tiles may change between releases."""
+        from ..backends.describe import describe
+
         return describe(self._problem, self._planned.config)
 
     def autotune(self) -> None:
@@ -114,12 +117,15 @@ class MatmulPlan:
         from ..backends.cuda.autotune import autotune
 
         best = autotune(planned.problem, planned.device, self._scalars, planned.library)
-        forget_calls()
-        self._planned = Call(planned.recipe, planned.inputs, planned.out, best)
-        self._calls, self._latest = {}, None
+        CALLS.clear()
+        self._calls = _PlannedCalls(planned.with_config(best))
 
     def __repr__(self) -> str:
         return f"<MatmulPlan {self.description.name} for a result of shape {self._planned.shape}>"
+
+    @property
+    def _planned(self) -> Call:
+        return self._calls.planned
 
     @property
     def _problem(self) -> Problem:
@@ -128,23 +134,8 @@ class MatmulPlan:
     def _with_config(self, config: KernelConfig) -> MatmulPlan:
         """The same plan on a kernel of the caller's choice, to test or time it."""
         plan = copy.copy(self)
-        planned = self._planned
-        plan._forced, plan._calls, plan._latest = config, {}, None
-        plan._planned = Call(planned.recipe, planned.inputs, planned.out, config)
+        plan._calls = _PlannedCalls(self._planned.with_config(config), config)
         return plan
-
-    def _run(self, arrays: tuple[Any, ...], out: Any, stream: Any) -> Any:
-        """`arrays` end with `out`, if it is given."""
-        layouts, addresses = identify(arrays)
-        call = self._calls.get(layouts)
-        if call is None:
-            if any(map(is_foreign, arrays)):
-                loan = Loan(arrays, self._planned.recipe.names, out, stream)
-                return loan.settle(self._run(loan.arrays, loan.out, stream))
-            call = self._add_call(layouts, arrays, out)
-        if call.library == "torch" and (recognize := recognizer(arrays, addresses)):
-            self._latest = recognize, call
-        return call.run(addresses, out, self._scalars, stream, arrays)
 
     def _extras(self, c: Any, bias: Any, epilogue_inputs: Sequence[Any]) -> tuple[Any, ...]:
         """The arrays after `a` and `b`, in the recipe's order."""
@@ -174,8 +165,18 @@ class MatmulPlan:
             )
         return tuple(given[name] for name in names)
 
-    def _add_call(self, layouts: Hashable, arrays: tuple[Any, ...], out: Any) -> Call:
-        planned = self._planned
+
+class _PlannedCalls(Calls):
+    """Arrays of another alignment, or an `out` that was not planned, may need another kernel."""
+
+    takes_irregular_arrays = False
+
+    def __init__(self, planned: Call, forced: KernelConfig | None = None) -> None:
+        super().__init__()
+        self.planned, self._forced = planned, forced
+
+    def make(self, recipe: Recipe, arrays: tuple[Any, ...], out: Any) -> Call:
+        planned = self.planned
         for (name, expected), array in zip(planned.inputs.items(), arrays, strict=False):
             _check_same(name, view(array, name), expected)
         if planned.out:
@@ -186,8 +187,7 @@ class MatmulPlan:
             raise TypeError(
                 f"out has type {given.dtype}, but the planned result has type {planned.element.dtype}"
             )
-        call = self._calls[layouts] = Call.of_arrays(planned.recipe, arrays, out, self._forced)
-        return call
+        return Call.of_arrays(recipe, arrays, out, self._forced)
 
 
 def _check_same(name: str, array: View, planned: View) -> None:

@@ -5,24 +5,22 @@ from __future__ import annotations
 import enum
 import functools
 import math
-import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from ..backends.expression import ACCUMULATOR, ACTIVATIONS, Expression, apply, linear, source
 from ..core.arrays import is_array
 from ..core.elements import ElementType, element_type
-
-Scalar = int | float | complex
+from ._options import Options
+from ._scalars import Scalar, as_number
+from ._tracing import trace
 
 MAX_EPILOGUE_ARRAYS = 16
 
 _NO_INPUTS = ()
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
-_ML_SCALARS = (ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2)
 
 
 class Range(enum.IntEnum):
@@ -47,44 +45,16 @@ class Recipe(NamedTuple):
     batch_invariant: bool
 
 
-def as_scalar(value: Any) -> Scalar | None:
-    """`value` as a Python number, or None if it is not one."""
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value[()]
-    if isinstance(value, numbers.Integral | np.bool_):
-        return int(value)
-    if isinstance(value, (numbers.Real, *_ML_SCALARS)):
-        return float(value)
-    return complex(value) if isinstance(value, numbers.Complex) else None
-
-
-def as_number(value: Any, name: str, wanted: str = "a number") -> Scalar:
-    number = value if type(value) in (int, float) else as_scalar(value)
-    if number is None:
-        raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
-    return number
-
-
 def check_activation(activation: Any) -> None:
     if activation is not None and (not isinstance(activation, str) or activation not in ACTIVATIONS):
         raise ValueError(f"activation must be one of {', '.join(ACTIVATIONS)}, not {activation!r}")
 
 
-def make_recipe(
-    c: Any,
-    alpha: Any,
-    beta: Any,
-    bias: Any,
-    activation: str | None,
-    epilogue: Callable[..., Any] | None,
-    epilogue_inputs: Sequence[Any],
-    out_dtype: Any,
-    tf32: bool,
-    batch_invariant: bool,
-) -> tuple[Recipe, tuple[Scalar, ...], Sequence[Any]]:
-    """The recipe, the values of its scalars, and the arrays that it names."""
+def bind(a: Any, b: Any, options: Options) -> tuple[Recipe, tuple[Scalar, ...], tuple[Any, ...]]:
+    """The recipe, its scalars' values, and the call's arrays: `a`, `b`, those that it names, any `out`."""
+    c, alpha, beta, bias, activation, epilogue, inputs, out, out_dtype, tf32, batch_invariant, _ = options
     # A cache cannot tell -0.0 from 0.0, so it is not asked about them.
-    if epilogue is None and epilogue_inputs is _NO_INPUTS and alpha.__class__ in (int, float) and alpha:
+    if epilogue is None and inputs is _NO_INPUTS and alpha.__class__ in (int, float) and alpha:
         try:
             recipe, scalars, names = _remembered(
                 c is not None, alpha, beta, bias is not None, activation, out_dtype, tf32, batch_invariant
@@ -92,31 +62,25 @@ def make_recipe(
         except TypeError:  # An option cannot be hashed, or is wrong and will be refused below.
             pass
         else:
-            return recipe, scalars, names and [c if name == "c" else bias for name in names]
-    options = activation, epilogue, epilogue_inputs, out_dtype, tf32, batch_invariant
-    return _new_recipe(c, alpha, beta, bias, *options)
+            arrays = (a, b, *[c if name == "c" else bias for name in names]) if names else (a, b)
+            return recipe, scalars, arrays if out is None else (*arrays, out)
+    recipe, scalars, extras = _new_recipe(options)
+    return recipe, scalars, (a, b, *extras) if out is None else (a, b, *extras, out)
 
 
 @functools.lru_cache(maxsize=256, typed=True)
 def _remembered(
-    has_c: bool, alpha: Any, beta: Any, has_bias: bool, activation: str | None, *options: Any
+    has_c: bool, alpha: Any, beta: Any, has_bias: bool, activation: str | None, *types: Any
 ) -> tuple[Recipe, tuple[Scalar, ...], list[str]]:
+    """The names "c" and "bias" stand in for those arrays."""
     c, bias = "c" if has_c else None, "bias" if has_bias else None
-    return _new_recipe(c, alpha, beta, bias, activation, None, (), *options)
+    return _new_recipe(Options(c, alpha, beta, bias, activation, None, (), None, *types))
 
 
-def _new_recipe(
-    c: Any,
-    alpha: Any,
-    beta: Any,
-    bias: Any,
-    activation: str | None,
-    epilogue: Callable[..., Any] | None,
-    epilogue_inputs: Sequence[Any],
-    out_dtype: Any,
-    tf32: bool,
-    batch_invariant: bool,
-) -> tuple[Recipe, tuple[Scalar, ...], list[Any]]:
+def _new_recipe(options: Options) -> tuple[Recipe, tuple[Scalar, ...], list[Any]]:
+    c, alpha, beta, bias, activation, epilogue, epilogue_inputs, _, out_dtype, tf32, batch_invariant, _ = (
+        options
+    )
     check_activation(activation)
     scalars = [as_number(alpha, "alpha"), int(c is not None) if beta is None else as_number(beta, "beta")]
     if c is None and scalars[1] != 0:
@@ -129,8 +93,6 @@ def _new_recipe(
     if not isinstance(epilogue_inputs, tuple | list):
         raise TypeError(f"epilogue_inputs must be a tuple or a list, not {type(epilogue_inputs).__name__}")
     if epilogue is not None:
-        from ._tracing import trace
-
         inputs = _function_inputs(epilogue_inputs, arrays)
         masks = [source(slot) for slot, array in enumerate(arrays.values()) if _is_boolean(array)]
         expression = trace(epilogue, expression, inputs, masks, scalars)

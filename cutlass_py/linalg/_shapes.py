@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +12,8 @@ from ..core.arrays import View
 
 class Axis(NamedTuple):
     extent: int
-    strides: tuple[int, ...]
-    """In A, B, D and each source."""
+    strides: dict[str, int]
+    """In each operand, by its name in a `Problem`."""
 
 
 class Geometry(NamedTuple):
@@ -56,14 +56,14 @@ def broadcast_strides(array: View, shape: tuple[int, ...], name: str) -> tuple[i
     )
 
 
-def geometry(a: View, b: View, shape: tuple[int, ...], outputs: Sequence[tuple[int, ...]]) -> Geometry:
+def geometry(a: View, b: View, shape: tuple[int, ...], outputs: Mapping[str, tuple[int, ...]]) -> Geometry:
     """The axes of a product of result `shape`, along which D and each source have the strides `outputs`."""
-    axes = [Axis(extent, strides) for extent, strides in zip(shape, zip(*outputs, strict=True), strict=True)]
-    absent = Axis(1, (0,) * (2 + len(outputs)))
+    axes = [Axis(extent, {name: x[i] for name, x in outputs.items()}) for i, extent in enumerate(shape)]
+    absent = Axis(1, dict.fromkeys(("a", "b", *outputs), 0))
 
     def take(stride_a: int, stride_b: int) -> Axis:
         extent, strides = axes.pop()
-        return Axis(extent, (stride_a, stride_b, *strides))
+        return Axis(extent, {"a": stride_a, "b": stride_b, **strides})
 
     def batch_stride(operand: View, position: int) -> int:
         return (
@@ -74,15 +74,17 @@ def geometry(a: View, b: View, shape: tuple[int, ...], outputs: Sequence[tuple[i
 
     columns = take(0, b.strides[-1]) if len(b.shape) > 1 else absent
     rows = take(a.strides[-2], 0) if len(a.shape) > 1 else absent
-    depth = Axis(a.shape[-1], (a.strides[-1], b.strides[max(len(b.shape) - 2, 0)], *absent.strides[2:]))
+    depth = Axis(a.shape[-1], absent.strides | {"a": a.strides[-1], "b": b.strides[max(len(b.shape) - 2, 0)]})
     batches = [take(batch_stride(a, -3 - i), batch_stride(b, -3 - i)) for i in range(len(axes))]
 
     kept: list[Axis] = []
-    for axis in sorted((axis for axis in batches if axis.extent != 1), key=lambda axis: abs(axis.strides[2])):
+    for axis in sorted(
+        (axis for axis in batches if axis.extent != 1), key=lambda axis: abs(axis.strides["d"])
+    ):
         # Where a batch shares B, it may be more rows of one product; likewise for A and columns.
-        if not axis.strides[1] and (joined := _join(axis, rows)):
+        if not axis.strides["b"] and (joined := _join(axis, rows)):
             rows = joined
-        elif not axis.strides[0] and (joined := _join(axis, columns)):
+        elif not axis.strides["a"] and (joined := _join(axis, columns)):
             columns = joined
         elif kept and (joined := _join(axis, kept[-1])):
             kept[-1] = joined
@@ -90,7 +92,7 @@ def geometry(a: View, b: View, shape: tuple[int, ...], outputs: Sequence[tuple[i
             kept.append(axis)
     loops = []
     while len(kept) > 2:
-        loops.append(min(kept))
+        loops.append(min(kept, key=lambda axis: (axis.extent, *axis.strides.values())))
         kept.remove(loops[-1])
     inner, outer = (*kept, absent, absent)[:2]
     return Geometry(loops, outer, inner, rows, columns, depth)
@@ -101,6 +103,6 @@ def _join(outer: Axis, inner: Axis) -> Axis | None:
     if inner.extent == 1:
         return outer
     extent = outer.extent * inner.extent
-    is_even = outer.strides == tuple(inner.extent * stride for stride in inner.strides)
+    is_even = outer.strides == {name: inner.extent * stride for name, stride in inner.strides.items()}
     # Kernels index an axis with 32 bits.
     return Axis(extent, inner.strides) if is_even and extent <= 1 << 30 else None

@@ -10,7 +10,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ..backends.expression import ZERO, Expression, apply, scalar
 from ..core.arrays import is_array
-from ._recipe import Scalar, as_scalar
+from ._scalars import Scalar, as_scalar
 
 MAX_OPERATIONS = 256
 

@@ -18,7 +18,7 @@ class Arrays(TypedDict, total=False):
     stream: Any
 
 
-class Options(Arrays, total=False):
+class Keywords(Arrays, total=False):
     """The keywords of `matmul`."""
 
     alpha: complex

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -11,10 +11,13 @@ from torch.autograd import forward_ad
 from torch.nn import functional
 
 from ..backends.arrays.libraries import torch_stream
+from ..backends.arrays.torch_internals import is_watched, may_have_tangents
 from ..backends.cuda.runtime.lifetimes import hold
 from ..core.elements import ELEMENT_TYPES, ElementType, element_type
-from ..linalg._matmul import is_watched, run_directly
-from ..linalg._recipe import as_number, check_activation
+from ..linalg._calls import run
+from ..linalg._options import Options
+from ..linalg._recipe import check_activation
+from ..linalg._scalars import as_number
 from . import _operator
 
 # Fused, these would cost the backward pass a whole product, to recover their arguments.
@@ -28,33 +31,20 @@ _APART_IN_TRAINING: dict[str | None, Callable[[Tensor], Tensor]] = {
 _TORCH_TYPES = {element.name: getattr(torch, element.dtype.name) for element in ELEMENT_TYPES}
 
 _run_outside_graph = torch.compiler.disable(
-    run_directly,
+    run,
     reason="cutlass_py.matmul with an epilogue function, or another library's array, runs eagerly",
 )
 
 
-def dispatch(
-    a: Tensor,
-    b: Any,
-    c: Any,
-    alpha: Any,
-    beta: Any,
-    bias: Any,
-    activation: str | None,
-    epilogue: Callable[..., Any] | None,
-    epilogue_inputs: Sequence[Any],
-    out: Any,
-    out_dtype: Any,
-    tf32: bool,
-    batch_invariant: bool,
-    stream: Any,
-) -> Any:
+def dispatch(a: Tensor, b: Any, options: Options) -> Any:
+    c, alpha, beta, bias, activation, epilogue, epilogue_inputs, out, out_dtype, tf32, invariant, stream = (
+        options
+    )
     if stream is not None and a.is_cuda:
         device = a.get_device()
         stream = torch_stream(stream, device)
-        options = activation, epilogue, epilogue_inputs, out, out_dtype, tf32, batch_invariant
         with torch.cuda.stream(stream):
-            result = dispatch(a, b, c, alpha, beta, bias, *options, None)
+            result = dispatch(a, b, options._replace(stream=None))
         if not torch.compiler.is_compiling():
             hold((a, b, c, bias, *epilogue_inputs, out), "torch", device, stream.cuda_stream)
         return result
@@ -73,11 +63,10 @@ def dispatch(
 
     are_tensors = len(tensors) == len(given) and b is not None
     if epilogue is not None or len(epilogue_inputs) or stream is not None or not are_tensors:
-        options = activation, epilogue, epilogue_inputs, out, out_dtype, tf32, batch_invariant
-        return _run_outside_graph(a, b, c, alpha, beta, bias, *options, stream)
+        return _run_outside_graph(a, b, options._replace(tf32=tf32))
 
     check_activation(activation)
-    apart = _APART_IN_TRAINING.get(activation) if is_training and not batch_invariant else None
+    apart = _APART_IN_TRAINING.get(activation) if is_training and not invariant else None
     scales = _scale(alpha, "alpha"), None if beta is None else _scale(beta, "beta")
     dtype = _result_type(out, out_dtype)
     # Only the operator resolves lazily conjugated tensors.
@@ -85,7 +74,7 @@ def dispatch(
         multiply = _operator.matmul
     else:
         multiply = _operator.Eagerly.apply if is_training else _operator.run
-    d = multiply(a, b, c, bias, *scales, None if apart else activation, dtype, tf32, batch_invariant)
+    d = multiply(a, b, c, bias, *scales, None if apart else activation, dtype, tf32, invariant)
     if out is None:
         return apart(d) if apart else d
     if out.shape != d.shape or out.device != d.device:
@@ -98,7 +87,7 @@ def dispatch(
 
 def _needs_gradient(tensors: dict[str, Tensor], epilogue: object) -> bool:
     """Raises if one is needed that could not be given."""
-    if forward_ad._current_level >= 0:
+    if may_have_tangents(torch):
         for name, tensor in tensors.items():
             if forward_ad.unpack_dual(tensor).tangent is not None:
                 raise ValueError(f"{name} has a tangent, but matmul has no forward-mode gradient")

@@ -7,9 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..backends.arrays.torch_internals import check_value
 from ..core.elements import element_type
+from ..linalg import _calls
 from ..linalg._matmul import matmul as our_matmul
-from ..linalg._matmul import run_directly
+from ..linalg._options import Options
 from ..linalg._types import default_result
 
 _SCHEMA = (
@@ -45,16 +47,17 @@ def run(
     batch_invariant: bool = False,
 ) -> Any:
     """The operator's work. No tensor may need a gradient."""
-    return run_directly(
-        a, b, c, alpha, beta, bias, activation, None, (), None, out_dtype, tf32, batch_invariant, None
+    return _calls.run(
+        a, b, Options(c, alpha, beta, bias, activation, None, (), None, out_dtype, tf32, batch_invariant)
     )
 
 
 def _empty_result(a: Tensor, b: Tensor, *options: Any) -> Tensor:
     # The dispatcher leaves out trailing arguments that have their default values.
     out_dtype = options[5] if len(options) > 5 else None
-    torch._check_value(a.ndim > 0 and b.ndim > 0, lambda: "a and b must have at least one axis")
-    torch._check_value(
+    check_value(torch, a.ndim > 0 and b.ndim > 0, lambda: "a and b must have at least one axis")
+    check_value(
+        torch,
         a.shape[-1] == b.shape[max(b.ndim - 2, 0)],
         lambda: f"a has shape {tuple(a.shape)} and b has shape {tuple(b.shape)}, which do not multiply",
     )

@@ -2,7 +2,7 @@
 /// @brief Copies tiles of A or B to shared memory with ordinary loads, whatever their strides and types.
 #pragma once
 
-#include "common/schedulers/tiled.cuh"
+#include "common/schedulers/grid.cuh"
 
 namespace cutlass_py {
 

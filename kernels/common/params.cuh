@@ -1,8 +1,9 @@
 /// @file
-/// @brief The argument that every kernel takes. `backends/cuda/runtime/params.py` packs it.
+/// @brief The argument that every kernel takes. `backends/cuda/common/arguments.py` fills it in.
 ///
 /// `problem.cuh` is generated for each kernel. It names the operands' types (`TensorA`, `TensorB`,
-/// `TensorD`, `Sources`), `Accumulator`, `Compute`, the epilogue's `evaluate`, and the family's constants.
+/// `TensorD`, `Sources`), `Accumulator`, `Compute`, the epilogue's `evaluate`, and in the namespace `host`
+/// the family's constants, which the family then lists with their meanings.
 #pragma once
 
 #include "common/convert.cuh"
@@ -35,6 +36,12 @@ struct TensorList<First, Rest...> {
 }  // namespace cutlass_py
 
 #include "problem.cuh"
+
+/// The host appends one of these for each field of each argument. NVRTC has no `offsetof`.
+#define ASSERT_FIELD(Struct, field, offset, size)                                                       \
+  static_assert(                                                                                        \
+      uint64_t(__INTADDR__(&((Struct*)0)->field)) == (offset) && sizeof(((Struct*)0)->field) == (size), \
+      "the host lays out " #Struct "::" #field " differently")
 
 namespace cutlass_py {
 

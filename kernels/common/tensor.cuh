@@ -14,7 +14,8 @@ struct Batch {
 /// @brief What is known of a stride when the kernel is compiled.
 enum class Step { kZero, kOne, kAny };
 
-/// @brief What a table says of each matrix of a pointer array: nothing, its address, or its stride too.
+/// @brief Whether a tensor is a pointer array: a table of each matrix's address, or of its address and
+/// stride.
 enum class Listing { kNone, kAddresses, kStrides };
 
 /// @brief A batch of matrices. Strides are in elements, and may be negative or zero.

@@ -21,15 +21,14 @@ static_assert(LoaderA::kBytes + LoaderB::kBytes <= kStageBytes && 8 * kPitchD * 
 /// all but the last steps of a tile in the shadow of the tensor cores.
 class Feeder {
  public:
-  DEVICE Feeder(Params const& params, TileScheduler const& scheduler)
-      : params(params), scheduler(scheduler) {}
+  DEVICE Feeder(Params const& params, TileGrid const& grid) : params(params), grid(grid) {}
 
   /// @param will_request Whether `request_a` and `request_b` follow.
   DEVICE void begin(char* free_stage, bool will_request) {
     stage = free_stage;
     if (will_request && is_inner()) return;
-    if (k_left <= 0 && next_tile < scheduler.tile_count) {
-      Tile const tile = scheduler.locate<kTileM, kTileN>(params, next_tile);
+    if (k_left <= 0 && next_tile < grid.tile_count) {
+      Tile const tile = grid.locate<kTileM, kTileN>(params, next_tile);
       a = {params, params.a, tile}, b = {params, params.b, tile};
       k_left = tile.k_end - tile.k_begin;
       next_tile += gridDim.x;
@@ -57,7 +56,7 @@ class Feeder {
   }
 
   Params const& params;
-  TileScheduler const& scheduler;
+  TileGrid const& grid;
   LoaderA a;
   LoaderB b;
   char* stage;
@@ -65,20 +64,20 @@ class Feeder {
 };
 
 extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
-    mma_gemm(__grid_constant__ Params const params, __grid_constant__ TileScheduler const scheduler) {
+    mma_gemm(__grid_constant__ Params const params, __grid_constant__ TileGrid const grid) {
   char* const shared = shared_memory();
   // The shuffle tells the compiler that a warp's lanes agree.
   unsigned const warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
   int const warp_row = warp / (kTileN / kWarpN) * kWarpM, warp_column = warp % (kTileN / kWarpN) * kWarpN;
 
   follow_previous_kernel();
-  Feeder feeder(params, scheduler);
+  Feeder feeder(params, grid);
   // The first tile starts with idle steps, which fill the pipeline.
   int idle_k = (kStages - 1) * kTileK;
   constexpr int kLastStage = (kStages - 1) * kStageBytes;
   int reading = 0, spent = kLastStage;
-  for (int index = blockIdx.x; index < scheduler.tile_count; index += gridDim.x) {
-    Tile const tile = scheduler.locate<kTileM, kTileN>(params, index);
+  for (int index = blockIdx.x; index < grid.tile_count; index += gridDim.x) {
+    Tile const tile = grid.locate<kTileM, kTileN>(params, index);
     LoaderA const lines_a(params, params.a, tile);
     LoaderB const lines_b(params, params.b, tile);
     bool const has_work = warp_row < params.m - tile.row && warp_column < params.n - tile.column;

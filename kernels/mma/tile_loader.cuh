@@ -2,7 +2,8 @@
 /// @brief Copies tiles of A or B to shared memory in aligned vectors, however their lines are aligned.
 #pragma once
 
-#include "common/schedulers/tiled.cuh"
+#include "common/schedulers/grid.cuh"
+#include "mma/constants.cuh"
 #include "mma/ptx.cuh"
 #include "mma/shared_matrix.cuh"
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/epilogue.cuh"
+#include "mma/constants.cuh"
 #include "mma/store_run.cuh"
 #include "mma/warp_product.cuh"
 

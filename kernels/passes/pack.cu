@@ -1,16 +1,18 @@
 /// @file
 /// @brief Copies A, with any strides, to a row-major D whose rows are padded to whole 16-byte vectors.
-#include "common/schedulers/tiled.cuh"
+#include "common/schedulers/grid.cuh"
 
 namespace cutlass_py {
 
-constexpr int kThreads = 256, kPerVector = 16 / sizeof(ElementA), kVectorsPerRow = kTileN / kPerVector;
+using host::kThreads, host::kTileM, host::kTileN;
+
+constexpr int kPerVector = 16 / sizeof(ElementA), kVectorsPerRow = kTileN / kPerVector;
 constexpr int kPasses = kTileM * kVectorsPerRow / kThreads;
 using Elements = Vector<ElementA, kPerVector>;
 
 extern "C" __global__ void __launch_bounds__(kThreads)
-    pack(__grid_constant__ Params const params, __grid_constant__ TileScheduler const scheduler) {
-  Tile const tile = scheduler.locate<kTileM, kTileN>(params, blockIdx.x);
+    pack(__grid_constant__ Params const params, __grid_constant__ TileGrid const grid) {
+  Tile const tile = grid.locate<kTileM, kTileN>(params, blockIdx.x);
   ElementA const* const from = params.a.at(tile.batch, tile.row, tile.column);
   int const rows = params.m - tile.row, columns = params.n - tile.column;
   int const column = threadIdx.x % kVectorsPerRow * kPerVector;

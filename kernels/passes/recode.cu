@@ -2,11 +2,12 @@
 /// @brief `D = epilogue(A)`, element by element, for operands that strides alone cannot describe: sub-byte,
 /// interleaved, conjugated or planar. It unpacks a product's factors, or packs its result.
 #include "common/epilogue.cuh"
-#include "common/schedulers/tiled.cuh"
+#include "common/schedulers/grid.cuh"
 
 namespace cutlass_py {
 
-constexpr int kThreads = 256;
+using host::kSpreadBits, host::kComplementFirst;  ///< See `read_input`.
+using host::kThreads, host::kTileM, host::kTileN;
 
 /// @brief How one operand is stored. A sub-byte element's `Tensor` is of the byte type that holds its value.
 struct Encoding {
@@ -80,9 +81,9 @@ DEVICE auto read_input(AnyTensor const& a, Encoding const& encoding, Batch batch
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads)
-    recode(__grid_constant__ Params const params, __grid_constant__ TileScheduler const scheduler,
+    recode(__grid_constant__ Params const params, __grid_constant__ TileGrid const grid,
            __grid_constant__ Encodings const encodings) {
-  Tile const tile = scheduler.locate<kTileM, kTileN>(params, blockIdx.x);
+  Tile const tile = grid.locate<kTileM, kTileN>(params, blockIdx.x);
   int const column = tile.column + threadIdx.x % kTileN, end = min(tile.row + kTileM, params.m);
   follow_previous_kernel();
   if (column >= params.n) return;

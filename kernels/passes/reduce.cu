@@ -4,11 +4,13 @@
 /// A is the workspace, with rows padded to whole vectors, and `k` counts its slices. With none, this is the
 /// whole GEMM for an empty K.
 #include "common/epilogue.cuh"
-#include "common/schedulers/tiled.cuh"
+#include "common/schedulers/grid.cuh"
 
 namespace cutlass_py {
 
-constexpr int kThreadsPerRow = kTileN / kPerThread;
+using host::kThreads, host::kTileM, host::kTileN;
+
+constexpr int kPerThread = kTileM * kTileN / kThreads, kThreadsPerRow = kTileN / kPerThread;
 constexpr int kInFlight = 64 / kPerThread * 4 / (sizeof(Accumulator) < 4 ? 4 : sizeof(Accumulator));
 using Sums = Vector<Accumulator, kPerThread>;
 
@@ -23,9 +25,9 @@ DEVICE T add_sums(T x, T y) {
   }
 }
 
-extern "C" __global__ void __launch_bounds__(kTileM* kThreadsPerRow)
-    reduce(__grid_constant__ Params const params, __grid_constant__ TileScheduler const scheduler) {
-  Tile const tile = scheduler.locate<kTileM, kTileN>(params, blockIdx.x);
+extern "C" __global__ void __launch_bounds__(kThreads)
+    reduce(__grid_constant__ Params const params, __grid_constant__ TileGrid const grid) {
+  Tile const tile = grid.locate<kTileM, kTileN>(params, blockIdx.x);
   int const row = tile.row + threadIdx.x / kThreadsPerRow,
             column = tile.column + threadIdx.x % kThreadsPerRow * kPerThread;
   follow_previous_kernel();

@@ -13,6 +13,16 @@
 
 namespace cutlass_py {
 
+// What `families/simt/` chooses.
+using host::kPack;                                ///< Values of K in one multiply-add: 4 for `dp4a`, else 1.
+using host::kRunM, host::kRunN;                   ///< Neighbouring rows and columns that a thread owns.
+using host::kSharedBytes, host::kResidentBlocks;  ///< A block's shared memory, and a processor's blocks.
+using host::kSkewA, host::kSkewB;                 ///< Elements of padding after a row of a stage.
+using host::kStaged;                              ///< Whether the outputs leave through `GemmEpilogue`.
+using host::kStages;                              ///< Steps that shared memory holds at once.
+using host::kTileM, host::kTileN, host::kTileK;   ///< A block's tile, and its step over K.
+using host::kWarpM, host::kWarpN, host::kWarpK;   ///< A warp's share of that.
+
 // A row of a stage is one multiply-add's worth of K: one value, or the `kPack` bytes of a `dp4a`.
 constexpr int kRowsPerStep = kWarpK / kPack;
 
@@ -256,15 +266,14 @@ DEVICE void store_tile(AnyParams const& params, Tile const& tile, void* shared, 
 }
 
 extern "C" __global__ void __launch_bounds__(Config::kThreads, kResidentBlocks)
-    simt_gemm(__grid_constant__ Params const params, __grid_constant__ TileScheduler const scheduler) {
+    simt_gemm(__grid_constant__ Params const params, __grid_constant__ TileGrid const grid) {
   extern __shared__ uint4 shared[];
   int index = blockIdx.x;
   Config::Accumulators sums = {};
-  multiply_tile(params, scheduler.locate<kTileM, kTileN>(params, index), *reinterpret_cast<Stages*>(shared),
-                sums);
+  multiply_tile(params, grid.locate<kTileM, kTileN>(params, index), *reinterpret_cast<Stages*>(shared), sums);
   // Hiding the index makes the compiler locate the tile again, and not hold it in the main loop's registers.
   asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(index));
-  store_tile(params, scheduler.locate<kTileM, kTileN>(params, index), shared, sums);
+  store_tile(params, grid.locate<kTileM, kTileN>(params, index), shared, sums);
 }
 
 }  // namespace cutlass_py

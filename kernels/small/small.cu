@@ -17,6 +17,17 @@
 
 namespace cutlass_py {
 
+// What `families/small/` chooses.
+using host::kGroup, host::kThreads;  ///< A block's matrices and threads.
+using host::kM, host::kN, host::kK;  ///< One matrix, or one slab.
+using host::kPartM, host::kPartN;    ///< The outputs of one worker: a warp, or without tensor cores a thread.
+using host::kSlabs;                  ///< Whether a matrix is a slab of a long A's and D's rows.
+using host::kStepK;                  ///< Values of K that a thread loads at once.
+// The template arguments of each `Group`.
+using host::kOffsetA, host::kPitchA, host::kAlignmentA, host::kCapacityA, host::kDenseA;
+using host::kOffsetB, host::kPitchB, host::kAlignmentB, host::kCapacityB, host::kDenseB;
+using host::kOffsetD, host::kPitchD, host::kAlignmentD, host::kCapacityD, host::kDenseD;
+
 /// @brief A block's share of the problem.
 struct Share {
   int first, count;  ///< Matrices.

@@ -2,7 +2,7 @@
 /// @brief The warpgroup matrix instruction. `problem.cuh` picks its form with the `WGMMA_*` macros.
 #pragma once
 
-#include "common/params.cuh"
+#include "wgmma/constants.cuh"
 
 // An `asm` statement must spell out each operand. The accumulators start at %3; these list the rest.
 #define WGMMA_REGISTERS_4(X) X(4) X(5) X(6)
@@ -43,16 +43,18 @@
 
 namespace cutlass_py::wgmma {
 
-/// @brief Describes a tile in shared memory that is aligned to 1024 bytes and swizzled by 128.
+/// @brief Describes a tile in shared memory that is aligned to `kSwizzleBytes` and swizzled by 128 bytes.
 ///
-/// A K-major tile is rows of 128 bytes. An MN-major one is a run of 64x64 boxes, each 8192 bytes.
-/// @param step Which of a stage's four instructions reads it.
+/// A K-major tile is rows of `kRowBytes`. An MN-major one is a run of boxes of `kBoxBytes`.
+/// @param instruction Which of a stage's instructions reads it.
 template <bool kMnMajor>
-DEVICE uint64_t descriptor(uint32_t tile, int step) {
-  constexpr uint32_t kLeadingBytes = kMnMajor ? 8192 : 16, kStrideBytes = 1024, kSwizzle128 = 1;
-  uint32_t const low =
-      ((tile & 0x3FFFF) >> 4) + step * (kMnMajor ? 2048 : 32) / 16 + (kLeadingBytes / 16 << 16);
-  return uint64_t(kStrideBytes / 16 | kSwizzle128 << 30) << 32 | low;
+DEVICE uint64_t descriptor(uint32_t tile, int instruction) {
+  // Addresses and offsets are in units of 16 bytes. A K-major tile has no leading offset, and encodes 1.
+  constexpr uint32_t kUnit = 16, kAddressMask = 0x3FFFF, kSwizzle128 = 1;
+  constexpr uint32_t kLeading = kMnMajor ? kBoxBytes / kUnit : 1, kStride = kSwizzleBytes / kUnit;
+  constexpr int kAdvance = kMnMajor ? kBoxBytes / kStepInstructions : kInstructionBytes;
+  uint32_t const low = (tile & kAddressMask) / kUnit + instruction * (kAdvance / kUnit) + (kLeading << 16);
+  return uint64_t(kStride | kSwizzle128 << 30) << 32 | low;
 }
 
 DEVICE void fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
@@ -66,7 +68,7 @@ DEVICE void wait() {
 
 /// @brief One thread's part of a 64 x `kTileN` product. Each warp of the warpgroup has 16 rows.
 struct Accumulators {
-  static constexpr int kRegisters = kTileN * sizeof(Accumulator) / 8;
+  static constexpr int kRegisters = kAtomRows * kTileN * sizeof(Accumulator) / (4 * kWarpgroupThreads);
   WGMMA_REGISTER_TYPE registers[kRegisters];
 
   /// @brief Starts to add `a * b` to the sums, or to replace them with it.

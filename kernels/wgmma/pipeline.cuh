@@ -2,6 +2,8 @@
 /// @brief A ring of shared-memory stages between one producer thread and the consumer warps.
 #pragma once
 
+#include "common/cluster.cuh"
+#include "wgmma/constants.cuh"
 #include "wgmma/ptx.cuh"
 
 namespace cutlass_py {
@@ -10,13 +12,16 @@ namespace cutlass_py {
 ///
 /// A stage's *full* barrier ends a phase when its bytes have landed. Its *empty* barrier does when every
 /// warp that reads the stage, in every block of the cluster, has released it.
-template <int kStages>
 struct Pipeline {
   static constexpr int kBarrierBytes = 2 * kStages * 8;
 
-  uint32_t barriers;
+  uint32_t stages, barriers;  ///< Where they start in shared memory.
+  Cluster const& cluster;
   int stage = 0;
   uint32_t phase = 0;
+
+  /// @brief Of the current stage: A's part, then B's.
+  DEVICE uint32_t address() const { return stages + stage * kStageBytes; }
 
   /// @brief Call in one thread, then synchronise the cluster.
   DEVICE void init(int releases) const {
@@ -33,7 +38,7 @@ struct Pipeline {
     return full(stage);
   }
 
-  /// @brief Waits for the last releases. A block must outlive those that the others send it.
+  /// @brief Waits for the last releases, so that no block of the cluster signals one that has exited.
   DEVICE void drain() {
 #pragma unroll 1
     for (int i = 0; i < kStages; ++i, advance()) empty(stage).wait(phase ^ 1);
@@ -42,16 +47,16 @@ struct Pipeline {
   DEVICE void wait_until_full() const { full(stage).wait(phase); }
 
   /// @brief Tells each block that this warp has finished with a stage.
-  DEVICE void release(int finished, int cluster_size) const {
-    if (threadIdx.x % 32 < cluster_size) empty(finished).arrive_at(threadIdx.x % 32);
+  DEVICE void release(int finished) const {
+    if (threadIdx.x % kWarpThreads < cluster.size()) empty(finished).arrive_at(threadIdx.x % kWarpThreads);
   }
 
   DEVICE void advance() {
     if (++stage == kStages) stage = 0, phase ^= 1;
   }
 
-  DEVICE void skip(int stages) {
-    uint32_t const position = stage + stages;
+  DEVICE void skip(int steps) {
+    uint32_t const position = stage + steps;
     stage = position % kStages, phase ^= position / kStages % 2;
   }
 

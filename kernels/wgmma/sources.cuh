@@ -3,16 +3,16 @@
 #pragma once
 
 #include "common/epilogue.cuh"
+#include "wgmma/constants.cuh"
 
 namespace cutlass_py {
 
 /// @brief One thread's share of the sources of `kAtoms` x 16 rows of a tile.
 ///
 /// The host picks the sources that registers can hold, with a bit for each. A row that every row repeats,
-/// such as a bias, is spread over the warp's lanes (`kEarlyRows`). A matrix lies as the sums do
+/// such as a bias, is spread over the warp's lanes (`kEarlyRows`). A whole matrix is held like the sums
 /// (`kEarlyMatrices`). Both are kept as loaded, since converting them would wait for memory. The rest load
 /// when they are needed.
-template <int kAtoms>
 class TileSources {
  public:
   /// @brief The loads of a matrix come in parts, since a long run of them would stall the warp.
@@ -24,8 +24,8 @@ class TileSources {
       : epilogue{params, batch, first_row + lane() / 4, first_column + lane() % 4 * 2} {
     for_each(kEarlyRows, [&](auto const& source, int slot) {
 #pragma unroll
-      for (int i = 0; i < ceil_div(kTileN, 64); ++i) {
-        int const column = first_column + 64 * i + 2 * lane();
+      for (int i = 0; i < ceil_div(kTileN, kWarpColumns); ++i) {
+        int const column = first_column + kWarpColumns * i + 2 * lane();
         held_[slot][i] = load_pair(source, source.at(batch, 0, column), params.n - column);
       }
     });
@@ -35,7 +35,7 @@ class TileSources {
     for_each(kEarlyMatrices, [&](auto const& source, int slot) {
 #pragma unroll
       for (int i = 0; i < kPairs; ++i) {
-        int const row = i / kPairsPerAtom * 64 + i % 2 * 8, column = i % kPairsPerAtom / 2 * 8;
+        int const row = i / kPairsPerAtom * kAtomRows + i % 2 * 8, column = i % kPairsPerAtom / 2 * 8;
         if (i * kParts / kPairs == part)
           held_[slot][i] =
               load_pair(source, epilogue.locate(source, row, column), epilogue.valid(row, column));
@@ -47,11 +47,13 @@ class TileSources {
   DEVICE Vector<Epilogue::Inputs<2>, 2> inputs(int atom, int column) const {
     // The compiler drops the loads whose values are replaced below.
     Vector<Epilogue::Inputs<2>, 2> inputs;
-    for (int half = 0; half < 2; ++half) inputs[half] = epilogue.fetch<2>(64 * atom + 8 * half, column);
+    for (int half = 0; half < 2; ++half)
+      inputs[half] = epilogue.fetch<2>(kAtomRows * atom + 8 * half, column);
     for_each(kEarlyRows, [&](auto const& source, int slot) {
       Held pair;
       for (int i = 0; i < (sizeof(*source.data) + 1) / 2; ++i)
-        pair[i] = __shfl_sync(~0u, held_[slot][column / 64][i], column % 64 / 2 + lane() % 4);
+        pair[i] =
+            __shfl_sync(~0u, held_[slot][column / kWarpColumns][i], column % kWarpColumns / 2 + lane() % 4);
       for (int half = 0; half < 2; ++half) supply(inputs[half], source, slot, pair);
     });
     for_each(kEarlyMatrices, [&](auto const& source, int slot) {
@@ -63,9 +65,10 @@ class TileSources {
 
  private:
   static constexpr int kPairsPerAtom = kTileN / 4, kPairs = kAtoms * kPairsPerAtom;
+  static constexpr int kWarpColumns = 2 * kWarpThreads;  ///< Of an early row, with a pair in each lane.
   using Held = Vector<uint32_t, 2>;
 
-  static DEVICE int lane() { return threadIdx.x % 32; }
+  static DEVICE int lane() { return threadIdx.x % kWarpThreads; }
 
   template <class Visit>
   DEVICE void for_each(int slots, Visit visit) const {

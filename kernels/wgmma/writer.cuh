@@ -23,10 +23,10 @@ class Writer {
       : params_(params), map_(map), staging_(staging), policy_(policy) {}
 
   /// @brief The pieces held from the tile before must have been stored.
-  template <class AnySources>
-  DEVICE void write(wgmma::Accumulators const& sums, AnySources const& sources, int atom, int first_row,
+  DEVICE void write(wgmma::Accumulators const& sums, TileSources const& sources, int atom, int first_row,
                     int first_column) {
-    // Replacing the held outputs on every path shows the compiler when their registers are free.
+    // Deferred outputs are made even past the edge: only then can the compiler see that the old ones are
+    // dead.
     if (!kDeferStores && first_row >= params_.m) return;
     Batch const batch = sources.epilogue.batch;
     int const columns = min(kTileN, params_.n - first_column);
@@ -50,7 +50,7 @@ class Writer {
         if (end % Rows::kColumns == 0 || end >= columns) rows.flush(params_.m - first_row, columns - start);
       } else {
         for_each_pair(piece, [&](int i, int row, int column) {
-          sources.epilogue.store(64 * atom + row, column, outputs[i]);
+          sources.epilogue.store(kAtomRows * atom + row, column, outputs[i]);
         });
       }
     }
@@ -75,13 +75,14 @@ class Writer {
   }
 
  private:
-  static constexpr int kPairs = kPieceColumns / 4, kRowBytes = kPieceColumns * sizeof(ElementD);
-  static constexpr int kBuffers = kStoreByTma ? kStagingBytes / (16 * kRowBytes) : 1;
+  static constexpr int kPairs = kPieceColumns / 4, kPieceBytes = kPieceColumns * sizeof(ElementD);
+  static constexpr int kBuffers = kStoreByTma ? kStagingBytes / (kWarpRows * kPieceBytes) : 1;
   using Outputs = Vector<Vector<ElementD, 2>, kPairs>;
   using Held = Bits<sizeof(Outputs)>;
   using Rows = RowStore<256>;
+  static_assert(kBuffers >= 1 && (!kStoreByRows || kStagingBytes >= Rows::kBytes), "too little staging");
 
-  static DEVICE int lane() { return threadIdx.x % 32; }
+  static DEVICE int lane() { return threadIdx.x % kWarpThreads; }
 
   /// Visits this thread's pairs of a piece, with their offsets from its first element of the tile.
   template <class Visit>
@@ -91,8 +92,7 @@ class Writer {
       if (piece + i / 2 * 8 < kTileN) visit(i, i % 2 * 8, piece + i / 2 * 8);
   }
 
-  template <class AnySources>
-  static DEVICE Outputs evaluate(wgmma::Accumulators const& sums, AnySources const& sources, int atom,
+  static DEVICE Outputs evaluate(wgmma::Accumulators const& sums, TileSources const& sources, int atom,
                                  int piece) {
     Vector<Epilogue::Inputs<2>, 2> inputs[kPairs / 2];
     Outputs outputs;
@@ -105,14 +105,14 @@ class Writer {
     return outputs;
   }
 
-  /// The offset of an element in a buffer that TMA reads with the swizzle of `kRowBytes`.
+  /// The offset of an element in a buffer that TMA reads with the swizzle of `kPieceBytes`.
   static DEVICE int swizzled(int row, int column) {
-    int const offset = row * kRowBytes + column * sizeof(ElementD);
-    return offset ^ (offset >> 3 & (kRowBytes - 16));
+    int const offset = row * kPieceBytes + column * sizeof(ElementD);
+    return offset ^ (offset >> 3 & (kPieceBytes - 16));
   }
 
   DEVICE void store_by_tma(Outputs const& outputs, int4 at) {
-    char* const buffer = staging_ + buffer_ * 16 * kRowBytes;
+    char* const buffer = staging_ + buffer_ * kWarpRows * kPieceBytes;
     buffer_ = buffer_ + 1 == kBuffers ? 0 : buffer_ + 1;
     if (lane() == 0) ptx::wait_for_store_reads<kBuffers - 1>();
     __syncwarp();

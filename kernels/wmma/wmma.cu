@@ -11,6 +11,14 @@
 
 namespace cutlass_py {
 
+// What `families/wmma.py` chooses.
+using host::kInstructionM, host::kInstructionN;  ///< Of one WMMA, whose K is 16.
+using host::kPitchA, host::kPitchB;              ///< Elements between the lines of a stage.
+using host::kSharedBytes;                        ///< Of a block.
+using host::kStages;                             ///< Steps that shared memory holds at once.
+using host::kTileM, host::kTileN, host::kTileK;  ///< A block's tile, and its step over K.
+using host::kWarpM, host::kWarpN, host::kWarpK;  ///< A warp's share of that.
+
 namespace wmma = nvcuda::wmma;
 
 /// @brief The toolkit's name for an element type.
@@ -104,10 +112,10 @@ DEVICE void store_warp(Epilogue const& epilogue, Staging& staging,
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads)
-    wmma_gemm(__grid_constant__ Params const params, __grid_constant__ TileScheduler const scheduler) {
+    wmma_gemm(__grid_constant__ Params const params, __grid_constant__ TileGrid const grid) {
   extern __shared__ __align__(32) char shared[];
   Stages& stages = *reinterpret_cast<Stages*>(shared);
-  Tile const tile = scheduler.locate<kTileM, kTileN>(params, blockIdx.x);
+  Tile const tile = grid.locate<kTileM, kTileN>(params, blockIdx.x);
   int const warp = threadIdx.x / 32;
   int2 const corner = {warp / kWarpsN * kWarpM, warp % kWarpsN * kWarpN};
 

@@ -10,13 +10,12 @@ from conformance.support.golden_cases import DEFAULTS, DEFINED, specialization_o
 from conformance.support.spelling import from_cpp, from_golden
 from cutlass_py import arch, float32, half_t
 from cutlass_py.backends.cuda.common.gpu import TYPICAL_GPUS
-from cutlass_py.backends.cuda.families import wgmma
+from cutlass_py.backends.cuda.families import FAMILIES
 from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.gemm import GemmShape
 from cutlass_py.gemm.device import DefaultGemmConfiguration
-from cutlass_py.gemm.device._kernel import kernel_config
-from cutlass_py.gemm.device._work import typical_problem
 from cutlass_py.gemm.threadblock import GemmBatchedIdentityThreadblockSwizzle
+from cutlass_py.operators.job import typical_problem
 
 SWIZZLE = "GemmBatchedIdentityThreadblockSwizzle"
 SWIZZLE_ROWS = golden("threadblock_swizzle")["swizzles"][SWIZZLE]
@@ -82,7 +81,7 @@ def test_a_tags_own_gpu_has_a_kernel_for_its_defaults(operand, accumulator, oper
     types = f"{operand}, RowMajor, {operand}, ColumnMajor, {accumulator}, {layout}, {accumulator}"
     for tag in tags:
         Gemm = from_cpp(f"GemmBatched<{types}, {operator_class}, Sm{tag}>")
-        selection.check(typical_problem(Gemm), kernel_config(Gemm), TYPICAL_GPUS[max(tag, 75)])
+        selection.check(typical_problem(Gemm._signature), Gemm._signature.config, TYPICAL_GPUS[max(tag, 75)])
 
 
 @pytest.mark.parametrize(("rows", "threads"), [(64, 160), (128, 384)])
@@ -90,7 +89,9 @@ def test_thread_count_on_hopper_is_that_of_the_launch(rows, threads):
     shapes = f"GemmShape<{rows}, 128, 64>, GemmShape<64, 128, 64>, GemmShape<64, 128, 16>"
     types = "half_t, RowMajor, half_t, ColumnMajor, half_t, RowMajor, float"
     Gemm = from_cpp(f"GemmBatched<{types}, OpClassTensorOp, Sm90, {shapes}>")
-    launched = wgmma.kernel(typical_problem(Gemm), kernel_config(Gemm), TYPICAL_GPUS[90])
+    launched = FAMILIES["wgmma"].kernel(
+        typical_problem(Gemm._signature), Gemm._signature.config, TYPICAL_GPUS[90]
+    )
     assert Gemm.GemmKernel.kThreadCount == launched.threads == threads
 
 

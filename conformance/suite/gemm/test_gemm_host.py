@@ -30,10 +30,10 @@ from cutlass_py.backends.cuda.planning.route import Route
 from cutlass_py.backends.cuda.runtime import compiler
 from cutlass_py.epilogue.thread import Convert, LinearCombination
 from cutlass_py.gemm import GemmShape, device, threadblock
-from cutlass_py.gemm.device import Gemm, GemmComplex, GemmSplitKParallel, _launch
-from cutlass_py.gemm.device._kernel import kernel_config
-from cutlass_py.gemm.device._work import typical_problem
+from cutlass_py.gemm.device import Gemm, GemmComplex, GemmSplitKParallel
 from cutlass_py.layout import ColumnMajor, ColumnMajorInterleaved, RowMajor
+from cutlass_py.operators import prepare
+from cutlass_py.operators.job import typical_problem
 
 CASES = [case for case in HOST_API["cases"] if case["class"] != "GemmBatched"]
 FORMS = [
@@ -312,7 +312,7 @@ def test_an_interleaved_matrix_takes_whole_groups(ld, size, words):
 @pytest.mark.parametrize("step", ["__init__", "run"])
 def test_a_failure_of_the_compiler_or_the_driver_is_a_status(step, caplog):
     Operator, (a, d) = Gemm(*SGEMM_TYPES), np.zeros((2, 9), "f4")
-    _launch._plan.cache_clear()
+    prepare._plan.cache_clear()
     with mock.patch.object(CpuPlan, step, side_effect=RuntimeError("NVRTC could not compile")):
         assert Operator()(((3, 3, 3), (a, 3), (a, 3), (), (d, 3))) is Status.kErrorInternal
     assert "NVRTC could not compile" in caplog.text
@@ -322,14 +322,16 @@ def test_a_failure_of_the_compiler_or_the_driver_is_a_status(step, caplog):
 def test_a_tags_own_gpu_has_kernels_for_operands_that_are_unpacked(spelt):
     Operator = Gemm(*from_cpp(spelt))
     gpu = TYPICAL_GPUS[max(75, Operator.ArchTag.kMinComputeCapability)]
-    config = _launch.as_run(typical_problem(Operator), kernel_config(Operator), gpu)
+    config = prepare.as_run(typical_problem(Operator._signature), Operator._signature.config, gpu)
     assert config.tile[:2] == (Operator.ThreadblockShape.kM, Operator.ThreadblockShape.kN)
 
 
 def test_the_unpacking_and_packing_kernels_compile():
     pytest.importorskip("cuda.bindings.nvrtc")
     Operator = Gemm(*from_cpp(UNPACKED[1]))
-    kernels = Route(typical_problem(Operator).normalized(), kernel_config(Operator)).kernels(TYPICAL_GPUS[75])
+    kernels = Route(typical_problem(Operator._signature).normalized(), Operator._signature.config).kernels(
+        TYPICAL_GPUS[75]
+    )
     assert [kernel.entry for _, kernel in kernels] == ["recode", "recode", "mma_gemm", "recode"]
     for _, kernel in (kernels[0], kernels[-1]):
         assert compiler.compile_source(kernel.source).spilled_bytes == 0

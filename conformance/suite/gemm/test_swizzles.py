@@ -11,12 +11,11 @@ from cutlass_py import Coord, arch, float32, half_t, int32_t
 from cutlass_py.backends.cuda.common.gpu import H100
 from cutlass_py.backends.cuda.planning.route import Route
 from cutlass_py.backends.cuda.runtime import compiler, driver
-from cutlass_py.backends.cuda.runtime.params import Params
 from cutlass_py.gemm import BatchedGemmCoord, GemmCoord, threadblock
 from cutlass_py.gemm.device import Gemm
-from cutlass_py.gemm.device._launch import as_run
-from cutlass_py.gemm.device._work import reduce
 from cutlass_py.layout import ColumnMajor, RowMajor
+from cutlass_py.operators.job import validate
+from cutlass_py.operators.prepare import as_run
 
 ROWS = golden("threadblock_swizzle")["swizzles"]
 GEMV = "GemvBatchedStridedThreadblockDefaultSwizzle"
@@ -26,10 +25,10 @@ NAMES = [
 
 # Records the tile that the kernels' scheduler gives each block.
 PROBE = b"""
-#include "common/schedulers/tiled.cuh"
+#include "common/schedulers/grid.cuh"
 using namespace cutlass_py;
-extern "C" __global__ void probe(Params params, TileScheduler scheduler, int3* tiles) {
-  auto const tile = scheduler.locate(params, blockIdx.x, 1, 1);
+extern "C" __global__ void probe(Params params, TileGrid grid, int3* tiles) {
+  auto const tile = grid.locate(params, blockIdx.x, 1, 1);
   tiles[blockIdx.x] = {tile.row, tile.column, tile.k_begin / params.slice_k};
 }
 """
@@ -77,12 +76,12 @@ def test_a_negative_size_and_a_thread_outside_its_block_are_refused():
         getattr(threadblock, GEMV)().get_batch_idx((0, 1, 0), (0, 2, 0))
 
 
-def work_for(name, layout, size, *tags):
+def job_for(name, layout, size, *tags):
     types = half_t, RowMajor, half_t, ColumnMajor, half_t, layout, float32
     Operator = Gemm(*types, *tags, ThreadblockSwizzle=getattr(threadblock, name), SplitKSerial=True)
     a, d = np.empty((2, max(size) ** 2), np.float16)
     args = Operator.Arguments(size, (a, size[2]), (a, size[2]), (), (d, max(size)), (), 1 if tags else 3)
-    return Operator, args, reduce(Operator, args)
+    return Operator, args, validate(Operator._request(args))
 
 
 @pytest.mark.gpu
@@ -98,7 +97,7 @@ def work_for(name, layout, size, *tags):
 )
 def test_the_kernels_blocks_take_the_swizzles_tiles(name, layout):
     cupy = pytest.importorskip("cupy")
-    Operator, args, work = work_for(name, layout, (4500, 600, 96))
+    Operator, args, job = job_for(name, layout, (4500, 600, 96))
     args = Operator.to_underlying_arguments(args) if layout is ColumnMajor else args
     swizzle = Operator.ThreadblockSwizzle()
     grid = swizzle.get_grid_shape(
@@ -106,12 +105,11 @@ def test_the_kernels_blocks_take_the_swizzles_tiles(name, layout):
     )
     expected = [list(swizzle.get_tile_offset(block[::-1])) for block in np.ndindex(*grid[::-1])]
 
-    step, kernel = Route(work.problem.normalized(), work.config).kernels(driver.gpu(0))[0]
+    _, kernel = Route(job.problem.normalized(), job.config).kernels(driver.gpu(0))[0]
     with mock.patch.dict(compiler._files(), {"probe.cu": PROBE}):
-        probe = driver.Function(kernel.source._replace(file="probe.cu"), "probe", 0)
+        probe = driver.Function(kernel.source._replace(file="probe.cu", checks=""), "probe", 0)
     tiles = cupy.zeros((kernel.blocks, 3), np.int32)
-    params = bytes(Params(step.problem, step.config).buffer)
-    probe.launch(kernel.blocks, 1, [params, kernel.arguments[0], struct.pack("Q", tiles.data.ptr)], 0)
+    probe.launch(kernel.blocks, 1, [*map(bytes, kernel.arguments), struct.pack("Q", tiles.data.ptr)], 0)
     assert tiles.tolist() == expected
 
 
@@ -119,14 +117,14 @@ def test_the_kernels_blocks_take_the_swizzles_tiles(name, layout):
 @pytest.mark.parametrize("name", NAMES[:2])
 @pytest.mark.parametrize("size", [(4096, 4096, 4096), (4224, 4352, 4096), (4352, 4224, 4096)])
 def test_a_cluster_is_two_blocks_that_the_swizzle_makes_neighbours(name, layout, size):
-    Operator, args, work = work_for(name, layout, size, arch.OpClassTensorOp, arch.Sm90)
+    Operator, args, job = job_for(name, layout, size, arch.OpClassTensorOp, arch.Sm90)
     args = Operator.to_underlying_arguments(args) if layout is ColumnMajor else args
     swizzle = Operator.ThreadblockSwizzle()
     grid = swizzle.get_grid_shape(
         swizzle.get_tiled_shape(args.problem_size, Operator.ThreadblockShape.toCoord(), 1)
     )
     pair = tuple(swizzle.get_tile_offset((1, 0, 0)).mn() + Coord(1, 1))
-    assert as_run(work.problem, work.config, H100).cluster in {(1, 1), (1, 1) if grid.x % 2 else pair}
+    assert as_run(job.problem, job.config, H100).cluster in {(1, 1), (1, 1) if grid.x % 2 else pair}
 
 
 @each_member("BatchedGemmCoord", kinds="typedef constant", oracle="spec")

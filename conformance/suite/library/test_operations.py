@@ -21,9 +21,6 @@ from cutlass_py.backends.cuda.planning.route import Route
 from cutlass_py.backends.describe import describe
 from cutlass_py.core.type_ids import NUMERIC_TYPE_IDS
 from cutlass_py.gemm import GemmCoord
-from cutlass_py.gemm.device._kernel import kernel_config
-from cutlass_py.gemm.device._launch import as_run
-from cutlass_py.gemm.device._work import Work, typical_problem
 from cutlass_py.layout import ColumnMajor, RowMajor
 from cutlass_py.library import (
     ComplexTransform,
@@ -38,6 +35,8 @@ from cutlass_py.library import (
     Operation,
     ScalarPointerMode,
 )
+from cutlass_py.operators.job import typical_problem
+from cutlass_py.operators.prepare import as_run
 
 ELEMENTS = {type_id: element for element, type_id in NUMERIC_TYPE_IDS.items()}
 LAYOUTS = {LayoutTypeID.kRowMajor: RowMajor, LayoutTypeID.kColumnMajor: ColumnMajor}
@@ -215,7 +214,7 @@ def test_a_pointer_array_is_one_kernel(library, paddings):
     batch, configuration, arguments = pointer_array(operation, library, (136, 136, 16), paddings)
     execute(operation, library, configuration, arguments)
     (ready,) = arguments._memo[-1]
-    assert len(Route(ready.work.problem.normalized(), ready.plan.config).kernels(TYPICAL_GPUS[90])) == 1
+    assert len(Route(ready.problem.normalized(), ready.plan.config).kernels(TYPICAL_GPUS[90])) == 1
     for x in batch:
         x.check()
 
@@ -451,14 +450,14 @@ def test_listing_touches_no_part_of_cuda():
 def test_every_description_is_of_a_kernel_that_fits_its_oldest_gpu():
     assert {each.description().gemm_kind for each in listed().values()} == {*GemmKind} - {GemmKind.kInvalid}
     for name, operation in listed().items():
-        stated, recipe = operation.description(), operation._recipe
+        stated = operation.description()
         if stated.gemm_kind is not GemmKind.kGemm:
             continue
-        Operator = recipe.operator()
-        work = recipe.applied_to(Work(typical_problem(Operator), kernel_config(Operator), 0, "cupy", (), ()))
+        signature = operation._listing.signature()
+        problem = typical_problem(signature)
         oldest = stated.tile_description.minimum_compute_capability
         gpu = TYPICAL_GPUS[86 if oldest == 80 and "884" not in name else oldest]
-        actual = describe(work.problem, as_run(work.problem, work.config, gpu, may_pair=False))
+        actual = describe(problem, as_run(problem, signature.config, gpu, may_pair=False))
         actual.tile_description.minimum_compute_capability = oldest
         assert actual.tile_description == stated.tile_description, name
         m, n, k = stated.tile_description.threadblock_shape

@@ -9,11 +9,12 @@ from conformance.support.libraries import CUPY, Layout
 from conformance.support.problems import TYPES, compile_route, packed_problem
 from conformance.support.products import Product, check, forced, product
 from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
-from cutlass_py.backends.cuda.families import mma, warp_product
+from cutlass_py.backends.cuda.families import FAMILIES, mma, warp_product
 from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.backends.cuda.runtime import driver
 from cutlass_py.backends.problem import KernelConfig, Mnk, UnsupportedError
 
+FAMILY = FAMILIES["mma"]
 ORDERS = ["NN", "NT", "TN", "TT"]
 MMA_TYPES = ["f16", "bf16", "tf32", "s8", "f64", "c128"]
 
@@ -154,7 +155,7 @@ def test_it_compiles_without_spills(capability):
         packed_problem(8, 2047, 2049, 2045, "f16", "NN", "bias_relu"),
         packed_problem(8, 2048, 2048, 2048, "s8"),
     ):
-        best = min(mma.candidates(problem, gpu), key=lambda each: mma.microseconds(problem, each, gpu))
+        best = min(FAMILY.candidates(problem, gpu), key=lambda each: FAMILY.count(problem, each, gpu).weigh())
         assert compile_route(problem, best, gpu)["mma_gemm"].spilled_bytes == 0
 
 
@@ -172,7 +173,7 @@ def test_it_compiles_without_spills(capability):
 )
 def test_the_nearest_instruction_serves(capability, type, asked, runs):
     problem = packed_problem(1, 64, 64, 64, type)
-    assert mma.instruction(problem, config(type, instruction=asked), TYPICAL_GPUS[capability]) == runs
+    assert FAMILY.instruction(problem, config(type, instruction=asked), TYPICAL_GPUS[capability]) == runs
 
 
 @pytest.mark.parametrize(

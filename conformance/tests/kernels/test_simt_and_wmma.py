@@ -12,7 +12,7 @@ from conformance.support.products import random_values
 from cutlass_py import bfloat16_t, complex64, complex128, float32, float64, half_t, int8_t, int32_t, uint8_t
 from cutlass_py.backends import expression, make_plan
 from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
-from cutlass_py.backends.cuda.families import simt, wmma
+from cutlass_py.backends.cuda.families import FAMILIES, wmma
 from cutlass_py.backends.cuda.runtime import compiler
 from cutlass_py.backends.problem import (
     KernelConfig,
@@ -23,8 +23,6 @@ from cutlass_py.backends.problem import (
     address_alignment,
 )
 from cutlass_py.core.arrays import view
-
-FAMILIES = {"simt": simt, "wmma": wmma}
 
 
 def simt_config(tile=(128, 128, 8), warp=(32, 64, 8), instruction=(1, 1, 1), stages=2, **fields):
@@ -148,7 +146,7 @@ TUNED_TYPES = [(float32, None), (float64, None), (complex64, None), (complex128,
 
 def tuned(case, gpu):
     """`case` on each tile that `matmul` may choose."""
-    configs = simt.candidates(case.problem, gpu)
+    configs = FAMILIES["simt"].candidates(case.problem, gpu)
     return [dataclasses.replace(case, config=config) for config in configs if config.split_k == 1]
 
 

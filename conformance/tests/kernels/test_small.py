@@ -8,7 +8,7 @@ from conformance.support.libraries import CUPY, TORCH_CUDA, Layout
 from conformance.support.problems import compile_route, packed_problem
 from conformance.support.products import OPERAND_TYPES, Product, check, forced, product
 from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
-from cutlass_py.backends.cuda.families import small
+from cutlass_py.backends.cuda.families import FAMILIES, small
 from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.backends.cuda.runtime import compiler, driver
 from cutlass_py.backends.problem import Mnk, UnsupportedError
@@ -138,7 +138,9 @@ def test_slabs_of_tall_matrices(type, way, sizes, orders, layout):
 @pytest.mark.parametrize(("type", "n", "k"), [("f32", 3, 3), ("bf16", 150, 23)])
 def test_tall_matrices_of_any_height_share_a_kernel(type, n, k):
     problems = [packed_problem(1, m, n, k, type, "NN") for m in (1_000_003, 7_000_000)]
-    first, second = (small.kernel(each, selection.choose(each, H100), H100).source for each in problems)
+    first, second = (
+        FAMILIES["small"].kernel(each, selection.choose(each, H100), H100).source for each in problems
+    )
     assert first == second
     assert compiler.compile_source(first).spilled_bytes == 0
 
@@ -147,14 +149,14 @@ def test_tall_matrices_of_any_height_share_a_kernel(type, n, k):
 def test_it_compiles_without_spills(capability):
     gpu = TYPICAL_GPUS[capability]
     problem = packed_problem(10_000, 19, 16, 24, "f16", epilogue="bias_relu")
-    for config in small.candidates(problem, gpu):
+    for config in FAMILIES["small"].candidates(problem, gpu):
         assert compile_route(problem, config, gpu)["small_gemm"].spilled_bytes == 0
 
 
 @pytest.mark.parametrize("type", ["tf32", "s8", "e4m3", "f64", "c128"])
 def test_other_types_compile_without_spills(type):
     problem = packed_problem(10_000, 24, 21, 16, type, "TN", "beta")
-    for config in small.candidates(problem, H100):
+    for config in FAMILIES["small"].candidates(problem, H100):
         assert compile_route(problem, config)["small_gemm"].spilled_bytes == 0
 
 
@@ -165,8 +167,8 @@ def test_it_is_chosen_for_many_small_matrices(sizes, type):
 
 
 def test_few_or_large_matrices_are_left_to_other_families():
-    assert not small.candidates(packed_problem(small.MIN_BATCH - 1, 4, 4, 4), H100)
-    assert not small.candidates(packed_problem(100_000, 256, 256, 256), H100)
+    assert not FAMILIES["small"].candidates(packed_problem(small.MIN_BATCH - 1, 4, 4, 4), H100)
+    assert not FAMILIES["small"].candidates(packed_problem(100_000, 256, 256, 256), H100)
 
 
 @pytest.mark.parametrize(
@@ -179,6 +181,6 @@ def test_few_or_large_matrices_are_left_to_other_families():
 )
 def test_refusals_name_their_cause(change, reason):
     problem = packed_problem(10_000, 4, 4, 64, "f32")
-    config = dataclasses.replace(small.candidates(problem, H100)[0], **change)
+    config = dataclasses.replace(FAMILIES["small"].candidates(problem, H100)[0], **change)
     with pytest.raises(UnsupportedError, match=reason):
         selection.check(problem, config, H100)

@@ -7,11 +7,7 @@ import numpy as np
 import pytest
 
 import cutlass_py as cutlass
-from conformance.support.libraries import (
-    on_each_device,
-    on_every_library,
-    poisoned,
-)
+from conformance.support.libraries import on_each_device, on_every_library, poisoned
 from conformance.support.products import TYPES, assert_equal, whole_values
 from cutlass_py.backends.cuda.common import codegen
 

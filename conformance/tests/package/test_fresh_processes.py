@@ -4,11 +4,7 @@ import shutil
 
 import pytest
 
-from conformance.support.libraries import (
-    CUPY,
-    NUMPY,
-    on,
-)
+from conformance.support.libraries import CUPY, NUMPY, on
 from conformance.support.processes import ROOT, output, start
 
 PRINT_PRODUCT = """

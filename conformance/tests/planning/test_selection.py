@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from conformance.support.problems import TYPES, compile_route, packed_problem
+from cutlass_py.backends.cuda.common.arguments import divisor
 from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
-from cutlass_py.backends.cuda.common.scheduler import divisor
 from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.backends.cuda.planning.route import Route
 from cutlass_py.backends.problem import UnsupportedError
@@ -41,13 +41,13 @@ def test_an_aligned_product_is_one_wgmma_kernel_and_no_scratch(orders):
     problem = packed_problem(4, 3000, 2000, 1000, "f16", orders)
     route = Route(problem, selection.choose(problem, H100))
     assert [kernel.entry for _, kernel in route.kernels(H100)] == ["wgmma_gemm"]
-    assert route.scratch_bytes == 0
+    assert route.scratch.bytes == 0
 
 
 def test_packing_does_not_expand_a_broadcast_operand():
     problem = packed_problem(50, 3000, 2001, 1000, "f16", "NN")
     problem = dataclasses.replace(problem, b=problem.b._replace(strides=(0, 0, 2001, 1)))
-    assert Route(problem, selection.choose(problem, H100)).scratch_bytes == 1000 * 2048 * 2
+    assert Route(problem, selection.choose(problem, H100)).scratch.bytes == 1000 * 2048 * 2
 
 
 @pytest.mark.parametrize("gpu", TYPICAL_GPUS.values(), ids=lambda gpu: gpu.architecture)

@@ -16,7 +16,7 @@ from cutlass_py.backends.cuda.runtime import cache, compiler
 
 pytest.importorskip("cuda.bindings.nvrtc")
 
-SOURCE = passes.reduce_kernel(packed_problem(1, 8, 8, 1, "f32"), H100).source
+SOURCE = passes.Reduce(packed_problem(1, 8, 8, 1, "f32"), {}).kernel(H100).source
 
 
 @pytest.fixture

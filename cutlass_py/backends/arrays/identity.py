@@ -11,6 +11,7 @@ import numpy as np
 
 from ...core.arrays import View
 from ..problem import MAX_ALIGNMENT
+from .torch_internals import tensor_guard
 
 Recognizer = Callable[[Sequence[Any]], list[int] | None]
 
@@ -18,7 +19,7 @@ _MISALIGNMENT = MAX_ALIGNMENT - 1
 
 
 def identify(arrays: Sequence[Any]) -> tuple[Hashable, list[int]]:
-    """A key for all that `core.arrays.view` reads and checks of `arrays` but their addresses; and those."""
+    """A key for all that `core.arrays.view` checks of `arrays` except their addresses, and the addresses."""
     layouts, addresses = [], []
     for array in arrays:
         layout, address = _identifier(array.__class__)(array)
@@ -28,20 +29,13 @@ def identify(arrays: Sequence[Any]) -> tuple[Hashable, list[int]]:
 
 
 def recognizer(tensors: Sequence[Any], addresses: Sequence[int]) -> Recognizer | None:
-    """For aligned PyTorch tensors, a faster way: it gives the addresses of tensors like these, or else None.
-
-    It uses the guard that ``torch.compile`` puts on a graph's inputs, which reads every property in one
-    C++ call. The guard also fails if autocast or ``torch.jit``'s tracer has since gone on or off.
-    """
+    """A faster `identify` for aligned PyTorch tensors. It gives like tensors' addresses, or else None."""
     torch = sys.modules.get("torch")
     if torch is None or not all(isinstance(tensor, torch.Tensor) for tensor in tensors):
         return None
     if not all(address and not address & _MISALIGNMENT for address in addresses):
         return None
-    try:
-        guards = torch._C._dynamo.guards.TensorGuards
-        are_alike = guards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
-    except (AttributeError, TypeError):  # It is private to PyTorch, and `identify` is only slower.
+    if (are_alike := tensor_guard(torch, tensors)) is None:
         return None
     address_of = torch.Tensor.data_ptr
     count, may_record = len(tensors), any(tensor.requires_grad for tensor in tensors)

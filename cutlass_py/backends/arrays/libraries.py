@@ -12,6 +12,7 @@ import numpy as np
 
 from ...core.arrays import CPU, LibraryName
 from ...core.elements import ElementType
+from . import torch_internals
 
 
 def empty(
@@ -59,8 +60,7 @@ def current_stream(library: LibraryName, device: int) -> int:
 def stream_getter(library: LibraryName) -> Callable[[int], int]:
     """The function from a device to the handle of its current stream."""
     if library == "torch":
-        # The public `current_stream` builds an object, and takes as long as the launch.
-        return sys.modules["torch"]._C._cuda_getCurrentRawStream  # type: ignore[no-any-return]
+        return torch_internals.stream_getter(sys.modules["torch"])
     current = sys.modules["cupy"].cuda.get_current_stream
     return lambda device: current(device).ptr
 
@@ -87,7 +87,7 @@ def stream_handle(stream: Any) -> int:
 
 def write_marker(library: LibraryName) -> Callable[[tuple[Any]], None] | None:
     """What to call on ``(output,)``, so that autograd notices if a tensor which it saved is overwritten."""
-    return sys.modules["torch"]._C._increment_version if library == "torch" else None
+    return torch_internals.version_raiser(sys.modules["torch"]) if library == "torch" else None
 
 
 @functools.cache

@@ -45,8 +45,13 @@ class Region(NamedTuple):
         return array if dtype is None else array.view(dtype)
 
 
-def overlaps(first: Region, second: Region) -> bool:
-    return _share_memory(first.as_array(), second.as_array())
+def clobbers(output: Region, read: Region, is_source: bool) -> bool:
+    """Whether writing `output` may change an element of `read` before it is read.
+
+    An epilogue reads each element of a source just before it writes the same one, so a source may be the
+    output itself. To be seen as that, both must have zero strides on their axes of extent 1.
+    """
+    return not (is_source and read == output) and _share_memory(output.as_array(), read.as_array())
 
 
 def overlaps_itself(region: Region) -> bool:

@@ -25,14 +25,14 @@ class CpuPlan:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem = problem.normalized()
-        m, n, k, accumulator = problem.m, problem.n, problem.k, problem.accumulator
+        accumulator = problem.accumulator
         self._is_plain_blas = (
             problem.epilogue.expression is ACCUMULATOR
             and problem.epilogue.compute is accumulator
             and accumulator.dtype.char in "fdFD"
             and all(
-                operand.element is accumulator and _suits_blas(operand, rows, columns)
-                for operand, rows, columns in ((problem.a, m, k), (problem.b, k, n), (problem.d, m, n))
+                operand.element is accumulator and _suits_blas(operand, *extents)
+                for _, operand, extents in problem.operands()
             )
         )
         if not accumulator.is_integer:
@@ -49,22 +49,20 @@ class CpuPlan:
         self, addresses: Sequence[int], scalars: Sequence[Any], library: LibraryName, stream: Any = None
     ) -> None:
         problem = self._problem
-        m, n, k = problem.m, problem.n, problem.k
-        if 0 in (m, n, problem.batch_count):
+        if problem.is_empty:
             return
-        a = _Matrices(addresses[0], problem.a, (*problem.batch, m, k))
-        b = _Matrices(addresses[1], problem.b, (*problem.batch, k, n))
-        d, *sources = (
-            _Matrices(address, operand, (*problem.batch, m, n))
-            for address, operand in zip(addresses[2:], (problem.d, *problem.sources), strict=True)
-        )
+        batches = {
+            name: _Batch(address, operand, (*problem.batch, *extents))
+            for (name, operand, extents), address in zip(problem.operands(), addresses, strict=True)
+        }
+        a, b, d = map(batches.pop, "abd")
         with np.errstate(all="ignore"):
             if self._is_plain_blas and not any(address % problem.accumulator.size for address in addresses):
                 np.matmul(a.elements, b.elements, out=d.elements)
                 return
             for block in self._blocks():
                 sums = self._sums(a, b, block)
-                inputs = [source[block] for source in sources]
+                inputs = [source[block] for source in batches.values()]
                 d.elements[block] = evaluate(problem.epilogue, sums, inputs, scalars, problem.d.element)
 
     def _blocks(self) -> itertools.product[tuple[slice, ...]]:
@@ -77,7 +75,7 @@ class CpuPlan:
         steps = zip((*problem.batch, problem.m, problem.n), (matrices // inner, inner, m, n), strict=True)
         return itertools.product(*(_slices(extent, step) for extent, step in steps))
 
-    def _sums(self, a: _Matrices, b: _Matrices, block: tuple[slice, ...]) -> Values:
+    def _sums(self, a: _Batch, b: _Batch, block: tuple[slice, ...]) -> Values:
         problem = self._problem
         accumulator = problem.accumulator
         outer, inner, rows, columns = block
@@ -105,7 +103,7 @@ class CpuPlan:
         return factor
 
 
-class _Matrices:
+class _Batch:
     """An operand's elements. A block of it keeps its broadcast batch axes at extent 1."""
 
     def __init__(self, address: int, operand: Operand, shape: tuple[int, ...]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import statistics
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,7 +20,7 @@ from ..problem import KernelConfig, Operand, Problem
 from . import tuning
 from .plan import CudaPlan
 from .planning import selection
-from .runtime import driver
+from .runtime import driver, timing
 
 _CANDIDATES = 16
 _ROUNDS = 5
@@ -42,46 +42,31 @@ def autotune(problem: Problem, device: int, scalars: Sequence[Any], library: Lib
     repeats = int(min(max(_ROUND_MICROSECONDS / ranking[0][0], 1), _MOST_REPEATS))
     with driver.on_device(device):
         _keep_alive, address_sets = _made_up_data(problem, device, library, stream, repeats)
-        times: list[list[float]] = [[] for _ in plans]
-        # Clocks sag under load, so the kernels take turns.
-        for _ in range(_ROUNDS):
-            for plan, samples in zip(plans, times, strict=True):
-                samples.append(_milliseconds(plan, address_sets, scalars, library, stream))
-    best = min(zip(plans, times, strict=True), key=lambda entry: statistics.median(entry[1]))[0].config
+
+        def take_turn(plan: CudaPlan) -> None:
+            for addresses in address_sets:
+                plan.run(addresses, scalars, library, stream)
+
+        works = {plan.config: functools.partial(take_turn, plan) for plan in plans}
+        times = timing.in_turns(works, stream, _ROUNDS)
+    best = min(times, key=lambda config: statistics.median(times[config]))
     tuning.store(problem, gpu, best)
     return best
-
-
-def _milliseconds(
-    plan: CudaPlan, address_sets: list[list[int]], scalars: Sequence[Any], library: LibraryName, stream: int
-) -> float:
-    with contextlib.ExitStack() as stack:
-        start, stop = events = [driver.call("cuEventCreate", 0) for _ in range(2)]
-        for event in events:
-            stack.callback(driver.call, "cuEventDestroy", event)
-        # The first run covers the time that the host takes to reach the second.
-        plan.run(address_sets[-1], scalars, library, stream)
-        driver.call("cuEventRecord", start, stream)
-        for addresses in address_sets:
-            plan.run(addresses, scalars, library, stream)
-        driver.call("cuEventRecord", stop, stream)
-        driver.call("cuEventSynchronize", stop)
-        return float(driver.call("cuEventElapsedTime", start, stop))
 
 
 def _made_up_data(
     problem: Problem, device: int, library: LibraryName, stream: int, count: int
 ) -> tuple[list[Any], list[list[int]]]:
     """Arrays to keep alive, and `count` sets of addresses in them, which rotate through twice the L2."""
-    m, n, k = problem.m, problem.n, problem.k
-    operands = [(problem.a, m, k), (problem.b, k, n), *((x, m, n) for x in (problem.d, *problem.sources))]
+    operands = list(problem.operands())
     bounds = [
-        Region(0, (*problem.batch, *shape), x.strides, x.element.size).bounds() for x, *shape in operands
+        Region(0, (*problem.batch, *extents), x.strides, x.element.size).bounds()
+        for _, x, extents in operands
     ]
     sizes = [round_up(high - low + 32, 256) for low, high in bounds]
     copies = min(count, ceil_div(2 * driver.gpu(device).l2_bytes, sum(sizes)))
     arrays, columns = [], []
-    for (operand, _, _), (low, _), size in zip(operands, bounds, sizes, strict=True):
+    for (_, operand, _), (low, _), size in zip(operands, bounds, sizes, strict=True):
         array, address = libraries.empty(library, device, (copies * size,), uint8_t, stream)
         _fill(address, copies * size, operand, stream)
         arrays.append(array)

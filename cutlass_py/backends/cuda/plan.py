@@ -19,7 +19,9 @@ from .runtime.launch import Launch
 
 
 class CudaPlan:
-    def __init__(self, problem: Problem, device: int, config: KernelConfig | None) -> None:
+    def __init__(
+        self, problem: Problem, device: int, config: KernelConfig | None, workspace: int = 0
+    ) -> None:
         gpu = driver.gpu(device)
         if config is None:
             config = tuning.lookup(problem, gpu) or selection.choose(problem, gpu)
@@ -29,12 +31,17 @@ class CudaPlan:
 
         self._launches: list[Launch] = []
         self._scratch_bytes, self._scratch_offsets = 0, []
-        if problem.m and problem.n and problem.batch_count:
-            route = Route(problem.normalized(), config)
+        if not problem.is_empty:
+            route = Route(problem.normalized(), config, workspace)
             kernels = route.kernels(gpu)
             driver.load_all([kernel.source for _, kernel in kernels], device)
-            self._launches = [Launch(step, kernel, device) for step, kernel in kernels]
-            self._scratch_bytes, self._scratch_offsets = route.scratch_bytes, route.scratch_offsets
+            for step, kernel in kernels:
+                places = {name: route.buffers.index(buffer) for name, buffer in step.buffers.items()}
+                self._launches.append(Launch(kernel, step.problem.epilogue, places, device))
+            self._scratch_bytes, self._scratch_offsets = (
+                route.scratch.bytes,
+                [*route.scratch.offsets.values()],
+            )
 
         self._scalars: Sequence[Any] | None = None
         self._lock = threading.Lock()
@@ -47,7 +54,7 @@ class CudaPlan:
         with self._lock:
             if scalars is not self._scalars and self._launches:
                 # Only the last kernel applies the epilogue. A plan passes the same tuple every time.
-                self._launches[-1].params.set_scalars(scalars)
+                self._launches[-1].set_scalars(scalars)
                 self._scalars = scalars if isinstance(scalars, tuple) else None
             # A lone kernel is simply tried: the driver refuses it if another context is current.
             if (repeat := self._repeat) and not repeat(addresses, stream):
@@ -66,8 +73,8 @@ class CudaPlan:
                 self._repeat = launch.attempt
             return
 
-        # A pool gives the scratch out again only for later work on `stream`. But CuPy's knows nothing of
-        # graphs, so there the graph owns it.
+        # Scratch can go back to its pool at once, since the pool reuses it only for later work on `stream`.
+        # CuPy's pool does not know that a graph will replay, so under capture the graph allocates it.
         is_in_graph = library == "cupy" and int(driver.call("cuStreamIsCapturing", stream))
         if is_in_graph:
             scratch = int(driver.call("cuMemAllocAsync", self._scratch_bytes, stream))

@@ -14,7 +14,9 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from ..problem import KernelConfig, Mnk, Problem, UnsupportedError
+from ...core.elements import float32, int32_t
+from ...core.rounding import FloatRoundStyle
+from ..problem import PLAIN, KernelConfig, Mnk, Problem, UnsupportedError
 from .common.gpu import Gpu
 from .common.rules import require
 from .planning import selection
@@ -110,14 +112,25 @@ def _read_once(file: Path, stamp: object) -> Cards:
 
 
 def _key(problem: Problem) -> str:
+    """All that decides which kernel suits. What `matmul` always has is left out, as in version 1."""
     problem = problem.normalized()
-    operands = (
-        f"{operand.element.short_name}:{','.join(map(str, operand.strides))}:{operand.alignment}"
-        for operand in (problem.a, problem.b, problem.d, *problem.sources)
-    )
+    operands = [
+        f"{x.element.short_name}:{','.join(map(str, x.strides))}:{x.alignment}"
+        + f":{','.join(map(str, (*x.encoding.groups, *x.encoding[1:])))}" * (x.encoding != PLAIN)
+        for _, x, _ in problem.operands()
+    ]
     sizes = "x".join(map(str, (*problem.batch, problem.m, problem.n, problem.k)))
-    epilogue = problem.epilogue.compute.short_name, repr(problem.epilogue.expression)
-    return " ".join((sizes, *operands, *epilogue, *["invariant"] * problem.batch_invariant))
+    expression, compute, rounding = problem.epilogue
+    factor = problem.a.element
+    usual_sums = int32_t if factor.is_integer else float32 if factor.bits <= 32 else factor
+    unusual = {
+        "invariant": problem.batch_invariant,
+        f"sums:{problem.accumulator.short_name}": problem.accumulator is not usual_sums,
+        problem.operator: problem.operator != "add",
+        rounding.name: rounding is not FloatRoundStyle.round_to_nearest,
+    }
+    notes = [note for note, applies in unusual.items() if applies]
+    return " ".join((sizes, *operands, compute.short_name, repr(expression), *notes))
 
 
 def _entry(config: KernelConfig) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from . import files, screen
 from .cublas import Cublas
 from .data import memory_needs
 from .filters import Picker
-from .kernels import Kernel, Refused, library_kernel, matmul_kernels
+from .kernels import Contender, Refused, library_kernel, matmul_kernels
 from .measure import Bench, Result
 from .options import Options, UsageError, help_table, parse, sweep
 from .plot import plot
@@ -169,7 +169,7 @@ class _Sweep:
 
     def _results_of(self, number: int, case: Case) -> Iterator[Result]:
         providers = self._options.providers or ("cutlass", "cublas")
-        by_product: dict[Product, list[Kernel]] = defaultdict(list)
+        by_product: dict[Product, list[Contender]] = defaultdict(list)
         for kernel in self._kernels(case):
             by_product[kernel.product].append(kernel)
         for product, ours in by_product.items():
@@ -184,7 +184,7 @@ class _Sweep:
         is_narrow = any(x.element and x.element.bits < 8 for x in (case.A, case.B))
         return self._options.has_filter or is_narrow or case.gemm_kind not in ("universal", "gemm", "batched")
 
-    def _kernels(self, case: Case) -> list[Kernel]:
+    def _kernels(self, case: Case) -> list[Contender]:
         if self._is_listed(case):
             return [library_kernel(case, entry) for entry in self._picker.for_case(case)]
         return matmul_kernels(case, self._device.gpu, self._options.searches)

@@ -12,9 +12,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...core import elements
+from ...core.status import Status
+from ...operators.checks import Refusal
 from .._devices import Device
 from .._problems import Product
-from .kernels import Buffers, Call, Kernel, Refusal
+from .kernels import Buffers, Call, Contender
 
 # cudaDataType_t and cublasComputeType_t.
 _DATA_TYPES = {"f32": 0, "tf32": 0, "f64": 1, "f16": 2, "s8": 3, "cf32": 4, "cf64": 5, "s32": 10, "bf16": 14}
@@ -50,20 +52,20 @@ class Cublas:
     def close(self) -> None:
         self.call("cublasDestroy_v2")
 
-    def kernel(self, product: Product) -> Kernel:
+    def kernel(self, product: Product) -> Contender:
         name = "cublasGemmEx" if product.D.batch == 1 else "cublasGemmStridedBatchedEx"
         return CublasKernel(product, name, {"accum": product.accumulator.short_name}, {}, self)
 
 
 def _check(status: int) -> None:
     if status in (_INVALID_VALUE, _NOT_SUPPORTED):
-        raise Refusal("cuBLAS has no kernel for these types, layouts and sizes")
+        raise Refusal(Status.kErrorNotSupported, "cuBLAS has no kernel for these types, layouts and sizes")
     if status:
         raise RuntimeError(f"cuBLAS returned status {status}")
 
 
 @dataclass
-class CublasKernel(Kernel):
+class CublasKernel(Contender):
     """It adds in place, so D must hold C before a call whose result matters."""
 
     provider: ClassVar[str] = "cuBLAS"
@@ -74,7 +76,7 @@ class CublasKernel(Kernel):
         product, d = self.product, self.product.D
         is_known = all(x.element.short_name in _DATA_TYPES and x.planes == 1 for x in product.operands)
         if not is_known or (product.beta and d != product.C) or max(*product.mnk, d.batch) >> 31:
-            raise Refusal(f"{self.name} does not take these types or sizes")
+            raise Refusal(Status.kErrorNotSupported, f"{self.name} does not take these types or sizes")
         scales = [self._scale(product.alpha), self._scale(product.beta)]
 
         # cuBLAS is column-major, so a row-major D is the transposed product.
@@ -102,12 +104,15 @@ class CublasKernel(Kernel):
         if not self.product.conjugated[index]:
             return _TRANSPOSED if is_transposed else _AS_IS
         if not is_transposed:
-            raise Refusal("cuBLAS conjugates only what it also transposes")
+            raise Refusal(Status.kErrorNotSupported, "cuBLAS conjugates only what it also transposes")
         return _ADJOINT
 
     def _scale(self, value: complex) -> Any:
         element = self.product.accumulator
         is_whole = isinstance(value, int) and abs(value) < 1 << 31
         if (element.is_integer and not is_whole) or (value.imag and element.kind != "complex"):
-            raise Refusal(f"cuBLAS's scalars have the accumulator's type, which cannot hold {value}")
+            raise Refusal(
+                Status.kErrorNotSupported,
+                f"cuBLAS's scalars have the accumulator's type, which cannot hold {value}",
+            )
         return ctypes.create_string_buffer(element(value).tobytes(), 16)

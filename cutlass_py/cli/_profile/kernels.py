@@ -16,12 +16,14 @@ from ...backends import make_plan
 from ...backends.cuda import tuning
 from ...backends.cuda.common.gpu import Gpu
 from ...backends.cuda.common.scheduler import split_range
+from ...backends.cuda.families import family_of
 from ...backends.cuda.planning import selection
 from ...backends.describe import describe, kernel_name
-from ...backends.problem import KernelConfig, Problem, UnsupportedError
+from ...backends.problem import KernelConfig, Problem, UnsupportedError, source_name
 from ...core.pointer import Pointer
 from ...core.status import Status
 from ...core.type_ids import ComplexTransform
+from ...operators.checks import Refusal
 from .._devices import Device
 from .._problems import Case, Product, matmul_product, matrices, plan_without_memory
 from .filters import ELEMENTS, Entry, tiling
@@ -33,16 +35,8 @@ Buffers = Sequence[Any]
 _SEARCHED = 16
 
 
-class Refusal(Exception):
-    """A kernel will not run a product."""
-
-    def __init__(self, reason: object, status: Status = Status.kErrorNotSupported) -> None:
-        super().__init__(str(reason))
-        self.status = status
-
-
 @dataclass
-class Kernel(abc.ABC):
+class Contender(abc.ABC):
     """One way to compute `product`."""
 
     provider: ClassVar[str] = "CUTLASS"
@@ -60,17 +54,17 @@ class Kernel(abc.ABC):
 
 
 @dataclass
-class Refused(Kernel):
+class Refused(Contender):
     """Stands for the kernel that `matmul` does not have."""
 
     reason: str
 
     def bind(self, copies: Sequence[Buffers], device: Device) -> list[Call]:
-        raise Refusal(self.reason)
+        raise Refusal(Status.kErrorNotSupported, self.reason)
 
 
 @dataclass
-class Chosen(Kernel):
+class Chosen(Contender):
     """One of `matmul`'s. It runs on addresses, since CuPy has no fp8 arrays to give to `matmul`."""
 
     problem: Problem
@@ -81,15 +75,16 @@ class Chosen(Kernel):
         try:
             plan = make_plan(self.problem, device.number, self.config)
         except UnsupportedError as error:
-            raise Refusal(error) from None
+            raise Refusal(Status.kErrorNotSupported, str(error)) from None
         calls: list[Call] = []
-        for a, b, c, d in copies:
-            addresses = [device.address(x) for x in (a, b, d, c)[: 3 + len(self.problem.sources)]]
+        for buffers in copies:
+            named = dict(zip(("a", "b", source_name(0), "d"), buffers, strict=True))
+            addresses = [device.address(named[name]) for name in self.problem.names]
             calls.append(functools.partial(plan.run, addresses, self.scalars, device.library))
         return calls
 
 
-def matmul_kernels(case: Case, gpu: Gpu | None, searches: bool) -> list[Kernel]:
+def matmul_kernels(case: Case, gpu: Gpu | None, searches: bool) -> list[Contender]:
     """The one that `matmul` would run, and if it `searches`, the next best by their estimated times."""
     product, slices = matmul_product(case), case.split_k_slices
     flags: dict[str, Any] = {} if slices is None else {"split_k_slices": slices}
@@ -102,24 +97,24 @@ def matmul_kernels(case: Case, gpu: Gpu | None, searches: bool) -> list[Kernel]:
         return [Refused(product, "matmul", {}, flags, str(error))]
 
     product = product._replace(accumulator=problem.accumulator, compute=problem.epilogue.compute)
-    kernels: list[Kernel] = []
+    kernels: list[Contender] = []
     for config in configs:
         facts: dict[str, Any] = {"gemm_kind": "universal", "accum": problem.accumulator.short_name}
         if config:
             facts |= tiling(describe(problem, config))
             facts |= {"split_k_slices": config.split_k, "raster_order": case.raster_order}
-            problem = _in_order(problem, config, case.raster_order)
+            config = _in_order(config, case.raster_order)
         kernels.append(
             Chosen(product, kernel_name(problem, config), facts, flags, problem, config, plan._scalars)
         )
     return kernels
 
 
-def _in_order(problem: Problem, config: KernelConfig, raster_order: str) -> Problem:
-    if raster_order == "heuristic":
-        return problem
+def _in_order(config: KernelConfig, raster_order: str) -> KernelConfig:
+    if raster_order == "heuristic" or "tile_order" not in family_of(config).options:
+        return config
     is_down = (raster_order == "along_m") != config.transposed
-    return dataclasses.replace(problem, tile_order="columns" if is_down else "rows")
+    return dataclasses.replace(config, tile_order="columns" if is_down else "rows")
 
 
 def _configs(problem: Problem, gpu: Gpu, slices: int | None, count: int) -> Sequence[KernelConfig | None]:
@@ -146,7 +141,7 @@ def _configs(problem: Problem, gpu: Gpu, slices: int | None, count: int) -> Sequ
 
 
 @dataclass
-class Listed(Kernel):
+class Listed(Contender):
     """An operation of the library, run through its public interface."""
 
     operation: library.Operation
@@ -157,9 +152,9 @@ class Listed(Kernel):
         try:
             status = operation.can_implement(configuration, arguments[0])
         except (TypeError, ValueError, OverflowError) as error:  # As for an alpha that its type cannot hold.
-            raise Refusal(error) from None
+            raise Refusal(Status.kErrorNotSupported, str(error)) from None
         if status is not Status.kSuccess:
-            raise Refusal(operation.explain(configuration, arguments[0]), status)
+            raise Refusal(status, operation.explain(configuration, arguments[0]))
         host = bytearray(operation.get_host_workspace_size(configuration))
         workspace = device.arrays.empty(operation.get_device_workspace_size(configuration), np.uint8)
         _succeed(operation.initialize(configuration, host, workspace))
@@ -204,7 +199,7 @@ def _succeed(status: Status) -> None:
         raise RuntimeError(f"the operation returned {status.name}")
 
 
-def library_kernel(case: Case, entry: Entry) -> Kernel:
+def library_kernel(case: Case, entry: Entry) -> Contender:
     description, facts = entry.description, dict(entry.facts)
     tensors = [facts.pop(name) for name in "ABCD"]
     operands = matrices(case, tensors, planes=2 if "planar" in facts["gemm_kind"] else 1)

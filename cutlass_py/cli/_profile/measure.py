@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.status import Status
+from ...operators.checks import Refusal
 from .._devices import Device, Turn
 from .data import Workspace
-from .kernels import Call, Kernel, Refusal, Refused
+from .kernels import Call, Contender, Refused
 from .options import Options
 
 _WARMUP_ITERATIONS, _PROFILING_ITERATIONS, _PROFILING_MILLISECONDS = 10, 100, 10
@@ -28,7 +29,7 @@ _TOO_WIDE = "the error bound is wider than the values; give --epsilon, or a --di
 class Result(NamedTuple):
     problem: int
     """Its place in the sweep, from 1."""
-    kernel: Kernel
+    kernel: Contender
     disposition: str
     status: Status = Status.kSuccess
     reason: str | None = None
@@ -57,7 +58,7 @@ class Bench(NamedTuple):
     checker: Device
     """Where results are verified."""
 
-    def results(self, problem: int, kernels: Sequence[Kernel]) -> Iterator[Result]:
+    def results(self, problem: int, kernels: Sequence[Contender]) -> Iterator[Result]:
         """One for each of `kernels`, which have one product."""
         if isinstance(kernels[0], Refused):
             yield Result(problem, kernels[0], "not_supported", Status.kErrorNotSupported, kernels[0].reason)
@@ -73,11 +74,11 @@ class Bench(NamedTuple):
         for group in [list(tried)] if takes_turns else ([each] for each in tried):
             yield from self._timed(group)
 
-    def _ready(self, kernels: Sequence[Kernel], workspace: Workspace) -> list[list[Call] | Exception]:
+    def _ready(self, kernels: Sequence[Contender], workspace: Workspace) -> list[list[Call] | Exception]:
         """Each kernel's calls, or what stopped it. Compiling takes longest, so threads share it."""
         compiles = self.device.gpu is not None and self.options.mode == "profile"
 
-        def ready(kernel: Kernel) -> list[Call] | Exception:
+        def ready(kernel: Contender) -> list[Call] | Exception:
             try:
                 with self.device.current():
                     calls = kernel.bind(workspace.copies, self.device)

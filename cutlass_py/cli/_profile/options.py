@@ -231,7 +231,7 @@ FLAGS = tuple(
 
 _HEADINGS = {
     "operation": "Problem",
-    "kernels": "Kernel filters",
+    "kernels": "Contender filters",
     "mode": "What to run",
     "dist": "Data",
     "profiling-enabled": "Timing",

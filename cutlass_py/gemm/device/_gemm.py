@@ -13,6 +13,7 @@ from ...core.status import Status
 from ...core.struct import NestedType
 from ...core.template import static_assert
 from ...core.type_ids import ComplexTransform, GemmKind
+from ...operators.checks import Refusal
 from ..threadblock import (
     GemmHorizontalThreadblockSwizzle,
     GemmIdentityThreadblockSwizzle,
@@ -21,7 +22,6 @@ from ..threadblock import (
 )
 from ._arguments import GemmArguments
 from ._operator import ColumnMajorForm, DeviceOperator
-from ._validation import Refusal
 
 SWIZZLES = (
     GemmIdentityThreadblockSwizzle,

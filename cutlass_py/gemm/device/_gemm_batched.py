@@ -141,7 +141,7 @@ class GemmBatched(DeviceOperator):
     @property
     def DefaultGemmKernel(self) -> _kernel.GemmKernel:
         """The kernel for one product, whose parts the batched one borrows. Here one kernel does both."""
-        return _kernel.GemmKernel.of(self)
+        return self.GemmKernel
 
 
 @dataclass(frozen=True, init=False, repr=False)

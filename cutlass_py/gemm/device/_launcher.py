@@ -2,30 +2,25 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar, overload
+from typing import Any, overload
 
 from ...core.descriptions import GemmDescription
 from ...core.status import Status
 from ...core.template import Object
+from ...operators.checks import Refusal, check_unmoved
+from ...operators.job import validate
+from ...operators.prepare import Ready, prepare, report
 from ._arguments import GemmArguments
-from ._launch import Ready, prepare, report, with_workspace
-from ._validation import Refusal, check_unmoved
-from ._work import reduce
-
-if TYPE_CHECKING:
-    from ._operator import DeviceOperator
 
 
 def _make_ready(args: GemmArguments, workspace: Any) -> Ready:
     operator = args._type._owner
-    work, size = reduce(operator, args), operator._workspace_size(args)
-    return prepare(work if size is None else with_workspace(work, workspace, size))
+    return prepare(validate(operator._request(args)), workspace, operator._workspace_size(args))
 
 
 class Launcher(Object):
     """An operator object: it holds one set of arguments, and the kernel that they need."""
 
-    _type: ClassVar[DeviceOperator]
     _ready: Ready | None = None
 
     def __init__(self) -> None:
@@ -73,8 +68,8 @@ class Launcher(Object):
     def description(self) -> GemmDescription:
         """What really runs for the arguments that it holds, the CPU included; before that, its type's."""
         if self._ready is None:
-            return self._type.description
-        return self._type._describe(self._ready.work.problem, self._ready.plan.config)
+            return self._type.description  # type: ignore[no-any-return]
+        return self._type._describe(self._ready.job.problem, self._ready.plan.config)  # type: ignore[no-any-return]
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Addresses and loaded kernels mean nothing to a copy, which starts without arguments.
@@ -89,7 +84,7 @@ class Launcher(Object):
         self._ready = None
         try:
             ready = self._type._as_arguments(args)._memoized(_make_ready, workspace)
-            check_unmoved(ready.work.arguments)
+            check_unmoved(ready.job.arguments)
         except Refusal as refusal:
             return self._report(refusal)
         self._ready = ready

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import inspect
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from ...backends.describe import describe
+from ...backends.problem import KernelConfig, Mnk
 from ...core import arch
 from ...core.blocked_layouts import LayoutTranspose, is_operand_layout
 from ...core.descriptions import GemmDescription
-from ...core.elements import ElementType, element_type, uint1b_t
+from ...core.elements import ElementType, element_type, float32, tfloat32_t, uint1b_t
 from ...core.layouts import ColumnMajor
 from ...core.overloads import integer
 from ...core.shapes import GemmShape
@@ -19,14 +21,22 @@ from ...core.status import Status
 from ...core.template import TypeValue, static_assert
 from ...core.tensor_ref import TensorRefType
 from ...core.type_ids import LAYOUT_TYPE_IDS, ComplexTransform, GemmKind, LayoutTypeID
+from ...epilogue.thread import LinearCombination
 from ...epilogue.thread._output_op import OutputOp
+from ...operators.checks import Refusal
+from ...operators.job import typical_problem, validate
+from ...operators.prepare import check
+from ...operators.request import Form, Place, Request, Signature, Sizes
 from ._arguments import GemmArguments
 from ._configuration import DefaultGemmConfiguration, check_tags
-from ._kernel import GemmKernel, kernel_config
-from ._launch import check
+from ._kernel import GemmKernel, family_for, gemm_kernel, kernel_config
 from ._launcher import Launcher
-from ._validation import Refusal
-from ._work import reduce, typical_problem
+
+_INNER_OPERATIONS: dict[type, Any] = {
+    arch.OpMultiplyAdd: "add",
+    arch.OpMultiplyAddSaturate: "saturate",
+    arch.OpXorPopc: "xor_popc",
+}
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -120,12 +130,12 @@ class DeviceOperator(TypeValue[Launcher]):
     @property
     def GemmKernel(self) -> GemmKernel:
         """The GPU kernel's family, warps and threads. It describes the kernel, and cannot be called."""
-        return GemmKernel.of(self)
+        return gemm_kernel(self._signature, self.ThreadblockSwizzle)
 
     @property
     def description(self) -> GemmDescription:
         """The GPU kernel that the template arguments ask for. An initialized object says what runs."""
-        return self._describe(typical_problem(self), kernel_config(self))
+        return self._describe(typical_problem(self._signature), self._signature.config)
 
     def can_implement(self, args: Any) -> Status:
         """Whether `args` can run, or else the kind of fault, which `explain` names. It compiles nothing.
@@ -252,9 +262,27 @@ class DeviceOperator(TypeValue[Launcher]):
             raise TypeError(f"args must be this operator's Arguments, not {found}")
         return args
 
+    @property
+    def _signature(self) -> Signature:
+        return _signature(self)
+
+    def _request(self, args: GemmArguments) -> Request:
+        """Raises `Refusal` for what this operator's template arguments rule out."""
+        self._check_arguments(args)
+        places = {}
+        for operand in "ABCD":
+            ref = getattr(args, name := f"ref_{operand}")
+            places[operand] = Place(
+                name, ref._pointer, ref._layout._stride._values[0], args._batch_stride(operand)
+            )
+        m, n, k = args.problem_size
+        return Request(
+            self._signature, Sizes(m, n, k, args._batch_count(), args._slices()), places, args.epilogue
+        )
+
     def _refusal(self, args: Any) -> Refusal | None:
         try:
-            check(reduce(self, self._as_arguments(args)))
+            check(validate(self._request(self._as_arguments(args))))
         except Refusal as refusal:
             return refusal
         return None
@@ -280,6 +308,35 @@ class DeviceOperator(TypeValue[Launcher]):
             ComplexTransform(int(self._conjugates(operand))) for operand in "AB"
         )
         return description
+
+
+@functools.lru_cache(maxsize=256)
+def _signature(operator: DeviceOperator) -> Signature:
+    forms = {}
+    for operand, typed_as, axes in (("A", "A", "mk"), ("B", "B", "kn"), ("C", "C", "mn"), ("D", "C", "mn")):
+        element, layout, alignment = (
+            getattr(operator, x + typed_as) for x in ("Element", "Layout", "kAlignment")
+        )
+        if operand in "AB" and element is float32 and operator.OperatorClass is not arch.OpClassSimt:
+            element = tfloat32_t  # Tensor cores have no other way to multiply f32.
+        forms[operand] = Form(
+            axes, element, layout, alignment, f"kAlignment{typed_as}", operator._conjugates(operand)
+        )
+    shapes = operator.ThreadblockShape, operator.WarpShape, operator.InstructionShape
+    tile, warp, instruction = (Mnk(x.kM, x.kN, x.kK) for x in shapes)
+    asked = KernelConfig(
+        family_for(operator.OperatorClass, operator.ArchTag, operator.ElementA),
+        tile,
+        warp,
+        instruction,
+        operator.kStages,
+        transposed=operator.LayoutC is ColumnMajor,
+        tile_order=operator.ThreadblockSwizzle._order,
+    )
+    op, inner = operator.EpilogueOutputOp, _INNER_OPERATIONS[operator.Operator]
+    is_real_and_linear = isinstance(op, LinearCombination) and operator.ElementC.kind != "complex"
+    config = kernel_config(asked, forms["A"], forms["B"], is_real_and_linear)
+    return Signature(forms, operator.ElementAccumulator, inner, op, tile, config)
 
 
 class ColumnMajorForm(DeviceOperator):

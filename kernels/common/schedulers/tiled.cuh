@@ -1,47 +1,40 @@
 /// @file
-/// @brief Maps a flat index to a tile of the output.
+/// @brief The scheduler that deals whole tiles to persistent clusters in turn.
+///
+/// A scheduler is one role's walk over its block's work: `for (Tile tile; scheduler.next(tile);)`. The
+/// producer and each consumer make their own from the same arguments, and so agree without communicating.
 #pragma once
 
-#include "common/params.cuh"
+#include "common/cluster.cuh"
+#include "common/schedulers/grid.cuh"
 
 namespace cutlass_py {
 
-/// @brief One tile's work.
-struct Tile {
-  int row, column;  ///< Its first element.
-  int k_begin, k_end;
-  Batch batch;         ///< Of A and B.
-  Batch output_batch;  ///< Of D, which differs under split-K.
-};
+template <int kTileM, int kTileN>
+class TiledScheduler {
+ public:
+  /// The kernel's argument. It counts a cluster's tiles as one.
+  using Arguments = TileGrid;
 
-/// @brief Walks each matrix in bands of tile rows, a column of the band at a time, so that the tiles in
-/// flight share their operands in L2. `backends/cuda/common/scheduler.py` fills it in.
-struct TileScheduler {
-  int tile_count;  ///< Over all batches and slices.
-  Divisor matrix_tiles, band_tiles, band_rows, last_band_rows, slices;
-  int whole_bands, last_column;
+  DEVICE TiledScheduler(Params const& params, TileGrid const& grid, Cluster const& cluster)
+      : params_(params), grid_(grid), cluster_(cluster), index_(cluster.index()) {}
 
-  template <int kTileM, int kTileN>
-  DEVICE Tile locate(Params const& params, int index) const {
-    return locate(params, index, kTileM, kTileN);
+  DEVICE bool has_next() const { return index_ < grid_.tile_count; }
+
+  /// @brief Gives the block's next piece of work, unless it has done them all.
+  DEVICE bool next(Tile& tile) {
+    if (!has_next()) return false;
+    tile = grid_.locate(params_, index_, kTileM * cluster_.rows, kTileN * cluster_.columns);
+    tile.row += kTileM * cluster_.row(), tile.column += kTileN * cluster_.column();
+    index_ += cluster_.count();
+    return true;
   }
 
-  DEVICE Tile locate(Params const& params, int index, int tile_m, int tile_n) const {
-    auto const [matrix, in_matrix] = matrix_tiles.divide(index);
-    auto const [batch_index, slice] = slices.divide(matrix);
-    auto const [band, in_band] = band_tiles.divide(in_matrix);
-    auto const [step, row] = band < whole_bands ? band_rows.divide(in_band) : last_band_rows.divide(in_band);
-    // Odd bands run backwards, to start on the columns that L2 still holds.
-    int const column = kBackAndForth && band % 2 ? last_column - step : step;
-    int const k_begin = slice * params.slice_k;
-    Batch const batch = params.batch(batch_index);
-    return {(band * band_rows.value + row) * tile_m,
-            column * tile_n,
-            k_begin,
-            k_begin + min(params.slice_k, params.k - k_begin),
-            batch,
-            params.output_batch(batch, slice)};
-  }
+ private:
+  Params const& params_;
+  TileGrid const& grid_;
+  Cluster const& cluster_;
+  int index_;
 };
 
 }  // namespace cutlass_py

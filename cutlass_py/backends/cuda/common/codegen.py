@@ -5,14 +5,18 @@ from __future__ import annotations
 from ....core.elements import ElementType
 from ....core.rounding import FloatRoundStyle
 from ...expression import Epilogue, Expression
-from ...problem import MAX_ALIGNMENT, Operand, Problem, UnsupportedError
+from ...problem import MAX_ALIGNMENT, Operand, Problem, TileOrder, UnsupportedError
 from .invariance import settles_nans, settles_zeros
 
 
 def problem_header(
-    problem: Problem, access: tuple[int, int] | None = None, output_access: int = 16, **constants: int
+    problem: Problem,
+    access: tuple[int, int] | None = None,
+    output_access: int = 16,
+    order: TileOrder = "bands",
+    **constants: int,
 ) -> str:
-    """The header for `problem`, with a family's `constants` as ``constexpr`` values.
+    """The header for `problem`, with a family's `constants` in the namespace ``host``.
 
     `access` limits the vector widths of A and B, and `output_access` those of D and the sources. A
     family that cannot use wider accesses sets them, so that more problems share its kernels.
@@ -32,9 +36,11 @@ def problem_header(
         f"constexpr auto kRounding = Rounding({int(rounding)});",
         f"constexpr int kSourceCount = {len(problem.sources)};",
         f"constexpr int kScalarCount = {problem.epilogue.scalar_count};",
-        f"constexpr bool kBackAndForth = {problem.tile_order != 'rows':d};",
+        f"constexpr bool kBackAndForth = {order != 'rows':d};",
         f"constexpr bool kSaturate = {problem.may_saturate:d};",
+        "namespace host {",
         *(f"constexpr auto {name} = {str(value).lower()};" for name, value in constants.items()),
+        "}",
         "DEVICE Compute evaluate(Compute accumulator, Compute const* scalar, Compute const* source) {",
         *["  accumulator = op::add(accumulator, Compute{});"] * settles_zeros(problem),
         *_statements(problem.epilogue, settles_nans(problem)),

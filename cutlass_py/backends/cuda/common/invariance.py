@@ -23,12 +23,12 @@ def check_gpu(gpu: Gpu) -> None:
 
 
 def adds_in_order(problem: Problem, config: KernelConfig) -> bool:
+    """For a family whose kernels add each instruction's products in ascending K."""
     element, depth = problem.a.element, config.instruction.k
-    if config.split_k > 1 or config.warp.k != config.tile.k or config.family == "wmma":
+    if config.split_k > 1 or config.warp.k != config.tile.k:
         return False
     if element in _BLOCKS:
-        # Only `wgmma` sums fp8 the modelled way.
-        return depth == _BLOCKS[element] and (element.bits > 8 or config.family == "wgmma")
+        return depth == _BLOCKS[element]
     if element.kind == "complex":
         # The two terms of an imaginary part would change places.
         return depth == 1 and not config.transposed

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from ...problem import KernelConfig, Problem
-from .gpu import Gpu
+from .arguments import Argument, EncodedTensorMap, layout_checks
 
 
 class Source(NamedTuple):
@@ -19,13 +18,15 @@ class Source(NamedTuple):
     architecture: str
     cuda_headers: bool = False
     """Whether it includes the toolkit's headers, such as ``mma.h``."""
+    checks: str = ""
+    """Generated assertions about what `file` declares, which are compiled after it."""
 
 
 class TensorMap(NamedTuple):
     """A TMA descriptor without its address. Axes run from the innermost out."""
 
-    operand: int
-    """0 for A, 1 for B, 2 for D."""
+    operand: str
+    """The name of the operand that it describes."""
     element_size: int
     extents: tuple[int, ...]
     byte_strides: tuple[int, ...]
@@ -37,34 +38,20 @@ class TensorMap(NamedTuple):
 
 @dataclass(frozen=True)
 class Kernel:
-    """The entry point takes ``Params``, then each of `arguments`, then each of `tensor_maps`."""
+    """The entry point takes each of `arguments`, which start with ``Params``, then each of `tensor_maps`."""
 
     source: Source
     entry: str
     blocks: int
     threads: int
-    shared_bytes: int = 0
+    shared_bytes: int
     """Dynamic shared memory."""
-    arguments: tuple[bytes, ...] = ()
+    arguments: tuple[Argument, ...]
     tensor_maps: tuple[TensorMap, ...] = ()
     cluster_size: int = 1
     persistent: bool = False
     """Whether blocks loop over the work, so that no more are launched than can be resident."""
 
-
-def slowest(sharpness: float, *times: float) -> float:
-    """The time of costs that overlap: their sum at a `sharpness` of 1, and the greatest as it grows."""
-    return float(sum(time**sharpness for time in times) ** (1 / sharpness))
-
-
-class KernelFamily(Protocol):
-    """A family is a module with these three pure functions."""
-
-    def candidates(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
-        """The configurations worth ranking; none if the family does not serve this problem."""
-
-    def microseconds(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> float:
-        """The expected time of the kernel alone."""
-
-    def kernel(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
-        """Raises `UnsupportedError` with the reason if `config` cannot run `problem`."""
+    def __post_init__(self) -> None:
+        kinds = *map(type, self.arguments), *[EncodedTensorMap] * len(self.tensor_maps)
+        object.__setattr__(self, "source", self.source._replace(checks=layout_checks(self.entry, kinds)))

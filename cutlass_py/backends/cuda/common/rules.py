@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import math
 
 from ....core.arch import MAX_THREADS, WARP_SIZE
-from ....core.integers import ceil_div
+from ....core.integers import ceil_div, round_up
 from ...problem import KernelConfig, UnsupportedError
 from .gpu import Gpu
 
@@ -30,9 +31,6 @@ def block_threads(config: KernelConfig) -> int:
             ),
             f"the {outer_name} {spell(outer)} must be a multiple of the {inner_name} {spell(inner)}",
         )
-    require(
-        config.cluster == (1, 1), f"{config.family} kernels have no clusters, but got {spell(config.cluster)}"
-    )
     threads = WARP_SIZE * math.prod(config.tile) // math.prod(config.warp)
     require(
         threads <= MAX_THREADS,
@@ -58,6 +56,15 @@ def require_shared_memory(needed: int, config: KernelConfig, gpu: Gpu) -> None:
         f"{config.stages} stages of the tile {spell(config.tile)} take {needed} bytes of shared memory, "
         f"but the {gpu.name} has {gpu.shared_bytes}",
     )
+
+
+def keeping_step_bytes(config: KernelConfig, stored_bits: int, unpacked_bits: int) -> KernelConfig:
+    """`config` for wider factors, with about as many bytes in each step over K as it had."""
+    tile, warp = (
+        x._replace(k=round_up(x.k * stored_bits, 256) // unpacked_bits) for x in (config.tile, config.warp)
+    )
+    depth = max(16, config.instruction.k * stored_bits // unpacked_bits)
+    return dataclasses.replace(config, tile=tile, warp=warp, instruction=config.instruction._replace(k=depth))
 
 
 def shape_constants(config: KernelConfig) -> dict[str, int]:

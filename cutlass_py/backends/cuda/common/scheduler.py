@@ -1,22 +1,24 @@
-"""The host's half of ``kernels/common/schedulers/tiled.cuh``."""
+"""The host's half of ``kernels/common/schedulers/``."""
 
 from __future__ import annotations
 
-import dataclasses
-import struct
+from ctypes import c_int32
 
 from ....core.integers import ceil_div, round_up
 from ...problem import KernelConfig, Mnk, Problem, UnsupportedError
-from .kernel import Kernel
+from .arguments import Argument, Divisor, divisor, params
 
 MAX_TILES = (1 << 31) - (1 << 16)
 """Tile indices are 32-bit, and a persistent block steps once past the last."""
 
 
-def divisor(value: int) -> tuple[int, int, int]:
-    """The fields of ``Divisor``: Granlund and Montgomery's round-up multiplier, less its top bit."""
-    shift = (value - 1).bit_length()
-    return value, (((1 << shift) - value) << 32) // value + 1, shift
+class TileGrid(Argument):
+    _fields_ = (
+        ("tile_count", c_int32),
+        *((x, Divisor) for x in ("matrix_tiles", "band_tiles", "band_rows", "last_band_rows", "slices")),
+        ("whole_bands", c_int32),
+        ("last_column", c_int32),
+    )
 
 
 def tile_count(problem: Problem, tile_m: int, tile_n: int) -> int:
@@ -42,31 +44,35 @@ def split_choices(problem: Problem, tile: Mnk, slots: int) -> list[int]:
     return sorted({1, *(max(1, min(most, fill)) for fill in fills)})
 
 
-def tile_scheduler(problem: Problem, config: KernelConfig, band: int = 2048) -> tuple[int, bytes]:
-    """The number of tiles, and the ``TileScheduler`` that walks them in bands of about `band` matrix rows.
+def tiled_arguments(problem: Problem, config: KernelConfig, band: int = 2048) -> tuple[Argument, TileGrid]:
+    """``Params``, and the grid that numbers the tiles in bands of about `band` matrix rows.
 
     A cluster's tiles count as one. A swizzle's order makes all the rows one band, or each row its own.
     """
-    tile_m, tile_n = config.tile.m * config.cluster[0], config.tile.n * config.cluster[1]
+    tile = config.tile.m * config.cluster[0], config.tile.n * config.cluster[1]
+    slices, slice_k = split_range(problem.k, config)
+    band = {"bands": band, "columns": round_up(problem.m, tile[0]), "rows": 1}[config.tile_order]
+    return params(problem, slices, slice_k), tile_grid(problem, *tile, slices, band)
+
+
+def tile_grid(problem: Problem, tile_m: int, tile_n: int, slices: int = 1, band: int = 1) -> TileGrid:
     rows, columns = ceil_div(problem.m, tile_m), ceil_div(problem.n, tile_n)
-    slices, _ = split_range(problem.k, config)
     count = rows * columns * problem.batch_count * slices
     if count > MAX_TILES:
         raise UnsupportedError(f"the problem has {count} tiles, but a kernel can walk {MAX_TILES}")
     band_rows = ceil_div(rows, max(1, round(rows * tile_m / max(band, tile_m))))
-    band_rows = {"columns": rows, "rows": 1}.get(problem.tile_order, band_rows)
-    divisors = (rows * columns, band_rows * columns, band_rows, rows % band_rows or band_rows, slices)
-    fields = (
-        count,
-        *(field for value in divisors for field in divisor(value)),
-        rows // band_rows,
-        columns - 1,
+    return TileGrid(
+        tile_count=count,
+        matrix_tiles=divisor(rows * columns),
+        band_tiles=divisor(band_rows * columns),
+        band_rows=divisor(band_rows),
+        last_band_rows=divisor(rows % band_rows or band_rows),
+        slices=divisor(slices),
+        whole_bands=rows // band_rows,
+        last_column=columns - 1,
     )
-    return count, struct.pack(f"{len(fields)}I", *fields)
 
 
-def suit_listing(kernel: Kernel, problem: Problem, config: KernelConfig) -> Kernel:
-    """`kernel`, but with a block for each tile if the matrices of a pointer array differ in their strides."""
-    if all(x.encoding.listing != "strides" for x in (problem.a, problem.b, problem.d, *problem.sources)):
-        return kernel
-    return dataclasses.replace(kernel, blocks=tile_scheduler(problem, config)[0], persistent=False)
+def lists_strides(problem: Problem) -> bool:
+    """Whether a pointer array's matrices differ in their strides. Its kernel needs a block for each tile."""
+    return any(operand.encoding.listing == "strides" for _, operand, _ in problem.operands())

@@ -2,85 +2,117 @@
 
 from __future__ import annotations
 
-import dataclasses
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from ....core.elements import ElementType, float32, uint8_t, uint16_t, uint32_t
-from ....core.integers import round_up
+from ....core.elements import float32, uint8_t, uint16_t, uint32_t
 from ...expression import ACCUMULATOR, Epilogue
-from ...problem import KernelConfig, Mnk, Operand, Problem
+from ...problem import MAX_ALIGNMENT, Operand, Problem
+from ..common.arguments import Argument, params
 from ..common.codegen import problem_header
 from ..common.gpu import Gpu
 from ..common.kernel import Kernel, Source
-from ..common.scheduler import tile_scheduler
-
-# Fitted along with `wgmma_cost`.
-_LAUNCH_MICROSECONDS = 1.0
-_PACK_EFFICIENCY = 0.9
-_SLICE_MICROSECONDS = 0.006
-_PARTIALS_COST = 0.48  # Most are still in L2.
-
-_REDUCE_WIDTH = 4
+from ..common.scheduler import tile_grid
+from .step import ROW_MULTIPLE, Step
 
 
-def padded(element: ElementType, batch: tuple[int, int], rows: int, columns: int) -> tuple[Operand, int]:
-    """A row-major batch in scratch memory, and its bytes. Long rows start on a cache line."""
-    row_bytes = round_up(columns, _REDUCE_WIDTH) * element.size
-    row = round_up(row_bytes, 128 if row_bytes > 1024 else 16) // element.size
-    strides = (batch[1] * rows * row * (batch[0] > 1), rows * row * (batch[1] > 1), row, 1)
-    return Operand(element, strides), batch[0] * batch[1] * rows * row * element.size
+class Weights(NamedTuple):
+    # Microseconds.
+    launch: float = 1.0
+    slice: float = 0.006
+    # Factors on memory's ideal time.
+    copy: float = 1.11111111111
+    gather: float = 3.33333333333  # For a copy that has no contiguous axis.
+    partials: float = 0.48  # Most are still in L2.
 
 
-def pack_problem(
-    source: Operand, target: Operand, batch: tuple[int, int], rows: int, columns: int
-) -> Problem:
-    """A copy, in the form that ``Params`` takes. Only the elements' size matters, so types share kernels."""
-    bits = {1: uint8_t, 2: uint16_t, 4: uint32_t}[source.element.size]
-    source, target = source._replace(element=bits), target._replace(element=bits)
-    return Problem(
-        rows, columns, 1, batch, source, source, target, (), float32, Epilogue(ACCUMULATOR, float32)
-    )
+class Counts(NamedTuple):
+    """What a pass moves, in microseconds at memory's best rate."""
+
+    copied: float = 0
+    gathered: float = 0
+    partials: float = 0
+    written: float = 0
+    slices: int = 0
+
+    def weigh(self, w: Weights = Weights()) -> float:
+        reduction = w.slice * self.slices + w.partials * self.partials + self.written
+        return w.launch + w.copy * self.copied + w.gather * self.gathered + reduction
 
 
-def pack_kernel(problem: Problem, gpu: Gpu) -> Kernel:
-    per_vector = 16 // problem.a.element.size
-    if problem.a.strides[2] == 1 and problem.a.strides[3] != 1:
-        tile_m, tile_n = 8 * per_vector, 64
-    else:
-        vectors = next((count for count in (2, 8) if problem.n <= count * per_vector), 32)
-        tile_m, tile_n = 256 // vectors * (4 if problem.m * vectors > 512 else 1), vectors * per_vector
-    return pass_kernel("pack", problem, gpu, 256, 1, kTileM=tile_m, kTileN=tile_n)
+class Copy(Step):
+    """A pass that reads each element of A once, and writes it to D."""
+
+    def count(self, gpu: Gpu) -> Counts:
+        problem = self.problem
+        bits = (
+            problem.n * problem.a.element.bits + max(problem.n, problem.d.strides[2]) * problem.d.element.bits
+        )
+        moved = problem.batch_count * problem.m * bits / 8 / gpu.bytes_per_microsecond
+        return Counts(copied=moved) if 1 in problem.a.strides[2:] else Counts(gathered=moved)
 
 
-def pack_microseconds(problem: Problem, gpu: Gpu) -> float:
-    moved = problem.batch_count * problem.m * (problem.n + problem.d.strides[2]) * problem.a.element.size
-    efficiency = _PACK_EFFICIENCY if 1 in problem.a.strides[2:] else 0.3
-    return _LAUNCH_MICROSECONDS + moved / (efficiency * gpu.bytes_per_microsecond)
+class Pack(Copy):
+    """``kernels/passes/pack.cu``: A, with any strides, to a row-major D."""
+
+    @classmethod
+    def of(
+        cls,
+        source: Operand,
+        target: Operand,
+        batch: tuple[int, int],
+        sizes: tuple[int, int],
+        buffers: Mapping[str, str],
+    ) -> Pack:
+        # Only the elements' size matters, so types share kernels.
+        bits = {1: uint8_t, 2: uint16_t, 4: uint32_t}[source.element.size]
+        source, target = source._replace(element=bits), target._replace(element=bits)
+        unused = float32, Epilogue(ACCUMULATOR, float32)
+        return cls(Problem(*sizes, 1, batch, source, source, target, (), *unused), buffers)
+
+    def kernel(self, gpu: Gpu) -> Kernel:
+        problem, threads = self.problem, 256
+        per_vector = MAX_ALIGNMENT // problem.a.element.size
+        if problem.a.strides[2] == 1 and problem.a.strides[3] != 1:
+            tile = 8 * per_vector, 64
+        else:
+            vectors = next((count for count in (2, 8) if problem.n <= count * per_vector), 32)
+            tile = threads // vectors * (4 if problem.m * vectors > 512 else 1), vectors * per_vector
+        return pass_kernel("pack", problem, gpu, tile, threads)
 
 
-def reduce_problem(problem: Problem, partials: Operand, slices: int) -> Problem:
-    return dataclasses.replace(problem, k=slices, a=partials, b=partials)
+class Reduce(Step):
+    """``kernels/passes/reduce.cu``: the epilogue of the sum of A's `k` slices."""
 
+    def kernel(self, gpu: Gpu) -> Kernel:
+        threads, tile_n = 128, 128 if self.problem.n > 64 else 16
+        tile = threads * ROW_MULTIPLE // tile_n, tile_n
+        return pass_kernel("reduce", self.problem, gpu, tile, threads, access=ROW_MULTIPLE)
 
-def reduce_kernel(problem: Problem, gpu: Gpu) -> Kernel:
-    tile_n = 128 if problem.n > 64 else 16
-    tile_m = 128 * _REDUCE_WIDTH // tile_n
-    return pass_kernel(
-        "reduce", problem, gpu, 128, _REDUCE_WIDTH, kTileM=tile_m, kTileN=tile_n, kPerThread=_REDUCE_WIDTH
-    )
-
-
-def reduce_microseconds(problem: Problem, gpu: Gpu) -> float:
-    outputs = problem.batch_count * problem.m * problem.n
-    moved = outputs * (_PARTIALS_COST * problem.k * problem.accumulator.size + problem.d.element.size)
-    return _LAUNCH_MICROSECONDS + _SLICE_MICROSECONDS * problem.k + moved / gpu.bytes_per_microsecond
+    def count(self, gpu: Gpu) -> Counts:
+        problem = self.problem
+        outputs = problem.batch_count * problem.m * problem.n / gpu.bytes_per_microsecond
+        return Counts(
+            partials=outputs * problem.k * problem.accumulator.size,
+            written=outputs * problem.d.element.size,
+            slices=problem.k,
+        )
 
 
 def pass_kernel(
-    name: str, problem: Problem, gpu: Gpu, threads: int, output_access: int, **constants: int
+    name: str,
+    problem: Problem,
+    gpu: Gpu,
+    tile: tuple[int, int],
+    threads: int,
+    *arguments: Argument,
+    access: int = 1,
+    **constants: int,
 ) -> Kernel:
-    tile = Mnk(constants["kTileM"], constants["kTileN"], 1)
-    tiles, scheduler = tile_scheduler(problem, KernelConfig("simt", tile, tile, tile, 1), band=1)
-    header = problem_header(problem, (1, 1), output_access, **constants)
+    """A block for each `tile` of D. `access` is the elements of D in one store."""
+    constants |= {"kTileM": tile[0], "kTileN": tile[1], "kThreads": threads}
+    header, grid = problem_header(problem, (1, 1), access, "bands", **constants), tile_grid(problem, *tile)
+    source = Source(f"passes/{name}.cu", header, gpu.architecture)
     return Kernel(
-        Source(f"passes/{name}.cu", header, gpu.architecture), name, tiles, threads, arguments=(scheduler,)
+        source, name, grid.tile_count, threads, 0, (params(problem, 1, problem.k), grid, *arguments)
     )

@@ -1,148 +1,152 @@
-"""The kernels that one GEMM takes, in order: packing if need be, the product, and split-K's reduction."""
+"""The launches that one GEMM takes. Four rewrites in turn add what a family should not have to know."""
 
 from __future__ import annotations
 
-import dataclasses
-import functools
-import importlib
-from typing import NamedTuple, cast, get_args
+from collections.abc import Callable
+from dataclasses import replace
 
-from ....core.integers import round_up
 from ...expression import ACCUMULATOR, Epilogue
-from ...problem import Family, KernelConfig, Operand, Problem
+from ...problem import KernelConfig, Operand, Problem
+from ..common.family import is_plain
 from ..common.gpu import Gpu
-from ..common.kernel import Kernel, KernelFamily
-from ..common.rules import require
-from ..common.scheduler import split_range, suit_listing
-from ..families import wgmma
-from . import passes, recode
-
-_A, _B, _D = range(3)
-
-
-@functools.cache
-def family(name: Family) -> KernelFamily:
-    require(name in get_args(Family), f"there is no family {name!r}")
-    return cast(KernelFamily, importlib.import_module(f"..families.{name}", __package__))
-
-
-class Step(NamedTuple):
-    """One launch."""
-
-    problem: Problem
-    buffers: tuple[int, ...]
-    """Of its A, B, D and sources: indices into the caller's addresses, followed by the scratch buffers."""
-    config: KernelConfig | None = None
-    """None for every kernel but the product's."""
+from ..common.kernel import Kernel
+from ..common.scheduler import split_range
+from ..families import family_of
+from .passes import Pack, Reduce
+from .recode import Recode
+from .step import WORKSPACE, Product, Scratch, Step
 
 
 class Route:
     """How `config` runs `problem`, which must be normalized and have an output."""
 
-    def __init__(self, problem: Problem, config: KernelConfig) -> None:
-        self.scratch_offsets: list[int] = []
-        self.scratch_bytes = 0
-        self._packs: list[Step] = []
-        self._product: Step | None = None
-        self._reduction: Step | None = None
-        self._recodes: tuple[list[Step], list[Step]] = [], []
-        sources = tuple(range(3, 3 + len(problem.sources)))
-        self._given = 3 + len(sources) + bool(problem.workspace)
+    def __init__(self, problem: Problem, config: KernelConfig, workspace: int = 0) -> None:
+        """`workspace` is the bytes that the caller lends for split-K's partial sums."""
+        self.scratch = Scratch(workspace)
+        self.steps: list[Step] = [Product(problem, {name: name for name in problem.names}, config)]
+        for rewrite in (_transpose, _recode, _pack, _split):
+            self.steps = [
+                new
+                for step in self.steps
+                for new in (rewrite(step, self.scratch) if isinstance(step, Product) else [step])
+            ]
+        self.buffers = [*problem.names, *[WORKSPACE] * bool(workspace), *self.scratch.offsets]
+        """The names of the addresses that a run has: the caller's, and then the scratch memory's."""
 
-        a, b, d = _A, _B, _D
-        if config.transposed:
-            problem, a, b = problem.transposed().normalized(), b, a
-        # Only operators have operands that need it, and each has a swizzle.
-        if problem.tile_order != "bands":
-            problem, (a, b, d), sources = self._recoded(problem, config.family, a, b, sources)
-        if problem.k == 0:
-            nothing = Operand(problem.accumulator, (0, 0, 0, 1))
-            self._reduction = Step(passes.reduce_problem(problem, nothing, 0), (a, b, d, *sources))
-            return
-        if config.family == "wgmma":
-            operand_a, a = self._readable(problem, problem.a, problem.m, a)
-            operand_b, b = self._readable(problem, problem.b.transposed(), problem.n, b)
-            if self._packs:
-                problem = dataclasses.replace(problem, a=operand_a, b=operand_b.transposed())
-
-        slices, _ = split_range(problem.k, config)
-        if slices != config.split_k:
-            config = dataclasses.replace(config, split_k=slices)
-        if slices == 1:
-            self._product = Step(problem, (a, b, d, *sources), config)
-            return
-        batch = slices * problem.batch[0], problem.batch[1]
-        partials, size = passes.padded(problem.accumulator, batch, problem.m, problem.n)
-        workspace = self._given - 1 if size <= problem.workspace else self._reserve(size)
-        keep_sums = Epilogue(ACCUMULATOR, problem.accumulator)
-        self._product = Step(
-            dataclasses.replace(problem, d=partials, sources=(), epilogue=keep_sums),
-            (a, b, workspace),
-            config,
-        )
-        self._reduction = Step(
-            passes.reduce_problem(problem, partials, slices), (workspace, workspace, d, *sources)
-        )
+    @property
+    def product(self) -> Product:
+        """There is one unless K is empty."""
+        return next(step for step in self.steps if isinstance(step, Product))
 
     def microseconds(self, gpu: Gpu) -> float:
-        total = sum(passes.pack_microseconds(step.problem, gpu) for step in self._packs)
-        if self._product and (config := self._product.config):
-            total += family(config.family).microseconds(self._product.problem, config, gpu)
-        return total + (passes.reduce_microseconds(self._reduction.problem, gpu) if self._reduction else 0)
+        return float(sum(step.count(gpu).weigh() for step in self.steps))
 
     def kernels(self, gpu: Gpu) -> list[tuple[Step, Kernel]]:
         """Raises `UnsupportedError` if the family refuses."""
-        before, after = self._recodes
-        kernels = [(step, recode.kernel(step.problem, gpu, step.buffers[0] == _B)) for step in before]
-        kernels += [(step, passes.pack_kernel(step.problem, gpu)) for step in self._packs]
-        if self._product and (config := self._product.config):
-            product = family(config.family).kernel(self._product.problem, config, gpu)
-            kernels.append((self._product, suit_listing(product, self._product.problem, config)))
-        if self._reduction:
-            kernels.append((self._reduction, passes.reduce_kernel(self._reduction.problem, gpu)))
-        return kernels + [(step, recode.kernel(step.problem, gpu)) for step in after]
+        return [(step, step.kernel(gpu)) for step in self.steps]
 
-    def _recoded(
-        self, problem: Problem, name: Family, a: int, b: int, sources: tuple[int, ...]
-    ) -> tuple[Problem, tuple[int, int, int], tuple[int, ...]]:
-        """`problem` on plain operands, and its buffers: factors are unpacked first, and D packed last."""
-        before, after = self._recodes
-        plain = recode.multiplying(problem)
-        k = plain.k
 
-        def unpacked(operand: Operand, extent: int, buffer: int) -> tuple[Operand, int]:
-            if not k or not recode.is_needed(operand, name):
-                return operand, buffer
-            copy, size = recode.unpacking(problem, operand, extent, k, name)
-            before.append(Step(copy, (buffer, buffer, self._reserve(size))))
-            return copy.d, before[-1].buffers[2]
+def _transpose(product: Product, scratch: Scratch) -> list[Step]:
+    """``d.T = b.T @ a.T``, on the same memory."""
+    if not product.config.transposed:
+        return [product]
+    buffers = {**product.buffers, "a": product.buffers["b"], "b": product.buffers["a"]}
+    return [Product(product.problem.transposed().normalized(), buffers, product.config)]
 
-        operand_a, a = unpacked(problem.a, problem.m, a)
-        operand_b, b = unpacked(problem.b.transposed(), problem.n, b)
-        plain = dataclasses.replace(plain, a=operand_a, b=operand_b.transposed())
-        if not any(map(recode.is_needed, (problem.d, *problem.sources))):
-            return plain, (a, b, _D), sources
-        sums, size = passes.padded(problem.accumulator, problem.batch, problem.m, problem.n)
-        d = self._reserve(size)
-        after.append(Step(recode.finishing(problem, sums), (d, d, _D, *sources)))
-        keep_sums = Epilogue(ACCUMULATOR, problem.accumulator)
-        return dataclasses.replace(plain, d=sums, sources=(), epilogue=keep_sums), (a, b, d), ()
 
-    def _readable(self, problem: Problem, operand: Operand, extent: int, buffer: int) -> tuple[Operand, int]:
-        """An `extent` by k operand where TMA can load it: as it is, or packed into scratch."""
-        order = wgmma.packing(operand, extent, problem.k)
-        if order is None:
-            return operand, buffer
-        source, shape = (
-            (operand, (extent, problem.k)) if order == "rows" else (operand.transposed(), (problem.k, extent))
+def _recode(product: Product, scratch: Scratch) -> list[Step]:
+    """Unpack each factor that the family cannot read, and leave an encoded epilogue to a pass of its own."""
+    problem, family = product.problem, family_of(product.config)
+    counts_bits = problem.operator == "xor_popc"
+    if counts_bits:
+        # Each bit is unpacked beside its complement, which makes the count a sum of products.
+        product = replace(product, problem=replace(problem, k=2 * problem.k, operator="add"))
+
+    def unpack(factor: Operand, extent: int, buffer: str) -> tuple[Step, Operand] | None:
+        if not problem.k or family.reads(factor):
+            return None
+        batch, sizes = factor.distinct_matrices(problem.batch), (extent, product.problem.k)
+        target, name = scratch.matrices(family.factor_type(factor.element), batch, *sizes)
+        return Recode.unpacking(factor, target, batch, sizes, _copying(buffer, name), counts_bits), target
+
+    unpacks, plain = _with_copied_factors(product, unpack)
+    if is_plain(problem.d) and all(map(is_plain, problem.sources)):
+        return [*unpacks, plain]
+    sums, name = scratch.matrices(problem.accumulator, problem.batch, problem.m, problem.n)
+    finish = Recode(replace(problem, k=1, a=sums, b=sums, operator="add"), _reading(product, name))
+    return [*unpacks, _keeping_sums(plain, sums, name), finish]
+
+
+def _pack(product: Product, scratch: Scratch) -> list[Step]:
+    """Copy each factor whose strides or alignment the family cannot load."""
+    problem, family = product.problem, family_of(product.config)
+
+    def pack(factor: Operand, extent: int, buffer: str) -> tuple[Step, Operand] | None:
+        if not problem.k or not (order := family.packing(factor, extent, problem.k)):
+            return None
+        batch, by_rows = factor.distinct_matrices(problem.batch), order == "rows"
+        source, sizes = (
+            (factor, (extent, problem.k)) if by_rows else (factor.transposed(), (problem.k, extent))
         )
-        batch = operand.distinct_matrices(problem.batch)
-        target, size = passes.padded(operand.element, batch, *shape)
-        packed = self._reserve(size)
-        self._packs.append(Step(passes.pack_problem(source, target, batch, *shape), (buffer, buffer, packed)))
-        return target if order == "rows" else target.transposed(), packed
+        target, name = scratch.matrices(factor.element, batch, *sizes)
+        step = Pack.of(source, target, batch, sizes, _copying(buffer, name))
+        return step, target if by_rows else target.transposed()
 
-    def _reserve(self, size: int) -> int:
-        self.scratch_offsets.append(round_up(self.scratch_bytes, 256))
-        self.scratch_bytes = self.scratch_offsets[-1] + size
-        return self._given + len(self.scratch_offsets) - 1
+    packs, packed = _with_copied_factors(product, pack)
+    return [*packs, packed]
+
+
+def _split(product: Product, scratch: Scratch) -> list[Step]:
+    """Keep each slice's sums, and add them up in a second kernel. With no K, that kernel is all there is."""
+    problem, config = product.problem, product.config
+    if not problem.k:
+        nothing = Operand(problem.accumulator, (0, 0, 0, 1))
+        return [Reduce(replace(problem, a=nothing, b=nothing), product.buffers)]
+    slices, _ = split_range(problem.k, config)
+    if slices != config.split_k:
+        product = replace(product, config=replace(config, split_k=slices))
+    if slices == 1:
+        return [product]
+    batch = slices * problem.batch[0], problem.batch[1]
+    partials, name = scratch.matrices(problem.accumulator, batch, problem.m, problem.n, may_borrow=True)
+    reduction = Reduce(replace(problem, k=slices, a=partials, b=partials), _reading(product, name))
+    return [_keeping_sums(product, partials, name), reduction]
+
+
+def _with_copied_factors(
+    product: Product, copy: Callable[[Operand, int, str], tuple[Step, Operand] | None]
+) -> tuple[list[Step], Product]:
+    """The steps that `copy` makes of A and of B's transpose, and `product` on their results.
+
+    `copy` takes a factor whose columns run along K, its rows and its buffer. It gives a step and the factor's
+    new layout, or None to leave it where it is.
+    """
+    problem, buffers, steps = product.problem, dict(product.buffers), []
+    if copied := copy(problem.a, problem.m, buffers["a"]):
+        step, a = copied
+        problem, buffers["a"] = replace(problem, a=a), step.buffers["d"]
+        steps.append(step)
+    if copied := copy(problem.b.transposed(), problem.n, buffers["b"]):
+        step, b = copied
+        problem, buffers["b"] = replace(problem, b=b.transposed()), step.buffers["d"]
+        steps.append(step)
+    return steps, Product(problem, buffers, product.config)
+
+
+def _keeping_sums(product: Product, sums: Operand, buffer: str) -> Product:
+    """`product` with no epilogue, writing its accumulators to `buffer`."""
+    epilogue = Epilogue(ACCUMULATOR, product.problem.accumulator)
+    problem = replace(product.problem, d=sums, sources=(), epilogue=epilogue)
+    return Product(
+        problem, {"a": product.buffers["a"], "b": product.buffers["b"], "d": buffer}, product.config
+    )
+
+
+def _copying(source: str, target: str) -> dict[str, str]:
+    """A pass reads A alone, so its B is only there to fill ``Params``."""
+    return {"a": source, "b": source, "d": target}
+
+
+def _reading(product: Product, sums: str) -> dict[str, str]:
+    """The buffers of a pass that applies `product`'s epilogue to its `sums`."""
+    return {**product.buffers, **_copying(sums, product.buffers["d"])}

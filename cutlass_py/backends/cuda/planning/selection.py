@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
-from typing import get_args
 
-from ....core.elements import int32_t
-from ...problem import Family, KernelConfig, Mnk, Problem, UnsupportedError
+from ...problem import KernelConfig, Mnk, Problem, UnsupportedError
 from ..common import invariance
+from ..common.cost import streamed_bytes
 from ..common.gpu import Gpu
-from .route import Route, family
+from ..families import FAMILIES, family_of
+from .route import Route
 
 MAX_EXTENT = (1 << 31) - (1 << 16)
 """Coordinates are 32-bit, and a tile may reach past the end."""
@@ -31,20 +32,22 @@ def ranked(problem: Problem, gpu: Gpu) -> list[tuple[float, KernelConfig]]:
     problem = problem.normalized()
     # Kernels write rows fastest.
     flip = problem.d.strides[2] == 1 and problem.d.strides[3] != 1 and invariance.may_transpose(problem)
-    if 0 in (problem.m, problem.n, problem.k, problem.batch_count):
+    if problem.is_empty or not problem.k:
         return [(0.0, dataclasses.replace(EPILOGUE_ONLY, transposed=flip))]
 
     oriented = problem.transposed().normalized() if flip else problem
-    ranking = []
-    for name in get_args(Family):
-        for config in family(name).candidates(oriented, gpu):
+    ranking, most_scratch = [], sum(map(streamed_bytes(problem).__getitem__, "abd"))
+    for family in FAMILIES.values():
+        for config in family.candidates(oriented, gpu):
             if flip:
                 config = dataclasses.replace(config, transposed=not config.transposed)
-            if problem.batch_invariant and not invariance.adds_in_order(problem, config):
+            if problem.batch_invariant and not family.adds_in_order(problem, config):
                 continue
             route = Route(problem, config)
-            if config.split_k == 1 or route.scratch_bytes <= _footprint(problem):
-                ranking.append((route.microseconds(gpu), config))
+            if config.split_k == 1 or route.scratch.bytes <= most_scratch:
+                # A tile that fits may no longer once it writes partial sums, which are wider.
+                with contextlib.suppress(UnsupportedError):
+                    ranking.append((route.microseconds(gpu), config))
     if not ranking:
         raise UnsupportedError(
             f"no kernel multiplies {problem.a.element} by {problem.b.element} on {gpu.name}"
@@ -55,15 +58,8 @@ def ranked(problem: Problem, gpu: Gpu) -> list[tuple[float, KernelConfig]]:
 def check(problem: Problem, config: KernelConfig, gpu: Gpu) -> None:
     """Raise `UnsupportedError` with the reason if `config` cannot run `problem` on `gpu`."""
     _check_limits(problem, gpu)
-    if problem.batch_invariant and problem.k and not invariance.adds_in_order(problem, config):
+    if problem.batch_invariant and problem.k and not family_of(config).adds_in_order(problem, config):
         raise UnsupportedError(f"{config} does not add in the batch-invariant order")
-    if problem.may_saturate and (
-        config.family == "wmma" or config.warp.k != config.tile.k or problem.accumulator is not int32_t
-    ):
-        raise UnsupportedError(
-            f"with k = {problem.k} a sum could saturate, which on a GPU takes int32_t sums, "
-            "warps that do not split K, and an operator class other than OpClassWmmaTensorOp"
-        )
     # A configuration is judged the same whether or not there is anything to multiply.
     m, n, k, outer, inner = (max(size, 1) for size in (problem.m, problem.n, problem.k, *problem.batch))
     Route(dataclasses.replace(problem, m=m, n=n, k=k, batch=(outer, inner)).normalized(), config).kernels(gpu)
@@ -82,13 +78,3 @@ def _check_limits(problem: Problem, gpu: Gpu) -> None:
             raise UnsupportedError(f"{name} is {size}, but the limit on a GPU is {MAX_EXTENT}")
     if problem.operator == "xor_popc" and problem.k > MAX_EXTENT // 2:
         raise UnsupportedError(f"k is {problem.k} bits, but the limit on a GPU is {MAX_EXTENT // 2}")
-
-
-def _footprint(problem: Problem) -> int:
-    """Bytes of the operands and the output."""
-    m, n, k = problem.m, problem.n, problem.k
-    total = 0
-    for operand, elements in ((problem.a, m * k), (problem.b, k * n), (problem.d, m * n)):
-        outer, inner = operand.distinct_matrices(problem.batch)
-        total += outer * inner * elements * operand.element.size
-    return total

@@ -60,7 +60,7 @@ def compile_source(source: Source) -> Compiled:
     nvrtc = _nvrtc()
     # Files are handed over from memory, so that what is compiled is what was hashed.
     headers = {**_files(), "problem.cuh": source.header.encode()}
-    text = headers.pop(source.file)
+    text = headers.pop(source.file) + source.checks.encode()
     names = [name.encode() for name in headers]
     _, program = nvrtc.nvrtcCreateProgram(
         text, source.file.encode(), len(names), list(headers.values()), names

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Sequence
+import struct
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from ....core.elements import float32, float64
+from ...cpu.arithmetic import convert
+from ...expression import Epilogue
+from ..common.arguments import EncodedTensorMap
 from ..common.kernel import Kernel
-from ..planning.route import Step
 from . import driver
-from .params import TENSOR_WORDS, Params
 
 _CLUSTER_DIMENSION, _PROGRAMMATIC_STREAM_SERIALIZATION = 4, 6
-_TENSOR_MAP_BYTES = 128
+_TENSOR_MAP_BYTES = ctypes.sizeof(EncodedTensorMap)
+
+# These pack a Python number directly; the other types go through NumPy.
+_FORMATS = {float32: "f", float64: "d"}
 
 
 class _Attribute(ctypes.Structure):
@@ -34,17 +41,21 @@ class _Config(ctypes.Structure):
 
 
 class Launch:
-    """The driver copies the arguments at each call, but two threads must not make one at once."""
+    """It patches the kernel's arguments in place, so two threads must not use it at once."""
 
-    def __init__(self, step: Step, kernel: Kernel, device: int) -> None:
-        self._kernel = kernel
+    def __init__(self, kernel: Kernel, epilogue: Epilogue, places: Mapping[str, int], device: int) -> None:
+        """`places` says where each operand of `kernel`, by name, is among the addresses of a call."""
+        self._kernel, self._epilogue = kernel, epilogue
+        self._scalar_count = epilogue.scalar_count
         self._function = driver.Function(kernel.source, kernel.entry, device, kernel.shared_bytes)
         self._config, self._stream = self._configure(device), 0
 
-        self.params = Params(step.problem, step.config)
-        words = memoryview(self.params.buffer).cast("Q")
-        # Each address goes into a word of the arguments.
-        self._slots = [(words, TENSOR_WORDS * i, buffer) for i, buffer in enumerate(step.buffers)]
+        # Each address goes into a word of ``Params``.
+        params = kernel.arguments[0]
+        raw, fields = memoryview(params).cast("B"), type(params)
+        words = raw.cast("Q")
+        self._slots = [(words, getattr(fields, name).offset // 8, place) for name, place in places.items()]
+        self._scalars = raw[fields.scalars.offset :]
 
         # Tensor maps must be aligned to 64 bytes, on the host too.
         memory = ctypes.create_string_buffer(_TENSOR_MAP_BYTES * len(kernel.tensor_maps) + 64)
@@ -52,13 +63,11 @@ class Launch:
         targets = [first_map + _TENSOR_MAP_BYTES * i for i in range(len(kernel.tensor_maps))]
         self._map_memory = memory  # `targets` point into it.
         self._maps_to_encode = [
-            (spec, target, step.buffers[spec.operand])
+            (spec, target, places[spec.operand])
             for spec, target in zip(kernel.tensor_maps, targets, strict=True)
         ]
 
-        self._values = [(ctypes.c_char * len(self.params.buffer)).from_buffer(self.params.buffer)]
-        self._values += map(ctypes.create_string_buffer, kernel.arguments)
-        addresses = [*map(ctypes.addressof, self._values), *targets]
+        addresses = [*map(ctypes.addressof, kernel.arguments), *targets]
         pointers = (ctypes.c_void_p * len(addresses))(*addresses)
         self._arguments = (
             ctypes.byref(self._config),
@@ -67,6 +76,14 @@ class Launch:
             None,
         )
         self._launch = driver.raw_api().cuLaunchKernelEx
+
+    def set_scalars(self, scalars: Sequence[Any]) -> None:
+        compute, used = self._epilogue.compute, scalars[: self._scalar_count]
+        if compute in _FORMATS:
+            packed = struct.pack(f"{len(used)}{_FORMATS[compute]}", *used)
+        else:
+            packed = b"".join(convert(value, compute, self._epilogue.rounding).tobytes() for value in used)
+        self._scalars[: len(packed)] = packed
 
     def enqueue(self, addresses: Sequence[int], stream: int) -> None:
         """The device's context must be current."""
@@ -89,7 +106,7 @@ class Launch:
         return not self._maps_to_encode
 
     def _encode_maps(self, addresses: Sequence[int]) -> None:
-        """Maps are opaque, so one is patched in place from now on only if it is seen to allow that."""
+        """Encode the tensor maps. If each starts with its address, later calls only patch that word."""
         slots = []
         for spec, target, buffer in self._maps_to_encode:
             driver.encode_tensor_map(spec, target, addresses[buffer])

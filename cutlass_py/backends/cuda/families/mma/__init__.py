@@ -6,15 +6,19 @@ import dataclasses
 import math
 from typing import NamedTuple
 
+from .....core.elements import ElementType, half_t
 from .....core.integers import ceil_div
+from .....core.type_ids import OpcodeClassID
 from ....problem import KernelConfig, Mnk, Problem, UnsupportedError
 from ...common.codegen import problem_header
+from ...common.family import Family
 from ...common.gpu import Gpu
+from ...common.invariance import adds_in_order
 from ...common.kernel import Kernel, Source
-from ...common.rules import require, shape_constants, spell
-from ...common.scheduler import split_choices, tile_scheduler
+from ...common.rules import keeping_step_bytes, require, shape_constants, spell
+from ...common.scheduler import lists_strides, split_choices, tiled_arguments
 from ..warp_product import instruction_header, instructions
-from .cost import estimate
+from . import cost
 from .layout import layout
 
 
@@ -60,20 +64,98 @@ TILES = {
 """By the size of an operand's element."""
 
 
-def candidates(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
-    if _refusal(problem, gpu):
-        return []
-    configs = []
-    for tile in TILES[problem.a.element.size]:
-        config = configuration(tile, problem, gpu)
-        try:
-            slots = gpu.processors * layout(problem, config, gpu).resident_blocks
-        except UnsupportedError:  # It takes more shared memory than this GPU has.
-            continue
-        configs += [
-            dataclasses.replace(config, split_k=split) for split in split_choices(problem, config.tile, slots)
-        ]
-    return configs
+class Mma(Family):
+    name = "mma"
+    summary = "Warps load tiles through shared memory, and multiply them on tensor cores by mma.sync."
+    opcode_class = OpcodeClassID.kTensorOp
+    options = frozenset({"split_k", "access", "tile_order"})
+    saturates = True
+    takes_pointer_arrays = True
+
+    def candidates(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
+        if _refusal(problem, gpu):
+            return []
+        configs = []
+        for tile in TILES[problem.a.element.size]:
+            config = configuration(tile, problem, gpu)
+            try:
+                slots = gpu.processors * layout(problem, config, gpu).resident_blocks
+            except UnsupportedError:  # It takes more shared memory than this GPU has.
+                continue
+            configs += [
+                dataclasses.replace(config, split_k=split)
+                for split in split_choices(problem, config.tile, slots)
+            ]
+        return configs
+
+    def count(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> cost.Counts:
+        config = self._as_run(problem, config, gpu)
+        return cost.count(problem, config, layout(problem, config, gpu), gpu)
+
+    def adds_in_order(self, problem: Problem, config: KernelConfig) -> bool:
+        # Widened to f16, fp8 is not summed as the model sums it.
+        return self.factor_type(problem.a.element) is problem.a.element and adds_in_order(problem, config)
+
+    def factor_type(self, element: ElementType) -> ElementType:
+        return half_t if (element.kind, element.bits) == ("float", 8) else super().factor_type(element)
+
+    def for_unpacked(self, config: KernelConfig, stored_bits: int, unpacked_bits: int) -> KernelConfig:
+        return keeping_step_bytes(config, stored_bits, unpacked_bits)
+
+    def instruction(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> Mnk:
+        """The configuration's shape, or if the GPU lacks that, the nearest that fits the warp."""
+        require(not (reason := _refusal(problem, gpu)), reason)
+        asked = config.instruction
+        require(min(asked) > 0, f"the instruction shape must be positive, but got {spell(asked)}")
+
+        def distance(shape: Mnk) -> tuple[bool, float]:
+            misfits = shape != asked and any(
+                whole % part for whole, part in zip(config.warp, shape, strict=True)
+            )
+            return misfits, sum(abs(math.log2(x / y)) for x, y in zip(shape, asked, strict=True))
+
+        return min(instructions(problem, gpu), key=distance)
+
+    def _kernel(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
+        config = self._as_run(problem, config, gpu)
+        shared = layout(problem, config, gpu)
+        header = problem_header(
+            problem,
+            access=(1, 1),
+            output_access=16 if shared.pitch_d else 2,
+            order=config.tile_order,
+            **shape_constants(config),
+            kThreads=shared.threads,
+            kResidentBlocks=shared.resident_blocks,
+            kAlignmentA=shared.a.alignment,
+            kAlignmentB=shared.b.alignment,
+            kPitchA=shared.a.pitch,
+            kPitchB=shared.b.pitch,
+            kLanesA=shared.a.lanes,
+            kLanesB=shared.b.lanes,
+            kStoreKind=int(shared.store),
+            kPitchD=shared.pitch_d,
+            kStageBytes=shared.stage_bytes,
+            kLags=shared.lags,
+        )
+        source = Source(
+            "mma/mma.cu", header + instruction_header(problem, config.instruction), gpu.architecture
+        )
+        # While L2 holds B, whole rows of tiles run together, so that the sectors they share are written once.
+        holds_b = problem.k * problem.n * problem.b.element.size <= gpu.l2_bytes // 8
+        params, grid = tiled_arguments(problem, config, band=1 if holds_b else 2048)
+        matrix_tiles = ceil_div(problem.m, config.tile.m) * ceil_div(problem.n, config.tile.n)
+        is_persistent, blocks = not lists_strides(problem), grid.tile_count
+        if is_persistent:
+            blocks = _blocks(blocks, matrix_tiles, gpu.processors * shared.resident_blocks)
+        shared_bytes = config.stages * shared.stage_bytes
+        return Kernel(
+            source, "mma_gemm", blocks, shared.threads, shared_bytes, (params, grid), persistent=is_persistent
+        )
+
+    def _as_run(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> KernelConfig:
+        shape = self.instruction(problem, config, gpu)
+        return config if shape == config.instruction else dataclasses.replace(config, instruction=shape)
 
 
 def configuration(tile: Tile, problem: Problem, gpu: Gpu) -> KernelConfig:
@@ -85,65 +167,11 @@ def configuration(tile: Tile, problem: Problem, gpu: Gpu) -> KernelConfig:
     return KernelConfig("mma", *shapes, stages)
 
 
-def microseconds(problem: Problem, config: KernelConfig, gpu: Gpu) -> float:
-    config = _as_run(problem, config, gpu)
-    return estimate(problem, config, layout(problem, config, gpu), gpu)
-
-
-def kernel(problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
-    config = _as_run(problem, config, gpu)
-    shared = layout(problem, config, gpu)
-    header = problem_header(
-        problem,
-        access=(1, 1),
-        output_access=16 if shared.pitch_d else 2,
-        **shape_constants(config),
-        kThreads=shared.threads,
-        kResidentBlocks=shared.resident_blocks,
-        kAlignmentA=shared.a.alignment,
-        kAlignmentB=shared.b.alignment,
-        kPitchA=shared.a.pitch,
-        kPitchB=shared.b.pitch,
-        kLanesA=shared.a.lanes,
-        kLanesB=shared.b.lanes,
-        kStoreKind=int(shared.store),
-        kPitchD=shared.pitch_d,
-        kStageBytes=shared.stage_bytes,
-        kLags=shared.lags,
-    )
-    source = Source("mma/mma.cu", header + instruction_header(problem, config.instruction), gpu.architecture)
-    # While L2 holds B, whole rows of tiles run together, so that the sectors they share are written once.
-    holds_b = problem.k * problem.n * problem.b.element.size <= gpu.l2_bytes // 8
-    tiles, scheduler = tile_scheduler(problem, config, band=1 if holds_b else 2048)
-    matrix_tiles = ceil_div(problem.m, config.tile.m) * ceil_div(problem.n, config.tile.n)
-    blocks = _blocks(tiles, matrix_tiles, gpu.processors * shared.resident_blocks)
-    shared_bytes = config.stages * shared.stage_bytes
-    return Kernel(source, "mma_gemm", blocks, shared.threads, shared_bytes, (scheduler,), persistent=True)
-
-
-def instruction(problem: Problem, config: KernelConfig, gpu: Gpu) -> Mnk:
-    """What really runs: the configuration's shape, or if the GPU lacks it the nearest that fits the warp."""
-    require(not (reason := _refusal(problem, gpu)), reason)
-    asked = config.instruction
-    require(min(asked) > 0, f"the instruction shape must be positive, but got {spell(asked)}")
-
-    def distance(shape: Mnk) -> tuple[bool, float]:
-        misfits = shape != asked and any(whole % part for whole, part in zip(config.warp, shape, strict=True))
-        return misfits, sum(abs(math.log2(x / y)) for x, y in zip(shape, asked, strict=True))
-
-    return min(instructions(problem, gpu), key=distance)
-
-
 def _blocks(tiles: int, matrix_tiles: int, slots: int) -> int:
-    """A grid that is coprime to a matrix's tiles, if that is free: it deals the edge tiles out evenly."""
+    """The grid's size. One coprime to a matrix's tiles shares the edge tiles evenly, if it adds no round."""
     most, rounds = min(tiles, slots), ceil_div(tiles, slots)
     as_quick = range(most, ceil_div(tiles, rounds) - 1, -1)
     return next((blocks for blocks in as_quick if math.gcd(blocks, matrix_tiles) == 1), most)
-
-
-def _as_run(problem: Problem, config: KernelConfig, gpu: Gpu) -> KernelConfig:
-    shape = instruction(problem, config, gpu)
-    return config if shape == config.instruction else dataclasses.replace(config, instruction=shape)
 
 
 def _refusal(problem: Problem, gpu: Gpu) -> str:

@@ -6,22 +6,17 @@ from typing import NamedTuple
 
 from .....core.integers import ceil_div, round_up
 from ....problem import MAX_ALIGNMENT, KernelConfig, Problem
+from ...common.cost import CLOCKS_PER_MICROSECOND, slowest
 from ...common.gpu import Gpu
-from ...common.kernel import slowest
 from ...common.scheduler import split_range
 from ..warp_product import products_per_clock
 from .layout import Layout, Store
 
-_CLOCKS_PER_MICROSECOND = 1750
 _SECTOR_BYTES, _LINE_BYTES = 32, 128
 
 
 class Weights(NamedTuple):
-    """Clocks for one of each, unless they say otherwise.
-
-    They are a least-squares fit to 4,000 timings of 800 random shapes on an H100, with a median error of 7%.
-    `operation` alone is an estimate.
-    """
+    """Clocks for one of each, unless they say otherwise."""
 
     # A processor's instruction slots.
     tile: float = 115
@@ -50,7 +45,7 @@ class Weights(NamedTuple):
     sharpness: float = 2.72
 
 
-class Work(NamedTuple):
+class Counts(NamedTuple):
     """What one tile takes on average, and what all take together."""
 
     steps: float
@@ -80,37 +75,32 @@ class Work(NamedTuple):
     written: float
     seams: float
 
+    def weigh(self, w: Weights = Weights()) -> float:
+        loading = w.copy * self.copies + w.shift * self.shifts
+        loading += self.warps * (w.tile + w.step * self.steps)
+        computing = w.fragment * self.fragments + w.operation * self.operations
+        computing += w.output * self.outputs + w.odd_output * self.odd_outputs
+        transfers = w.sector * self.sectors
+        tiles = self.tiles + w.idle * (self.most_tiles - self.tiles)
 
-def estimate(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> float:
-    return weigh(count(problem, config, layout, gpu), Weights())
+        alone = w.tile_wait + self.steps * w.load_wait / (self.stages - 1)
+        alone += w.serial * (loading / self.warps + computing / self.busy_warps)
+        alone += w.serial_product * self.products / self.busy_warps
+        rounds = self.tiles / self.resident + w.idle * (self.rounds - self.tiles / self.resident)
+        clocks = slowest(
+            w.sharpness,
+            tiles * (loading + computing),
+            tiles * self.products,
+            tiles * transfers,
+            rounds * alone,
+        )
 
-
-def weigh(work: Work, weights: Weights) -> float:
-    loading = weights.copy * work.copies + weights.shift * work.shifts
-    loading += work.warps * (weights.tile + weights.step * work.steps)
-    computing = weights.fragment * work.fragments + weights.operation * work.operations
-    computing += weights.output * work.outputs + weights.odd_output * work.odd_outputs
-    transfers = weights.sector * work.sectors
-    tiles = work.tiles + weights.idle * (work.most_tiles - work.tiles)
-
-    alone = weights.tile_wait + work.steps * weights.load_wait / (work.stages - 1)
-    alone += weights.serial * (loading / work.warps + computing / work.busy_warps)
-    alone += weights.serial_product * work.products / work.busy_warps
-    rounds = work.tiles / work.resident + weights.idle * (work.rounds - work.tiles / work.resident)
-    clocks = slowest(
-        weights.sharpness,
-        tiles * (loading + computing),
-        tiles * work.products,
-        tiles * transfers,
-        rounds * alone,
-    )
-
-    memory = weights.read * work.read + weights.scattered_read * work.scattered_read
-    memory += weights.write * work.written + weights.seam_bytes * work.seams
-    return weights.launch + slowest(weights.sharpness, clocks / _CLOCKS_PER_MICROSECOND, memory)
+        memory = w.read * self.read + w.scattered_read * self.scattered_read
+        memory += w.write * self.written + w.seam_bytes * self.seams
+        return w.launch + slowest(w.sharpness, clocks / CLOCKS_PER_MICROSECOND, memory)
 
 
-def count(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> Work:
+def count(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> Counts:
     m, n, tile, warp = problem.m, problem.n, config.tile, config.warp
     size, size_d, warps = problem.a.element.size, problem.d.element.size, layout.threads // 32
     slices, slice_k = split_range(problem.k, config)
@@ -148,7 +138,7 @@ def count(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> W
     seams = (problem.d.strides[2] * size_d % _SECTOR_BYTES > 0) * (columns > 1) * columns * m * matrices
     read += sum(m * n * matrices * x.element.size for x in problem.sources if all(x.strides[2:]))
     extra_operations = len(problem.epilogue.expression.walk()) - 1 + 4 * len(problem.sources)
-    return Work(
+    return Counts(
         steps=steps,
         copies=copies,
         shifts=shifts,

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-import struct
+from ctypes import c_int32, c_uint64
 
 from ....problem import KernelConfig, Operand, Problem
+from ...common.arguments import Argument
 from ...common.gpu import Gpu
 from ...common.scheduler import tile_count
 
 _EVICT_NORMAL, _EVICT_FIRST = 0x1000 << 48, 0x12F0 << 48  # As `createpolicy` encodes them.
 
 
-def hints(problem: Problem, config: KernelConfig, gpu: Gpu) -> bytes:
-    """The kernel's ``Hints``."""
-    return struct.pack("3Qq", *_policies(problem, config, gpu), _prefetch_steps(problem, config, gpu))
+class Hints(Argument):
+    _fields_ = (*((f"policy_{name}", c_uint64) for name in "abd"), ("prefetch_steps", c_int32))
+
+
+def hints(problem: Problem, config: KernelConfig, gpu: Gpu) -> Hints:
+    return Hints(*_policies(problem, config, gpu), _prefetch_steps(problem, config, gpu))
 
 
 def band(problem: Problem, stores_by_tma: bool) -> int:
-    """Rows of D that the tiles in flight span. Few rows write memory in longer runs, and many share more."""
+    """Rows of D that the tiles in flight span. Fewer rows write longer runs; more share more loads."""
     return 512 if stores_by_tma and is_write_bound(problem) else 2048
 
 
@@ -44,7 +48,7 @@ def _policies(problem: Problem, config: KernelConfig, gpu: Gpu) -> tuple[int, in
     m, n, depth = problem.m, problem.n, problem.batch_count * problem.k * problem.a.element.size
     output = problem.batch_count * m * n * problem.d.element.size
     if _mostly_writes(problem) and output > gpu.l2_bytes:
-        # It would wash the operands out.
+        # The output would push the factors out.
         return _EVICT_NORMAL, _EVICT_NORMAL, _EVICT_FIRST
     # A large operand that is read once would wash out the small one, and the output.
     if output + min(m, n) * depth < gpu.l2_bytes // 4 < max(m, n) * depth:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from ..core.status import Status
 from ..core.type_ids import GemmKind
-from ..gemm.device._validation import Refusal
-from ..gemm.device._work import Sizes
+from ..operators.checks import Refusal
+from ..operators.request import Sizes
 from . import _structs as structs
 
 _CONFIGURATIONS = {
@@ -24,7 +24,7 @@ _HEADER = struct.Struct("15q")
 _LEADING = struct.Struct("4q")
 
 
-class Shape(NamedTuple):
+class Dimensions(NamedTuple):
     """Each run of four is for A, B, C and D."""
 
     sizes: Sizes
@@ -39,7 +39,7 @@ class Shape(NamedTuple):
         return header + b"".join(_LEADING.pack(*run) for run in self.leading_dimensions)
 
 
-def shape_of(configuration: Any, kind: GemmKind) -> Shape:
+def dimensions_of(configuration: Any, kind: GemmKind) -> Dimensions:
     """Raises `Refusal` if a pointer array lacks leading dimensions."""
     check_kind(configuration, kind)
     count, slices = getattr(configuration, "batch_count", 1), getattr(configuration, "split_k_slices", 1)
@@ -53,7 +53,7 @@ def shape_of(configuration: Any, kind: GemmKind) -> Shape:
     else:
         runs = [tuple(leading.values())]
     m, n, k = configuration.problem_size
-    return Shape(Sizes(m, n, k, count, slices), strides[0], strides[1], runs)
+    return Dimensions(Sizes(m, n, k, count, slices), strides[0], strides[1], runs)
 
 
 def check_kind(configuration: Any, kind: GemmKind) -> None:
@@ -69,13 +69,13 @@ def encoded_size(configuration: Any, kind: GemmKind) -> int:
     )
 
 
-def decode(raw: bytes, name: str) -> Shape:
+def decode(raw: bytes, name: str) -> Dimensions:
     words = _HEADER.unpack_from(raw.ljust(_HEADER.size, b"\0"))
     end = _HEADER.size + _LEADING.size * words[-1]
     if words[0] != _checksum(name) or len(raw) < end:
         reason = "run() needs the host workspace that a successful initialize() of this operation filled"
         raise Refusal(Status.kErrorInternal, reason)
-    return Shape(
+    return Dimensions(
         Sizes(*words[1:6]), words[6:10], words[10:14], [*_LEADING.iter_unpack(raw[_HEADER.size : end])]
     )
 

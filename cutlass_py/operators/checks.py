@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ...backends.arrays import memory
-from ...backends.problem import PLAIN, Encoding, Operand, address_alignment
-from ...core.arrays import CPU, device_name
-from ...core.elements import ElementType
-from ...core.integers import ceil_div
-from ...core.pointer import Pointer
-from ...core.status import Status
+from ..backends.arrays import memory
+from ..backends.problem import PLAIN, Encoding, Operand, address_alignment
+from ..core.arrays import CPU, device_name
+from ..core.elements import ElementType
+from ..core.integers import ceil_div
+from ..core.pointer import Pointer
+from ..core.status import Status
+from .request import Request, Sizes
 
 
 class Refusal(Exception):
@@ -70,11 +71,38 @@ class Matrices(NamedTuple):
         return Operand(self.element, (0, *self.strides), address_alignment(self.address), self.encoding)
 
 
-def check_multiples(quantities: dict[str, int], alignment: int, constant: str) -> None:
-    """Each of `quantities`, in elements, must be a multiple of the operator's `constant`."""
+def check_sizes(sizes: Sizes) -> None:
+    if min(sizes[:4]) < 0:
+        found = f"problem_size is {sizes[:3]} and batch_count is {sizes.batch_count}"
+        raise Refusal(Status.kErrorInvalidProblem, f"sizes must not be negative, but {found}")
+    if sizes.split_k_slices < 1:
+        reason = f"split_k_slices must be at least 1, but is {sizes.split_k_slices}"
+        raise Refusal(Status.kErrorInvalidProblem, reason)
+
+
+def check_shapes(request: Request) -> None:
+    """The checks that null pointers pass. C's lines are left out, since it may be a bias or unread."""
+    check_sizes(request.sizes)
+    for operand in "ABCD":
+        _check_alignment(request, operand)
+    for operand in "ABD":
+        check_lines(request, operand)
+
+
+def _check_alignment(request: Request, operand: str) -> None:
+    form, place = request.signature.forms[operand], request.places[operand]
+    check_address(place.name, place.pointer, form.alignment, form.alignment_name)
+    if form.alignment == 1:
+        return
+    quantities = {
+        f"{place.name}'s leading dimension": place.leading_dimension,
+        f"stride_{operand}": place.batch_stride,
+        # CUTLASS 2.0 asks it of both extents, although only the contiguous one needs it.
+        **{f"problem_size.{axis}()": getattr(request.sizes, axis) for axis in form.axes},
+    }
     for name, value in quantities.items():
-        if value % alignment:
-            reason = f"{name} is {value}, which is not a multiple of {constant} = {alignment}"
+        if value % form.alignment:
+            reason = f"{name} is {value}, which is not a multiple of {form.alignment_name} = {form.alignment}"
             raise Refusal(Status.kErrorMisalignedOperand, reason)
 
 
@@ -91,22 +119,23 @@ def check_address(name: str, pointer: Pointer | None, alignment: int, constant: 
         )
 
 
-def check_leading_dimension(name: str, leading_dimension: int, lines: int, length: int) -> None:
-    """Lines of `length` elements must not run into each other."""
-    if lines > 1 and leading_dimension < length:
-        raise Refusal(
-            Status.kErrorInvalidLayout,
-            f"{name} has a leading dimension of {leading_dimension}, but lines of {length} elements",
-        )
+def check_lines(request: Request, operand: str) -> None:
+    """An operand's lines must not run into each other."""
+    sizes, (name, _, leading, _, _) = request.sizes, request.places[operand]
+    lines, length = request.signature.forms[operand].lines(sizes)
+    if sizes.m and sizes.n and sizes.batch_count and length and lines > 1 and leading < length:
+        reason = f"{name} has a leading dimension of {leading}, but lines of {length} elements"
+        raise Refusal(Status.kErrorInvalidLayout, reason)
 
 
-def check_memory(output: Matrices, factors: Sequence[Matrices], sources: Sequence[Matrices]) -> None:
-    """Every element must exist, and writing `output` must change no input that is still to be read."""
+def check_memory(product: Mapping[str, Matrices]) -> None:
+    """Every element of the operands must exist, and the output, "d", must be fit to write."""
+    output = product["d"]
     if output.is_empty:
         return
-    inputs = [each for each in (*factors, *sources) if not each.is_empty]
-    for each in (*inputs, output):
-        _check_bounds(each)
+    for each in sorted(product.values(), key=lambda each: each is output):
+        if not each.is_empty:
+            _check_bounds(each)
     assert output.pointer is not None
     if not output.pointer._writable:
         raise Refusal(Status.kErrorInvalidProblem, f"{output.name} is read-only")
@@ -116,15 +145,33 @@ def check_memory(output: Matrices, factors: Sequence[Matrices], sources: Sequenc
             f"{output.name} overlaps itself: its batches, rows and columns number {output.extents}, "
             f"and lie {output.strides} elements apart",
         )
-    for each in inputs:
-        # An epilogue reads an element just before it writes the same one, so C may be D.
-        if not (any(each is source for source in sources) and _coincide(each, output)):
-            check_apart(output, each)
+    check_overlaps([product])
 
 
-def check_apart(output: Matrices, other: Matrices) -> None:
-    (low, high), (other_low, other_high) = bit_range(output), bit_range(other)
-    if low < other_high and other_low < high and memory.overlaps(_region(other), _region(output)):
+def check_overlaps(products: Sequence[Mapping[str, Matrices]]) -> None:
+    """No product's "d" may change what it or another still has to read, or what another writes."""
+    spans = sorted(
+        (*_bit_range(each), index, name)
+        for index, product in enumerate(products)
+        if not product["d"].is_empty
+        for name, each in product.items()
+        if not each.is_empty
+    )
+    # A sweep over addresses, so that only matrices whose spans meet are compared.
+    inputs: list[tuple[int, int, str]] = []
+    outputs: list[tuple[int, int, str]] = []
+    for low, high, index, name in spans:
+        for earlier in (outputs, inputs) if name == "d" else (outputs,):
+            earlier[:] = [entry for entry in earlier if entry[0] > low]
+            for _, other, other_name in earlier:
+                writer, reader, read = (index, other, other_name) if name == "d" else (other, index, name)
+                is_source = writer == reader and read.startswith("source")
+                _check_apart(products[writer]["d"], products[reader][read], is_source)
+        (outputs if name == "d" else inputs).append((high, index, name))
+
+
+def _check_apart(output: Matrices, other: Matrices, is_source: bool) -> None:
+    if memory.clobbers(_region(output), _region(other), is_source):
         raise Refusal(
             Status.kErrorInvalidLayout,
             f"{output.name} (at {output.address:#x}, strides {output.strides}) "
@@ -132,7 +179,7 @@ def check_apart(output: Matrices, other: Matrices) -> None:
         )
 
 
-def bit_range(matrices: Matrices) -> tuple[int, int]:
+def _bit_range(matrices: Matrices) -> tuple[int, int]:
     """The address, in bits, of its lowest element and of what follows its highest."""
     pointer, (low, high) = matrices.pointer, matrices.span
     assert pointer is not None
@@ -170,16 +217,10 @@ def _check_bounds(matrices: Matrices) -> None:
         )
 
 
-def _coincide(a: Matrices, b: Matrices) -> bool:
-    return a.pointer == b.pointer and _used_axes(a) == _used_axes(b)
-
-
-def _used_axes(matrices: Matrices) -> list[tuple[int, int]]:
-    return [(extent, stride * (extent > 1)) for extent, stride in matrices.axes]
-
-
 def _region(matrices: Matrices) -> memory.Region:
     """Measured in bits, so that sub-byte elements have addresses too."""
     assert matrices.pointer is not None
-    extents, strides = zip(*_used_axes(matrices), strict=True)
+    extents, strides = zip(
+        *((extent, stride * (extent > 1)) for extent, stride in matrices.axes), strict=True
+    )
     return memory.Region(matrices.pointer._bit, extents, strides, matrices.pointer.element.bits)

@@ -1,4 +1,4 @@
-"""One kernel of the library: its name, its description, and the operator that checks its arguments."""
+"""One kernel of the library: its name, its description, and what it asks of its arguments."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import dataclasses
 import functools
 from typing import NamedTuple
 
+from ..backends.cuda.families import family_of
 from ..backends.describe import describe_tile
 from ..backends.problem import KernelConfig
 from ..core import arch
@@ -18,21 +19,21 @@ from ..core.type_ids import (
     NUMERIC_TYPE_IDS,
     ComplexTransform,
     GemmKind,
+    OpcodeClassID,
     OperationKind,
     SplitKMode,
 )
 from ..epilogue.thread import LinearCombination
 from ..gemm.device import Gemm, GemmComplex
 from ..gemm.device._operator import DeviceOperator
-from ..gemm.device._work import Work
+from ..operators.request import Signature
 
 _LAYOUTS = {"n": ColumnMajor, "t": RowMajor, "c": ColumnMajor, "h": RowMajor}
 _LETTERS = {"f16": "h", "f32": "s", "f64": "d", "s32": "i", "cf32": "c", "cf64": "z"}
 _CLASSES = {
-    "simt": ("simt", arch.OpClassSimt),
-    "wmma": ("wmma_tensorop", arch.OpClassWmmaTensorOp),
-    "mma": ("tensorop", arch.OpClassTensorOp),
-    "wgmma": ("tensorop", arch.OpClassTensorOp),
+    OpcodeClassID.kSimt: ("simt", arch.OpClassSimt),
+    OpcodeClassID.kWmmaTensorOp: ("wmma_tensorop", arch.OpClassWmmaTensorOp),
+    OpcodeClassID.kTensorOp: ("tensorop", arch.OpClassTensorOp),
 }
 _KINDS = {
     GemmKind.kGemm: "gemm",
@@ -43,7 +44,7 @@ _KINDS = {
 }
 
 
-class Types(NamedTuple):
+class Elements(NamedTuple):
     factor: ElementType
     accumulator: ElementType
     output: ElementType
@@ -54,9 +55,9 @@ class Types(NamedTuple):
         return float32 if self.output.is_integer and self.output is not self.accumulator else self.accumulator
 
 
-class Recipe(NamedTuple):
+class Listing(NamedTuple):
     kind: GemmKind
-    types: Types
+    types: Elements
     layouts: str
     """Of A, B and C: n or t, or if conjugated, c or h."""
     config: KernelConfig
@@ -69,8 +70,16 @@ class Recipe(NamedTuple):
         return self.kind in (GemmKind.kPlanarComplex, GemmKind.kPlanarComplexBatched)
 
     @property
+    def opcode_class(self) -> OpcodeClassID:
+        return family_of(self.config).opcode_class
+
+    @property
+    def is_simt(self) -> bool:
+        return self.opcode_class is OpcodeClassID.kSimt
+
+    @property
     def output_alignment(self) -> int:
-        return 1 if self.config.family == "simt" else min(self.alignment, 128 // self.types.output.bits)
+        return 1 if self.is_simt else min(self.alignment, 128 // self.types.output.bits)
 
     def stored(self, element: ElementType) -> ElementType:
         """What a pointer to a matrix of `element` points to."""
@@ -80,13 +89,18 @@ class Recipe(NamedTuple):
         """As CUTLASS names its kernels: Hopper's in the style of 3.x, and the others in that of 2.x."""
         config, (tile_m, tile_n, tile_k) = self.config, self.config.tile
         factor, total, output = (element.short_name.replace("fe", "e") for element in self.types)
-        if config.family == "wgmma":
+        if self.capability >= 90:
             parts = ["cutlass3x_sm90_tensorop", _KINDS[self.kind], factor, factor, total, output, output]
             parts += [str(config.tile), "{}x{}x1".format(*config.cluster), str(config.stages), self.layouts]
         else:
-            instruction = "" if config.family == "simt" else "".join(map(str, config.instruction))
+            instruction = "" if self.is_simt else "".join(map(str, config.instruction))
             core = _LETTERS[total] + instruction + "xor" * (factor == "b1") + _KINDS[self.kind]
-            parts = ["cutlass", _CLASSES[config.family][0], output * (total not in (factor, output)), core]
+            parts = [
+                "cutlass",
+                _CLASSES[self.opcode_class][0],
+                output * (total not in (factor, output)),
+                core,
+            ]
             parts += [factor * (factor != total), f"{tile_m}x{tile_n}_{tile_k}x{config.stages}"]
             parts.append(self.layouts.removesuffix("n"))
         return "_".join(filter(None, [*parts, f"align{self.alignment}", "pingpong" * config.ping_pong]))
@@ -108,18 +122,8 @@ class Recipe(NamedTuple):
         description.tile_description.minimum_compute_capability = self.capability
         return description
 
-    def operator(self) -> DeviceOperator:
-        return _operator(self)
-
-    def applied_to(self, work: Work) -> Work:
-        """`work` on exactly this kernel, of which template arguments cannot say all."""
-        asked = work.config
-        config = dataclasses.replace(
-            self.config, access=asked.access, split_k=asked.split_k, transposed=asked.transposed
-        )
-        # No swizzle was asked for, so Hopper's kernels take their tiles as `matmul`'s do.
-        order = "bands" if config.family == "wgmma" else work.problem.tile_order
-        return work._replace(config=config, problem=dataclasses.replace(work.problem, tile_order=order))
+    def signature(self) -> Signature:
+        return _signature(self)
 
     def _transforms(self) -> tuple[ComplexTransform, ComplexTransform]:
         a, b = (ComplexTransform(int(letter in "ch")) for letter in self.layouts[:2])
@@ -127,19 +131,31 @@ class Recipe(NamedTuple):
 
 
 @functools.lru_cache(maxsize=256)
-def _operator(recipe: Recipe) -> DeviceOperator:
-    (factor, accumulator, output), config = recipe.types, recipe.config
-    a, b, c = (_LAYOUTS[letter] for letter in recipe.layouts)
+def _signature(listing: Listing) -> Signature:
+    """The nearest operator's, but with exactly the listed kernel, which template arguments cannot name."""
+    signature = _operator(listing)._signature
+    asked = signature.config
+    # No swizzle was asked for, so Hopper's kernels take their tiles as `matmul`'s do.
+    order = "bands" if listing.capability >= 90 else asked.tile_order
+    config = dataclasses.replace(
+        listing.config, access=asked.access, transposed=asked.transposed, tile_order=order
+    )
+    return signature._replace(config=config)
+
+
+def _operator(listing: Listing) -> DeviceOperator:
+    (factor, accumulator, output), config = listing.types, listing.config
+    a, b, c = (_LAYOUTS[letter] for letter in listing.layouts)
     leading = (
         *(factor, a, factor, b, output, c, accumulator),
-        _CLASSES[config.family][1],
-        arch.Sm90 if config.family == "wgmma" else arch.Sm80,
+        _CLASSES[listing.opcode_class][1],
+        arch.Sm90 if listing.capability >= 90 else arch.Sm80,
         *(GemmShape(*shape) for shape in (config.tile, config.warp, config.instruction)),
-        LinearCombination(output, recipe.output_alignment, accumulator, recipe.types.compute),
+        LinearCombination(output, listing.output_alignment, accumulator, listing.types.compute),
     )
     if factor.kind == "complex":
-        transform_a, transform_b = recipe._transforms()
+        transform_a, transform_b = listing._transforms()
         return GemmComplex(*leading, Stages=config.stages, TransformA=transform_a, TransformB=transform_b)  # type: ignore[arg-type, misc]
     inner = arch.OpXorPopc if factor is uint1b_t else None
-    alignments = {"AlignmentA": recipe.alignment, "AlignmentB": recipe.alignment}
+    alignments = {"AlignmentA": listing.alignment, "AlignmentB": listing.alignment}
     return Gemm(*leading, Stages=config.stages, **alignments, Operator=inner)  # type: ignore[arg-type, misc]

@@ -1,0 +1,87 @@
+"""Every use of a private name of PyTorch's. They save microseconds a call, or have no public equal.
+
+Where a release lacks one, the public way is taken: it is slower, and gives the same result. Each function
+takes the module `torch`, since importing it is the caller's choice.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+
+def stream_getter(torch: Any) -> Callable[[int], int]:
+    """The function from a device to its current stream's handle. The public one takes as long as a launch."""
+    return getattr(
+        torch._C, "_cuda_getCurrentRawStream", lambda device: torch.cuda.current_stream(device).cuda_stream
+    )
+
+
+def version_raiser(torch: Any) -> Callable[[tuple[Any]], None]:
+    """What to call on ``(tensor,)`` so that autograd knows that it was overwritten."""
+    return getattr(torch._C, "_increment_version", torch.autograd.graph.increment_version)  # type: ignore[no-any-return]
+
+
+def tensor_guard(torch: Any, tensors: Sequence[Any]) -> Callable[..., bool] | None:
+    """A test that its arguments are like `tensors` in all but their addresses, if PyTorch has one.
+
+    It is the guard that ``torch.compile`` puts on a graph's inputs, which reads every property in one C++
+    call. It also fails if autocast or ``torch.jit``'s tracer has since gone on or off.
+    """
+    try:
+        guards = torch._C._dynamo.guards.TensorGuards
+        return guards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None).check  # type: ignore[no-any-return]
+    except (AttributeError, TypeError):
+        return None
+
+
+def is_traced(torch: Any) -> bool:
+    """Whether a compiler, a dispatch mode or forward-mode autograd is on. `tensor_guard` notices none.
+
+    The compiler is asked first, since it could not trace the other questions.
+    """
+    try:
+        return (  # type: ignore[no-any-return]
+            torch.compiler.is_dynamo_compiling()
+            or torch._C._len_torch_dispatch_stack() > 0
+            or torch.autograd.forward_ad._current_level >= 0
+        )
+    except AttributeError:  # The operator is right in every mode.
+        return True
+
+
+def is_watched(torch: Any, a: Any) -> bool:
+    """Whether a compiler, a tracer or a transform has to see a call on `a`."""
+    try:
+        return bool(
+            is_traced(torch)
+            or torch._C._are_functorch_transforms_active()
+            or torch._C._is_tracing()
+            or a.is_meta
+        )
+    except AttributeError:
+        return True
+
+
+def must_dispatch(torch: Any, arrays: tuple[Any, ...]) -> bool:
+    """Whether autograd, autocast or a watcher has to see a call on `arrays`."""
+    try:
+        return bool(
+            (torch.is_grad_enabled() and torch._C._any_requires_grad(*arrays))
+            or torch._C._is_any_autocast_enabled()
+            or is_watched(torch, arrays[0])
+        )
+    except AttributeError:  # The dispatching path asks the same in public terms.
+        return True
+
+
+def may_have_tangents(torch: Any) -> bool:
+    return getattr(torch.autograd.forward_ad, "_current_level", 0) >= 0
+
+
+def check_value(torch: Any, holds: Any, message: Callable[[], str]) -> None:
+    """Raise `ValueError` unless `holds`. PyTorch's own form lets a symbolic size stay symbolic."""
+    if hasattr(torch, "_check_value"):
+        torch._check_value(holds, message)
+    elif not holds:
+        raise ValueError(message())

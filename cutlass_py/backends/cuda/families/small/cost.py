@@ -1,0 +1,154 @@
+"""How long a ``small`` kernel takes: the slower of memory, and of a processor's busiest pipe."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from .....core.arch import WARP_SIZE
+from .....core.integers import ceil_div, round_up
+from ....problem import MAX_ALIGNMENT, KernelConfig, Problem
+from ...common.cost import CLOCKS_PER_MICROSECOND, slowest, streamed_bytes
+from ...common.gpu import Gpu
+from ..warp_product import is_row_major, products_per_clock
+from .layout import FMA, Block, Staged, part_count, slab_count
+
+
+class Weights(NamedTuple):
+    # Cycles of shared memory.
+    copy_cycles: float = 5
+    source_cycles: float = 3
+    read_cycles: float = 1
+    # Instruction slots.
+    dense_copy: float = 8
+    strided_copy: float = 30
+    output: float = 3
+    source: float = 4
+    fma: float = 1
+    factor: float = 0.5  # For a thread's load of an element, and its conversion.
+    fragment: float = 1.5
+    part: float = 40
+    # The whole kernel.
+    launch: float = 2  # Microseconds.
+    traffic: float = 1  # A factor on memory's ideal time.
+    overlap: float = 0.6  # How much sharper each resident block makes the slower part stand out.
+
+
+class Counts(NamedTuple):
+    """What one matrix costs a processor, in operations of a whole warp; then what all cost together."""
+
+    dense_copies: float
+    strided_copies: float
+    outputs: float
+    sources: float
+    operations: float
+    read_cycles: float
+    """Of shared memory, for the factors. Bank conflicts are included."""
+    fma_slots: float
+    factor_slots: float
+    fragment_loads: float
+    warp_parts: int
+    tensor_clocks: float
+
+    issue_rate: float
+    microseconds: float
+    """For each clock of one matrix."""
+    traffic: float
+    """Ideal microseconds."""
+    resident: int
+
+    def weigh(self, w: Weights = Weights()) -> float:
+        cycles = w.copy_cycles * (self.dense_copies + self.strided_copies) + self.outputs
+        cycles += w.source_cycles * self.sources + w.read_cycles * self.read_cycles
+        issued = w.dense_copy * self.dense_copies + w.strided_copy * self.strided_copies
+        issued += w.output * self.outputs + w.source * self.sources + self.operations
+        issued += w.fma * self.fma_slots + w.factor * self.factor_slots
+        issued += w.fragment * self.fragment_loads + w.part * self.warp_parts
+        clocks = np.maximum(np.maximum(cycles, issued / self.issue_rate), self.tensor_clocks)
+        sharpness = 1 + w.overlap * self.resident
+        return w.launch + slowest(sharpness, clocks * self.microseconds, w.traffic * self.traffic)
+
+
+def count(problem: Problem, config: KernelConfig, block: Block, gpu: Gpu) -> Counts:
+    a, b, _ = block.staged
+    k, part, parts, size = problem.k, config.warp, part_count(config), problem.a.element.size
+    rows, columns = parts * part.m, parts * part.n
+    outputs = rows * part.n / WARP_SIZE
+    held = zip(block.staged, block.capacities, strict=True)
+    copies = (
+        sum(x.lines * x.line_bytes / x.access * capacity for x, capacity in held) / block.group / WARP_SIZE
+    )
+
+    cycles = products = factors = fragments = tensor_clocks = 0.0
+    if on_cores := config.instruction == FMA:
+        products, factors = outputs * k, (rows + columns) * k / WARP_SIZE
+        cycles = factors * max(4, size) / 4
+        if is_row_major(b.operand) and b.alignment < MAX_ALIGNMENT:
+            # Threads take neighbouring runs an element at a time, so those 128 bytes apart share a bank.
+            sharing = min(part.n, ceil_div(b.line_bytes, 128))
+            cycles += (sharing - 1) * (columns * k / WARP_SIZE + outputs)
+    else:
+        depth = round_up(k, config.instruction.k)
+        for x, extent, along_k in (
+            (a, rows, is_row_major(a.operand)),
+            (b, columns, not is_row_major(b.operand)),
+        ):
+            loads, conflicts = _fragment_loads(x, along_k)
+            words = extent * depth * min(4, size) / 128
+            cycles += words * loads * conflicts
+            fragments += words * loads
+        tensor_clocks = rows * part.n * depth / products_per_clock(problem.a.element, config.instruction, gpu)
+
+    is_dense = all(x.is_dense for x in block.staged)
+    resident = max(1, gpu.shared_bytes // block.shared_bytes)
+    threads = min(block.threads, block.group * parts * (1 if on_cores else WARP_SIZE))
+    matrices = problem.batch_count * slab_count(problem, config)
+    return Counts(
+        dense_copies=copies * is_dense,
+        strided_copies=copies * (not is_dense),
+        outputs=outputs,
+        sources=outputs * len(problem.sources),
+        operations=outputs * len(problem.epilogue.expression.walk()),
+        read_cycles=cycles,
+        fma_slots=products * _fma_slots(problem, gpu),
+        factor_slots=factors * _widening_slots(problem),
+        fragment_loads=fragments,
+        warp_parts=0 if on_cores else parts,
+        tensor_clocks=tensor_clocks,
+        # A lone warp issues an instruction about every third clock, and a processor about three a clock.
+        issue_rate=min(3, resident * threads / (3 * WARP_SIZE)),
+        microseconds=matrices / (gpu.processors * CLOCKS_PER_MICROSECOND),
+        traffic=sum(streamed_bytes(problem).values()) / gpu.bytes_per_microsecond,
+        resident=min(5, resident),
+    )
+
+
+def _fragment_loads(staged: Staged, along_k: bool) -> tuple[float, float]:
+    """The loads that one register of a fragment takes, and the cycles of shared memory that each does."""
+    size = staged.operand.element.size
+    per_word = max(1, 4 // size)
+    if staged.alignment == MAX_ALIGNMENT and size <= 4 and (along_k or size == 2):
+        return 0.25, 4 * math.gcd(staged.pitch, 128) / 16
+    row_step, k_step = (staged.pitch, size) if along_k else (size, staged.pitch)
+    words = {(lane // 4 * row_step + lane % 4 * per_word * k_step) // 4 for lane in range(WARP_SIZE)}
+    conflicts = max(Counter(word % 32 for word in words).values())
+    return max(1, 4 // staged.alignment) if along_k else per_word, max(conflicts, size // 4)
+
+
+def _fma_slots(problem: Problem, gpu: Gpu) -> float:
+    """The instruction slots that a multiply-add in the accumulator's type is worth."""
+    accumulator = problem.accumulator
+    is_complex = accumulator.kind == "complex"
+    slots = 2 if gpu.capability <= 80 or accumulator.is_integer else 1
+    if accumulator.size == (16 if is_complex else 8):
+        slots = 2 * slots if gpu.capability in (80, 90, 100) else 64
+    return 4 * slots if is_complex else slots
+
+
+def _widening_slots(problem: Problem) -> int:
+    """Loading an element and converting it to the accumulator's type, relative to loading it alone."""
+    element = problem.a.element
+    return 1 if element is problem.accumulator else 12 if (element.kind, element.size) == ("float", 1) else 3

@@ -1,0 +1,36 @@
+"""Times work on a GPU. Its clock sags under load, so contenders compare only if they take turns."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TypeVar
+
+from . import driver
+
+Work = Callable[[], object]
+_Name = TypeVar("_Name", bound=Hashable)
+
+
+def microseconds(works: Sequence[Work], stream: int) -> list[float]:
+    """The time of each of `works`, which queue their kernels on `stream`. The context must be current."""
+    with contextlib.ExitStack() as stack:
+        events = [driver.call("cuEventCreate", 0) for _ in range(len(works) + 1)]
+        for event in events:
+            stack.callback(driver.call, "cuEventDestroy", event)
+        driver.call("cuEventRecord", events[0], stream)
+        # Nothing waits until the end, so the GPU does not idle between them.
+        for work, event in zip(works, events[1:], strict=True):
+            work()
+            driver.call("cuEventRecord", event, stream)
+        driver.call("cuEventSynchronize", events[-1])
+        return [1e3 * driver.call("cuEventElapsedTime", *pair) for pair in itertools.pairwise(events)]
+
+
+def in_turns(
+    works: Mapping[_Name, Work], stream: int, rounds: int, warm_ups: int = 1
+) -> dict[_Name, list[float]]:
+    """Each one's microseconds in each round, after some rounds that are not counted."""
+    times = microseconds([*works.values()] * (warm_ups + rounds), stream)[warm_ups * len(works) :]
+    return {name: times[i :: len(works)] for i, name in enumerate(works)}

@@ -1,0 +1,94 @@
+"""The one way from a recipe and its arrays to a result, for `matmul`, plans and PyTorch's operator."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..backends.arrays.identity import Recognizer, identify, recognizer
+from ..backends.foreign import Loan
+from ..core.arrays import has_whole_elements, is_foreign
+from ._call import Call
+from ._options import Options
+from ._recipe import Recipe, bind
+from ._scalars import Scalar
+
+MAX_CACHED_CALLS = 1024
+
+_Entry = TypeVar("_Entry")
+
+
+class Calls:
+    """Checked and planned calls, kept under their arrays' layouts."""
+
+    takes_irregular_arrays = True
+    """Whether byte-swapped NumPy arrays, and fields of record arrays, are served by way of copies."""
+
+    def __init__(self) -> None:
+        self.known: dict[Hashable, Call] = {}
+        self.latest: dict[Hashable, tuple[Recognizer, Call]] = {}
+        """For each `key` given to `run`, the last call on PyTorch tensors, and a quick test for a repeat."""
+
+    def run(
+        self,
+        recipe: Recipe,
+        scalars: Sequence[Scalar],
+        arrays: tuple[Any, ...],
+        out: Any,
+        stream: Any,
+        key: Hashable = None,
+    ) -> Any:
+        """`arrays` end with `out`, if it is given."""
+        layouts, addresses = identify(arrays)
+        call = self.known.get((recipe, layouts))
+        if call is None:
+            if self.takes_irregular_arrays and any(map(_is_irregular, arrays)):
+                return self._run_on_copies(recipe, scalars, arrays, out, stream)
+            if any(map(is_foreign, arrays)):
+                loan = Loan(arrays, recipe.names, out, stream)
+                return loan.settle(self.run(recipe, scalars, loan.arrays, loan.out, stream))
+            call = self.make(recipe, arrays, out)
+            _remember(self.known, (recipe, layouts), call)
+        if key and (recognize := recognizer(arrays, addresses)):
+            _remember(self.latest, key, (recognize, call))
+        return call.run(addresses, out, scalars, stream, arrays)
+
+    def make(self, recipe: Recipe, arrays: tuple[Any, ...], out: Any) -> Call:
+        return Call.of_arrays(recipe, arrays, out)
+
+    def clear(self) -> None:
+        """Choose kernels afresh from now on."""
+        self.known.clear()
+        self.latest.clear()
+
+    def _run_on_copies(
+        self, recipe: Recipe, scalars: Sequence[Scalar], arrays: tuple[Any, ...], out: Any, stream: Any
+    ) -> Any:
+        copies = tuple(x.astype(x.dtype.newbyteorder("="), "C") if _is_irregular(x) else x for x in arrays)
+        if not _is_irregular(out):
+            return self.run(recipe, scalars, copies, out, stream)
+        copies[-1].flags.writeable = out.flags.writeable
+        out[...] = self.run(recipe, scalars, copies, copies[-1], stream)
+        return out
+
+
+CALLS = Calls()
+"""`matmul`'s. Each plan has its own."""
+
+
+def run(a: Any, b: Any, options: Options) -> Any:
+    """`matmul`, unseen by PyTorch."""
+    return CALLS.run(*bind(a, b, options), options.out, options.stream)
+
+
+def _remember(cache: dict[Hashable, _Entry], key: Hashable, entry: _Entry) -> None:
+    if len(cache) >= MAX_CACHED_CALLS:
+        for oldest in list(cache)[: MAX_CACHED_CALLS // 4]:
+            cache.pop(oldest, None)
+    cache[key] = entry
+
+
+def _is_irregular(array: Any) -> bool:
+    return isinstance(array, np.ndarray) and not has_whole_elements(array)

@@ -1,0 +1,63 @@
+/// @file
+/// @brief The constants of a `wgmma` kernel, and its limits.
+#pragma once
+
+#include "common/params.cuh"
+
+namespace cutlass_py {
+
+// What `families/wgmma/` chooses. Its `WGMMA_*` macros also name the instruction and the main loop.
+using host::kConsumers;                        ///< Warpgroups that multiply.
+using host::kEarlyRows, host::kEarlyMatrices;  ///< A bit for each source that `TileSources` loads ahead.
+using host::kMnMajorA, host::kMnMajorB;  ///< Whether M or N is a factor's contiguous axis, instead of K.
+using host::kPieceColumns;               ///< Columns that it stores at once.
+using host::kPingPong;  ///< Whether two consumers take alternate tiles, instead of sharing each.
+using host::kProducerRegisters, host::kConsumerRegisters;  ///< For each thread, once they have changed hands.
+using host::kStages;                                       ///< Steps over K that the ring holds.
+using host::kStagingBytes;                                 ///< Each consumer warp's shared memory for that.
+using host::kStoreByTma, host::kStoreByRows, host::kDeferStores;  ///< How `Writer` stores.
+using host::kThreads, host::kSharedBytes;                         ///< Of a block.
+using host::kTileM, host::kTileN;                                 ///< A block's tile.
+
+// What the hardware fixes.
+constexpr int kWarpThreads = 32, kWarpgroupWarps = 4, kWarpgroupThreads = kWarpgroupWarps * kWarpThreads;
+constexpr int kAtomRows = 64;                           ///< The M of one instruction.
+constexpr int kWarpRows = kAtomRows / kWarpgroupWarps;  ///< One warp's share of those.
+constexpr int kInstructionBytes = 32;                   ///< The K of one instruction.
+constexpr int kRowBytes = 128;                          ///< Of a row in shared memory: one swizzle wide.
+constexpr int kSwizzleBytes = 8 * kRowBytes;            ///< The swizzle repeats after eight rows.
+
+constexpr int kTileK = kRowBytes / sizeof(ElementA);
+constexpr int kStepInstructions = kRowBytes / kInstructionBytes;
+/// An MN-major factor, which has 16-bit elements, lies in square boxes with a row for each value of K.
+constexpr int kBoxSide = kRowBytes / 2, kBoxBytes = kBoxSide * kRowBytes;
+
+constexpr int kConsumersPerTile = kPingPong ? 1 : kConsumers;
+constexpr int kAtoms = kTileM / kAtomRows / kConsumersPerTile;  ///< Instructions along M in one warpgroup.
+
+/// @brief The bytes of `extent` rows of A, or columns of B, in a stage.
+DEVICE constexpr int factor_bytes(bool is_mn_major, int extent) {
+  return is_mn_major ? ceil_div(extent, kBoxSide) * kBoxBytes : extent * kRowBytes;
+}
+
+constexpr int kBytesA = factor_bytes(kMnMajorA, kTileM),
+              kStageBytes = kBytesA + factor_bytes(kMnMajorB, kTileN);
+
+static_assert(sizeof(ElementA) == sizeof(ElementB), "A and B must take the same step over K");
+static_assert(sizeof(ElementA) == 2 || !(kMnMajorA || kMnMajorB), "only 16-bit factors can be MN-major");
+static_assert(kAtoms > 0 && kTileM == kAtoms * kAtomRows * kConsumersPerTile, "consumers take whole atoms");
+static_assert(kTileN % 8 == 0 && kTileN <= 256, "the instruction's N is a multiple of 8, up to 256");
+static_assert(kTileM <= 256, "a TMA box has at most 256 rows");
+static_assert(kStages >= 2, "a stage is released only once the next one's products have started");
+static_assert(kBytesA % kSwizzleBytes == 0 && kStageBytes % kSwizzleBytes == 0, "tiles start on a swizzle");
+static_assert(!kPingPong || kConsumers == 2, "ping-pong takes two consumers");
+static_assert(kThreads ==
+                  kConsumers * kWarpgroupThreads + (kConsumers > 1 ? kWarpgroupThreads : kWarpThreads),
+              "the producer has a warpgroup if it gives up registers, and else a warp");
+static_assert(kConsumers == 1 ||
+                  (kProducerRegisters + kConsumers * kConsumerRegisters) * kWarpgroupThreads <= 1 << 16,
+              "a processor has 64 Ki registers");
+static_assert(!kDeferStores || (kStoreByTma && kAtoms == 1), "only one atom's TMA stores can be held back");
+static_assert(!kStoreByTma || kTileN % kPieceColumns == 0, "TMA stores whole pieces");
+
+}  // namespace cutlass_py
