@@ -102,8 +102,9 @@ extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
                __grid_constant__ ptx::TensorMap const map_a, __grid_constant__ ptx::TensorMap const map_b,
                __grid_constant__ ptx::TensorMap const map_d) {
   extern __shared__ __align__(kSwizzleBytes) char memory[];
-  Pipeline const pipeline{ptx::shared_address(memory), ptx::shared_address(memory + kBarriersOffset),
-                          cluster};
+  // Without the shuffle, the assembler reads a slow special register for this address at every step.
+  uint32_t const stages = __shfl_sync(~0u, ptx::shared_address(memory), 0);
+  Pipeline const pipeline{stages, stages + kBarriersOffset, cluster};
   Producer const producer(params, cluster, hints, map_a, map_b);
 
   // The shuffle tells the compiler that the value is uniform.
