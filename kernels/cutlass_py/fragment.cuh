@@ -1,6 +1,6 @@
 /**
  * @file
- * @brief A thread's registers, and what copies and scales them.
+ * @brief A thread's registers, and the structs that copy and scale them.
  */
 #pragma once
 
@@ -10,7 +10,7 @@ namespace cutlass_py {
 template <typename Element_, int kElements_>
 struct Fragment {
   using Element = Element_;                     ///< The type of a scalar.
-  static constexpr int kElements = kElements_;  ///< Scalars a thread.
+  static constexpr int kElements = kElements_;  ///< How many scalars there are.
 
   /// Scalar `i`.
   __device__ Element& operator[](int i) { return elements[i]; }
@@ -26,11 +26,18 @@ namespace detail {
 
 __host__ __device__ constexpr int access_alignment(int bytes) { return bytes % 16 ? bytes & -bytes : 16; }
 
-// Aligned, so that the compiler moves it with as few instructions as it can.
+// The scalars of one load or store. Its alignment lets the compiler use vector instructions.
 template <typename Element, int kElements>
 struct alignas(access_alignment(kElements * sizeof(Element))) Access : Fragment<Element, kElements> {};
 
-// Spelt out so that the result does not depend on how the compiler contracts.
+// Sets each `fragment[i]` to `scalar_at(i)`. It is unrolled, since registers cannot be indexed at run time.
+template <typename AnyFragment, typename ScalarAt>
+__device__ void generate(AnyFragment& fragment, ScalarAt scalar_at) {
+#pragma unroll
+  for (int i = 0; i < AnyFragment::kElements; ++i) fragment[i] = scalar_at(i);
+}
+
+// Intrinsics fix where rounding happens: the compiler may fuse a plain `*` with a later `+`.
 __device__ inline float product(float a, float b) { return __fmul_rn(a, b); }
 __device__ inline double product(double a, double b) { return __dmul_rn(a, b); }
 __device__ inline float product_plus(float a, float b, float c) { return __fmaf_rn(a, b, c); }
@@ -52,20 +59,19 @@ __device__ Scalar product_plus(Scalar a, Scalar b, Scalar c) {
 }  // namespace detail
 /// @endcond
 
-/// The transformer that changes nothing.
+/// A transformer that copies a fragment unchanged.
 template <typename Fragment_>
 struct Copy {
   using InputFragment = Fragment_;   ///< What it reads.
   using OutputFragment = Fragment_;  ///< What it writes.
 
   /// Copies `src` to `dst`.
-  __device__ void transform(Fragment_ const& src, Fragment_& dst) const { transform(src, 0, dst); }
+  __device__ void transform(Fragment_ const& src, Fragment_& dst) const { dst = src; }
 
   /// Fills `dst` from a longer fragment, starting at scalar `offset` of `src`.
   template <typename InputFragment_>
   __device__ void transform(InputFragment_ const& src, int offset, Fragment_& dst) const {
-#pragma unroll
-    for (int i = 0; i < Fragment_::kElements; ++i) dst[i] = src[offset + i];
+    detail::generate(dst, [&](int i) { return src[offset + i]; });
   }
 };
 
@@ -74,8 +80,8 @@ namespace gemm {
 /**
  * @brief Scales a fragment by a scalar.
  *
- * When `b` is `r` times as long as `d`, each run of `r` scalars is summed into one. That is how the
- * partial sums of warps that split K come together.
+ * `b` may be `r` times as long as `d`. Then `d[i]` sums the products of `b[r * i]` to `b[r * i + r - 1]`, in
+ * that order. This adds up the partial sums that warps leave when they split K into `r` slices.
  */
 template <typename Scalar_>
 struct FragmentMultiplyAdd {
@@ -84,20 +90,26 @@ struct FragmentMultiplyAdd {
   /// `d = a * b`.
   template <typename FragmentB_, typename FragmentCd_>
   __device__ void multiply(Scalar_ a, FragmentB_ const& b, FragmentCd_& d) const {
-    constexpr int kRun = FragmentB_::kElements / FragmentCd_::kElements;
-#pragma unroll
-    for (int i = 0; i < FragmentB_::kElements; ++i) {
-      d[i / kRun] = i % kRun ? detail::product_plus(a, b[i], d[i / kRun]) : detail::product(a, b[i]);
-    }
+    sum_slices(a, b, d, [&](auto term, int) { return detail::product(a, term); });
   }
 
   /// `d = a * b + c`, by fused multiply-adds.
   template <typename FragmentB_, typename FragmentCd_>
   __device__ void multiply_add(Scalar_ a, FragmentB_ const& b, FragmentCd_ const& c, FragmentCd_& d) const {
-    constexpr int kRun = FragmentB_::kElements / FragmentCd_::kElements;
+    sum_slices(a, b, d, [&](auto term, int i) { return detail::product_plus(a, term, c[i]); });
+  }
+
+ private:
+  // `start(term, i)` begins sum `i` from its term in slice 0. Each later slice is then added to all the sums.
+  template <typename Terms, typename Sums, typename Start>
+  __device__ static void sum_slices(Scalar_ factor, Terms const& terms, Sums& sums, Start start) {
+    static_assert(Terms::kElements % Sums::kElements == 0, "b's length must be a multiple of d's");
+    constexpr int kSlices = Terms::kElements / Sums::kElements;
+    detail::generate(sums, [&](int i) { return start(terms[i * kSlices], i); });
 #pragma unroll
-    for (int i = 0; i < FragmentB_::kElements; ++i) {
-      d[i / kRun] = detail::product_plus(a, b[i], i % kRun ? d[i / kRun] : c[i / kRun]);
+    for (int slice = 1; slice < kSlices; ++slice) {
+      detail::generate(
+          sums, [&](int i) { return detail::product_plus(factor, terms[i * kSlices + slice], sums[i]); });
     }
   }
 };

@@ -12,18 +12,17 @@ namespace cutlass_py::gemm {
 template <typename Scalar_, typename FragmentMultiplyAdd_ = FragmentMultiplyAdd<Scalar_>>
 struct LinearScaling {
   using Scalar = Scalar_;                            ///< The type of the arithmetic.
-  using FragmentMultiplyAdd = FragmentMultiplyAdd_;  ///< What does the arithmetic.
+  using FragmentMultiplyAdd = FragmentMultiplyAdd_;  ///< Multiplies and adds whole fragments.
 
   /// The two factors.
   struct Params {
     Scalar alpha;  ///< Scales the accumulators.
     Scalar beta;   ///< Scales C.
 
-    /// Takes both from a GemmDesc. Returns 0.
+    /// Takes alpha and beta from a GemmDesc. Returns 0.
     template <typename GemmDesc_>
     __host__ __device__ int initialize(GemmDesc_ const& desc) {
-      alpha = desc.alpha;
-      beta = desc.beta;
+      *this = {static_cast<Scalar>(desc.alpha), static_cast<Scalar>(desc.beta)};
       return 0;
     }
   };
@@ -34,19 +33,25 @@ struct LinearScaling {
   /// `output = alpha * accum`.
   template <typename FragmentA_, typename FragmentB_>
   __device__ void evaluate(FragmentA_ const& accum, FragmentB_& output) const {
-    FragmentMultiplyAdd().multiply(alpha, accum, output);
+    output = scaled<FragmentB_>(alpha, accum);
   }
 
-  /// `output = alpha * accum + beta * old`.
+  /// `output = alpha * accum + beta * old`. `output` may be the same fragment as either input.
   template <typename FragmentA_, typename FragmentB_>
   __device__ void evaluate(FragmentA_ const& accum, FragmentB_ const& old, FragmentB_& output) const {
-    FragmentB_ scaled;
-    FragmentMultiplyAdd().multiply(beta, old, scaled);
-    FragmentMultiplyAdd().multiply_add(alpha, accum, scaled, output);
+    FragmentMultiplyAdd().multiply_add(alpha, accum, scaled<FragmentB_>(beta, old), output);
   }
 
   Scalar alpha;  ///< Scales the accumulators.
   Scalar beta;   ///< Scales C.
+
+ private:
+  template <typename Result, typename Terms>
+  __device__ static Result scaled(Scalar factor, Terms const& terms) {
+    Result result;
+    FragmentMultiplyAdd().multiply(factor, terms, result);
+    return result;
+  }
 };
 
 }  // namespace cutlass_py::gemm
