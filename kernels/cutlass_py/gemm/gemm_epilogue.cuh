@@ -13,14 +13,15 @@ namespace cutlass_py::gemm {
 /**
  * @brief Turns a block's accumulators into its tile of D.
  *
- * The main loop leaves each thread with short runs of many columns, which would make scattered writes.
- * So, one column from each thread at a time, the block stores its accumulators in shared memory and
- * reads them back with each warp along one column. Then it applies the functor and writes D coalesced.
+ * After the main loop, each thread holds a few rows of many columns, so direct writes to D would be
+ * scattered. The block therefore exchanges its accumulators through shared memory, in passes. In a pass,
+ * each thread stores one of its columns, and each warp loads whole columns. The warp then applies the
+ * functor and writes neighbouring elements of D.
  * @tparam GemmEpilogueTraits_ A GemmEpilogueTraits.
  */
 template <typename GemmEpilogueTraits_>
 struct GemmEpilogue {
-  using Traits = GemmEpilogueTraits_;                    ///< The parts.
+  using Traits = GemmEpilogueTraits_;                    ///< The types that it is built from.
   using Params = typename Traits::Params;                ///< The arguments that all blocks share.
   using SharedStorage = typename Traits::SharedStorage;  ///< The shared memory to declare.
   using OutputTile = typename Traits::OutputTile;        ///< The block's tile, as `Shape<K, N, M>`.
@@ -38,7 +39,7 @@ struct GemmEpilogue {
   using SharedStoreIteratorD = typename Traits::SharedStoreIteratorD;
   /// Reads them back in D's order.
   using SharedLoadIteratorD = typename Traits::SharedLoadIteratorD;
-  /// Copies what was read back. The epilogue itself has no need of it.
+  /// Unused here; it is declared because CUTLASS documents it.
   using SharedLoadTransformerD = Copy<typename SharedLoadIteratorD::Fragment>;
   /// Reads C.
   using GlobalLoadIteratorC = typename Traits::GlobalLoadIteratorC;
@@ -56,58 +57,20 @@ struct GemmEpilogue {
   /**
    * @brief Writes the tile. Every thread of the block must call it. C is not read if beta is zero.
    * @param block `(0, column, row)` of the tile's corner in D.
-   * @param accumulators The calling thread's.
+   * @param accumulators The calling thread's accumulators.
    */
   __device__ void epilogue(Coord<3> const& block, Accumulators& accumulators) {
-    if (params.functor.beta == Scalar(0)) {
-      epilogue_with_or_without_beta<true>(block, accumulators);
-    } else {
-      epilogue_with_or_without_beta<false>(block, accumulators);
-    }
+    bool const ignores_c = params.functor.beta == Scalar(0);
+    ignores_c ? write_tile(block, accumulators) : write_tile(block, accumulators, matrix_c());
   }
 
-  /// epilogue(), with the choice made by the caller: `kBetaIsZero_` leaves C out, whatever beta is.
+  /// Like epilogue(), but `kBetaIsZero_` decides whether C is left out, whatever beta is.
   template <bool kBetaIsZero_>
   __device__ void epilogue_with_or_without_beta(Coord<3> const& block, Accumulators& accumulators) {
-    Functor functor(params.functor);
-    SharedStoreIteratorD to_shared(params.shared_store_iterator_d, shared_storage.shared_stream.store);
-    SharedLoadIteratorD from_shared(params.shared_load_iterator_d, shared_storage.shared_stream.load);
-
-#pragma unroll
-    for (int group = 0; group < Iterations::kH; ++group) {
-      // CUTLASS steps through C by D's stride here, which is wrong whenever ldc != ldd.
-      long long const skip_c = static_cast<long long>(params.iterator_c.stride_h) * Traits::Delta::kH;
-      auto from_c = at_group<GlobalLoadIteratorC>(params.iterator_c, skip_c, block, group);
-      auto to_d = at_group<GlobalStoreIteratorD>(params.iterator_d, params.stride_h, block, group);
-
-#pragma unroll
-      for (int pass = group * Iterations::kW; pass < (group + 1) * Iterations::kW; ++pass) {
-        // C is requested first, so that it arrives while the accumulators change hands.
-        typename GlobalLoadIteratorC::Fragment c;
-        if constexpr (!kBetaIsZero_) from_c.load_post_increment(c);
-
-        typename SharedStoreTransformerD::OutputFragment sent;
-        typename SharedLoadIteratorD::Fragment received;
-        SharedStoreTransformerD().transform(accumulators, pass * SharedStoreIteratorD::Fragment::kElements,
-                                            sent);
-        shared_load_fence();
-        to_shared.store(sent);
-        shared_store_fence();
-        from_shared.load(received);
-
-        typename GlobalTransformerD::InputFragment result;
-        if constexpr (kBetaIsZero_) {
-          functor.evaluate(received, result);
-        } else {
-          typename GlobalTransformerC::OutputFragment old;
-          GlobalTransformerC().transform(c, old);
-          functor.evaluate(received, old, result);
-        }
-
-        typename GlobalTransformerD::OutputFragment d;
-        GlobalTransformerD().transform(result, d);
-        to_d.store_post_increment(d);
-      }
+    if constexpr (kBetaIsZero_) {
+      write_tile(block, accumulators);
+    } else {
+      write_tile(block, accumulators, matrix_c());
     }
   }
 
@@ -123,15 +86,83 @@ struct GemmEpilogue {
   Index n;                        ///< Columns of D.
 
  private:
-  // A group starts where the last one's passes ended, plus `skip` scalars.
+  // C or D, as the groups of passes step through it.
   template <typename Iterator>
-  __device__ Iterator at_group(typename Iterator::Params const& matrix, long long skip, Coord<3> const& block,
-                               int group) const {
-    constexpr long long kInner = Iterator::Iterations::kH - 1;
-    long long const scalars = (matrix.inc_h * kInner + matrix.inc_advance) * Iterations::kW + skip;
-    int const columns =
-        (matrix.predicate_inc_h * kInner + matrix.predicate_inc_advance) * Iterations::kW + Traits::Delta::kH;
-    return Iterator(matrix, make_Coord(0, n, m), block, group * scalars, group * columns);
+  struct Matrix {
+    typename Iterator::Params const& steps;
+    long long gap;  // Scalars from the end of one group to the start of the next.
+
+    __device__ Iterator at_group(int group, Coord<3> const& bounds, Coord<3> const& block) const {
+      constexpr long long kStepsPerPass = Iterator::Iterations::kH - 1;
+      long long const scalars = (steps.inc_h * kStepsPerPass + steps.inc_advance) * Iterations::kW + gap;
+      int const columns =
+          (steps.predicate_inc_h * kStepsPerPass + steps.predicate_inc_advance) * Iterations::kW +
+          Traits::Delta::kH;
+      return Iterator(steps, bounds, block, group * scalars, group * columns);
+    }
+  };
+
+  __device__ Matrix<GlobalLoadIteratorC> matrix_c() const {
+    // C's gap comes from its own stride. CUTLASS uses D's, which is wrong whenever ldc != ldd.
+    return {params.iterator_c, static_cast<long long>(params.iterator_c.stride_h) * Traits::Delta::kH};
+  }
+
+  // Here and below, the pack `c` holds one argument, or none if C is left out. So one body serves both
+  // cases, and calls the functor's `evaluate` with or without C.
+  template <typename... MatrixC>
+  __device__ void write_tile(Coord<3> const& block, Accumulators& accumulators, MatrixC... c) {
+    Functor functor(params.functor);
+    Matrix<GlobalStoreIteratorD> const d{params.iterator_d, params.stride_h};
+    Coord<3> const bounds = make_Coord(0, n, m);
+#pragma unroll
+    for (int group = 0; group < Iterations::kH; ++group) {
+      write_group(group, functor, accumulators, d.at_group(group, bounds, block),
+                  c.at_group(group, bounds, block)...);
+    }
+  }
+
+  template <typename... IteratorC>
+  __device__ void write_group(int group, Functor& functor, Accumulators& accumulators, GlobalStoreIteratorD d,
+                              IteratorC... c) {
+#pragma unroll
+    for (int pass = group * Iterations::kW; pass < (group + 1) * Iterations::kW; ++pass) {
+      // C is loaded before the pass's barriers, so that its latency overlaps the exchange.
+      d.store_post_increment(run_pass(pass, functor, accumulators, load_next(c)...));
+    }
+  }
+
+  // Returns the calling thread's elements of D.
+  template <typename... FragmentC>
+  __device__ auto run_pass(int pass, Functor& functor, Accumulators& accumulators, FragmentC const&... c) {
+    auto sums = exchange(
+        transformed<SharedStoreTransformerD>(accumulators, pass * SharedStoreIteratorD::Fragment::kElements));
+    typename GlobalTransformerD::InputFragment result;
+    functor.evaluate(sums, transformed<GlobalTransformerC>(c)..., result);
+    return transformed<GlobalTransformerD>(result);
+  }
+
+  // Trades one of the thread's columns for the sums that it will write to D.
+  __device__ auto exchange(typename SharedStoreTransformerD::OutputFragment const& column) {
+    auto& tile = shared_storage.shared_stream;
+    typename SharedLoadIteratorD::Fragment sums;
+    shared_load_fence();
+    SharedStoreIteratorD(params.shared_store_iterator_d, tile.store).store(column);
+    shared_store_fence();
+    SharedLoadIteratorD(params.shared_load_iterator_d, tile.load).load(sums);
+    return sums;
+  }
+
+  __device__ static auto load_next(GlobalLoadIteratorC& c) {
+    typename GlobalLoadIteratorC::Fragment fragment;
+    c.load_post_increment(fragment);
+    return fragment;
+  }
+
+  template <typename Transformer, typename... Inputs>
+  __device__ static auto transformed(Inputs const&... inputs) {
+    typename Transformer::OutputFragment output;
+    Transformer().transform(inputs..., output);
+    return output;
   }
 };
 
