@@ -36,7 +36,7 @@ struct WmmaTensorOpPolicy<WarpShape, OperatorShape, layout::RowMajor> {
   /// Whole fragments down and across the warp's tile.
   using OperatorCount = MatrixShape<WarpShape::kM / OperatorShape::kM, WarpShape::kN / OperatorShape::kN>;
 
-  static constexpr int kElementsPerAccess = 2;                 ///< Elements; the unit of the padding.
+  static constexpr int kElementsPerAccess = 2;                 ///< Here it only sizes the padding.
   static constexpr int kRowsPerIteration = OperatorShape::kM;  ///< Rows that one store covers.
   static constexpr int kWmmaFragmentsPerAccess = 1;            ///< Fragments that one instruction moves.
   static constexpr int kIterations = OperatorCount::kRow;      ///< Stores that cover the warp's tile.
@@ -49,8 +49,9 @@ class TileIteratorWmmaTensorOp;
 /**
  * @brief Moves one row of WMMA fragments to or from a row-major tile.
  *
- * WMMA does not say which lane holds which element, so this is how an epilogue gets at them. All 32
- * lanes must make each call together. Each fragment's address and the stride must be multiples of 16 bytes.
+ * WMMA does not say which lane holds which element, so an epilogue must store the fragments before it can
+ * tell where an element belongs. All 32 lanes must make each call together. Each fragment's address and
+ * the stride must be multiples of 16 bytes.
  * @tparam WarpShape_ The warp's tile, a gemm::GemmShape.
  * @tparam OperatorShape_ One WMMA: 16x16x16, 32x8x16 or 8x32x16.
  * @tparam OperatorFragment_ Its arch::WmmaAccumulator.
@@ -82,54 +83,64 @@ class TileIteratorWmmaTensorOp<WarpShape_, OperatorShape_, OperatorFragment_, la
   /// Points at nothing.
   TileIteratorWmmaTensorOp() = default;
 
-  /// Points at the first element of `ref`. The lane is unused, as WMMA knows it.
-  __device__ TileIteratorWmmaTensorOp(TensorRef const& ref, unsigned lane_id) : ref_(ref) {}
+  /// Points at the first element of `ref`. `lane_id` is unused, since WMMA finds each lane's part itself.
+  __device__ TileIteratorWmmaTensorOp(TensorRef const& ref, unsigned lane_id)
+      : corner_(ref.data()), pitch_(ref.stride(0)) {}
 
   /// Moves by `pointer_offset` elements.
   __device__ TileIteratorWmmaTensorOp& add_pointer_offset(Index pointer_offset) {
-    ref_.add_pointer_offset(pointer_offset);
-    return *this;
+    return move(0, pointer_offset);
   }
 
   /// Moves down and right by whole tiles of #Shape.
   __device__ TileIteratorWmmaTensorOp& add_tile_offset(TensorCoord const& tile_offset) {
-    ref_.add_coord_offset({tile_offset.row() * Shape::kRow, tile_offset.column() * Shape::kColumn});
-    return *this;
+    return *this += tile_offset;
   }
 
   /// The same as add_tile_offset().
   __device__ TileIteratorWmmaTensorOp& operator+=(TensorCoord const& tile_offset) {
-    return add_tile_offset(tile_offset);
+    return move(tile_offset.row() * Shape::kRow, tile_offset.column() * Shape::kColumn);
   }
 
-  /// Writes `frag`, `pointer_offset` elements past the iterator, which does not move.
+  /// Writes `frag` at the iterator, which does not move.
+  __device__ void store(Fragment const& frag) {
+    for_each_fragment(
+        [&](int i, Element* corner) { nvcuda::wmma::store_matrix_sync(corner, frag[i], pitch_, kOrder); });
+  }
+
+  /// Fills `frag` from where store() would write it.
+  __device__ void load(Fragment& frag) const {
+    for_each_fragment(
+        [&](int i, Element* corner) { nvcuda::wmma::load_matrix_sync(frag[i], corner, pitch_, kOrder); });
+  }
+
+  /// Like store(), but `pointer_offset` elements further on.
   __device__ void store_with_pointer_offset(Fragment const& frag, Index pointer_offset) {
-#pragma unroll
-    for (int i = 0; i < Fragment::kElements; ++i) {
-      nvcuda::wmma::store_matrix_sync(corner(i) + pointer_offset, frag[i], ref_.stride(0), kOrder);
-    }
+    TileIteratorWmmaTensorOp(*this).move(0, pointer_offset).store(frag);
   }
 
-  /// Writes `frag` at the iterator.
-  __device__ void store(Fragment const& frag) { store_with_pointer_offset(frag, 0); }
-
-  /// Fills `frag` from `pointer_offset` elements past the iterator, which does not move.
+  /// Like load(), but `pointer_offset` elements further on.
   __device__ void load_with_pointer_offset(Fragment& frag, Index pointer_offset) const {
-#pragma unroll
-    for (int i = 0; i < Fragment::kElements; ++i) {
-      nvcuda::wmma::load_matrix_sync(frag[i], corner(i) + pointer_offset, ref_.stride(0), kOrder);
-    }
+    TileIteratorWmmaTensorOp(*this).move(0, pointer_offset).load(frag);
   }
-
-  /// Fills `frag` from the iterator's position.
-  __device__ void load(Fragment& frag) const { load_with_pointer_offset(frag, 0); }
 
  private:
   static constexpr auto kOrder = nvcuda::wmma::mem_row_major;
 
-  __device__ Element* corner(int fragment) const { return ref_.data() + fragment * OperatorShape::kN; }
+  __device__ TileIteratorWmmaTensorOp& move(LongIndex rows, Index columns) {
+    corner_ += rows * pitch_ + columns;
+    return *this;
+  }
 
-  TensorRef ref_;
+  // Calls `visit` with each fragment's index and the address of its first element.
+  template <typename Visit>
+  __device__ void for_each_fragment(Visit visit) const {
+#pragma unroll
+    for (int i = 0; i < Fragment::kElements; ++i) visit(i, corner_ + i * OperatorShape::kN);
+  }
+
+  Element* corner_ = nullptr;  // The first element of the leftmost fragment.
+  Index pitch_ = 0;            // Elements between rows.
 };
 
 }  // namespace epilogue::warp
