@@ -8,13 +8,13 @@ namespace cutlass_py {
 
 /// Names the matrices of `D = alpha * A * B + beta * C`.
 struct GemmOperand {
-  /// One enumerator a matrix.
+  /// A, B, C or D.
   enum Kind { kA, kB, kC, kD };
 };
 
 /// Where a tile lives.
 struct MemorySpace {
-  /// Either space, a block's shared memory, or device memory.
+  /// Unspecified, a block's shared memory, or device memory.
   enum Kind { kGeneric, kShared, kGlobal };
 };
 

@@ -159,7 +159,8 @@ template <typename Threads_, typename Strides_>
 struct ComputeThreadOffsetFromStrides {
   /// The offset of `thread`, in the strides' unit.
   __host__ __device__ static constexpr int get(int thread) {
-    // As in CUTLASS, a depth of 1 in both shapes decides where threads beyond `Threads_` land.
+    // These two cases matter only for threads beyond `Threads_`, which land where CUTLASS puts them.
+    // If both depths are 1, H wraps around and D stays 0. If both C are 1 as well, H keeps counting.
     constexpr bool kFlat = Threads_::kD == 1 && Strides_::kD == 1;
     constexpr bool kEndlessH = kFlat && Threads_::kC == 1 && Strides_::kC == 1;
     int const row = thread / ShapeCount<Threads_>::kWc;

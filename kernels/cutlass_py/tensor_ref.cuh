@@ -1,6 +1,6 @@
 /**
  * @file
- * @brief The CUTLASS 2.0 shapes and references that the WMMA iterator is written in.
+ * @brief The CUTLASS 2.0 shapes and references that the WMMA iterator uses.
  */
 #pragma once
 

@@ -21,7 +21,7 @@ struct TileIteratorBase {
   using Scalar = typename Traits::Scalar;          ///< The type of an element.
   using Iterations = typename Traits::Iterations;  ///< The accesses that a thread makes for one fragment.
 
-  /// A thread's share of the tile: its accesses one after another, C fastest.
+  /// A thread's share of the tile: its accesses in order, with dimension C varying fastest.
   using Fragment = cutlass_py::Fragment<Scalar, ShapeCount<Iterations>::kCount * Traits::kAccessSize>;
 
   /// Memory for the whole tile, skew included.
@@ -35,7 +35,7 @@ struct TileIteratorBase {
   __device__ TileIteratorBase(Params const&, SharedStorage& storage)
       : pointer(storage.elements + typename Traits::ThreadOffset()()[2]) {}
 
-  /// Moves by `offset` scalars, such as to another stage.
+  /// Moves by `offset` scalars, for example to another stage of the tile.
   __device__ void add_pointer_offset(int offset) { pointer += offset; }
 
  protected:

@@ -32,9 +32,9 @@ struct GemmDesc {
  * @brief Divides a tile among warps of 4 x 8 lanes, each lane with its own block of accumulators.
  * @tparam Scalar_ The type of the matrices and the accumulators.
  * @tparam OutputTile_ The block's tile, as `Shape<K, N, M>`.
- * @tparam AccumulatorsPerThread_ A thread's share of it. A smaller K than the tile's splits K among warps.
- * @tparam kPerLdsA_ Neighbouring rows that a thread owns, because one load from shared memory brings them.
- * @tparam kPerLdsB_ Likewise, neighbouring columns.
+ * @tparam AccumulatorsPerThread_ A thread's share. If its K is less than the tile's, warps split K.
+ * @tparam kPerLdsA_ Scalars of A in one load from shared memory. A thread's rows come in runs of this many.
+ * @tparam kPerLdsB_ The same for B, and a thread's columns.
  */
 template <typename Scalar_, typename OutputTile_, typename AccumulatorsPerThread_, int kPerLdsA_,
           int kPerLdsB_>
@@ -48,7 +48,7 @@ struct SimtConfig {
   using ThreadsPerWarp = Shape<1, 4, 8>;                 ///< Lanes along K, N and M.
   using InstructionShape = Shape<1, 1, 1>;               ///< One scalar multiply-add.
 
-  /// Where CUTLASS keeps #AccumulatorsPerThread and #ThreadsPerWarp.
+  /// This struct again, so that CUTLASS's spelling `MultiplyAdd::ThreadsPerWarp` works.
   using MultiplyAdd = SimtConfig;
   /// A warp's share of the tile.
   using AccumulatorsPerWarp = typename ShapeMul<AccumulatorsPerThread, ThreadsPerWarp>::Shape;
@@ -63,7 +63,7 @@ struct SimtConfig {
   static constexpr int kAccumulatorsPerLdsA = kPerLdsA_;  ///< Neighbouring rows that a thread owns.
   static constexpr int kAccumulatorsPerLdsB = kPerLdsB_;  ///< Neighbouring columns that a thread owns.
   static constexpr int kScalarsPerStsD = kPerLdsA_;       ///< Scalars in one store to the epilogue's tile.
-  static constexpr int kScalarsPerLdsD = 1;               ///< Scalars in one load from it.
+  static constexpr int kScalarsPerLdsD = 1;               ///< Scalars in one load from that tile.
   static constexpr int kScalarsPerLdgC = 1;               ///< Scalars in one load of C.
   static constexpr int kScalarsPerStgD = 1;               ///< Scalars in one store of D.
 
@@ -75,22 +75,22 @@ struct SimtConfig {
                 "A thread's rows and columns must be whole loads from shared memory");
 };
 
-/// Single precision, with 16-byte accesses to shared memory. The last two are scalars in one global load.
+/// Single precision, with 16-byte accesses to shared memory.
 template <typename OutputTile_, typename AccumulatorsPerThread_, int kScalarsPerLdgA_ = 1,
           int kScalarsPerLdgB_ = 1>
 struct SgemmConfig : SimtConfig<float, OutputTile_, AccumulatorsPerThread_, 4, 4> {
   static constexpr int kStages = 2;                         ///< Copies of A's and B's tiles in shared memory.
-  static constexpr int kScalarsPerLdgA = kScalarsPerLdgA_;  ///< Scalars in one load of A.
-  static constexpr int kScalarsPerLdgB = kScalarsPerLdgB_;  ///< Scalars in one load of B.
+  static constexpr int kScalarsPerLdgA = kScalarsPerLdgA_;  ///< Scalars in one global load of A.
+  static constexpr int kScalarsPerLdgB = kScalarsPerLdgB_;  ///< Scalars in one global load of B.
 };
 
-/// Double precision, with 16-byte accesses to shared memory. The last two are scalars in one global load.
+/// Double precision, with 16-byte accesses to shared memory.
 template <typename OutputTile_, typename AccumulatorsPerThread_, int kScalarsPerLdgA_ = 1,
           int kScalarsPerLdgB_ = 1>
 struct DgemmConfig : SimtConfig<double, OutputTile_, AccumulatorsPerThread_, 2, 2> {
   static constexpr int kStages = 2;                         ///< Copies of A's and B's tiles in shared memory.
-  static constexpr int kScalarsPerLdgA = kScalarsPerLdgA_;  ///< Scalars in one load of A.
-  static constexpr int kScalarsPerLdgB = kScalarsPerLdgB_;  ///< Scalars in one load of B.
+  static constexpr int kScalarsPerLdgA = kScalarsPerLdgA_;  ///< Scalars in one global load of A.
+  static constexpr int kScalarsPerLdgB = kScalarsPerLdgB_;  ///< Scalars in one global load of B.
 };
 
 }  // namespace cutlass_py::gemm

@@ -57,7 +57,7 @@ struct GemmEpilogueTraits {
     }
   };
 
-  /// One tile in shared memory, under the names of both its users.
+  /// The tile in shared memory. It is a union because both iterators use the same bytes.
   union StreamSharedStorage {
     typename SharedStoreIteratorD::SharedStorage store;  ///< As the stores see it.
     typename SharedLoadIteratorD::SharedStorage load;    ///< As the loads see it.
@@ -81,7 +81,7 @@ struct GemmEpilogueTraitsHelper {
 
   static constexpr int kGroup = Config::kAccumulatorsPerLdsB;
   static constexpr int kColumnsPerPass = Warps::kH * Lanes::kH;
-  // Half of the 128 bytes that the banks span, so that even and odd lanes use different halves.
+  // Row padding: 64 of the 128 bytes that the banks span, so even and odd lanes store to different banks.
   static constexpr int kSkew = 64 / sizeof(Scalar) / Config::kScalarsPerStsD * Config::kScalarsPerStsD;
 
   template <typename Element, int kAccessSize>
@@ -111,9 +111,9 @@ struct GemmEpilogueTraitsHelper {
   using GlobalStoreIteratorD =
       GemmGlobalIteratorCd<GlobalTile<typename Config::ScalarD, Config::kScalarsPerStgD>, Index_>;
 
-  using SharedStoreTransformerD = Copy<typename SharedStoreIteratorD::Fragment>;  ///< Changes nothing.
-  using GlobalTransformerC = Copy<typename GlobalLoadIteratorC::Fragment>;        ///< Changes nothing.
-  using GlobalTransformerD = Copy<typename GlobalStoreIteratorD::Fragment>;       ///< Changes nothing.
+  using SharedStoreTransformerD = Copy<typename SharedStoreIteratorD::Fragment>;  ///< A plain copy.
+  using GlobalTransformerC = Copy<typename GlobalLoadIteratorC::Fragment>;        ///< A plain copy.
+  using GlobalTransformerD = Copy<typename GlobalStoreIteratorD::Fragment>;       ///< A plain copy.
 };
 
 /// The GemmEpilogueTraits that suit a configuration and a functor.

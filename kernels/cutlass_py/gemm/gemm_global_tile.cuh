@@ -29,7 +29,7 @@ struct GemmGlobalTileTraits {
 
   /// The tile, with W counted in accesses.
   using Tile = typename ReshapeTile<Tile_, kAccessSize>::Tile;
-  /// `Threads_`, folded onto more rows if it is wider than the tile.
+  /// The threads along H and W. If `Threads_` is wider than the tile, the excess moves to further rows.
   using Threads = typename detail::Select<(Tile::kW < Threads_::kW),
                                           Shape<Threads_::kD, ShapeCount<Threads_>::kHw / Tile::kW, Tile::kW>,
                                           Threads_>::Type;
@@ -57,12 +57,12 @@ struct GemmGlobalTileTraits {
 
 /**
  * @brief How threads cover the columns of C or D that the epilogue handles at once.
- * @tparam kStrideH_ Columns of the matrix between two neighbouring columns of the tile.
+ * @tparam kStrideH_ Columns of the matrix from one of the tile's columns to the next.
  */
 template <typename Scalar_, typename Tile_, typename Threads_, int kStrideH_, int kAccessSize_>
 struct GemmGlobalTileCdTraits : GemmGlobalTileTraits<GemmOperand::kC, v1::MatrixLayout::kColumnMajor, Scalar_,
                                                      Tile_, Threads_, kAccessSize_> {
-  /// The traits of a tile whose columns are neighbours.
+  /// The same tile, if its columns were adjacent in the matrix.
   using Base = GemmGlobalTileTraits<GemmOperand::kC, v1::MatrixLayout::kColumnMajor, Scalar_, Tile_, Threads_,
                                     kAccessSize_>;
   /// Columns of the matrix between a thread's accesses.
@@ -126,8 +126,8 @@ struct GemmGlobalIteratorCd {
    * @param params_ The matrix.
    * @param bounds `(0, columns, rows)` of the matrix.
    * @param block `(0, column, row)` of the tile's corner.
-   * @param offset Scalars to skip.
-   * @param pred_offset The columns that `offset` amounts to.
+   * @param offset Scalars to add to the thread's pointer.
+   * @param pred_offset `offset` in columns, for the bounds check.
    */
   __device__ GemmGlobalIteratorCd(Params const& params_, Coord<3> const& bounds, Coord<3> const& block,
                                   long long offset = 0, int pred_offset = 0)

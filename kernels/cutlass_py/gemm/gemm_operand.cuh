@@ -9,7 +9,7 @@
 
 namespace cutlass_py::gemm {
 
-/// The dimension of a `Shape<K, N, M>` that an operand does not share with the other.
+/// An operand's extent other than K in a `Shape<K, N, M>`.
 template <GemmOperand::Kind kOperand_, typename Tile_>
 struct GetExtent {
   static_assert(kOperand_ == GemmOperand::kA || kOperand_ == GemmOperand::kB, "The operand must be A or B");

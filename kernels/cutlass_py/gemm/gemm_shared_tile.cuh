@@ -12,7 +12,7 @@
 
 namespace cutlass_py::gemm {
 
-/// A thread's place in its block, as all the shared-tile traits see it.
+/// A thread's lane and warp along M and N, and its slice of K.
 template <typename Warps_>
 struct ThreadPlace {
   int lane_m;  ///< 0 to 7.
@@ -38,7 +38,7 @@ struct ThreadPlace {
  * @tparam Scalar_ The element type, const or not.
  * @tparam OutputTile_ The block's tile, as `Shape<K, N, M>`.
  * @tparam Warps_ Warps along K, N and M.
- * @tparam ThreadsPerWarp_ Lanes along K, N and M; `Shape<1, 4, 8>` is the one that `ThreadOffset` follows.
+ * @tparam ThreadsPerWarp_ Lanes along K, N and M. `ThreadOffset` assumes `Shape<1, 4, 8>`.
  * @tparam InstructionShape_ What one multiply-add consumes; its `kD` values of K lie side by side in a row.
  * @tparam kStages_ Copies of the tile.
  * @tparam kScalarsPerLds_ Scalars in one load.
@@ -55,14 +55,14 @@ struct GemmSharedLoadTileAbTraits {
   static constexpr GemmOperand::Kind kOperand = kOperand_;                 ///< A or B.
   static constexpr MemorySpace::Kind kMemorySpace = MemorySpace::kShared;  ///< Shared memory.
   static constexpr int kAccessSize = kScalarsPerLds_;                      ///< Scalars in one load.
-  static constexpr int kSkew = kSkew_;                                     ///< Scalars of padding a row.
+  static constexpr int kSkew = kSkew_;                                     ///< Padding per row, in scalars.
 
   /// Warps side by side along a row.
   static constexpr int kWarps = GetExtent<kOperand, Warps>::kExtent;
   /// Lanes of a warp side by side along a row.
   static constexpr int kThreadsPerWarp = GetExtent<kOperand, ThreadsPerWarp>::kExtent;
 
-  /// Stages, rows a stage, and scalars of data a row.
+  /// Stages (`kD`), rows per stage (`kH`) and scalars per row (`kW`), without the padding.
   using TileWithoutSkew_ = Shape<kStages_, OutputTile_::kD / InstructionShape_::kD,
                                  GetExtent<kOperand, OutputTile_>::kExtent * InstructionShape_::kD>;
   /// The same with the padding: its `kW` is the row pitch.
@@ -76,7 +76,7 @@ struct GemmSharedLoadTileAbTraits {
   using Iterations = Shape<1, 1, TileWithoutSkew::kW / kWarps / kThreadsPerWarp>;
   /// Scalars between a thread's steps over K (`kD`), and between its loads in one step (`kW`).
   using Delta = Shape<TileWithSkew::kW * Warps::kD, 0, kWarps * kThreadsPerWarp * kAccessSize, 0>;
-  /// #Delta again: these strides become immediate operands of the loads.
+  /// The same as #Delta. These strides become immediate operands of the loads.
   using ImmediateOffsetStrides = Delta;
 
   /// Where a thread starts.
@@ -110,8 +110,8 @@ struct GemmSharedLoadTileBTraits
 /**
  * @brief The tile through which the epilogue passes accumulators, one column from each thread at a time.
  *
- * It has two rows: even lanes fill the first, and odd lanes the second. A row is a run of whole columns
- * of the output tile, and then the skew, which keeps the two rows on different banks.
+ * It has two rows: even lanes fill the first, and odd lanes the second. Each row holds whole columns of
+ * the output tile. Padding (the skew) follows them, so that the two rows start on different banks.
  */
 template <typename Scalar_, typename OutputTile_, typename Warps_, typename ThreadsPerWarp_, int kAccessSize_,
           int kSkew_>
@@ -124,9 +124,9 @@ struct GemmSharedTileDTraits {
 
   static constexpr MemorySpace::Kind kMemorySpace = MemorySpace::kShared;  ///< Shared memory.
   static constexpr int kAccessSize = kAccessSize_;                         ///< Scalars in one access.
-  static constexpr int kSkew = kSkew_;                                     ///< Scalars of padding a row.
+  static constexpr int kSkew = kSkew_;                                     ///< Padding per row, in scalars.
 
-  /// Accumulators that a thread holds of one column.
+  /// A thread's accumulators in one column.
   static constexpr int kScalarsPerThread = OutputTile::kW / Warps::kW / ThreadsPerWarp::kW;
   /// Threads in the block.
   static constexpr int kThreads = ShapeCount<Warps>::kCount * kWarpSize;
@@ -146,7 +146,7 @@ struct GemmSharedStoreTileDTraits
   using Iterations = Shape<1, 1, GemmSharedStoreTileDTraits::kScalarsPerThread / kScalarsPerSts_>;
   /// Scalars between those stores (`kW`).
   using Delta = Shape<0, 0, Warps_::kW * ThreadsPerWarp_::kW * kScalarsPerSts_>;
-  /// #Delta again: these strides become immediate operands of the stores.
+  /// The same as #Delta. These strides become immediate operands of the stores.
   using ImmediateOffsetStrides = Delta;
 
   /// Where a thread starts.
@@ -178,7 +178,7 @@ struct GemmSharedLoadTileDTraits
   static constexpr int kIterationsH = kIterationsInHPerWarp == 1 ? 1 : 2;
   /// Columns that a warp reads from each such row.
   static constexpr int kIterationsD = kIterationsInHPerWarp / kIterationsH;
-  /// Scalars between the partial sums that two slices of K hold of one output.
+  /// Scalars between one output's partial sums, when warps split K.
   static constexpr int kSplitK = OutputTile_::kW * ThreadsPerWarp_::kH / 2 * Warps_::kH;
 
   /// A thread's loads: over columns (`kD`), the two rows (`kH`), down a column (`kW`) and slices (`kC`).
@@ -187,14 +187,14 @@ struct GemmSharedLoadTileDTraits
   /// Scalars between those loads.
   using Delta =
       Shape<OutputTile_::kW, GemmSharedLoadTileDTraits::kScalarsPerRow, kWarpSize * kScalarsPerLds_, kSplitK>;
-  /// #Delta again: these strides become immediate operands of the loads.
+  /// The same as #Delta. These strides become immediate operands of the loads.
   using ImmediateOffsetStrides = Delta;
 
   /// Where a thread starts.
   struct ThreadOffset {
     /// Component 2 is the offset of `thread`'s first load, in scalars; the rest are 0.
     __host__ __device__ constexpr Coord<4> operator()(int thread) const {
-      // Warps that read from one row only take the two rows in turn.
+      // If a warp reads only one column, even warps read the first row and odd warps the second.
       constexpr int kTurns = 2 / kIterationsH;
       int const warp = thread / kWarpSize, lane = thread % kWarpSize;
       int const row_start = warp % kTurns * ShapeCount<typename GemmSharedLoadTileDTraits::Tile>::kWc;
