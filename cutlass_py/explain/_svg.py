@@ -7,7 +7,6 @@ pages. It has no ids or style sheet, so several can be inlined in one page.
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterable
 from xml.etree import ElementTree
 
 WIDTH = 448
@@ -42,10 +41,6 @@ class Figure:
         gap = min(1, width / 5, height / 5)
         size = {"width": width - gap, "height": height - gap}
         self._add("rect", x=x + gap / 2, y=self.y + y + gap / 2, **size, fill=colour, fill_opacity=strength)
-
-    def line(self, points: Iterable[tuple[float, float]], colour: str, width: float) -> None:
-        corners = " ".join(f"{x:.1f},{self.y + y:.1f}" for x, y in points)
-        self._add("polyline", points=corners, fill="none", stroke=colour, stroke_width=width)
 
     def label(self, x: float, y: float, text: object, size: float = 10, anchor: str = "middle") -> None:
         """Text whose middle is `y` below the top of the free space."""

@@ -4,6 +4,8 @@ import csv
 import functools
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,7 +15,7 @@ from typer.testing import CliRunner
 
 import cutlass_py as cutlass
 from cutlass_py.cli import _devices, app
-from cutlass_py.cli._profile import kernels, measure, options
+from cutlass_py.cli._profile import kernels, measure, options, plot
 
 SMALL = "--m=48 --n=32 --k=64 --profiling-iterations=2 --warmup-iterations=1"
 SGEMM = "cutlass_simt_sgemm_128x128_8x2_nn_align1"
@@ -429,21 +431,46 @@ def test_progress_shows_on_a_terminal_and_in_each_result():
     assert re.findall(r"Problem ID: (.*)", result.stdout) == ["1 of 3", "2 of 3", "3 of 3"]
 
 
+def plotted(flags, name="profile.svg"):
+    """The chart's texts, and the x of each corner of each line or bar."""
+    rows(f"{SMALL} {flags}")
+    chart = ElementTree.parse(name).getroot()
+    # The data and the grid are clipped to the axes, and only the grid is translucent.
+    paths = [x for x in chart.findall(".//{*}path[@clip-path]") if "opacity" not in x.get("style")]
+    corners = [list(map(float, re.findall(r"[ML] (\S+)", x.get("d")))) for x in paths]
+    return {x.text for x in chart.findall(".//{*}text")}, corners
+
+
 def test_a_plot_has_a_line_for_each_series_or_else_bars():
-    def plotted(flags, name):
-        rows(f"{SMALL} {flags}")
-        return ElementTree.parse(name).getroot()
-
-    chart = plotted("--k=8:32:8 --beta=0,1 --plot", "profile.svg")
-    lines = [
-        x.get("points").split() for x in chart.findall("{*}polyline") if len(x.get("points").split()) > 2
-    ]
+    texts, lines = plotted("--k=8:32:8 --beta=0,1 --plot")
     assert [len(line) for line in lines] == [4, 4]
-    assert {"matmul beta=0", "matmul beta=1", "k"} <= set(chart.itertext())
+    assert {"matmul beta=0", "matmul beta=1", "k"} <= texts
 
-    bars = [float(x.get("width")) for x in plotted("--beta=0,1 --plot=x.svg", "x.svg").findall("{*}rect")]
+    bars = [max(bar) - min(bar) for bar in plotted("--beta=0,1 --plot=x.svg", "x.svg")[1]]
     speeds = sorted(map(float, column(saved(), "GFLOPs")), reverse=True)
     assert bars[1] / bars[0] == pytest.approx(speeds[1] / speeds[0], abs=0.01)
+
+
+def test_a_plot_says_what_is_fixed_and_what_is_left_out():
+    texts, lines = plotted("--k=8,16 --beta=0,1,2,3,4,5,6,7,8 --plot")
+    assert len(lines) == 8 and "These are the fastest 8 of 9." in texts
+    assert any(text.startswith("m=48 n=32 batch_count=1 ") for text in texts)
+    assert plotted("--profiling-enabled=false --plot") == ({"Nothing was timed"}, [])
+
+
+def test_a_plot_keeps_dollar_signs(monkeypatch):
+    draw = plot.plot
+    monkeypatch.setattr(plot, "plot", lambda results, device, path: draw(results, "$x_$ <y>", path))
+    assert "GFLOP/s on $x_$ <y>" in plotted("--plot")[0]
+
+
+def test_without_matplotlib_only_a_plot_is_refused():
+    script = "import sys; sys.modules['matplotlib'] = None; from cutlass_py.cli import main; main()"
+    command = [sys.executable, "-c", script, "profile", "--device=cpu", "--output=out", *SMALL.split()]
+    refused = subprocess.run([*command, "--plot"], capture_output=True, text=True)
+    assert (refused.returncode, refused.stdout, list(Path().iterdir())) == (2, "", [])
+    assert 'pip install ".[plot]" in the checkout' in refused.stderr
+    assert subprocess.run(command, capture_output=True).returncode == 0
 
 
 def test_help_and_the_manual_have_every_flag():

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import typer
@@ -25,7 +26,6 @@ from .filters import Picker
 from .kernels import Contender, Refused, library_kernel, matmul_kernels
 from .measure import Bench, Result
 from .options import Options, UsageError, help_table, parse, sweep
-from .plot import plot
 
 SETTINGS = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 
@@ -98,8 +98,7 @@ class _Sweep:
 
         self._junit = options.junit_output and files.with_ending(options.junit_output, ".junit.xml")
         output = options.output and files.with_ending(options.output, ".csv")
-        if options.plot and options.plot.suffix.lower() != ".svg":
-            raise UsageError(f"--plot draws an SVG, so {options.plot} must end in .svg")
+        self._plot = options.plot and _plotter(options.plot)
         for path in filter(None, (output, self._junit, options.plot)):
             _check_writable(path)
         self._csv = output and files.CsvFile(output, options.tags, options.append)
@@ -145,8 +144,8 @@ class _Sweep:
             self._say(screen.fastest(results, "of all"))
         if self._junit:
             self._junit.write_text(files.junit(results), encoding="utf-8")
-        if options.plot:
-            options.plot.write_text(plot(results, self._device.name), encoding="utf-8")
+        if self._plot:
+            self._plot(results, self._device.name)
         return status
 
     def _run_case(self, number: int, case: Case) -> bool:
@@ -265,6 +264,18 @@ def _checker(options: Options, device: Device, has_cublas: bool) -> Device:
             "--verification-providers: cublas and device need a GPU and cuBLAS; host needs neither"
         )
     return device.host
+
+
+def _plotter(path: Path) -> Callable[[Sequence[Result], str], None]:
+    if path.suffix.lower() != ".svg":
+        raise UsageError(f"--plot draws an SVG, so {path} must end in .svg")
+    try:
+        from .plot import plot  # It imports matplotlib, which is optional and slow to load.
+    except ImportError as error:
+        raise UsageError(
+            f'--plot needs matplotlib ({error}): run pip install ".[plot]" in the checkout'
+        ) from None
+    return functools.partial(plot, path=path)
 
 
 def _check_writable(path: Path) -> None:

@@ -2,39 +2,49 @@
 
 from __future__ import annotations
 
-import math
+import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
-from ...explain._svg import PALETTE, WIDTH, Figure
+from matplotlib import style
+from matplotlib.figure import Figure
+
 from .._problems import SIZES
 from .files import arguments, telling
 from .kernels import Chosen
 from .measure import Result
 
-_LEFT, _HEIGHT, _MOST_BARS = 44, 220, 40
-_BAR = 30
+_MOST_LINES = 8
+_MOST_BARS = 40
+
+# Text stays searchable in the SVG, and is never read as a formula, whatever the user's matplotlibrc says.
+_STYLE = {"svg.fonttype": "none", "text.parse_math": False}
 
 
-def plot(results: Sequence[Result], device: str) -> str:
-    timed = [result for result in results if result.seconds]
-    figure = Figure("cutlass-py profile")
-    if not timed:
-        figure.heading("Nothing was timed")
-        return str(figure)
+def plot(results: Sequence[Result], device: str, path: Path) -> None:
+    with style.context(["default", _STYLE]):
+        figure = Figure(figsize=(8, 4))
+        if timed := [result for result in results if result.seconds]:
+            _draw(figure, timed, device)
+        else:
+            figure.suptitle("Nothing was timed")
+        figure.savefig(path, bbox_inches="tight")  # The page grows to fit long names.
+
+
+def _draw(figure: Figure, timed: Sequence[Result], device: str) -> None:
     problems = list(map(arguments, timed))
     counts = {name: len({problem[name] for problem in problems}) for name in problems[0]}
     axis = max(SIZES, key=counts.__getitem__)
+    has_lines = counts[axis] > 1
     unit, scale = ("TFLOP/s", 1e-3) if max(each.gflops for each in timed) >= 1e4 else ("GFLOP/s", 1.0)
-    figure.heading(f"{unit} on {device}")
-    figure.paragraph(" ".join(f"{name}={problems[0][name]}" for name in counts if counts[name] == 1))
 
     others = telling(problems, [axis])
-    series: dict[str, list[tuple[int, float]]] = defaultdict(list)
+    series: dict[str, dict[int, float]] = defaultdict(dict)
     for result, problem in zip(timed, problems, strict=True):
         kernel = result.kernel
         name = "cuBLAS" if kernel.provider == "cuBLAS" else kernel.name
-        if isinstance(kernel, Chosen) and counts[axis] > 1:
+        if isinstance(kernel, Chosen) and has_lines:
             name = "matmul"  # Its kernel changes along the axis.
         varying = [f"{each}={problem[each]}" for each in others]
         varying += [
@@ -42,59 +52,29 @@ def plot(results: Sequence[Result], device: str) -> str:
             for x in ("split_k_slices", "raster_order")
             if kernel.flags.get(x, 1) != 1
         ]
-        series[" ".join([name, *varying])].append((problem[axis], result.gflops * scale))
+        # A search times several kernels at one size, and the fastest is drawn.
+        speeds, size = series[" ".join([name, *varying])], problem[axis]
+        speeds[size] = max(speeds.get(size, 0), result.gflops * scale)
 
-    ranked = sorted(series.items(), key=lambda item: -max(speed for _, speed in item[1]))
-    shown = ranked[: len(PALETTE) if counts[axis] > 1 else _MOST_BARS]
-    if counts[axis] > 1:
-        _draw_lines(figure, shown, axis)
+    best = {name: max(speeds.values()) for name, speeds in series.items()}
+    names = sorted(best, key=best.__getitem__, reverse=True)[: _MOST_LINES if has_lines else _MOST_BARS]
+    axes = figure.add_subplot()
+    if has_lines:
+        for name in names:
+            points = sorted(series[name].items())
+            axes.plot(*zip(*points, strict=True), marker="o" if len(points) <= 50 else "", label=name)
+        axes.set(xlabel=axis, ylabel=unit, ylim=(0, 1.05 * best[names[0]]))
+        axes.locator_params("x", integer=True)
+        axes.grid(alpha=0.3)
+        axes.legend(loc="upper left", bbox_to_anchor=(0, -0.15), frameon=False)
     else:
-        _draw_bars(figure, [(name, max(speed for _, speed in points)) for name, points in shown])
-    if len(shown) < len(ranked):
-        figure.paragraph(f"These are the fastest {len(shown)} of {len(ranked)}.")
-    return str(figure)
+        figure.set_figheight(0.5 + 0.3 * len(names))
+        colours = ["grey" if name.startswith("cuBLAS") else "C0" for name in names]
+        axes.bar_label(axes.barh(names, [best[x] for x in names], color=colours), fmt="%.4g", padding=3)
+        axes.set(xlabel=unit, xlim=(0, 1.12 * best[names[0]]), ylim=(len(names) - 0.4, -0.6))
 
-
-def _draw_bars(figure: Figure, bars: Sequence[tuple[str, float]]) -> None:
-    for name, speed in bars:
-        length = (WIDTH - _LEFT) * speed / bars[0][1]
-        _label(figure, 0, 6, name)
-        figure.box(0, 12, length, 10, PALETTE[6 if name.startswith("cuBLAS") else 0], 0.8)
-        figure.label(length + 4, 17, f"{speed:.4g}", 10, "start")
-        figure.y += _BAR
-
-
-def _draw_lines(figure: Figure, series: Sequence[tuple[str, list[tuple[int, float]]]], axis: str) -> None:
-    sizes = sorted({size for _, points in series for size, _ in points})
-    highest = max(speed for _, points in series for _, speed in points)
-    decade = 10 ** math.floor(math.log10(highest / 5))
-    step = next((digit * decade for digit in (1, 2, 5) if 5 * digit * decade >= highest), 10 * decade)
-    ticks = math.ceil(highest / step)
-
-    def place(size: float, speed: float) -> tuple[float, float]:
-        across = (size - sizes[0]) / max(1, sizes[-1] - sizes[0])
-        return _LEFT + (WIDTH - _LEFT - 20) * across, 8 + _HEIGHT * (1 - speed / (ticks * step))
-
-    for tick in range(ticks + 1):
-        start = place(sizes[0], tick * step)
-        figure.line([start, (WIDTH - 20, start[1])], PALETTE[6], 0.4)
-        figure.label(_LEFT - 6, start[1], f"{tick * step:g}", 10, "end")
-    taken = -math.inf
-    for size in sizes:
-        if (x := place(size, 0)[0]) >= taken + 50:
-            figure.label(taken := x, _HEIGHT + 20, size)
-    figure.label((WIDTH + _LEFT) / 2, _HEIGHT + 34, axis, 11)
-    for (_, points), colour in zip(series, PALETTE, strict=False):
-        best = dict(sorted(points))  # A search has several speeds at a size, and the last is the highest.
-        figure.line([place(*point) for point in best.items()], colour, 1.6)
-        for x, y in (place(*point) for point in best.items() if len(best) <= 50):
-            figure.box(x - 2.5, y - 2.5, 5, 5, colour, 1)
-    figure.y += _HEIGHT + 44
-    for (name, _), colour in zip(series, PALETTE, strict=False):
-        figure.box(0, 2, 10, 10, colour, 1)
-        _label(figure, 14, 7, name)
-        figure.y += 15
-
-
-def _label(figure: Figure, x: float, y: float, name: str) -> None:
-    figure.label(x, y, name, min(10, (WIDTH - x) / (0.6 * len(name))), "start")
+    notes = textwrap.wrap(" ".join(f"{x}={problems[0][x]}" for x in counts if counts[x] == 1), 80)
+    if len(names) < len(series):
+        notes.append(f"These are the fastest {len(names)} of {len(series)}.")
+    subtitle = axes.set_title("\n".join(notes), loc="left", fontsize="medium")
+    axes.annotate(f"{unit} on {device}", (0, 1.0), (0, 6), subtitle, "offset points", weight="bold", size=12)
