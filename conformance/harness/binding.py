@@ -110,20 +110,31 @@ def member_docstring(member: Member) -> str | None:
 
 @functools.cache
 def _docstrings(module: str) -> dict[str, str]:
-    """The strings that follow assignments in a module's classes, by qualified name."""
+    """The strings that follow assignments in a module's classes and their ``__init__``, by qualified name."""
     found = {}
 
     def visit(body: list[ast.stmt], scope: str) -> None:
         for statement, following in itertools.zip_longest(body, body[1:]):
             if isinstance(statement, ast.ClassDef):
                 visit(statement.body, f"{scope}{statement.name}.")
+            elif isinstance(statement, ast.FunctionDef) and statement.name == "__init__":
+                visit(statement.body, scope)
             match following:
                 case ast.Expr(ast.Constant(str(text))) if isinstance(statement, ast.Assign | ast.AnnAssign):
                     targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-                    found.update({scope + ast.unparse(target): inspect.cleandoc(text) for target in targets})
+                    for target in targets:
+                        found[scope + ast.unparse(target).removeprefix("self.")] = inspect.cleandoc(text)
 
     visit(ast.parse(inspect.getsource(sys.modules[module])).body, "")
     return found
+
+
+def defined_names(owner: type) -> list[str]:
+    """The names that one class annotates, then those that its ``__init__`` documents, then the rest."""
+    documented = _docstrings(owner.__module__) if owner.__module__.startswith(PACKAGE) else {}
+    paths = (path.rpartition(".") for path in documented)
+    assigned = [name for scope, _, name in paths if scope == owner.__qualname__ and name not in vars(owner)]
+    return [*inspect.get_annotations(owner), *assigned, *vars(owner)]
 
 
 def public_names(sample: Any) -> set[str]:
@@ -131,6 +142,6 @@ def public_names(sample: Any) -> set[str]:
     if isinstance(sample, enum.EnumType):
         return {*sample.__members__, *(name for name in vars(sample) if name[0] != "_")}
     owners = [owner for owner in classes_of(sample) if owner.__module__.startswith(PACKAGE)]
-    names = {name for owner in owners for name in (*vars(owner), *inspect.get_annotations(owner))}
+    names = {name for owner in owners for name in defined_names(owner)}
     names |= set() if isinstance(sample, type) else set(getattr(sample, "__dict__", ()))
     return {name for name in names if name[0] != "_"}

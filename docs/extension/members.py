@@ -99,7 +99,7 @@ class Members:
             return list(entity.extensions)
         sample = entity.sample()
         owners = reversed(binding.classes_of(sample))
-        names = unique(name for owner in owners for name in (*inspect.get_annotations(owner), *vars(owner)))
+        names = unique(name for owner in owners for name in binding.defined_names(owner))
         shown = binding.public_names(sample) | {
             "__init__",
             "__call__",
