@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import CPU, View, device_name, packed_strides, view
+from ..core.cpp import cpp
 from ..core.elements import ElementType, float32, tfloat32_t, uint8_t
-from ..core.instantiation import cpp
 from ..core.pointer import Pointer
 from ..core.template import Object
 from .arrays import libraries

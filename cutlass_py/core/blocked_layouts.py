@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self, overload
 
 from .coord import Coord, CoordLike
@@ -201,18 +200,12 @@ class InstantiatedLayout(InvertibleLayout, Object, metaclass=_NamedAndInstantiat
 
 
 class LayoutTemplate(_MatrixTypedefs, TypeValue[InstantiatedLayout]):
-    """An instantiated layout template. A subclass is a dataclass of its arguments."""
+    """An instantiated layout template."""
 
     _object = InstantiatedLayout
     _is_row_major: ClassVar[bool]
-
-    def __post_init__(self) -> None:
-        vars(self).update({name: integer(value, name) for name, value in vars(self).items()})
-        static_assert(min(vars(self).values()) > 0, "a block's extents must be positive", **vars(self))
-
-    @property
-    def _block(self) -> tuple[int, int]:
-        raise NotImplementedError
+    _block: tuple[int, int]
+    """Elements in a piece, and lines in a group; see `BlockedLayout`."""
 
     def packed(self, extent: CoordLike) -> InstantiatedLayout:
         """The layout that CUTLASS allocates for a matrix of size `extent`.
@@ -221,25 +214,24 @@ class LayoutTemplate(_MatrixTypedefs, TypeValue[InstantiatedLayout]):
         """
         return self()._packed(extent)
 
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(map(str, vars(self).values()))})"
+
+def _block_extents(**given: int) -> tuple[int, ...]:
+    extents = {name: integer(extent, name) for name, extent in given.items()}
+    static_assert(min(extents.values()) > 0, "a block's extents must be positive", **extents)
+    return tuple(extents.values())
 
 
-@dataclass(frozen=True, repr=False)
 class Interleaved(LayoutTemplate):
-    Interleave: int
+    def __init__(self, Interleave: int) -> None:
+        self._arguments = (self.Interleave,) = _block_extents(Interleave=Interleave)
+        self._block = 1, self.Interleave
 
     @property
     def kInterleave(self) -> int:
         """Lines in a group."""
         return self.Interleave
 
-    @property
-    def _block(self) -> tuple[int, int]:
-        return 1, self.Interleave
 
-
-@dataclass(frozen=True, repr=False)
 class RowMajorInterleaved(Interleaved):
     """Rows in groups, each stored column by column: the layout of B for interleaved integer kernels.
 
@@ -252,7 +244,6 @@ class RowMajorInterleaved(Interleaved):
     _is_row_major = True
 
 
-@dataclass(frozen=True, repr=False)
 class ColumnMajorInterleaved(Interleaved):
     """Columns in groups, each stored row by row: the layout of A and C for interleaved integer kernels.
 
@@ -265,10 +256,11 @@ class ColumnMajorInterleaved(Interleaved):
     _is_row_major = False
 
 
-@dataclass(frozen=True, repr=False)
 class BlockLinear(LayoutTemplate):
-    BlockRows: int
-    BlockColumns: int
+    def __init__(self, BlockRows: int, BlockColumns: int) -> None:
+        self._arguments = rows, columns = _block_extents(BlockRows=BlockRows, BlockColumns=BlockColumns)
+        self.BlockRows, self.BlockColumns = rows, columns
+        self._block = (columns, rows) if self._is_row_major else (rows, columns)
 
     @property
     def kBlockRows(self) -> int:
@@ -280,13 +272,7 @@ class BlockLinear(LayoutTemplate):
         """Columns in a block."""
         return self.BlockColumns
 
-    @property
-    def _block(self) -> tuple[int, int]:
-        block = self.BlockRows, self.BlockColumns
-        return block[::-1] if self._is_row_major else block
 
-
-@dataclass(frozen=True, repr=False)
 class RowMajorBlockLinear(BlockLinear):
     """A row-major matrix of row-major blocks. The leading dimension separates rows of blocks.
 
@@ -298,7 +284,6 @@ class RowMajorBlockLinear(BlockLinear):
     _is_row_major = True
 
 
-@dataclass(frozen=True, repr=False)
 class ColumnMajorBlockLinear(BlockLinear):
     """A column-major matrix of column-major blocks. The leading dimension separates columns of blocks.
 
@@ -310,7 +295,6 @@ class ColumnMajorBlockLinear(BlockLinear):
     _is_row_major = False
 
 
-@dataclass(frozen=True)
 class LayoutTranspose(TypeValue[Any]):
     """Names the layout that reads a matrix's memory as its transpose.
 
@@ -318,14 +302,10 @@ class LayoutTranspose(TypeValue[Any]):
         Layout: `RowMajor`, `ColumnMajor`, or as an extension an interleaved layout.
     """
 
-    Layout: Any
-
-    def __post_init__(self) -> None:
-        static_assert(
-            is_operand_layout(self.Layout),
-            "Layout must be RowMajor, ColumnMajor or interleaved",
-            Layout=self.Layout,
-        )
+    def __init__(self, Layout: Any) -> None:
+        rule = "Layout must be RowMajor, ColumnMajor or interleaved"
+        static_assert(is_operand_layout(Layout), rule, Layout=Layout)
+        self._arguments, self.Layout = (Layout,), Layout
 
     @property
     def type(self) -> Any:
@@ -334,6 +314,9 @@ class LayoutTranspose(TypeValue[Any]):
             other = ColumnMajorInterleaved if self.Layout._is_row_major else RowMajorInterleaved
             return other(self.Layout.Interleave)
         return TRANSPOSED[self.Layout]
+
+    def __repr__(self) -> str:
+        return f"LayoutTranspose(Layout={self.Layout})"
 
 
 def is_operand_layout(layout: object) -> bool:

@@ -6,7 +6,6 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeAlias, overload
 
 from .elements import ElementType, element_type, int32_t, int64_t
@@ -226,31 +225,27 @@ def _is_vector(value: object) -> bool:
     return isinstance(value, Coord | Sequence) or getattr(value, "ndim", 0) > 0
 
 
-@dataclass(frozen=True, repr=False)
 class CoordType(TypeValue[Coord]):
     """The type of a coordinate, as `Coord.of` gives it."""
 
-    Rank: int
-    Index: ElementType
-    """The integer type of a component. A value that it cannot hold raises ``OverflowError``."""
-    LongIndex: ElementType
-    """The wider type that C++ uses for products and offsets. Python's integers do not overflow."""
-
     _object = Coord
 
-    def __post_init__(self) -> None:
-        static_assert(self.Rank > 0, "a coordinate needs at least one component", Rank=self.Rank)
+    def __init__(self, Rank: int, Index: ElementType, LongIndex: ElementType) -> None:
+        static_assert(Rank > 0, "a coordinate needs at least one component", Rank=Rank)
         static_assert(
-            self.Index.is_integer and self.LongIndex.is_integer,
+            Index.is_integer and LongIndex.is_integer,
             "a coordinate's index types must be integers",
-            Index=self.Index,
-            LongIndex=self.LongIndex,
+            Index=Index,
+            LongIndex=LongIndex,
         )
-
-    @property
-    def kRank(self) -> int:
+        self._arguments = Rank, Index, LongIndex
+        self.Index = Index
+        """The integer type of a component. A value that it cannot hold raises ``OverflowError``."""
+        self.LongIndex = LongIndex
+        """The wider type that C++ uses for products and offsets. Python's integers do not overflow."""
+        self.Rank = Rank
+        self.kRank = Rank
         """The number of components."""
-        return self.Rank
 
     def __repr__(self) -> str:
         is_default = (self.Index, self.LongIndex) == (int32_t, int64_t)

@@ -5,12 +5,16 @@ from __future__ import annotations
 import operator
 from typing import Any, ClassVar
 
-from .instantiation import Instantiation, at_least, of_kind
+from .instantiation import at_least, of_kind
 from .overloads import divide, integer
-from .template import static_assert
+from .template import TypeValue, static_assert
 
 
-class Shape(Instantiation[Any]):
+class _ShapeTemplate(TypeValue[Any]):
+    _namespace = ""
+
+
+class Shape(_ShapeTemplate):
     """Four integers, outermost first: depth, height, width and channels.
 
     CUTLASS 1.x uses it for three things. As a tile it holds extents, and a GEMM's tile is
@@ -18,19 +22,16 @@ class Shape(Instantiation[Any]):
     nested loops. As ``Delta`` it holds the step that each of those loops takes.
     """
 
-    kD: int
-    """Depth, the slowest dimension: K in a GEMM's tile, and the stage in a shared-memory tile."""
-    kH: int
-    """Height: N in a GEMM's tile, and the row in a shared-memory tile."""
-    kW: int
-    """Width: M in a GEMM's tile, and the position along a row in memory."""
-    kC: int
-    """Channels, the fastest dimension: usually the scalars that one instruction moves together."""
-
     def __init__(self, kD: int = 1, kH: int = 1, kW: int = 1, kC: int = 1) -> None:
-        extents = {name: integer(x, name) for name, x in {"kD": kD, "kH": kH, "kW": kW, "kC": kC}.items()}
-        self._bind(*extents.values())
-        self._define(**extents)
+        self._arguments = d, h, w, c = tuple(map(integer, (kD, kH, kW, kC), ("kD", "kH", "kW", "kC")))
+        self.kD = d
+        """Depth, the slowest dimension: K in a GEMM's tile, and the stage in a shared-memory tile."""
+        self.kH = h
+        """Height: N in a GEMM's tile, and the row in a shared-memory tile."""
+        self.kW = w
+        """Width: M in a GEMM's tile, and the position along a row in memory."""
+        self.kC = c
+        """Channels, the fastest dimension: usually the scalars that one instruction moves together."""
 
 
 _Shape = Shape  # Many classes here have a member or a parameter of that name.
@@ -47,49 +48,44 @@ def positive(**shapes: Any) -> None:
         static_assert(holds, f"every extent of {name} must be positive", **{name: shape})
 
 
-class ShapeCount(Instantiation[Any]):
+class ShapeCount(_ShapeTemplate):
     """Products of a shape's extents. With `kC` as the access size, they count scalars or accesses."""
-
-    kWc: int
-    """Scalars in one row, and so the stride between rows."""
-    kHw: int
-    """Accesses in one plane: height times width, with the channels left out."""
-    kHwc: int
-    """Scalars in one plane, and so the stride between stages of a shared-memory tile."""
-    kDhw: int
-    """Accesses in the whole shape."""
-    kDhwc: int
-    """Scalars in the whole shape."""
-    kCount: int
-    """The same as `kDhwc`. For a shape of warps or of iterations, it is how many there are."""
 
     def __init__(self, Shape: _Shape) -> None:
         d, h, w, c = extents(of_kind(Shape, _Shape, "Shape"))
-        self._bind(Shape)
-        self._define(kWc=w * c, kHw=h * w, kHwc=h * w * c, kDhw=d * h * w)
-        self._define(kDhwc=d * h * w * c, kCount=d * h * w * c)
+        self._arguments = (Shape,)
+        self.kWc = w * c
+        """Scalars in one row, and so the stride between rows."""
+        self.kHw = h * w
+        """Accesses in one plane: height times width, with the channels left out."""
+        self.kHwc = h * w * c
+        """Scalars in one plane, and so the stride between stages of a shared-memory tile."""
+        self.kDhw = d * h * w
+        """Accesses in the whole shape."""
+        self.kDhwc = d * h * w * c
+        """Scalars in the whole shape."""
+        self.kCount = self.kDhwc
+        """The same as `kDhwc`. For a shape of warps or of iterations, it is how many there are."""
 
 
-class ShapeScale(Instantiation[Any]):
+class ShapeScale(_ShapeTemplate):
     """Multiplies a shape by a number."""
-
-    Shape: _Shape
-    """Every extent of `A` times `kScale`, the channels included."""
 
     def __init__(self, A: _Shape, kScale: int) -> None:
         scale = integer(kScale, "kScale")
-        self._bind(of_kind(A, Shape, "A"), scale)
-        self._define(Shape=Shape(*(extent * scale for extent in extents(A))))
+        self._arguments = of_kind(A, Shape, "A"), scale
+        self.Shape = Shape(*(extent * scale for extent in extents(A)))
+        """Every extent of `A` times `kScale`, the channels included."""
 
 
-class _Elementwise(Instantiation[Any]):
+class _Elementwise(_ShapeTemplate):
     _divides: ClassVar[bool] = False
     _combine: ClassVar[Any]
 
     def __init__(self, A: _Shape, B: _Shape) -> None:
-        self._bind(of_kind(A, Shape, "A"), of_kind(B, Shape, "B"))
+        self._arguments = of_kind(A, Shape, "A"), of_kind(B, Shape, "B")
         static_assert(not self._divides or 0 not in extents(B), "no extent of the divisor may be zero", B=B)
-        self._define(Shape=Shape(*map(type(self)._combine, extents(A), extents(B))))
+        self.Shape = Shape(*map(type(self)._combine, extents(A), extents(B)))
 
 
 class ShapeAdd(_Elementwise):
@@ -155,16 +151,14 @@ class ShapeMin(_Elementwise):
     _combine = min
 
 
-class ShapeStrides(Instantiation[Any]):
+class ShapeStrides(_ShapeTemplate):
     """Turns the extents of a densely packed tile into its strides."""
-
-    Shape: _Shape
-    """Scalars between neighbours along D, H and W; then `elementsPerAccess`, as the step along C."""
 
     def __init__(self, Shape: _Shape, elementsPerAccess: int) -> None:
         count, step = ShapeCount(Shape), integer(elementsPerAccess, "elementsPerAccess")
-        self._bind(Shape, step)
-        self._define(Shape=_Shape(count.kHwc, count.kWc, Shape.kC, step))
+        self._arguments = Shape, step
+        self.Shape = _Shape(count.kHwc, count.kWc, Shape.kC, step)
+        """Scalars between neighbours along D, H and W; then `elementsPerAccess`, as the step along C."""
 
 
 def _dot(strides: Shape, *coordinate: int) -> int:
@@ -173,34 +167,34 @@ def _dot(strides: Shape, *coordinate: int) -> int:
     )
 
 
-class ComputeOffsetFromShape(Instantiation[Any]):
+class ComputeOffsetFromShape(_ShapeTemplate):
     """Locates a coordinate in a densely packed tile whose extents are `Shape`."""
 
     def __init__(self, Shape: _Shape) -> None:
-        self._bind(of_kind(Shape, _Shape, "Shape"))
+        self._arguments = (of_kind(Shape, _Shape, "Shape"),)
 
     def get(self, d: int, h: int, w: int, c: int) -> int:
         """The offset of ``(d, h, w, c)`` in scalars, with C fastest. Bounds are not checked."""
         return _dot(ShapeStrides(self._arguments[0], 1).Shape, d, h, w, c)
 
 
-class ComputeOffsetFromStrides(Instantiation[Any]):
+class ComputeOffsetFromStrides(_ShapeTemplate):
     """Locates a coordinate, given a shape that holds each dimension's stride."""
 
     def __init__(self, Strides: Shape) -> None:
-        self._bind(of_kind(Strides, Shape, "Strides"))
+        self._arguments = (of_kind(Strides, Shape, "Strides"),)
 
     def get(self, d: int, h: int, w: int, c: int) -> int:
         """The dot product of ``(d, h, w, c)`` with the strides, in their unit."""
         return _dot(self._arguments[0], d, h, w, c)
 
 
-class ComputeThreadOffsetFromStrides(Instantiation[Any]):
+class ComputeThreadOffsetFromStrides(_ShapeTemplate):
     """Arranges a block's threads in the shape `Threads`, with C fastest, and locates each by `Strides`."""
 
     def __init__(self, Threads: Shape, Strides: Shape) -> None:
         positive(Threads=Threads)
-        self._bind(Threads, of_kind(Strides, Shape, "Strides"))
+        self._arguments = Threads, of_kind(Strides, Shape, "Strides")
 
     def get(self, thread: int) -> int:
         """The offset of the thread whose ``threadIdx.x`` is `thread`, in the strides' unit.
@@ -222,16 +216,12 @@ def thread_index(thread: int) -> int:
     return at_least(0, thread=thread)[0]
 
 
-class ReshapeTile(Instantiation[Any]):
+class ReshapeTile(_ShapeTemplate):
     """Regroups a tile so that its innermost dimension holds one access of `kAccessSize` scalars."""
-
-    Tile: Shape
-    """The tile itself, if its `kC` already holds an access. If not, `kW` is divided by the access size
-    and `kC` becomes that size: ``Shape(2, 8, 128)`` in accesses of 4 is ``Shape(2, 8, 32, 4)``."""
 
     def __init__(self, Tile: Shape, kAccessSize: int) -> None:
         (size,) = at_least(1, kAccessSize=kAccessSize)
-        self._bind(of_kind(Tile, Shape, "Tile"), size)
+        self._arguments = of_kind(Tile, Shape, "Tile"), size
         if Tile.kC < size:
             static_assert(
                 Tile.kW >= size and Tile.kW % size == 0,
@@ -240,4 +230,6 @@ class ReshapeTile(Instantiation[Any]):
                 kAccessSize=size,
             )
             Tile = Shape(Tile.kD, Tile.kH, Tile.kW // size, size)
-        self._define(Tile=Tile)
+        self.Tile = Tile
+        """The tile itself, if its `kC` already holds an access. If not, `kW` is divided by the access size
+        and `kC` becomes that size: ``Shape(2, 8, 128)`` in accesses of 4 is ``Shape(2, 8, 32, 4)``."""

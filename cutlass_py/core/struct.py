@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeVar
 
 from .template import Object, TypeValue
@@ -41,11 +40,11 @@ class Struct(Object):
 _Struct = TypeVar("_Struct", bound=Object)
 
 
-@dataclass(frozen=True, repr=False)
 class NestedType(TypeValue[_Struct]):
     """The type of a struct inside the instantiation `_owner`. A subclass bears the struct's C++ name."""
 
-    _owner: Any
+    def __init__(self, _owner: Any) -> None:
+        self._arguments, self._owner = (_owner,), _owner
 
     def __repr__(self) -> str:
         return f"{self._owner}.{type(self).__name__}"

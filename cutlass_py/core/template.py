@@ -1,13 +1,15 @@
 """C++ class templates as Python values.
 
-``T<A, B>`` is ``T(A, B)``, a frozen dataclass that derives from :class:`TypeValue` and carries the
-typedefs, constants and static methods. Calling that value builds an :class:`Object`, which has the
-data members and methods, and shows its type's members too.
+``T<A, B>`` is ``T(A, B)``, a :class:`TypeValue` that carries the typedefs, constants and static methods.
+Calling that value builds an :class:`Object`, which has the data members and methods, and shows its type's
+members too.
 """
 
 from __future__ import annotations
 
+import enum
 import functools
+from collections.abc import Callable
 from typing import Any, ClassVar, Generic, TypeVar
 
 _Object = TypeVar("_Object", bound="Object")
@@ -44,9 +46,39 @@ class Object(metaclass=_ShowsTypeMembers):
 
 
 class TypeValue(Generic[_Object]):
-    """An instantiated template. A subclass names the class of its objects as ``_object``."""
+    '''An instantiated template: immutable, and equal to another of its class with the same arguments.
+
+    A subclass's ``__init__`` checks the template arguments, lists them in `_arguments`, and assigns the
+    members. The site shows the string after each. Once ``__init__`` returns, nothing can be assigned::
+
+        class Tile(TypeValue[Any]):
+            """A tile that threads share equally."""
+
+            def __init__(self, Element: Any, Shape: MatrixShape, Threads: int = 32) -> None:
+                element, (threads,) = element_type(Element), at_least(1, Threads=Threads)
+                self._arguments = element, of_kind(Shape, MatrixShape, "Shape"), threads
+                self.kElements = Shape.kCount // threads
+                """Elements that one thread holds."""
+                self.Fragment = Array(element, self.kElements)
+                """The registers that hold them."""
+
+    Use a property for a member that refers back to the type, as ``Params`` does, or that can fail.
+    '''
 
     _object: ClassVar[type[Object]] = Object
+    """The class of the objects that calling the type makes."""
+    _namespace: ClassVar[str | None] = None
+    """The namespace of its CUDA struct, under ``cutlass_py::``. With None, `cpp` refuses to spell it."""
+    _arguments: tuple[Any, ...]
+    """The arguments of ``__init__``, converted and with defaults filled in. A pickle holds only these."""
+    _const = False
+    """The keyword ``const``, which stands for a const element type among the arguments."""
+    _is_frozen = False
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "__init__" in vars(cls):
+            cls.__init__ = _then_freeze(cls.__init__)  # type: ignore[method-assign]
 
     def __call__(self, *args: Any, **kwargs: Any) -> _Object:
         return _bound_class(self)(*args, **kwargs)  # type: ignore[return-value]
@@ -57,6 +89,45 @@ class TypeValue(Generic[_Object]):
     def __instancecheck__(self, value: object) -> bool:
         return isinstance(value, Object) and value._type == self
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._is_frozen:
+            raise AttributeError(f"{type(self).__name__} is a type, so its {name} cannot change")
+        self.__dict__[name] = value
+
+    def __delattr__(self, name: str) -> None:
+        self.__setattr__(name, None)
+
+    def __eq__(self, other: Any) -> bool:
+        if type(other) is not type(self):
+            return NotImplemented
+        return self is other or (self._arguments == other._arguments and self._const == other._const)
+
+    def __hash__(self) -> int:
+        return hash(self._arguments)
+
+    def __repr__(self) -> str:
+        shown = [
+            enumerator_name(each) if isinstance(each, enum.Enum) else repr(each) for each in self._arguments
+        ]
+        return f"{type(self).__name__}({', '.join(shown + ['const=True'] * self._const)})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _instantiate, (type(self), self._arguments, self._const)
+
+    def __setstate__(self, members: dict[str, Any]) -> None:
+        # Released pickles of the 2.x classes hold members, in the order of the template arguments.
+        type(self).__init__(self, *members.values())
+
+
+def _then_freeze(init: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(init)
+    def freezing(self: TypeValue[Any], /, *args: Any, **kwargs: Any) -> None:
+        init(self, *args, **kwargs)
+        # After `super().__init__`, a subclass may still assign members.
+        self.__dict__["_is_frozen"] = type(self).__init__ is freezing
+
+    return freezing
+
 
 @functools.lru_cache(maxsize=4096)
 def _bound_class(instantiation: TypeValue[Any]) -> type[Object]:
@@ -65,8 +136,19 @@ def _bound_class(instantiation: TypeValue[Any]) -> type[Object]:
     return _ShowsTypeMembers(template.__name__, (instantiation._object,), members)  # type: ignore[return-value]
 
 
+def _instantiate(template: Any, arguments: tuple[Any, ...], const: bool) -> Any:
+    return template(*arguments, const=True) if const else template(*arguments)
+
+
 def _blank(kind: TypeValue[Any] | type[Object]) -> Object:
     return object.__new__(_bound_class(kind) if isinstance(kind, TypeValue) else kind)
+
+
+def enumerator_name(value: enum.Enum) -> str:
+    """An enumerator as a user writes it, such as ``GemmOperand.kA``."""
+    owner = type(value).__qualname__.removesuffix(".Kind")
+    is_v1 = owner == "MatrixLayout" and isinstance(value, int)  # 2.0's is an enum class, and so no int.
+    return f"{'v1.' * is_v1}{owner}.{value.name}"
 
 
 def static_assert(holds: bool, rule: str, **values: object) -> None:

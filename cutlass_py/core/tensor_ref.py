@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self, overload
 
 from .coord import Coord, CoordLike, CoordType
@@ -182,23 +181,20 @@ class TensorRef(Object):
         return self
 
 
-@dataclass(frozen=True, repr=False)
 class TensorRefType(TypeValue[TensorRef]):
     """The type of a tensor reference, as `TensorRef.of` gives it."""
 
-    Element: ElementType
-    """The type of an element."""
-    Layout: Any
-    """The class that maps a coordinate to an offset."""
-    const: bool = False
-    """Whether writes are refused."""
-
     _object = TensorRef
 
-    def __post_init__(self) -> None:
-        layout_class = self.Layout._object if isinstance(self.Layout, TypeValue) else self.Layout
-        is_layout = isinstance(layout_class, type) and issubclass(layout_class, Layout)
-        static_assert(is_layout, "Layout must be a layout class, such as RowMajor", Layout=self.Layout)
+    def __init__(self, Element: ElementType, Layout: Any, const: bool = False) -> None:
+        static_assert(_is_layout(Layout), "Layout must be a layout class, such as RowMajor", Layout=Layout)
+        self._arguments = Element, Layout, const
+        self.Element = Element
+        """The type of an element."""
+        self.Layout = Layout
+        """The class that maps a coordinate to an offset."""
+        self.const = const
+        """Whether writes are refused."""
 
     @property
     def Reference(self) -> ElementType:
@@ -242,6 +238,11 @@ class TensorRefType(TypeValue[TensorRef]):
 
     def __repr__(self) -> str:
         return f"TensorRef.of({self.Element}, {self.Layout}{', const=True' if self.const else ''})"
+
+
+def _is_layout(kind: object) -> bool:
+    layout_class = kind._object if isinstance(kind, TypeValue) else kind
+    return isinstance(layout_class, type) and issubclass(layout_class, Layout)
 
 
 def as_ref(value: Any, kind: TensorRefType, name: str) -> TensorRef:

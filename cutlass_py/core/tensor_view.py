@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self, overload
 
 from .coord import Coord, CoordLike
@@ -107,7 +106,6 @@ class TensorView(TensorRef):
         return f"TensorView({self._pointer}, {self._layout}, {tuple(self._extent)})"
 
 
-@dataclass(frozen=True, repr=False)
 class TensorViewType(TensorRefType):
     """The type of a tensor view, as `TensorView.of` gives it."""
 

@@ -25,7 +25,7 @@ from conformance.support.tiles import (
     wmma_iterator,
 )
 from cutlass_py import GemmOperand, Shape, gemm
-from cutlass_py.core.instantiation import cpp
+from cutlass_py.core.cpp import cpp
 from cutlass_py.core.struct import NestedType
 from cutlass_py.core.tensor_ref import TensorRefType
 from cutlass_py.v1 import MatrixLayout

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, ClassVar, overload
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from ...backends import expression
 from ...backends.cpu.arithmetic import convert
 from ...backends.expression import Epilogue, Expression
-from ...core.elements import ElementType, element_type
+from ...core.elements import element_type
 from ...core.overloads import bind
 from ...core.rounding import FloatRoundStyle
 from ...core.struct import EmptyParams
@@ -27,7 +26,6 @@ class Converter(Object):
         return self._type.convert(s)
 
 
-@dataclass(frozen=True, init=False, repr=False)
 class NumericConverter(TypeValue[Converter]):
     """Converts between element types with one rounding, as the kernels do.
 
@@ -40,13 +38,6 @@ class NumericConverter(TypeValue[Converter]):
         Round: How a value that `T` cannot hold is rounded.
     """
 
-    result_type: ElementType
-    """The type that it converts to."""
-    source_type: ElementType
-    """The type that it converts from."""
-    round_style: FloatRoundStyle
-    """How it rounds."""
-
     _object = Converter
 
     def __init__(self, T: Any, S: Any, Round: FloatRoundStyle = FloatRoundStyle.round_to_nearest) -> None:
@@ -54,7 +45,13 @@ class NumericConverter(TypeValue[Converter]):
         static_assert(isinstance(Round, FloatRoundStyle), "Round must be a FloatRoundStyle", Round=Round)
         keeps_all = result.kind == "complex" or source.kind != "complex"
         static_assert(keeps_all, "a conversion must not drop an imaginary part", T=result, S=source)
-        vars(self).update(result_type=result, source_type=source, round_style=Round)
+        self._arguments = result, source, Round
+        self.result_type = result
+        """The type that it converts to."""
+        self.source_type = source
+        """The type that it converts from."""
+        self.round_style = Round
+        """How it rounds."""
 
     @overload
     def convert(self, s: Any) -> Any: ...
@@ -101,7 +98,6 @@ class ConvertFunctor(Object):
         return convert(sums.copy(), op.ElementOutput, op.kRound)
 
 
-@dataclass(frozen=True, init=False, repr=False)
 class Convert(OutputOp[ConvertFunctor]):
     """The epilogue that only converts: ``D = accumulator``. Split-K stores its partial sums with it.
 
@@ -124,14 +120,16 @@ class Convert(OutputOp[ConvertFunctor]):
         Round: FloatRoundStyle = FloatRoundStyle.round_to_nearest,
     ) -> None:
         super().__init__(ElementOutput, Count, ElementAccumulator, ElementAccumulator, Round)
+        self._arguments = self.ElementOutput, self.kCount, self.ElementAccumulator, Round
+
+    def __setstate__(self, members: dict[str, Any]) -> None:
+        del members["ElementCompute"]  # A member, but not an argument of this template.
+        super().__setstate__(members)
 
     @property
     def Params(self) -> EmptyParams:
         """An empty struct, since a conversion takes no scalars."""
         return EmptyParams(self)
-
-    def _element_arguments(self) -> list[Any]:
-        return [self.ElementAccumulator]
 
     def _epilogue(self, scaled: Expression) -> Epilogue:
         return super()._epilogue(expression.ACCUMULATOR)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import ml_dtypes
@@ -91,7 +90,6 @@ class LinearCombinationReluFunctor(ScalingFunctor):
         return self._evaluate(accumulator, source, uniform)
 
 
-@dataclass(frozen=True, init=False, repr=False)
 class LinearCombination(OutputOp[LinearCombinationFunctor]):
     """The epilogue of a plain GEMM: ``D = alpha * accumulator + beta * source``.
 
@@ -110,7 +108,6 @@ class LinearCombination(OutputOp[LinearCombinationFunctor]):
     _object = LinearCombinationFunctor
 
 
-@dataclass(frozen=True, init=False, repr=False)
 class LinearCombinationClamp(OutputOp[LinearCombinationClampFunctor]):
     """`LinearCombination`, limited to the output type's finite range: the epilogue of a quantized GEMM.
 
@@ -148,7 +145,6 @@ class LinearCombinationClamp(OutputOp[LinearCombinationClampFunctor]):
         return params.alpha, params.beta, *limits
 
 
-@dataclass(frozen=True, init=False, repr=False)
 class LinearCombinationRelu(OutputOp[LinearCombinationReluFunctor]):
     """`LinearCombination`, then a ReLU: ``D = max(alpha * accumulator + beta * source, threshold)``.
 

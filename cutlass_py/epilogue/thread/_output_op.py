@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ...backends.expression import Epilogue, Expression
-from ...core.elements import ElementType, element_type
+from ...core.elements import element_type
 from ...core.overloads import integer
 from ...core.rounding import FloatRoundStyle
 from ...core.shapes import Array
@@ -33,20 +32,8 @@ def as_fragments(values: Any, kind: Array, name: str) -> np.ndarray[Any, Any]:
 _Functor = TypeVar("_Functor", bound=Object)
 
 
-@dataclass(frozen=True, init=False, repr=False)
 class OutputOp(TypeValue[_Functor]):
     """What the output operations' templates share, and how an operator turns one into an epilogue."""
-
-    ElementOutput: ElementType
-    """The type of the source and of the result: an operator's C and D."""
-    kCount: int
-    """Elements in a fragment. An operator stores this many at once, so it is the alignment of C and D."""
-    ElementAccumulator: ElementType
-    """The type of the sums that come in."""
-    ElementCompute: ElementType
-    """The type of alpha and beta. Both inputs are converted to it, and each operation rounds to it."""
-    kRound: FloatRoundStyle
-    """How the conversions to the compute type and to the output type round."""
 
     def __init__(
         self,
@@ -68,13 +55,17 @@ class OutputOp(TypeValue[_Functor]):
             ElementAccumulator=accumulator,
             ElementCompute=compute,
         )
-        vars(self).update(
-            ElementOutput=output,
-            kCount=int(Count),
-            ElementAccumulator=accumulator,
-            ElementCompute=compute,
-            kRound=Round,
-        )
+        self._arguments = output, int(Count), accumulator, compute, Round
+        self.ElementOutput = output
+        """The type of the source and of the result: an operator's C and D."""
+        self.kCount = int(Count)
+        """Elements in a fragment. An operator stores this many at once, so it is the alignment of C and D."""
+        self.ElementAccumulator = accumulator
+        """The type of the sums that come in."""
+        self.ElementCompute = compute
+        """The type of alpha and beta. Both inputs are converted to it, and each operation rounds to it."""
+        self.kRound = Round
+        """How the conversions to the compute type and to the output type round."""
         self._check()
 
     @property
@@ -98,13 +89,10 @@ class OutputOp(TypeValue[_Functor]):
         return Params(self)
 
     def __repr__(self) -> str:
-        arguments = [self.ElementOutput, self.kCount, *self._element_arguments()]
+        arguments = list(self._arguments[:-1])
         if self.kRound is not FloatRoundStyle.round_to_nearest:
             arguments.append(f"FloatRoundStyle.{self.kRound.name}")
         return f"{type(self).__name__}({', '.join(map(str, arguments))})"
-
-    def _element_arguments(self) -> list[Any]:
-        return [self.ElementAccumulator, self.ElementCompute]
 
     def _check(self) -> None:
         """Refuse the template arguments that this operation, unlike the others, cannot take."""

@@ -12,20 +12,19 @@ from ...backends.twins import Values
 from ...core.arch import WARP_SIZE
 from ...core.arrays import CPU
 from ...core.coord import CoordLike
-from ...core.elements import ElementType
-from ...core.instantiation import Instantiation, of_kind
+from ...core.instantiation import of_kind
 from ...core.layouts import RowMajor
 from ...core.named_coords import MatrixCoord
 from ...core.overloads import bind, integer
 from ...core.shapes import GemmShape, MatrixShape
-from ...core.template import Object, static_assert
+from ...core.template import Object, TypeValue, static_assert
 from ...core.tensor_ref import TensorRefType, as_ref
 from ...core.wmma import WmmaAccumulator, WmmaFragmentArray
 
 _ALIGNMENT = 16
 
 
-class WmmaTensorOpPolicy(Instantiation[Any]):
+class WmmaTensorOpPolicy(TypeValue[Any]):
     """How a warp's tile divides into WMMA fragments, and how many of them the epilogue handles at once.
 
     Args:
@@ -33,17 +32,6 @@ class WmmaTensorOpPolicy(Instantiation[Any]):
         OperatorShape: One WMMA, a `GemmShape`.
         Layout: The layout in shared memory. Only `RowMajor` is defined.
     """
-
-    OperatorCount: MatrixShape
-    """The fragments down and across the warp's tile. Each count rounds down, so a remainder is left out."""
-    kElementsPerAccess: int
-    """Always 2: the neighbours in a row that a lane stores together. Here it only sizes the padding."""
-    kRowsPerIteration: int
-    """Rows of the warp's tile that one iteration of the epilogue moves: the height of a fragment."""
-    kWmmaFragmentsPerAccess: int
-    """Always 1: the fragments that one WMMA store or load moves."""
-    kIterations: int
-    """Iterations that cover the warp's tile: one for each row of fragments."""
 
     _namespace = "epilogue::warp::"
 
@@ -54,10 +42,19 @@ class WmmaTensorOpPolicy(Instantiation[Any]):
         )
         static_assert(Layout is RowMajor, "Layout must be RowMajor", Layout=Layout)
         static_assert(operator.kMN > 0, "OperatorShape must have rows and columns", OperatorShape=operator)
-        self._bind(warp, operator, Layout)
+        self._arguments = warp, operator, Layout
         count = MatrixShape(warp.kM // operator.kM, warp.kN // operator.kN)
-        self._define(OperatorCount=count, kRowsPerIteration=operator.kM, kIterations=count.kRow)
-        self._define(kElementsPerAccess=2, kWmmaFragmentsPerAccess=1)
+        self.OperatorCount = count
+        """The fragments down and across the warp's tile. Each count rounds down, so a remainder is left
+        out."""
+        self.kRowsPerIteration = operator.kM
+        """Rows of the warp's tile that one iteration of the epilogue moves: the height of a fragment."""
+        self.kIterations = count.kRow
+        """Iterations that cover the warp's tile: one for each row of fragments."""
+        self.kElementsPerAccess = 2
+        """Always 2: the neighbours in a row that a lane stores together. Here it only sizes the padding."""
+        self.kWmmaFragmentsPerAccess = 1
+        """Always 1: the fragments that one WMMA store or load moves."""
 
 
 class _TileIterator(Object):
@@ -159,7 +156,7 @@ class _TileIterator(Object):
             twins.values(held)[...] = twins.elements(corner)[corner.offset + offsets]
 
 
-class TileIteratorWmmaTensorOp(Instantiation[_TileIterator]):
+class TileIteratorWmmaTensorOp(TypeValue[_TileIterator]):
     """Moves one row of a warp's WMMA accumulators to or from a row-major tile in shared memory.
 
     WMMA does not say which lane holds which element of a fragment, so an epilogue cannot tell where its
@@ -177,36 +174,6 @@ class TileIteratorWmmaTensorOp(Instantiation[_TileIterator]):
         OperatorFragment: Its accumulator, an `arch.WmmaAccumulator`.
         Layout: The layout in shared memory. Only `RowMajor` is defined.
     """
-
-    WarpShape: GemmShape
-    """The warp's tile. Only its N matters to the iterator; its M sets the policy's iterations."""
-    OperatorShape: GemmShape
-    """One WMMA. A fragment is its M by N."""
-    OperatorFragment: WmmaAccumulator
-    """The accumulator of one WMMA."""
-    Layout: type[RowMajor]
-    """The layout of the tile in memory."""
-    WmmaDataType: ElementType
-    """The accumulator's element type, as WMMA names it."""
-    Element: ElementType
-    """That type as CUTLASS names it. In C++ the two differ for halves; in Python they are one."""
-    TensorRef: TensorRefType
-    """What the constructor takes: a pointer to `Element`, and a row stride."""
-    TensorCoord: type[MatrixCoord]
-    """What `add_tile_offset` takes: rows and columns of tiles."""
-    Index: ElementType
-    """The integer type of a stride, and of a pointer offset."""
-    LongIndex: ElementType
-    """The integer type of an offset that may span a whole tensor."""
-    Policy: WmmaTensorOpPolicy
-    """How many fragments the warp has, and how many iterations they take."""
-    Shape: MatrixShape
-    """The elements that one store covers: the height of a fragment by the width of the warp's tile."""
-    Fragment: WmmaFragmentArray
-    """What one store moves: the fragments across the warp's tile, from left to right."""
-    Padding: MatrixShape
-    """Rows and columns to add when allocating the tile, so that its rows start on different banks. The
-    iterator does not apply it: it must be in the stride that the iterator is given."""
 
     _namespace, _object = "epilogue::warp::", _TileIterator
 
@@ -227,23 +194,36 @@ class TileIteratorWmmaTensorOp(Instantiation[_TileIterator]):
             WarpShape=WarpShape,
             OperatorShape=OperatorShape,
         )
-        self._bind(WarpShape, OperatorShape, fragment, Layout)
+        self._arguments = WarpShape, OperatorShape, fragment, Layout
         ref = TensorRefType(fragment.element_type, Layout)
-        self._define(
-            WarpShape=WarpShape,
-            OperatorShape=OperatorShape,
-            OperatorFragment=fragment,
-            Layout=Layout,
-            WmmaDataType=fragment.element_type,
-            Element=fragment.element_type,
-            TensorRef=ref,
-            TensorCoord=MatrixCoord,
-            Index=ref.Index,
-            LongIndex=ref.LongIndex,
-            Policy=policy,
-            Shape=MatrixShape(policy.kRowsPerIteration, WarpShape.kN),
-            Fragment=WmmaFragmentArray(
-                fragment, policy.OperatorCount.kColumn * policy.kWmmaFragmentsPerAccess
-            ),
-            Padding=MatrixShape(0, 4 * policy.kElementsPerAccess),
+        self.WarpShape = WarpShape
+        """The warp's tile. Only its N matters to the iterator; its M sets the policy's iterations."""
+        self.OperatorShape = OperatorShape
+        """One WMMA. A fragment is its M by N."""
+        self.OperatorFragment = fragment
+        """The accumulator of one WMMA."""
+        self.Layout: type[RowMajor] = Layout
+        """The layout of the tile in memory."""
+        self.WmmaDataType = fragment.element_type
+        """The accumulator's element type, as WMMA names it."""
+        self.Element = fragment.element_type
+        """That type as CUTLASS names it. In C++ the two differ for halves; in Python they are one."""
+        self.TensorRef = ref
+        """What the constructor takes: a pointer to `Element`, and a row stride."""
+        self.TensorCoord: type[MatrixCoord] = MatrixCoord
+        """What `add_tile_offset` takes: rows and columns of tiles."""
+        self.Index = ref.Index
+        """The integer type of a stride, and of a pointer offset."""
+        self.LongIndex = ref.LongIndex
+        """The integer type of an offset that may span a whole tensor."""
+        self.Policy = policy
+        """How many fragments the warp has, and how many iterations they take."""
+        self.Shape = MatrixShape(policy.kRowsPerIteration, WarpShape.kN)
+        """The elements that one store covers: the height of a fragment by the width of the warp's tile."""
+        self.Fragment = WmmaFragmentArray(
+            fragment, policy.OperatorCount.kColumn * policy.kWmmaFragmentsPerAccess
         )
+        """What one store moves: the fragments across the warp's tile, from left to right."""
+        self.Padding = MatrixShape(0, 4 * policy.kElementsPerAccess)
+        """Rows and columns to add when allocating the tile, so that its rows start on different banks. The
+        iterator does not apply it: it must be in the stride that the iterator is given."""

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 
 from ...core.arch import MAX_THREADS, WARP_SIZE
 from ...core.elements import ElementType, element_type, float32, float64, int32_t
-from ...core.instantiation import Instantiation, at_least
+from ...core.instantiation import at_least
 from ...core.shape_algebra import Shape, ShapeCount, ShapeDiv, ShapeMul, positive
-from ...core.template import static_assert
+from ...core.template import TypeValue, static_assert
 from .fragment import Fragment
 from .global_iterator import as_index, index_type
 from .linear_scaling import as_scalar
@@ -56,11 +56,11 @@ class GemmDesc:
         return GemmDescType(Scalar, Index)
 
 
-class GemmDescType(Instantiation[Any]):
+class GemmDescType(TypeValue[Any]):
     """The type ``GemmDesc<Scalar, Index>``."""
 
     def __init__(self, Scalar: Any, Index: Any) -> None:
-        self._bind(element_type(Scalar), index_type(Index))
+        self._arguments = element_type(Scalar), index_type(Index)
 
     def __call__(self, *args: Any, **kwargs: Any) -> GemmDesc:
         (scalar, index), desc = self._arguments, GemmDesc(*args, **kwargs)
@@ -75,55 +75,8 @@ class GemmDescType(Instantiation[Any]):
         return "GemmDesc.of({}, {})".format(*self._arguments)
 
 
-class GemmConfig(Instantiation[Any]):
+class GemmConfig(TypeValue[Any]):
     """What the single and double precision configurations have in common, which is all but the type."""
-
-    ScalarA: ElementType
-    """The type of A."""
-    ScalarB: ElementType
-    """The type of B."""
-    ScalarC: ElementType
-    """The type of C."""
-    ScalarD: ElementType
-    """The type of D."""
-    OutputTile: Shape
-    """The block's tile, as ``Shape(K, N, M)``."""
-    AccumulatorsPerThread: Shape
-    """A thread's share of the tile: its steps over K in one stage, its columns and its rows."""
-    ThreadsPerWarp: Shape
-    """A warp's lanes: 4 along N by 8 along M."""
-    InstructionShape: Shape
-    """One scalar multiply-add."""
-    AccumulatorsPerWarp: Shape
-    """A warp's share of the tile."""
-    Warps: Shape
-    """The block's warps along K, N and M."""
-    Accumulators: Fragment
-    """One thread's accumulators, column by column."""
-    kThreads: int
-    """Threads in the block."""
-    kStages: int
-    """Copies of A's and B's tiles in shared memory."""
-    kScalarsPerLdgA: int
-    """Scalars in one load of A from global memory."""
-    kScalarsPerLdgB: int
-    """Scalars in one load of B from global memory."""
-    kScalarsPerLdsA: int
-    """Scalars in one load of A from shared memory: 16 bytes."""
-    kScalarsPerLdsB: int
-    """Scalars in one load of B from shared memory: 16 bytes."""
-    kAccumulatorsPerLdsA: int
-    """Neighbouring rows that a thread owns, because one load of A brings them."""
-    kAccumulatorsPerLdsB: int
-    """Neighbouring columns that a thread owns, because one load of B brings them."""
-    kScalarsPerStsD: int
-    """Scalars in one of the epilogue's stores to shared memory."""
-    kScalarsPerLdsD: int
-    """Scalars in one of its loads from there."""
-    kScalarsPerLdgC: int
-    """Scalars in one load of C."""
-    kScalarsPerStgD: int
-    """Scalars in one store of D."""
 
     _namespace = "gemm::"
     _scalar: ClassVar[ElementType]
@@ -137,7 +90,7 @@ class GemmConfig(Instantiation[Any]):
     ) -> None:
         positive(OutputTile=OutputTile, AccumulatorsPerThread=AccumulatorsPerThread)
         load_a, load_b = at_least(1, kScalarsPerLdgA=kScalarsPerLdgA, kScalarsPerLdgB=kScalarsPerLdgB)
-        self._bind(OutputTile, AccumulatorsPerThread, load_a, load_b)
+        self._arguments = OutputTile, AccumulatorsPerThread, load_a, load_b
 
         lanes, run = Shape(1, 4, 8), 16 // self._scalar.size
         per_warp = ShapeMul(AccumulatorsPerThread, lanes).Shape
@@ -155,23 +108,52 @@ class GemmConfig(Instantiation[Any]):
             AccumulatorsPerThread=AccumulatorsPerThread,
         )
         static_assert(threads <= MAX_THREADS, f"a block has at most {MAX_THREADS} threads", Warps=warps)
-        self._define(
-            **dict.fromkeys(("ScalarA", "ScalarB", "ScalarC", "ScalarD"), self._scalar),
-            OutputTile=OutputTile,
-            AccumulatorsPerThread=AccumulatorsPerThread,
-            ThreadsPerWarp=lanes,
-            InstructionShape=Shape(1, 1, 1),
-            AccumulatorsPerWarp=per_warp,
-            Warps=warps,
-            Accumulators=Fragment(self._scalar, ShapeCount(AccumulatorsPerThread).kHw),
-            kThreads=threads,
-            kStages=2,
-            kScalarsPerLdgA=load_a,
-            kScalarsPerLdgB=load_b,
-            **dict.fromkeys(("kScalarsPerLdsA", "kScalarsPerLdsB", "kScalarsPerStsD"), run),
-            **dict.fromkeys(("kAccumulatorsPerLdsA", "kAccumulatorsPerLdsB"), run),
-            **dict.fromkeys(("kScalarsPerLdsD", "kScalarsPerLdgC", "kScalarsPerStgD"), 1),
-        )
+        self.ScalarA = self._scalar
+        """The type of A."""
+        self.ScalarB = self._scalar
+        """The type of B."""
+        self.ScalarC = self._scalar
+        """The type of C."""
+        self.ScalarD = self._scalar
+        """The type of D."""
+        self.OutputTile = OutputTile
+        """The block's tile, as ``Shape(K, N, M)``."""
+        self.AccumulatorsPerThread = AccumulatorsPerThread
+        """A thread's share of the tile: its steps over K in one stage, its columns and its rows."""
+        self.ThreadsPerWarp = lanes
+        """A warp's lanes: 4 along N by 8 along M."""
+        self.InstructionShape = Shape(1, 1, 1)
+        """One scalar multiply-add."""
+        self.AccumulatorsPerWarp = per_warp
+        """A warp's share of the tile."""
+        self.Warps = warps
+        """The block's warps along K, N and M."""
+        self.Accumulators = Fragment(self._scalar, ShapeCount(AccumulatorsPerThread).kHw)
+        """One thread's accumulators, column by column."""
+        self.kThreads = threads
+        """Threads in the block."""
+        self.kStages = 2
+        """Copies of A's and B's tiles in shared memory."""
+        self.kScalarsPerLdgA = load_a
+        """Scalars in one load of A from global memory."""
+        self.kScalarsPerLdgB = load_b
+        """Scalars in one load of B from global memory."""
+        self.kScalarsPerLdsA = run
+        """Scalars in one load of A from shared memory: 16 bytes."""
+        self.kScalarsPerLdsB = run
+        """Scalars in one load of B from shared memory: 16 bytes."""
+        self.kAccumulatorsPerLdsA = run
+        """Neighbouring rows that a thread owns, because one load of A brings them."""
+        self.kAccumulatorsPerLdsB = run
+        """Neighbouring columns that a thread owns, because one load of B brings them."""
+        self.kScalarsPerStsD = run
+        """Scalars in one of the epilogue's stores to shared memory."""
+        self.kScalarsPerLdsD = 1
+        """Scalars in one of its loads from there."""
+        self.kScalarsPerLdgC = 1
+        """Scalars in one load of C."""
+        self.kScalarsPerStgD = 1
+        """Scalars in one store of D."""
 
     @property
     def MultiplyAdd(self) -> Self:

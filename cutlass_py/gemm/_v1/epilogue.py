@@ -216,18 +216,17 @@ class GemmEpilogue(EpilogueTypedefs):
         GemmEpilogueTraits: Its parts; usually a `SimplifiedGemmEpilogueTraits`.
     """
 
-    Traits: GemmEpilogueTraits
-    """Its parts: the template argument, from which it takes the other typedefs."""
-    SharedLoadTransformerD: Copy
-    """A `Copy` of what was loaded from shared memory. It is declared, but the epilogue never uses it."""
-
     _object = _GemmEpilogue
 
     def __init__(self, GemmEpilogueTraits: _Traits) -> None:
         traits = of_kind(GemmEpilogueTraits, _Traits, "GemmEpilogueTraits")
-        self._bind(traits)
-        self._define(**{name: getattr(traits, name) for name in EpilogueTypedefs.__annotations__})
-        self._define(Traits=traits, SharedLoadTransformerD=Copy(traits.SharedLoadIteratorD.Fragment))
+        self._arguments = (traits,)
+        for name in EpilogueTypedefs.__annotations__:
+            setattr(self, name, getattr(traits, name))
+        self.Traits = traits
+        """Its parts: the template argument, from which it takes the other typedefs."""
+        self.SharedLoadTransformerD = Copy(traits.SharedLoadIteratorD.Fragment)
+        """A `Copy` of what was loaded from shared memory. It is declared, but the epilogue never uses it."""
 
     @property
     def Params(self) -> _epilogue_traits.Params:

@@ -8,11 +8,11 @@ from typing import Any
 from ...backends.twins import Values
 from ...core.arch import WARP_SIZE
 from ...core.elements import ElementType, element_type, int32_t
-from ...core.instantiation import Instantiation, of_kind
+from ...core.instantiation import of_kind
 from ...core.overloads import integer
 from ...core.shape_algebra import Shape, ShapeCount, positive
 from ...core.struct import NestedType, Struct
-from ...core.template import Object, static_assert
+from ...core.template import Object, TypeValue, static_assert
 from .config import GemmConfig
 from .fragment import Copy, Fragment
 from .global_iterator import GemmGlobalIteratorCd, as_index, index_type
@@ -130,7 +130,7 @@ class SharedStorage(NestedType[_SharedStorage]):
     _object = _SharedStorage
 
 
-class EpilogueTypedefs(Instantiation[Any]):
+class EpilogueTypedefs(TypeValue[Any]):
     """The typedefs that `GemmEpilogue` repeats from its traits."""
 
     OutputTile: Shape
@@ -214,9 +214,11 @@ class GemmEpilogueTraits(EpilogueTypedefs):
             "Functor": Functor,
             "Index": index_type(Index),
         }
-        self._bind(*parts.values())
-        self._define(**parts, Scalar=_scalar_of(Functor))
-        self._define(ScalarC=GlobalLoadIteratorC.Scalar, ScalarD=GlobalStoreIteratorD.Scalar)
+        self._arguments = tuple(parts.values())
+        vars(self).update(parts)
+        self.Scalar = _scalar_of(Functor)
+        self.ScalarC = GlobalLoadIteratorC.Scalar
+        self.ScalarD = GlobalStoreIteratorD.Scalar
 
         static_assert(
             Iterations.kD == Iterations.kC == 1, "Iterations must have kD and kC of 1", Iterations=Iterations
@@ -323,7 +325,7 @@ class SimplifiedGemmEpilogueTraits(GemmEpilogueTraits):
             Functor=EpilogueFunctor,
             Index=Index,
         )
-        self._bind(config, EpilogueFunctor, self.Index)
+        self._arguments = config, EpilogueFunctor, self.Index
 
 
 _Config = GemmConfig  # The parameter hides the name.

@@ -8,27 +8,26 @@ from typing import Any, ClassVar, overload
 import numpy as np
 
 from ...backends import twins
-from ...core.elements import ElementType
-from ...core.instantiation import Instantiation, at_least, of_kind, whole_element
+from ...core.instantiation import at_least, of_kind, whole_element
 from ...core.overloads import bind, integer
-from ...core.template import Object
+from ...core.template import Object, TypeValue
 
 
-class Fragment(Instantiation[Any]):
+class Fragment(TypeValue[Any]):
     """The type of the scalars that one thread holds in registers.
 
     One Python call acts for a whole block, so a fragment is an array of shape ``(threads, kElements)``.
     """
 
-    Element: ElementType
-    """The type of each scalar."""
-    kElements: int
-    """Scalars that one thread holds."""
+    _namespace = ""
 
     def __init__(self, Element: Any, kElements: int) -> None:
         element, (count,) = whole_element(Element, "Element"), at_least(1, kElements=kElements)
-        self._bind(element, count)
-        self._define(Element=element, kElements=count)
+        self._arguments = element, count
+        self.Element = element
+        """The type of each scalar."""
+        self.kElements = count
+        """Scalars that one thread holds."""
 
     def __call__(self, threads: int | None = None) -> np.ndarray[Any, Any]:
         """Zeros, with a row for each of `threads`; or one thread's, with no such axis."""
@@ -79,23 +78,21 @@ class _Copy(Object):
             twins.values(dst)[...] = twins.values(src)[..., offset : offset + fragment.kElements]
 
 
-class Copy(Instantiation[_Copy]):
+class Copy(TypeValue[_Copy]):
     """The transformer that changes nothing.
 
     The epilogue passes each fragment through a transformer on its way between memory and the functor, so
     that other GEMMs can convert or rearrange it there. With one type throughout, this one serves.
     """
 
-    InputFragment: Fragment
-    """The registers that it reads."""
-    OutputFragment: Fragment
-    """The registers that it writes: the same type."""
-
-    _object = _Copy
+    _namespace, _object = "", _Copy
 
     def __init__(self, Fragment: _Fragment) -> None:
-        self._bind(of_kind(Fragment, _Fragment, "Fragment"))
-        self._define(InputFragment=Fragment, OutputFragment=Fragment)
+        self._arguments = (of_kind(Fragment, _Fragment, "Fragment"),)
+        self.InputFragment = Fragment
+        """The registers that it reads."""
+        self.OutputFragment = Fragment
+        """The registers that it writes: the same type."""
 
 
 _Fragment = Fragment

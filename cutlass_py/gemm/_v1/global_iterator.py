@@ -11,12 +11,12 @@ from ...backends.twins import Values
 from ...core.arch import MAX_THREADS
 from ...core.coord import Coord, CoordLike
 from ...core.elements import ElementType, element_type, int32_t, int64_t
-from ...core.instantiation import Instantiation, PointerType, of_kind
+from ...core.instantiation import of_kind
 from ...core.overloads import integer, integer_range
 from ...core.pointer import Pointer, as_pointer
-from ...core.shape_algebra import Shape, ShapeCount
+from ...core.shape_algebra import ShapeCount
 from ...core.struct import NestedType, Struct
-from ...core.template import Object, static_assert
+from ...core.template import Object, TypeValue, static_assert
 from .fragment import Fragment
 from .global_tile import GemmGlobalTileCdTraits
 from .tile_iterator import thread_starts
@@ -162,10 +162,7 @@ class _GlobalIterator(Object):
         self._advance()
 
 
-_Fragment = Fragment
-
-
-class GemmGlobalIteratorCd(Instantiation[_GlobalIterator]):
+class GemmGlobalIteratorCd(TypeValue[_GlobalIterator]):
     """Reads C or writes D, column-major, one pass at a time, and skips what is outside the matrix.
 
     Args:
@@ -173,22 +170,7 @@ class GemmGlobalIteratorCd(Instantiation[_GlobalIterator]):
         Index: The type of strides: ``int32_t`` or ``int64_t``.
     """
 
-    Traits: GemmGlobalTileCdTraits
-    """Which thread touches which element."""
-    Scalar: ElementType
-    """The type of an element."""
-    Pointer: PointerType
-    """The type of a pointer to one; to const for C."""
-    Iterations: Shape
-    """The accesses that a thread makes for one fragment: columns in `kH`, and down each in `kW`."""
-    Index: ElementType
-    """The type of strides."""
-    Fragment: _Fragment
-    """One thread's share of a pass, column by column."""
-
     _namespace, _object = "gemm::", _GlobalIterator
-    _threads: int
-    _matrix: str
 
     def __init__(self, TileTraits: GemmGlobalTileCdTraits, Index: Any = int32_t) -> None:
         traits, index = of_kind(TileTraits, GemmGlobalTileCdTraits, "TileTraits"), index_type(Index)
@@ -200,17 +182,21 @@ class GemmGlobalIteratorCd(Instantiation[_GlobalIterator]):
         static_assert(
             threads <= MAX_THREADS, f"a block has at most {MAX_THREADS} threads", Threads=traits.Threads
         )
-        self._bind(traits, index)
-        self._define(
-            Traits=traits,
-            Scalar=traits.Scalar,
-            Pointer=traits.Pointer,
-            Iterations=traits.Iterations,
-            Index=index,
-            Fragment=Fragment(traits.Scalar, accesses),
-            _threads=threads,
-            _matrix="C" if traits.Pointer.const else "D",
-        )
+        self._arguments = traits, index
+        self.Traits = traits
+        """Which thread touches which element."""
+        self.Scalar = traits.Scalar
+        """The type of an element."""
+        self.Pointer = traits.Pointer
+        """The type of a pointer to one; to const for C."""
+        self.Iterations = traits.Iterations
+        """The accesses that a thread makes for one fragment: columns in `kH`, and down each in `kW`."""
+        self.Index = index
+        """The type of strides."""
+        self.Fragment = Fragment(traits.Scalar, accesses)
+        """One thread's share of a pass, column by column."""
+        self._threads = threads
+        self._matrix = "C" if traits.Pointer.const else "D"
 
     @property
     def Params(self) -> Params:

@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ...core.coord import Coord
-from ...core.elements import ElementType
-from ...core.instantiation import Instantiation, PointerType, at_least, whole_element
+from ...core.instantiation import PointerType, at_least, whole_element
 from ...core.shape_algebra import ReshapeTile, Shape, positive, thread_index
 from ...core.struct import NestedType
-from ...core.template import Object
+from ...core.template import Object, TypeValue
 from ...core.tile_enums import GemmOperand, MatrixLayout, MemorySpace
 from .operand import GemmMultiplicandTraits
 
@@ -22,7 +21,7 @@ class _DenseOffset(Object):
         return Coord(0, h * traits.ThreadsDelta.kH, w * traits.ThreadsDelta.kW, 0)
 
 
-class GemmGlobalTileTraits(Instantiation[Any]):
+class GemmGlobalTileTraits(TypeValue[Any]):
     """Which elements of a matrix's tile each thread touches in global memory.
 
     Whatever the layout, W is the contiguous dimension here, and H counts the lines that are a leading
@@ -39,33 +38,6 @@ class GemmGlobalTileTraits(Instantiation[Any]):
         const: Stands for C++'s ``Scalar const``: `Pointer` cannot write.
     """
 
-    kOperand: GemmOperand.Kind
-    """Which matrix the tile is part of."""
-    kLayout: MatrixLayout
-    """That matrix's layout, which says whether a line is a row or a column."""
-    Scalar: ElementType
-    """The type of an element, without any const."""
-    Pointer: PointerType
-    """The type of a pointer into the matrix; to const, if the traits were made with ``const=True``."""
-    kAccessSize: int
-    """Scalars that one instruction moves."""
-    kMemorySpace: MemorySpace.Kind
-    """Always global memory."""
-    Tile: Shape
-    """The tile counted in accesses: `kW` of them to a line, with `kC` scalars in each."""
-    Threads: Shape
-    """The threads along H and W. If a line has fewer accesses than threads, they fold onto more lines."""
-    ThreadsDelta: Shape
-    """The distance between neighbouring threads: one line along H, and one access's scalars along W."""
-    Delta: Shape
-    """A thread's steps from one access to its next: lines in `kH`, and scalars in `kW`."""
-    ImmediateOffsetStrides: Shape
-    """The steps that do not depend on the leading dimension, in scalars; so `kH` is 0."""
-    Iterations: Shape
-    """The accesses that a thread makes: over lines in `kH`, and along a line in `kW`. Each rounds down."""
-    MultiplicandTraits: GemmMultiplicandTraits
-    """For A or B, whether K is the strided dimension, and so which way the tile moves in the main loop."""
-
     _namespace = "gemm::"
 
     def __init__(
@@ -81,28 +53,42 @@ class GemmGlobalTileTraits(Instantiation[Any]):
     ) -> None:
         positive(Tile=Tile, Threads=Threads)
         element, (access,) = whole_element(Scalar, "Scalar"), at_least(1, kAccessSize=kAccessSize)
-        self._bind(kOperand, kLayout, element, Tile, Threads, access, const=const)
+        self._arguments = kOperand, kLayout, element, Tile, Threads, access
+        self._const = bool(const)
         tile = ReshapeTile(Tile, access).Tile
         threads = (
             Threads
             if Threads.kW <= tile.kW
             else Shape(Threads.kD, Threads.kH * Threads.kW // tile.kW, tile.kW)
         )
-        self._define(
-            kOperand=kOperand,
-            kLayout=kLayout,
-            Scalar=element,
-            Pointer=PointerType(element, const=const),
-            kAccessSize=access,
-            kMemorySpace=MemorySpace.kGlobal,
-            Tile=tile,
-            Threads=threads,
-            ThreadsDelta=Shape(1, 1, tile.kC),
-            Delta=Shape(0, threads.kH, threads.kW * access),
-            ImmediateOffsetStrides=Shape(0, 0, threads.kW * tile.kC, access),
-            Iterations=Shape(1, tile.kH // threads.kH, tile.kW // threads.kW, tile.kC // access),
-            MultiplicandTraits=GemmMultiplicandTraits(tile, kOperand, kLayout),
-        )
+        self.kOperand = kOperand
+        """Which matrix the tile is part of."""
+        self.kLayout = kLayout
+        """That matrix's layout, which says whether a line is a row or a column."""
+        self.Scalar = element
+        """The type of an element, without any const."""
+        self.Pointer = PointerType(element, const=const)
+        """The type of a pointer into the matrix; to const, if the traits were made with ``const=True``."""
+        self.kAccessSize = access
+        """Scalars that one instruction moves."""
+        self.kMemorySpace = MemorySpace.kGlobal
+        """Always global memory."""
+        self.Tile = tile
+        """The tile counted in accesses: `kW` of them to a line, with `kC` scalars in each."""
+        self.Threads = threads
+        """The threads along H and W. If a line has fewer accesses than threads, they fold onto more lines."""
+        self.ThreadsDelta = Shape(1, 1, tile.kC)
+        """The distance between neighbouring threads: one line along H, and one access's scalars along W."""
+        self.Delta = Shape(0, threads.kH, threads.kW * access)
+        """A thread's steps from one access to its next: lines in `kH`, and scalars in `kW`."""
+        self.ImmediateOffsetStrides = Shape(0, 0, threads.kW * tile.kC, access)
+        """The steps that do not depend on the leading dimension, in scalars; so `kH` is 0."""
+        self.Iterations = Shape(1, tile.kH // threads.kH, tile.kW // threads.kW, tile.kC // access)
+        """The accesses that a thread makes: over lines in `kH`, and along a line in `kW`. Each rounds
+        down."""
+        self.MultiplicandTraits = GemmMultiplicandTraits(tile, kOperand, kLayout)
+        """For A or B, whether K is the strided dimension, and so which way the tile moves in the main
+        loop."""
 
     @property
     def ThreadOffset(self) -> NestedType[Any]:
@@ -136,13 +122,6 @@ class GemmGlobalTileCdTraits(GemmGlobalTileTraits):
         const: Stands for C++'s ``Scalar const``, as for C.
     """
 
-    Base: GemmGlobalTileTraits
-    """The traits of a column-major tile of C whose columns are neighbours. Other members come from it."""
-    kStrideH: int
-    """Columns of the matrix from one of a thread's columns to its next."""
-    Delta: Shape
-    """Scalars between a thread's accesses down a column, in `kW`. `kH` is 0, as the iterator's
-    parameters hold the step between columns."""
     Iterations: Shape
     """The accesses that a thread makes in one pass: columns in `kH`, and down each in `kW`."""
     Threads: Shape
@@ -163,12 +142,17 @@ class GemmGlobalTileCdTraits(GemmGlobalTileTraits):
         const: bool = False,
     ) -> None:
         (stride,) = at_least(1, kStrideH=kStrideH)
-        base = GemmGlobalTileTraits(
-            GemmOperand.kC, MatrixLayout.kColumnMajor, Scalar, Tile, Threads, kAccessSize, const=const
-        )
-        self._define(**vars(base))
-        self._bind(base.Scalar, Tile, Threads, stride, base.kAccessSize, const=const)
-        self._define(Base=base, kStrideH=stride, Delta=Shape(0, 0, base.Delta.kW, base.Delta.kC))
+        arguments = GemmOperand.kC, MatrixLayout.kColumnMajor, Scalar, Tile, Threads, kAccessSize
+        super().__init__(*arguments, const=const)
+        base = GemmGlobalTileTraits(*arguments, const=const)
+        self._arguments = base.Scalar, Tile, Threads, stride, base.kAccessSize
+        self.Base = base
+        """The traits of a column-major tile of C whose columns are neighbours. Other members come from it."""
+        self.kStrideH = stride
+        """Columns of the matrix from one of a thread's columns to its next."""
+        self.Delta = Shape(0, 0, base.Delta.kW, base.Delta.kC)
+        """Scalars between a thread's accesses down a column, in `kW`. `kH` is 0, as the iterator's parameters
+        hold the step between columns."""
 
     @property
     def ThreadOffset(self) -> NestedType[Any]:

@@ -13,10 +13,9 @@ from ...backends.cpu.arithmetic import convert
 from ...backends.cpu.fused import fma
 from ...core.arrays import View
 from ...core.elements import ElementType, bfloat16_t, element_type, float32, float64, half_t, int32_t
-from ...core.instantiation import Instantiation
 from ...core.overloads import bind, integer_range
 from ...core.struct import NestedType, Struct
-from ...core.template import Object, static_assert
+from ...core.template import Object, TypeValue, static_assert
 from .fragment import Fragment
 
 
@@ -80,7 +79,7 @@ class _FragmentMultiplyAdd(Object):
         d[...] = total
 
 
-class FragmentMultiplyAdd(Instantiation[_FragmentMultiplyAdd]):
+class FragmentMultiplyAdd(TypeValue[_FragmentMultiplyAdd]):
     """Scales a fragment by a scalar, with fused multiply-adds.
 
     When `b` is r times as long as `d`, each run of r scalars is summed into one. That is where the partial
@@ -89,9 +88,6 @@ class FragmentMultiplyAdd(Instantiation[_FragmentMultiplyAdd]):
     Args:
         Scalar: ``half_t``, ``bfloat16_t``, ``float32``, ``float64`` or ``int32_t``.
     """
-
-    ScalarC: ElementType
-    """The type of the factors, the sums and the result."""
 
     _namespace, _object = "gemm::", _FragmentMultiplyAdd
 
@@ -102,8 +98,9 @@ class FragmentMultiplyAdd(Instantiation[_FragmentMultiplyAdd]):
             "Scalar must be half_t, bfloat16_t, float32, float64 or int32_t",
             Scalar=element,
         )
-        self._bind(element)
-        self._define(ScalarC=element)
+        self._arguments = (element,)
+        self.ScalarC = element
+        """The type of the factors, the sums and the result."""
 
 
 class _Params(Struct):
@@ -171,7 +168,7 @@ class _LinearScaling(Object):
         arithmetic.multiply_add(self.alpha, given["accum"], scaled, given["output"])
 
 
-class LinearScaling(Instantiation[_LinearScaling]):
+class LinearScaling(TypeValue[_LinearScaling]):
     """The functor that makes a product a GEMM: ``alpha * accumulator + beta * C``.
 
     It is the forerunner of 2.0's `LinearCombination`, with one type for everything. To fuse an activation
@@ -181,11 +178,6 @@ class LinearScaling(Instantiation[_LinearScaling]):
         Scalar: The type of the factors, the fragments and the arithmetic.
         FragmentMultiplyAdd: What does the arithmetic; ``FragmentMultiplyAdd(Scalar)`` by default.
     """
-
-    Scalar: ElementType
-    """The type of the factors, the fragments and the arithmetic."""
-    FragmentMultiplyAdd: Any
-    """What multiplies a fragment by a scalar and adds another."""
 
     _namespace, _object = "gemm::", _LinearScaling
 
@@ -198,8 +190,11 @@ class LinearScaling(Instantiation[_LinearScaling]):
             Scalar=element,
             FragmentMultiplyAdd=arithmetic,
         )
-        self._bind(element, arithmetic)
-        self._define(Scalar=element, FragmentMultiplyAdd=arithmetic)
+        self._arguments = element, arithmetic
+        self.Scalar = element
+        """The type of the factors, the fragments and the arithmetic."""
+        self.FragmentMultiplyAdd: Any = arithmetic
+        """What multiplies a fragment by a scalar and adds another."""
 
     @property
     def Params(self) -> Params:

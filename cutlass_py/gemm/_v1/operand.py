@@ -5,42 +5,34 @@ from __future__ import annotations
 from typing import Any
 
 from ...core import shape_algebra
-from ...core.instantiation import Instantiation, of_kind
-from ...core.template import static_assert
+from ...core.instantiation import of_kind
+from ...core.template import TypeValue, static_assert
 from ...core.tile_enums import GemmOperand, MatrixLayout
 
 
-class GetExtent(Instantiation[Any]):
+class GetExtent(TypeValue[Any]):
     """Picks out of a ``Shape(K, N, M)`` the dimension that one factor has and the other lacks.
 
     It lets traits for A and for B share their formulas, whether the shape counts scalars, warps or lanes.
     """
 
-    kExtent: int
-    """The tile's `kW`, which is M, for A; its `kH`, which is N, for B."""
-
     _namespace = "gemm::"
 
     def __init__(self, kOperand: GemmOperand.Kind, Tile: shape_algebra.Shape) -> None:
-        self._bind(
-            of_kind(kOperand, GemmOperand.Kind, "kOperand"), of_kind(Tile, shape_algebra.Shape, "Tile")
+        self._arguments = (
+            of_kind(kOperand, GemmOperand.Kind, "kOperand"),
+            of_kind(Tile, shape_algebra.Shape, "Tile"),
         )
         _check_is_factor(kOperand)
-        self._define(kExtent=Tile.kW if kOperand is GemmOperand.kA else Tile.kH)
+        self.kExtent = Tile.kW if kOperand is GemmOperand.kA else Tile.kH
+        """The tile's `kW`, which is M, for A; its `kH`, which is N, for B."""
 
 
-class GemmMultiplicandTraits(Instantiation[Any]):
+class GemmMultiplicandTraits(TypeValue[Any]):
     """How one factor's part of a ``Shape(K, N, M)`` lies in memory.
 
     As in C++, the type can be named for C and D too, but then `kKstrided` and `Shape` are errors.
     """
-
-    ThreadBlockTile: shape_algebra.Shape
-    """The tile."""
-    kUsage: GemmOperand.Kind
-    """Which matrix it describes."""
-    kLayout: MatrixLayout
-    """That matrix's layout."""
 
     _namespace = "gemm::"
 
@@ -48,12 +40,17 @@ class GemmMultiplicandTraits(Instantiation[Any]):
         self, ThreadBlockTile: shape_algebra.Shape, Usage: GemmOperand.Kind, Layout: MatrixLayout
     ) -> None:
         tile = of_kind(ThreadBlockTile, shape_algebra.Shape, "ThreadBlockTile")
-        self._bind(
+        self._arguments = (
             tile,
             of_kind(Usage, GemmOperand.Kind, "the operand"),
             of_kind(Layout, MatrixLayout, "the 1.x layout"),
         )
-        self._define(ThreadBlockTile=tile, kUsage=Usage, kLayout=Layout)
+        self.ThreadBlockTile = tile
+        """The tile."""
+        self.kUsage = Usage
+        """Which matrix it describes."""
+        self.kLayout = Layout
+        """That matrix's layout."""
 
     @property
     def kKstrided(self) -> bool:

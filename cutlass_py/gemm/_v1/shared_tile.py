@@ -6,11 +6,10 @@ from typing import Any, ClassVar, NamedTuple
 
 from ...core.arch import WARP_SIZE
 from ...core.coord import Coord
-from ...core.elements import ElementType
-from ...core.instantiation import Instantiation, PointerType, at_least, whole_element
+from ...core.instantiation import PointerType, at_least, whole_element
 from ...core.shape_algebra import ReshapeTile, Shape, positive, thread_index
 from ...core.struct import NestedType
-from ...core.template import Object
+from ...core.template import Object, TypeValue
 from ...core.tile_enums import GemmOperand, MemorySpace
 from .operand import GetExtent
 
@@ -55,51 +54,8 @@ class ThreadOffset(NestedType[_ThreadOffset]):
     _object = _ThreadOffset
 
 
-class SharedLoadTileTraits(Instantiation[Any]):
+class SharedLoadTileTraits(TypeValue[Any]):
     """What the traits of A and of B have in common, which is everything but the operand."""
-
-    kOperand: GemmOperand.Kind
-    """The matrix that the tile holds. A row of A's tile runs along M, and a row of B's along N."""
-    Scalar: ElementType
-    """The type of an element, without any const."""
-    Pointer: PointerType
-    """The type of a pointer into the tile; to const, if the traits were made with ``const=True``."""
-    TileWithoutSkew_: Shape
-    """The data alone, in scalars: stages, rows in a stage, scalars in a row.
-
-    A row is one step of the main loop. If the instruction takes several values of K at once, as ``dp4a``
-    takes 4, they lie side by side, so there are that many times fewer rows, each that many times longer."""
-    TileWithSkew: Shape
-    """`TileWithoutSkew_` with `kSkew` scalars after each row. Its `kW` is the row pitch."""
-    TileWithoutSkew: Shape
-    """`TileWithoutSkew_` counted in loads: `kW` of them cover a row, with `kC` scalars in each."""
-    Tile: Shape
-    """`TileWithSkew` counted in loads. This is the shared memory that the kernel must allocate."""
-    Warps: Shape
-    """How the block's warps are arranged along K, N and M. With `kD` above 1, groups of warps split K."""
-    ThreadsPerWarp: Shape
-    """A warp's lanes along K, N and M. Only ``Shape(1, 4, 8)`` agrees with `ThreadOffset`."""
-    kAccessSize: int
-    """Scalars that one load moves. Sixteen bytes is the most for one instruction."""
-    kSkew: int
-    """Unused scalars after each row.
-
-    It does nothing for these loads, which stay within one row. It is for the stores that fill the tile: when
-    K is contiguous in global memory, a warp writes down a column, and without a skew every row of a
-    column would be on the same bank."""
-    kMemorySpace: MemorySpace.Kind
-    """Always shared memory."""
-    kWarps: int
-    """Warps side by side along a row. The block's other warps read the same scalars as one of these."""
-    kThreadsPerWarp: int
-    """Lanes of one warp side by side along a row. The other lanes read the same scalars, by broadcast."""
-    Iterations: Shape
-    """The loads that a thread makes from one row, in `kW`. It rounds down, to 0 if the row is too short."""
-    ImmediateOffsetStrides: Shape
-    """The same as `Delta`. Being constants, these steps are folded into the load instructions."""
-    Delta: Shape
-    """A thread's steps, in scalars. `kW` is to its next load in a row, past every other thread's load.
-    `kD` is to its next row, past the rows of the other slices of K."""
 
     _namespace = "gemm::"
     _operand: ClassVar[GemmOperand.Kind]
@@ -128,9 +84,8 @@ class SharedLoadTileTraits(Instantiation[Any]):
             at_least(1, kStages=kStages, kScalarsPerLds=kScalarsPerLds),
             at_least(0, kSkew=kSkew),
         )
-        self._bind(
-            element, OutputTile, Warps, ThreadsPerWarp, InstructionShape, stages, access, skew, const=const
-        )
+        self._arguments = element, OutputTile, Warps, ThreadsPerWarp, InstructionShape, stages, access, skew
+        self._const = bool(const)
 
         extent, warps, lanes = (
             GetExtent(self._operand, x).kExtent for x in (OutputTile, Warps, ThreadsPerWarp)
@@ -139,25 +94,50 @@ class SharedLoadTileTraits(Instantiation[Any]):
         padded = Shape(stages, data.kH, data.kW + skew)
         in_loads = ReshapeTile(data, access).Tile
         delta = Shape(padded.kW * Warps.kD, 0, warps * lanes * access, 0)
-        self._define(
-            kOperand=self._operand,
-            Scalar=element,
-            Pointer=PointerType(element, const=const),
-            TileWithoutSkew_=data,
-            TileWithSkew=padded,
-            TileWithoutSkew=in_loads,
-            Tile=ReshapeTile(padded, access).Tile,
-            Warps=Warps,
-            ThreadsPerWarp=ThreadsPerWarp,
-            kAccessSize=access,
-            kSkew=skew,
-            kMemorySpace=MemorySpace.kShared,
-            kWarps=warps,
-            kThreadsPerWarp=lanes,
-            Iterations=Shape(1, 1, in_loads.kW // warps // lanes),
-            ImmediateOffsetStrides=delta,
-            Delta=delta,
-        )
+        self.kOperand = self._operand
+        """The matrix that the tile holds. A row of A's tile runs along M, and a row of B's along N."""
+        self.Scalar = element
+        """The type of an element, without any const."""
+        self.Pointer = PointerType(element, const=const)
+        """The type of a pointer into the tile; to const, if the traits were made with ``const=True``."""
+        self.TileWithoutSkew_ = data
+        """The data alone, in scalars: stages, rows in a stage, scalars in a row.
+
+        A row is one step of the main loop. If the instruction takes several values of K at once, as ``dp4a``
+        takes 4, they lie side by side, so there are that many times fewer rows, each that many times
+        longer."""
+        self.TileWithSkew = padded
+        """`TileWithoutSkew_` with `kSkew` scalars after each row. Its `kW` is the row pitch."""
+        self.TileWithoutSkew = in_loads
+        """`TileWithoutSkew_` counted in loads: `kW` of them cover a row, with `kC` scalars in each."""
+        self.Tile = ReshapeTile(padded, access).Tile
+        """`TileWithSkew` counted in loads. This is the shared memory that the kernel must allocate."""
+        self.Warps = Warps
+        """How the block's warps are arranged along K, N and M. With `kD` above 1, groups of warps split K."""
+        self.ThreadsPerWarp = ThreadsPerWarp
+        """A warp's lanes along K, N and M. Only ``Shape(1, 4, 8)`` agrees with `ThreadOffset`."""
+        self.kAccessSize = access
+        """Scalars that one load moves. Sixteen bytes is the most for one instruction."""
+        self.kSkew = skew
+        """Unused scalars after each row.
+
+        It does nothing for these loads, which stay within one row. It is for the stores that fill the tile:
+        when K is contiguous in global memory, a warp writes down a column, and without a skew every row of a
+        column would be on the same bank."""
+        self.kMemorySpace = MemorySpace.kShared
+        """Always shared memory."""
+        self.kWarps = warps
+        """Warps side by side along a row. The block's other warps read the same scalars as one of these."""
+        self.kThreadsPerWarp = lanes
+        """Lanes of one warp side by side along a row. The other lanes read the same scalars, by broadcast."""
+        self.Iterations = Shape(1, 1, in_loads.kW // warps // lanes)
+        """The loads that a thread makes from one row, in `kW`. It rounds down, to 0 if the row is too
+        short."""
+        self.ImmediateOffsetStrides = delta
+        """The same as `Delta`. Being constants, these steps are folded into the load instructions."""
+        self.Delta = delta
+        """A thread's steps, in scalars. `kW` is to its next load in a row, past every other thread's load.
+        `kD` is to its next row, past the rows of the other slices of K."""
 
     @property
     def ThreadOffset(self) -> ThreadOffset:

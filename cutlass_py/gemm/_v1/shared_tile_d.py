@@ -6,67 +6,52 @@ from typing import Any
 
 from ...core.arch import WARP_SIZE
 from ...core.coord import Coord
-from ...core.elements import ElementType
-from ...core.instantiation import Instantiation, PointerType, at_least, whole_element
+from ...core.instantiation import PointerType, at_least, whole_element
 from ...core.shape_algebra import Shape, ShapeCount, positive, thread_index
 from ...core.struct import NestedType
-from ...core.template import Object
+from ...core.template import Object, TypeValue
 from ...core.tile_enums import MemorySpace
 from .shared_tile import ThreadPlace
 
 
-class SharedTileDTraits(Instantiation[Any]):
+class SharedTileDTraits(TypeValue[Any]):
     """The tile itself, on which its writers and its readers agree."""
-
-    Scalar: ElementType
-    """The type of an element, without any const."""
-    Pointer: PointerType
-    """The type of a pointer into the tile; to const, if the traits were made with ``const=True``."""
-    OutputTile: Shape
-    """The block's tile, as ``Shape(K, N, M)``. Its `kW` is the length of one column of the output."""
-    Warps: Shape
-    """How the block's warps are arranged along K, N and M."""
-    ThreadsPerWarp: Shape
-    """A warp's lanes along K, N and M. Only ``Shape(1, 4, 8)`` agrees with `ThreadOffset`."""
-    kAccessSize: int
-    """Scalars that one instruction moves."""
-    kSkew: int
-    """Unused scalars after each of the two rows. Neighbouring lanes store to the same place in different
-    rows, so a skew of 64 bytes, half the banks, keeps them apart."""
-    kMemorySpace: MemorySpace.Kind
-    """Always shared memory."""
-    kScalarsPerThread: int
-    """Accumulators that a thread holds of one column, and so hands over in one pass."""
-    kThreads: int
-    """Threads in the block."""
-    kScalarsPerRow: int
-    """The row pitch, in scalars: what half the threads hand over in one pass, plus the skew."""
-    Tile: Shape
-    """The shared memory to allocate: two rows, counted in accesses of `kAccessSize` scalars."""
 
     _namespace = "gemm::"
 
-    def _define_tile(
+    def __init__(
         self, Scalar: Any, tile: Shape, warps: Shape, lanes: Shape, access: int, skew: int, const: bool
     ) -> None:
         positive(OutputTile=tile, Warps=warps, ThreadsPerWarp=lanes)
         element, (skew,) = whole_element(Scalar, "Scalar"), at_least(0, kSkew=skew)
         per_thread, threads = tile.kW // warps.kW // lanes.kW, ShapeCount(warps).kCount * WARP_SIZE
         pitch = threads // 2 * per_thread + skew
-        self._define(
-            Scalar=element,
-            Pointer=PointerType(element, const=const),
-            OutputTile=tile,
-            Warps=warps,
-            ThreadsPerWarp=lanes,
-            kAccessSize=access,
-            kSkew=skew,
-            kMemorySpace=MemorySpace.kShared,
-            kScalarsPerThread=per_thread,
-            kThreads=threads,
-            kScalarsPerRow=pitch,
-            Tile=Shape(1, 2, pitch // access, access),
-        )
+        self._const = bool(const)
+        self.Scalar = element
+        """The type of an element, without any const."""
+        self.Pointer = PointerType(element, const=const)
+        """The type of a pointer into the tile; to const, if the traits were made with ``const=True``."""
+        self.OutputTile = tile
+        """The block's tile, as ``Shape(K, N, M)``. Its `kW` is the length of one column of the output."""
+        self.Warps = warps
+        """How the block's warps are arranged along K, N and M."""
+        self.ThreadsPerWarp = lanes
+        """A warp's lanes along K, N and M. Only ``Shape(1, 4, 8)`` agrees with `ThreadOffset`."""
+        self.kAccessSize = access
+        """Scalars that one instruction moves."""
+        self.kSkew = skew
+        """Unused scalars after each of the two rows. Neighbouring lanes store to the same place in different
+        rows, so a skew of 64 bytes, half the banks, keeps them apart."""
+        self.kMemorySpace = MemorySpace.kShared
+        """Always shared memory."""
+        self.kScalarsPerThread = per_thread
+        """Accumulators that a thread holds of one column, and so hands over in one pass."""
+        self.kThreads = threads
+        """Threads in the block."""
+        self.kScalarsPerRow = pitch
+        """The row pitch, in scalars: what half the threads hand over in one pass, plus the skew."""
+        self.Tile = Shape(1, 2, pitch // access, access)
+        """The shared memory to allocate: two rows, counted in accesses of `kAccessSize` scalars."""
 
 
 class _StoreOffset(Object):
@@ -100,13 +85,6 @@ class GemmSharedStoreTileDTraits(SharedTileDTraits):
         const: Stands for C++'s ``Scalar const``, which changes only `Pointer`.
     """
 
-    Iterations: Shape
-    """The stores that a thread makes in one pass, in `kW`."""
-    Delta: Shape
-    """Scalars from one of those stores to the next, in `kW`: past the stores of every thread along M."""
-    ImmediateOffsetStrides: Shape
-    """The same as `Delta`. Being a constant, the step is folded into the store instructions."""
-
     def __init__(
         self,
         Scalar: Any,
@@ -119,14 +97,15 @@ class GemmSharedStoreTileDTraits(SharedTileDTraits):
         const: bool = False,
     ) -> None:
         (access,) = at_least(1, kScalarsPerSts=kScalarsPerSts)
-        self._define_tile(Scalar, OutputTile, Warps, ThreadsPerWarp, access, kSkew, const)
-        self._bind(self.Scalar, OutputTile, Warps, ThreadsPerWarp, access, self.kSkew, const=const)
+        super().__init__(Scalar, OutputTile, Warps, ThreadsPerWarp, access, kSkew, const)
+        self._arguments = self.Scalar, OutputTile, Warps, ThreadsPerWarp, access, self.kSkew
         delta = Shape(0, 0, Warps.kW * ThreadsPerWarp.kW * access)
-        self._define(
-            Iterations=Shape(1, 1, self.kScalarsPerThread // access),
-            Delta=delta,
-            ImmediateOffsetStrides=delta,
-        )
+        self.Iterations = Shape(1, 1, self.kScalarsPerThread // access)
+        """The stores that a thread makes in one pass, in `kW`."""
+        self.Delta = delta
+        """Scalars from one of those stores to the next, in `kW`: past the stores of every thread along M."""
+        self.ImmediateOffsetStrides = delta
+        """The same as `Delta`. Being a constant, the step is folded into the store instructions."""
 
     @property
     def ThreadOffset(self) -> NestedType[_StoreOffset]:
@@ -166,22 +145,6 @@ class GemmSharedLoadTileDTraits(SharedTileDTraits):
         const: Stands for C++'s ``Scalar const``, which changes only `Pointer`.
     """
 
-    kIterationsInHPerWarp: int
-    """Columns of the output that one warp reads in a pass."""
-    kIterationsH: int
-    """Rows of the tile that a warp reads from: both, unless it has only one column."""
-    kIterationsD: int
-    """Columns that a warp reads from each of those rows."""
-    kSplitK: int
-    """Scalars between the partial sums that two neighbouring slices of K hold of the same output."""
-    Iterations: Shape
-    """A thread's loads in one pass: over a row's columns (`kD`), the rows (`kH`), down a column (`kW`), and
-    the slices of K (`kC`). Slices are innermost, so the partial sums of an output end up side by side."""
-    ImmediateOffsetStrides: Shape
-    """The same as `Delta`. Being constants, these steps are folded into the load instructions."""
-    Delta: Shape
-    """The step of each loop of `Iterations`, in scalars: a column, a row, a warp's loads, and `kSplitK`."""
-
     def __init__(
         self,
         Scalar: Any,
@@ -195,21 +158,29 @@ class GemmSharedLoadTileDTraits(SharedTileDTraits):
         const: bool = False,
     ) -> None:
         columns, access = at_least(1, kTileH=kTileH, kScalarsPerLds=kScalarsPerLds)
-        self._define_tile(Scalar, OutputTile, Warps, ThreadsPerWarp, access, kSkew, const)
-        self._bind(self.Scalar, OutputTile, Warps, ThreadsPerWarp, columns, access, self.kSkew, const=const)
+        super().__init__(Scalar, OutputTile, Warps, ThreadsPerWarp, access, kSkew, const)
+        self._arguments = self.Scalar, OutputTile, Warps, ThreadsPerWarp, columns, access, self.kSkew
         per_warp = columns // ShapeCount(Warps).kCount
         rows = 1 if per_warp == 1 else 2
         split = OutputTile.kW * ThreadsPerWarp.kH // 2 * Warps.kH
         delta = Shape(OutputTile.kW, self.kScalarsPerRow, WARP_SIZE * access, split)
-        self._define(
-            kIterationsInHPerWarp=per_warp,
-            kIterationsH=rows,
-            kIterationsD=per_warp // rows,
-            kSplitK=split,
-            Iterations=Shape(per_warp // rows, rows, OutputTile.kW // WARP_SIZE // access, Warps.kD),
-            ImmediateOffsetStrides=delta,
-            Delta=delta,
-        )
+        self.kIterationsInHPerWarp = per_warp
+        """Columns of the output that one warp reads in a pass."""
+        self.kIterationsH = rows
+        """Rows of the tile that a warp reads from: both, unless it has only one column."""
+        self.kIterationsD = per_warp // rows
+        """Columns that a warp reads from each of those rows."""
+        self.kSplitK = split
+        """Scalars between the partial sums that two neighbouring slices of K hold of the same output."""
+        self.Iterations = Shape(per_warp // rows, rows, OutputTile.kW // WARP_SIZE // access, Warps.kD)
+        """A thread's loads in one pass: over a row's columns (`kD`), the rows (`kH`), down a column (`kW`),
+        and the slices of K (`kC`). Slices are innermost, so the partial sums of an output end up side by
+        side."""
+        self.ImmediateOffsetStrides = delta
+        """The same as `Delta`. Being constants, these steps are folded into the load instructions."""
+        self.Delta = delta
+        """The step of each loop of `Iterations`, in scalars: a column, a row, a warp's loads, and
+        `kSplitK`."""
 
     @property
     def ThreadOffset(self) -> NestedType[_LoadOffset]:

@@ -10,13 +10,11 @@ import numpy as np
 from ...backends import twins
 from ...backends.twins import Values
 from ...core.arch import MAX_THREADS, WARP_SIZE
-from ...core.elements import ElementType
-from ...core.instantiation import Instantiation
 from ...core.overloads import integer
 from ...core.pointer import as_pointer
-from ...core.shape_algebra import Shape, ShapeCount, extents
+from ...core.shape_algebra import ShapeCount, extents
 from ...core.struct import NestedType, Struct
-from ...core.template import Object, static_assert
+from ...core.template import Object, TypeValue, static_assert
 from .fragment import Fragment
 from .shared_tile import SharedLoadTileTraits
 from .shared_tile_d import GemmSharedLoadTileDTraits, GemmSharedStoreTileDTraits
@@ -84,24 +82,12 @@ class _TileIterator(Object):
 
 
 _Iterator = TypeVar("_Iterator", bound=_TileIterator)
-_Fragment = Fragment
 
 
-class TileIteratorBase(Instantiation[_Iterator]):
+class TileIteratorBase(TypeValue[_Iterator]):
     """What the loading and the storing iterator have in common."""
 
-    Traits: Any
-    """The tile, and which thread touches which part of it."""
-    Scalar: ElementType
-    """The type of an element."""
-    Iterations: Shape
-    """The accesses that a thread makes for one fragment."""
-    Fragment: _Fragment
-    """One thread's share of the tile: its accesses one after another, with C the fastest loop."""
-    SharedStorage: _Fragment
-    """Memory for the whole tile, skew included. Calling it gives a flat array."""
-
-    _threads: int
+    _namespace = ""
 
     def __init__(self, Traits: Any) -> None:
         if not isinstance(
@@ -119,15 +105,18 @@ class TileIteratorBase(Instantiation[_Iterator]):
         static_assert(
             threads <= MAX_THREADS, f"a block has at most {MAX_THREADS} threads", Warps=Traits.Warps
         )
-        self._bind(Traits)
-        self._define(
-            Traits=Traits,
-            Scalar=Traits.Scalar,
-            Iterations=Traits.Iterations,
-            Fragment=Fragment(Traits.Scalar, accesses * size),
-            SharedStorage=Fragment(Traits.Scalar, ShapeCount(Traits.Tile).kCount),
-            _threads=threads,
-        )
+        self._arguments = (Traits,)
+        self.Traits: Any = Traits
+        """The tile, and which thread touches which part of it."""
+        self.Scalar = Traits.Scalar
+        """The type of an element."""
+        self.Iterations = Traits.Iterations
+        """The accesses that a thread makes for one fragment."""
+        self.Fragment = Fragment(Traits.Scalar, accesses * size)
+        """One thread's share of the tile: its accesses one after another, with C the fastest loop."""
+        self.SharedStorage = Fragment(Traits.Scalar, ShapeCount(Traits.Tile).kCount)
+        """Memory for the whole tile, skew included. Calling it gives a flat array."""
+        self._threads = threads
 
     @property
     def Params(self) -> Params:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ...core import arch
@@ -36,7 +35,6 @@ def _eight_warps(k: int, instruction: tuple[int, int, int], stages: int = 2) -> 
     return _Tiling(GemmShape(128, 256, k), GemmShape(64, 64, k), GemmShape(*instruction), stages)
 
 
-@dataclass(frozen=True)
 class DefaultGemmConfiguration(TypeValue[Any]):
     """The tiling, alignments and epilogue that an operator takes when its template arguments stop short.
 
@@ -54,16 +52,19 @@ class DefaultGemmConfiguration(TypeValue[Any]):
         ElementAccumulator: The type of the running sums.
     """
 
-    OperatorClass: Any
-    ArchTag: Any
-    ElementA: Any
-    ElementB: Any
-    ElementC: Any
-    ElementAccumulator: Any
-
-    def __post_init__(self) -> None:
-        for name in ("ElementA", "ElementB", "ElementC", "ElementAccumulator"):
-            vars(self)[name] = element_type(getattr(self, name))
+    def __init__(
+        self,
+        OperatorClass: Any,
+        ArchTag: Any,
+        ElementA: Any,
+        ElementB: Any,
+        ElementC: Any,
+        ElementAccumulator: Any,
+    ) -> None:
+        elements = tuple(map(element_type, (ElementA, ElementB, ElementC, ElementAccumulator)))
+        self._arguments = OperatorClass, ArchTag, *elements
+        self.OperatorClass, self.ArchTag = OperatorClass, ArchTag
+        self.ElementA, self.ElementB, self.ElementC, self.ElementAccumulator = elements
         check_tags(self.OperatorClass, self.ArchTag)
         static_assert(
             self.OperatorClass is not arch.OpClassTensorOp
@@ -121,6 +122,10 @@ class DefaultGemmConfiguration(TypeValue[Any]):
             if is_native and self.ElementA in _NARROW_INTEGERS
             else arch.OpMultiplyAdd
         )
+
+    def __repr__(self) -> str:
+        members = (f"{name}={value}" for name, value in vars(self).items() if name[0] != "_")
+        return f"DefaultGemmConfiguration({', '.join(members)})"
 
     @property
     def _capability(self) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, ClassVar, overload
 
 from ...core import arch
@@ -83,7 +82,6 @@ class Arguments(NestedType[SlicedArguments]):
     _object = SlicedArguments
 
 
-@dataclass(frozen=True, init=False, repr=False)
 class SerialOperator(DeviceOperator):
     kSplitKSerial: bool
     """Whether `split_k_slices` may exceed 1. The slices are added in order, and the epilogue runs once."""
@@ -112,7 +110,6 @@ class SerialOperator(DeviceOperator):
         )
 
 
-@dataclass(frozen=True, init=False, repr=False)
 class Gemm(SerialOperator):
     """``D = alpha * A @ B + beta * C``.
 
@@ -188,7 +185,6 @@ class Gemm(SerialOperator):
             )
 
 
-@dataclass(frozen=True, init=False, repr=False)
 class ColumnMajorGemm(ColumnMajorForm, Gemm):
     """`Gemm` with a column-major output, which computes ``D.T = B.T @ A.T`` on the same memory.
 
@@ -196,7 +192,6 @@ class ColumnMajorGemm(ColumnMajorForm, Gemm):
     """
 
 
-@dataclass(frozen=True, init=False, repr=False)
 class GemmComplex(SerialOperator):
     """``D = alpha * op(A) @ op(B) + beta * C``, where each ``op`` may conjugate. Otherwise it is `Gemm`.
 
@@ -265,7 +260,6 @@ class GemmComplex(SerialOperator):
         return is_asked and getattr(self, f"Element{operand}").kind == "complex"
 
 
-@dataclass(frozen=True, init=False, repr=False)
 class ColumnMajorGemmComplex(ColumnMajorForm, GemmComplex):
     """`GemmComplex` with a column-major output, which computes ``D.T = op(B).T @ op(A).T`` instead.
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, ClassVar, overload
 
 from ...core import arch
@@ -68,7 +67,6 @@ class Arguments(NestedType[BatchedArguments]):
     _object = BatchedArguments
 
 
-@dataclass(frozen=True, init=False, repr=False)
 class GemmBatched(DeviceOperator):
     """``D[i] = alpha * A[i] @ B[i] + beta * C[i]``, for matrices of one size that lie a fixed stride apart.
 
@@ -144,7 +142,6 @@ class GemmBatched(DeviceOperator):
         return self.GemmKernel
 
 
-@dataclass(frozen=True, init=False, repr=False)
 class ColumnMajorGemmBatched(ColumnMajorForm, GemmBatched):
     """`GemmBatched` with a column-major output, which computes ``D.T = B.T @ A.T`` instead.
 

@@ -87,7 +87,6 @@ class Arguments(NestedType[ParallelArguments]):
     _object = ParallelArguments
 
 
-@dataclass(frozen=True, init=False, repr=False)
 class GemmSplitKParallel(DeviceOperator):
     """``D = alpha * A @ B + beta * C`` for a small D and a long K, which `split_k_slices` blocks share.
 
@@ -182,7 +181,6 @@ class GemmSplitKParallel(DeviceOperator):
         return self.ElementAccumulator.size * math.prod(max(0, count) for count in counts)
 
 
-@dataclass(frozen=True, init=False, repr=False)
 class ColumnMajorGemmSplitKParallel(ColumnMajorForm, GemmSplitKParallel):
     """`GemmSplitKParallel` with a column-major output, which computes ``D.T = B.T @ A.T`` instead.
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import inspect
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from ...backends.describe import describe
@@ -39,7 +37,6 @@ _INNER_OPERATIONS: dict[type, Any] = {
 }
 
 
-@dataclass(frozen=True, init=False, repr=False)
 class DeviceOperator(TypeValue[Launcher]):
     """An instantiated operator. A subclass takes the template arguments and names the ``Arguments``."""
 
@@ -159,9 +156,24 @@ class DeviceOperator(TypeValue[Launcher]):
         values = (vars(self)[name if name in vars(self) else f"k{name}"] for name in parameters)
         return f"{self._name}({', '.join(map(str, values))})"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return object.__new__, (type(self),), self._members()
+
+    def __setstate__(self, members: dict[str, Any]) -> None:
+        vars(self).update(members, _is_frozen=True)
+
+    @functools.cached_property
+    def _arguments(self) -> tuple[Any, ...]:  # type: ignore[override]
+        """Every member, since `UnderlyingOperator` exchanges some that no template argument sets."""
+        return tuple(self._members().values())
+
+    def _members(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name[0] != "_"}
+
     def _instantiate(self, arguments: dict[str, Any]) -> None:
         """Set the fields from a constructor's ``locals()``, where None asks for the default."""
-        fields = [field.name for field in dataclasses.fields(self)]
+        declared = (name for base in reversed(type(self).__mro__) for name in inspect.get_annotations(base))
+        fields = [name for name in declared if name[0] != "_"]
         given = {name if name in fields else f"k{name}": value for name, value in arguments.items()}
         given = {name: given[name] for name in fields}
         if given["ElementAccumulator"] is None:
@@ -353,14 +365,14 @@ class ColumnMajorForm(DeviceOperator):
 
         Their layouts are transposed too, which names the same memory.
         """
-        given = dict(vars(self))
+        given = self._members()
         for stem in ("Element", "Layout", "kAlignment", "kTransform"):
             if f"{stem}A" in given:
                 given[f"{stem}A"], given[f"{stem}B"] = given[f"{stem}B"], given[f"{stem}A"]
         for name in ("LayoutA", "LayoutB", "LayoutC"):
             given[name] = LayoutTranspose(given[name]).type
         underlying: DeviceOperator = object.__new__(type(self).__bases__[-1])
-        vars(underlying).update(given)
+        underlying.__setstate__(given)
         return underlying
 
     @property
