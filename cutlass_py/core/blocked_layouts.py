@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self, overload
 
 from .coord import Coord, CoordLike
 from .elements import int32_t, int64_t
+from .integers import ceil_div
 from .layouts import TRANSPOSED, Layout
 from .named_coords import MatrixCoord
 from .overloads import Named, bind, divide, integer
@@ -80,7 +81,7 @@ class BlockedLayout(_MatrixTypedefs, Layout):
 
     def capacity(self, extent: CoordLike) -> int:
         """Elements to allocate for a matrix of size `extent`, a last partial group included."""
-        return -(-self._split(extent)[1] // self._block[1]) * self._stride[0]
+        return ceil_div(self._split(extent)[1], self._block[1]) * self._stride[0]
 
     def _split(self, coord: CoordLike) -> tuple[int, int]:
         """`coord` as (position in its line, line)."""
