@@ -129,7 +129,7 @@ def _corrupt_data(member: Member) -> None:
     if member.kind != "attribute" and not isinstance(holder, type):
         owner = type(holder)
     elif isinstance(holder, type) and _inherited(holder, name) is _ABSENT:
-        owner = holder  # It shows its type's member, which a descriptor here hides.
+        owner = holder  # The member comes from the class's `_type`, so an attribute here hides it.
         type.__setattr__(owner, name, near_miss(getattr(holder, name)))
         return
     else:

@@ -130,7 +130,7 @@ class Ledger:
 
 
 def verdict(checks: Iterable[Check]) -> str:
-    """One failure outweighs any number of passes, and a skipped test proves nothing."""
+    """The combined verdict: one failure outweighs any passes, and skipped tests do not count."""
     checks = list(checks)
     if any(check.failed for check in checks):
         return FAILED

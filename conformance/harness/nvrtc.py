@@ -34,7 +34,7 @@ def upstream_values(prelude: str, expressions: Iterable[str]) -> list[int]:
 @functools.cache
 def _evaluate(prelude: str, expressions: tuple[str, ...], headers: Path, standard: str) -> tuple[int, ...]:
     nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
-    # PTX drops an array's trailing zeros, so a sentinel ends it.
+    # PTX leaves out an array's trailing zeros, so the array ends with a nonzero sentinel.
     entries = "".join(f"  static_cast<long long>({expression}),\n" for expression in expressions)
     source = f"{prelude}\n__device__ long long probed_values[] = {{\n{entries}  1}};\n"
     options = [

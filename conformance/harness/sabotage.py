@@ -42,7 +42,7 @@ class Sabotage:
         return [name for name, outcome in self.outcomes.items() if not outcome.startswith(_CAUGHT)]
 
     def pytest_collection(self) -> None:
-        # Shrinking a failure would take most of the time, and nobody reads these.
+        # Shrinking a failure would take most of the time, and nobody reads these failures.
         settings.register_profile("sabotage", settings(), phases=(Phase.explicit, Phase.generate))
         settings.load_profile("sabotage")
 
@@ -65,7 +65,7 @@ class Sabotage:
         if self.sample is not None:
             members = random.Random(self.seed).sample(members, min(self.sample, len(members)))
 
-        gc.freeze()  # A collection in a child would copy every page of the parent.
+        gc.freeze()  # Garbage collection in a forked child would copy every page of the parent.
         write = session.config.get_terminal_writer().line
         healthy: dict[str, bool] = {}
         for member in members:
@@ -84,7 +84,7 @@ def _compiles(item: pytest.Item) -> bool:
 
 
 def _try(member: Member, tests: Sequence[pytest.Item], healthy: dict[str, bool]) -> str:
-    """What became of one corruption. `healthy` remembers which tests pass on the true package."""
+    """Whether a test catches a corrupt `member`. `healthy` caches which tests pass on the intact package."""
     if not tests:
         return "SURVIVED: no test claims it"
     failed = _first_failure(tests, member)

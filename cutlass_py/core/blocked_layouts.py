@@ -59,7 +59,7 @@ class BlockedLayout(_MatrixTypedefs, Layout):
 
     @property
     def _block(self) -> tuple[int, int]:
-        """Elements in a piece, and lines in a group."""
+        """A block's size: elements along a line, and lines."""
         return 1, 1
 
     def __call__(self, coord: CoordLike) -> int:
@@ -171,7 +171,7 @@ class GeneralMatrix(BlockedLayout):
 
 
 class _NamedAndInstantiated(_ShowsTypeMembers, Named):
-    """The metaclass of what is both a layout and an object of a template."""
+    """Joins the metaclasses of `Layout` and `Object`, so that a class can derive from both."""
 
 
 class InstantiatedLayout(InvertibleLayout, Object, metaclass=_NamedAndInstantiated):
@@ -206,7 +206,7 @@ class LayoutTemplate(_MatrixTypedefs, TypeValue[InstantiatedLayout]):
     _object = InstantiatedLayout
     _is_row_major: ClassVar[bool]
     _block: tuple[int, int]
-    """Elements in a piece, and lines in a group; see `BlockedLayout`."""
+    """A block's size: elements along a line, and lines."""
 
     def packed(self, extent: CoordLike) -> InstantiatedLayout:
         """The layout that CUTLASS allocates for a matrix of size `extent`.

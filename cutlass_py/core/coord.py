@@ -119,7 +119,7 @@ class Coord(Object):
         return self._values[self._checked(dim)]
 
     def __setitem__(self, dim: int, value: int) -> None:
-        """Set component number `dim`. This is how to write through any accessor of C++."""
+        """Set component number `dim`. It replaces C++'s assignment to an accessor: ``coord.m() = x``."""
         values = list(self._values)
         values[self._checked(dim)] = value
         self._assign(values)
@@ -146,7 +146,10 @@ class Coord(Object):
         return self._values != tuple(b) if isinstance(b, Coord | tuple) else NotImplemented
 
     def clamp(self, max: CoordLike, min: CoordLike | None = None) -> Self:
-        """Limit each component in place, both ends included. `min` defaults to the origin, and wins."""
+        """Limit each component in place, both ends included. `min` defaults to the origin.
+
+        Where `min` exceeds `max`, the result is `min`.
+        """
         lower = (0,) * len(self) if min is None else min
         return self._combine(_smaller, max)._combine(_larger, lower)
 

@@ -28,7 +28,7 @@ _T = TypeVar("_T")
 def _copied(value: _T, kind: type[_T], name: str) -> _T:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be a {kind.__name__}, not {value!r}")
-    # A description's constructor copies its fields in turn, far faster than `copy.deepcopy` would.
+    # Constructors copy their arguments, so this is a deep copy, and far faster than `copy.deepcopy`.
     return value if isinstance(value, ScopedEnum | str) else kind(**vars(value))
 
 

@@ -67,7 +67,7 @@ uint64_t = ElementType("uint64_t", "u64", "uint", 64, np.dtype(np.uint64))
 
 ELEMENT_TYPES = tuple(value for value in globals().values() if isinstance(value, ElementType))
 
-# tf32 is a way to multiply f32 storage, so no dtype stands for it.
+# tf32 is stored as float32, so that dtype must map to float32 and not to tfloat32_t.
 _BY_DTYPE_NAME = {element.dtype.name: element for element in ELEMENT_TYPES if element is not tfloat32_t}
 
 

@@ -29,7 +29,7 @@ def at_least(least: int, **arguments: Any) -> list[int]:
 
 
 def whole_element(value: Any, name: str) -> ElementType:
-    """An element type that has an address of its own."""
+    """The template argument `name` as an element type, which must be at least a byte wide."""
     element = element_type(value)
     static_assert(element.bits >= 8, f"{name} must be at least one byte wide", **{name: element})
     return element

@@ -11,7 +11,7 @@ from .overloads import Named, bind, divide, integer
 
 
 class Layout(metaclass=Named):
-    """What every layout has: strides that can be changed, and a value's copying and equality."""
+    """What every layout has: strides that can be changed. Layouts are copied and compared by value."""
 
     Index = int32_t
     """The type of a stride, and of a coordinate's components."""
@@ -118,7 +118,7 @@ class ColumnMajor(MatrixLayoutBase):
 
 
 class PitchLinear(LeadingDimensionLayout):
-    """Memory's own view of a matrix of either order: the offset is ``contiguous + strided * ldm``."""
+    """A matrix of either order, indexed as it is stored: the offset is ``contiguous + strided * ldm``."""
 
     TensorCoord = PitchLinearCoord
     """The type of a coordinate: (contiguous, strided)."""

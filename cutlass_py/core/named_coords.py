@@ -53,7 +53,7 @@ class MatrixCoord(NamedCoord):
 
 
 class PitchLinearCoord(NamedCoord):
-    """A position named by how memory runs, so that one iterator serves rows and columns alike."""
+    """A position as (contiguous, strided), so that one iterator serves row-major and column-major data."""
 
     Index = int32_t
     """The type of a component."""

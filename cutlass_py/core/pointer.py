@@ -118,7 +118,7 @@ class Pointer:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A copy of the array has a new address.
+        # Store the array and not its address, since the restored array lies elsewhere.
         return _restore, (self.array, self._offset, self._element, self._const)
 
     def __repr__(self) -> str:

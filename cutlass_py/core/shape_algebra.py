@@ -42,7 +42,7 @@ def extents(shape: Shape) -> tuple[int, int, int, int]:
 
 
 def positive(**shapes: Any) -> None:
-    """Check template arguments that are shapes of things, and so have no empty dimension."""
+    """Check that each template argument is a `Shape` whose extents are all positive."""
     for name, shape in shapes.items():
         holds = min(extents(of_kind(shape, Shape, name))) > 0
         static_assert(holds, f"every extent of {name} must be positive", **{name: shape})

@@ -35,7 +35,7 @@ class Status(ScopedEnum):
     """Not a result; it marks a status that was never set."""
 
     def __bool__(self) -> NoReturn:
-        # Success is zero in C++ and every enum is true in Python, so either answer would mislead.
+        # kSuccess is 0, which suggests False, while Python's enums are true. Either answer would mislead.
         raise TypeError(f"{self} has no truth value; compare it with Status.kSuccess")
 
 

@@ -41,7 +41,7 @@ _Struct = TypeVar("_Struct", bound=Object)
 
 
 class NestedType(TypeValue[_Struct]):
-    """The type of a struct inside the instantiation `_owner`. A subclass bears the struct's C++ name."""
+    """The type of a struct inside the instantiation `_owner`. Name a subclass as C++ names the struct."""
 
     def __init__(self, _owner: Any) -> None:
         self._arguments, self._owner = (_owner,), _owner
@@ -50,7 +50,7 @@ class NestedType(TypeValue[_Struct]):
         return f"{self._owner}.{type(self).__name__}"
 
     def _coerce(self, value: Any, name: str) -> _Struct:
-        """A copy of the argument `name`, which is such a struct or a tuple of what makes one."""
+        """A copy of the argument `name`, which is such a struct or a tuple of its constructor's arguments."""
         if isinstance(value, tuple):
             return self(*value)
         if not isinstance(value, Struct) or value._type != self:

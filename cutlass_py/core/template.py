@@ -36,7 +36,7 @@ class Object(metaclass=_ShowsTypeMembers):
         return sorted({*super().__dir__(), *(name for name in dir(self._type) if name[0] != "_")})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # The class that binds `_type` is made on demand, so pickle cannot find it by name.
+        # An object's class is made on demand, so pickle cannot find it by name. Store its type instead.
         return _blank, (type(self) if self._is_subclassed else self._type,), self.__dict__
 
     @property
@@ -131,6 +131,7 @@ def _then_freeze(init: Callable[..., None]) -> Callable[..., None]:
 
 @functools.lru_cache(maxsize=4096)
 def _bound_class(instantiation: TypeValue[Any]) -> type[Object]:
+    """The class of an instantiation's objects: its `_object`, with `_type` set."""
     template = type(instantiation)
     members = {"_type": instantiation, "__module__": template.__module__, "__doc__": template.__doc__}
     return _ShowsTypeMembers(template.__name__, (instantiation._object,), members)  # type: ignore[return-value]
@@ -141,6 +142,7 @@ def _instantiate(template: Any, arguments: tuple[Any, ...], const: bool) -> Any:
 
 
 def _blank(kind: TypeValue[Any] | type[Object]) -> Object:
+    """An object with no data members yet, for pickle to fill in."""
     return object.__new__(_bound_class(kind) if isinstance(kind, TypeValue) else kind)
 
 

@@ -144,7 +144,7 @@ class TensorRef(Object):
         """Move the origin back by `b`, in place."""
         return self._move(b, -1)
 
-    __iter__ = None  # It has no extent.
+    __iter__ = None  # Python would otherwise iterate by `__getitem__`, and a reference has no extent.
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, TensorRef):
@@ -198,7 +198,7 @@ class TensorRefType(TypeValue[TensorRef]):
 
     @property
     def Reference(self) -> ElementType:
-        """What an access gives. Python has no references, so it is a value; write with ``ref[coord] = x``."""
+        """What `at` returns: a value, since Python has no references. Write with ``ref[coord] = x``."""
         return self.Element
 
     @property

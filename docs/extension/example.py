@@ -48,7 +48,7 @@ def template_parameters(entity: Entity) -> Iterator[str]:
     signature = binding.signatures(binding.template_of(entity))[0]
     sample, given, rows = entity.sample(), _given_arguments(entity, signature), []
     for keyword in signature.parameters:
-        # A member that only repeats a parameter has its meaning, and its value after any default.
+        # A member that repeats a parameter supplies its docstring, and its value with defaults applied.
         echoes = [each.python_name for each in entity.members if _repeats(each, keyword)]
         names = [name for name in (keyword, f"k{keyword}", *echoes) if hasattr(sample, name)]
         meanings = [described.get(keyword), *(summary(binding.docstring(sample, name)) for name in names)]

@@ -15,7 +15,7 @@ from .markup import Html, tag
 
 @dataclass(frozen=True)
 class Proof:
-    """The run that speaks for each back end."""
+    """For each back end, the test run whose verdicts the site shows."""
 
     cpu: Ledger
     gpu: Ledger
@@ -49,7 +49,7 @@ class Proof:
         return FAILED if FAILED in found else max(found, key=ledger.VERDICTS.index)
 
     def badge(self, members: Sequence[str]) -> Html:
-        """The verdicts on a member, which open to the tests and oracles behind them."""
+        """A badge of a member's verdicts, which expands to list their tests and oracles."""
         verdicts = {backend: self.verdict(members, backend) for backend in ledger.BACKENDS}
         chips = [chip(found, name) for name, found in verdicts.items() if (name, found) != ("gpu", UNCHECKED)]
         return disclosure(chips, self.checks(members))

@@ -148,7 +148,7 @@ def benchmark_text(result: dict[str, Any]) -> str:
         (
             plain(name),
             str(group["rows"]),
-            # A third digit, or a near miss would look like its target.
+            # Results get three decimals, so that a near miss does not round to its target.
             *(_number(group[key], ".2f" if key.endswith("target") else ".3f") for key in keys),
             "yes" if group["met"] else "**no**",
         )

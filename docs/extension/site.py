@@ -1,4 +1,4 @@
-"""What every generated page draws on."""
+"""The data that all generated pages share: the spec, the verdicts and the names in the index."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Site:
     _described: set[str] = field(default_factory=set)
 
     def is_first_to_describe(self, python_path: str) -> bool:
-        """A template and its specializations share their Python names, and only one page may own each."""
+        """Whether no page has indexed this name yet. A template's specializations share its Python names."""
         is_first = python_path not in self._described
         self._described.add(python_path)
         return is_first

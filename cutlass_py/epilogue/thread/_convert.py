@@ -92,7 +92,7 @@ class ConvertFunctor(Object):
         return False
 
     def __call__(self, accumulator: Any, source: Any, uniform: Any = 0) -> np.ndarray[Any, Any]:
-        """`accumulator` in the output type, for one fragment or one a thread. The rest is not read."""
+        """`accumulator` in the output type, for one fragment or many. `source` and `uniform` are unused."""
         op = self._type
         sums = as_fragments(accumulator, op.FragmentAccumulator, "accumulator")
         return convert(sums.copy(), op.ElementOutput, op.kRound)

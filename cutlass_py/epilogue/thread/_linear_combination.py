@@ -64,7 +64,7 @@ class ScalingFunctor(Object):
 
 class LinearCombinationFunctor(ScalingFunctor):
     def __call__(self, accumulator: Any, source: Any) -> np.ndarray[Any, Any]:
-        """``alpha * accumulator + beta * source``, for one fragment, or one a thread along leading axes.
+        """``alpha * accumulator + beta * source``, for one fragment, or for many along leading axes.
 
         It multiplies even if beta is zero, so a NaN in `source` comes through. Operators avoid that by
         asking `is_source_needed`.
@@ -76,7 +76,7 @@ class LinearCombinationClampFunctor(ScalingFunctor):
     def __call__(self, accumulator: Any, source: Any, uniform: Any = 0) -> np.ndarray[Any, Any]:
         """``alpha * accumulator + beta * source + uniform``, limited to the output type's finite range.
 
-        It takes one fragment, or one a thread along leading axes. `uniform` is one number for them all.
+        It takes one fragment, or many along leading axes. `uniform` is one number for them all.
         """
         return self._evaluate(accumulator, source, uniform)
 
@@ -85,7 +85,7 @@ class LinearCombinationReluFunctor(ScalingFunctor):
     def __call__(self, accumulator: Any, source: Any, uniform: Any = 0) -> np.ndarray[Any, Any]:
         """``alpha * accumulator + beta * source + uniform``, or the threshold if that is greater.
 
-        It takes one fragment, or one a thread along leading axes. `uniform` is one number for them all.
+        It takes one fragment, or many along leading axes. `uniform` is one number for them all.
         """
         return self._evaluate(accumulator, source, uniform)
 
@@ -129,7 +129,7 @@ class LinearCombinationClamp(OutputOp[LinearCombinationClampFunctor]):
         static_assert(is_real, "only real numbers can be clamped", ElementOutput=self.ElementOutput)
 
     def _epilogue(self, scaled: Expression) -> Epilogue:
-        # Conversion to an integer saturates by itself, and at limits that a float may not hold.
+        # An integer output needs no clamp: its conversion saturates, and a float may not hold its limits.
         if not self.ElementOutput.is_integer:
             above_lowest = expression.apply("maximum", scaled, expression.scalar(2))
             scaled = expression.apply("minimum", above_lowest, expression.scalar(3))

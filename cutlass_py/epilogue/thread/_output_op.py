@@ -1,4 +1,4 @@
-"""What every output operation has."""
+"""The base class of the output operations."""
 
 from __future__ import annotations
 
@@ -106,5 +106,5 @@ class OutputOp(TypeValue[_Functor]):
         return Epilogue(scaled, self.ElementCompute, self.kRound)
 
     def _scalars(self, params: Any) -> tuple[Any, ...]:
-        """The values of `_epilogue`'s scalars."""
+        """The values of ``expression.scalar(0)``, ``scalar(1)`` and so on in `_epilogue`."""
         return params.alpha, params.beta

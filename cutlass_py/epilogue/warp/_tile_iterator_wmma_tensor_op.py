@@ -164,7 +164,7 @@ class TileIteratorWmmaTensorOp(TypeValue[_TileIterator]):
     job. A warp with a 64 x 64 tile of 16 x 16 fragments stores 4 fragments side by side, the block writes
     those 16 rows to D, and so on 4 times. That needs a quarter of the whole tile's shared memory.
 
-    A fragment is here the matrix that it stands for, so `Fragment` has the shape ``(fragments, M, N)``. The
+    Here a WMMA fragment is a whole M by N matrix, so `Fragment` has the shape ``(fragments, M, N)``. The
     start and the stride must be multiples of 16 bytes, as on a GPU. Given GPU arrays, one warp runs the
     CUDA struct of the same name.
 

@@ -157,7 +157,7 @@ class GemmConfig(TypeValue[Any]):
 
     @property
     def MultiplyAdd(self) -> Self:
-        """Where CUTLASS keeps `AccumulatorsPerThread` and `ThreadsPerWarp`. Here, the configuration."""
+        """The configuration itself, so that C++'s ``MultiplyAdd::ThreadsPerWarp`` and the like work."""
         return self
 
 

@@ -37,7 +37,7 @@ class _Footprint(NamedTuple):
 
 
 def _check_overlap(accumulators: View, D: _Footprint, C: _Footprint | None = None) -> None:
-    """An early pass must not overwrite what a later one reads."""
+    """Refuse a D that overlaps an input, since an early pass would overwrite what a later one reads."""
     size = accumulators.element.size
     steps = np.tensordot(accumulators.strides, np.indices(accumulators.shape), 1)
     if D.meets(accumulators.address + steps * size, size):
@@ -166,7 +166,7 @@ class _GemmEpilogue(Object):
         )
 
     def _footprint(self, matrix: str, block: Coord) -> _Footprint:
-        """Walk through every pass without touching anything, so that a fault comes before the first write."""
+        """The elements of C or D that the passes will touch, checked before anything is written."""
         steps = self.params.iterator_d if matrix == "D" else self.params.iterator_c
         if steps.pointer is None:
             raise ValueError(f"{matrix} is null; params.initialize(desc) must give d_{matrix.lower()}")

@@ -21,7 +21,7 @@ from .shared_memory import Hazards, SharedArray
 from .shared_tile_d import GemmSharedLoadTileDTraits, GemmSharedStoreTileDTraits
 from .tile_iterator import TileLoadIterator, TileStoreIterator
 
-# The fields of `Params` that hold the parameters of a part, and those parts.
+# Each field of `Params` that is itself a `Params`, and the typedef of the traits that it is for.
 _PARTS = {
     "iterator_c": "GlobalLoadIteratorC",
     "iterator_d": "GlobalStoreIteratorD",
@@ -109,7 +109,7 @@ class _StreamSharedStorage(Object):
 
 
 class StreamSharedStorage(NestedType[_StreamSharedStorage]):
-    """One tile of shared memory, under the names of both its users. It starts as zeros."""
+    """One tile of shared memory, as a union of `store` and `load`. It starts as zeros."""
 
     _object = _StreamSharedStorage
 
@@ -125,7 +125,7 @@ class _SharedStorage(Object):
 
 
 class SharedStorage(NestedType[_SharedStorage]):
-    """All the shared memory that the epilogue uses. It is always on the host, and a GPU run mirrors it."""
+    """All the shared memory that the epilogue uses. It is on the host; a GPU run copies it in and out."""
 
     _object = _SharedStorage
 
@@ -296,7 +296,7 @@ class SimplifiedGemmEpilogueTraits(GemmEpilogueTraits):
         static_assert(tile.kW % WARP_SIZE == 0, "the tile's M must be a multiple of 32", OutputTile=tile)
 
         group, columns = config.kAccumulatorsPerLdsB, warps.kH * lanes.kH
-        skew = 64 // scalar.size  # Half the banks.
+        skew = 64 // scalar.size  # 64 bytes put the tile's two rows on different banks.
         store = TileStoreIterator(
             GemmSharedStoreTileDTraits(scalar, tile, warps, lanes, config.kScalarsPerStsD, skew)
         )

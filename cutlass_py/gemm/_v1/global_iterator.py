@@ -41,7 +41,7 @@ class _Params(Struct):
     stride_h: int
     """Scalars from one column to the next: the leading dimension."""
     inc_h: int
-    """Scalars from one of a fragment's columns to its next."""
+    """Scalars from one column of a fragment to the next."""
     inc_advance: int
     """Scalars from a fragment's last column to the next fragment's first, which is usually backwards."""
     predicate_inc_h: int
@@ -79,7 +79,7 @@ class _Params(Struct):
         return 0
 
     def _words(self) -> list[int]:
-        """As ``Matrix`` in ``kernels/twins.cu``."""
+        """The fields as kernel arguments, in the order of ``Matrix`` in ``kernels/twins.cu``."""
         return [
             self.pointer.address if self.pointer else 0,
             *(getattr(self, name) for name in self._fields[1:]),
@@ -111,7 +111,7 @@ class _GlobalIterator(Object):
         `bounds` is the matrix's ``(0, columns, rows)``, and `block` the ``(0, column, row)`` of the tile's
         corner. The threads start `offset` scalars further on, which must amount to `pred_offset` columns.
         """
-        # Field by field, since another iterator's pointer or strides may not suit this one's types.
+        # Copy field by field, which checks each: `params` may be of an iterator with other types.
         self._params = self._type.Params()
         for field in of_kind(params, _Params, "params")._fields:
             setattr(self._params, field, getattr(params, field))

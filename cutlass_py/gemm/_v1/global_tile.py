@@ -117,7 +117,7 @@ class GemmGlobalTileCdTraits(GemmGlobalTileTraits):
         Scalar: The type of an element.
         Tile: What one pass carries, as ``Shape(1, columns, rows)``.
         Threads: The block's threads, as ``Shape(1, warps, 32)``.
-        kStrideH: Columns of the matrix from one of the pass's columns to the next.
+        kStrideH: The distance in the matrix between consecutive columns of a pass.
         kAccessSize: Scalars in one access.
         const: Stands for C++'s ``Scalar const``, as for C.
     """
@@ -149,7 +149,7 @@ class GemmGlobalTileCdTraits(GemmGlobalTileTraits):
         self.Base = base
         """The traits of a column-major tile of C whose columns are neighbours. Other members come from it."""
         self.kStrideH = stride
-        """Columns of the matrix from one of a thread's columns to its next."""
+        """The distance in the matrix between a thread's consecutive columns."""
         self.Delta = Shape(0, 0, base.Delta.kW, base.Delta.kC)
         """Scalars between a thread's accesses down a column, in `kW`. `kH` is 0, as the iterator's parameters
         hold the step between columns."""
@@ -160,7 +160,7 @@ class GemmGlobalTileCdTraits(GemmGlobalTileTraits):
         return _Spread.ThreadOffset(self)
 
 
-# Both functors have one name in C++, so each needs a scope.
+# C++ calls both functors ThreadOffset. The outer classes let them share that name in one module.
 class _Dense:
     class ThreadOffset(NestedType[_DenseOffset]):
         """The functor that says where in the tile each thread's first access is."""

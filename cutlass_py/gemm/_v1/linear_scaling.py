@@ -31,7 +31,7 @@ def as_scalar(value: Any, element: ElementType, name: str) -> Any:
 
 
 def _operands(element: ElementType, names: tuple[str, ...], arrays: tuple[Any, ...]) -> dict[str, View]:
-    """Fragments to scale, to add (if there are three) and to write, by name."""
+    """The checked arrays by name: the one to scale, optionally one to add, and the result."""
     long = twins.registers(arrays[0], names[0], element, None, writes=False)
     result = twins.registers(arrays[-1], names[-1], element, None, writes=True)
     if (

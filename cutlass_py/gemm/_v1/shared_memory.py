@@ -14,7 +14,7 @@ _NOBODY = -1
 class Hazards:
     """Which threads have touched each scalar since the last barrier.
 
-    A model runs its threads in step, so it would get the right answer where a GPU's warps race.
+    NumPy runs all threads in step, so without this record a missing barrier would go unnoticed.
     """
 
     def __init__(self, count: int) -> None:
@@ -68,5 +68,5 @@ class SharedArray(np.ndarray[Any, Any]):
     hazards: Hazards | None = None
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
-        # What is computed from shared memory is an ordinary value.
+        # Results of arithmetic are plain arrays, since they are not in shared memory.
         return array[()] if return_scalar else array if array is self else np.asarray(array)

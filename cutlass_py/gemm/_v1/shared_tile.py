@@ -15,7 +15,7 @@ from .operand import GetExtent
 
 
 class ThreadPlace(NamedTuple):
-    """A thread's place in its block, as all the shared-tile traits see it."""
+    """A thread's lane and warp along M and N, and its slice of K."""
 
     lane_m: int
     lane_n: int

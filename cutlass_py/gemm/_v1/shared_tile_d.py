@@ -15,7 +15,7 @@ from .shared_tile import ThreadPlace
 
 
 class SharedTileDTraits(TypeValue[Any]):
-    """The tile itself, on which its writers and its readers agree."""
+    """The epilogue's tile in shared memory: the members that the store and load traits have in common."""
 
     _namespace = "gemm::"
 
@@ -121,7 +121,7 @@ class _LoadOffset(Object):
         """
         traits = self._type._owner
         warp, lane = divmod(thread_index(thread), WARP_SIZE)
-        # Warps that read from one row only take the two rows in turn.
+        # If each warp reads one row of the tile, even warps take the first row and odd warps the second.
         turn, row = divmod(warp, 2 // traits.kIterationsH)
         column_start = row * ShapeCount(traits.Tile).kWc + turn * traits.kIterationsD * traits.OutputTile.kW
         return Coord(0, 0, column_start + lane * traits.kAccessSize, 0)
@@ -188,7 +188,7 @@ class GemmSharedLoadTileDTraits(SharedTileDTraits):
         return _Load.ThreadOffset(self)
 
 
-# Both functors have one name in C++, so each needs a scope.
+# C++ calls both functors ThreadOffset. The outer classes let them share that name in one module.
 class _Store:
     class ThreadOffset(NestedType[_StoreOffset]):
         """The functor that says where in the tile each thread's first store is."""

@@ -48,7 +48,7 @@ class GemmBatchedIdentityThreadblockSwizzle(metaclass=Named):
 
 
 class Swizzle(metaclass=Named):
-    """Gives the grid's z to slices of K, and its x, which varies fastest, to M or to N."""
+    """Maps the grid's z to slices of K. Its x, which varies fastest, runs along M or N by `_order`."""
 
     _order: ClassVar[TileOrder]
 
