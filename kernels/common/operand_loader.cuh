@@ -138,7 +138,7 @@ class OperandLoader {
   int64_t const k_stride, mn_stride;
   int const padding;
   int first_mn, first_k;
-  int left;  ///< How much of M or N exists from this thread's first on.
+  int left;  ///< Rows of A or columns of B, from this thread's first to the last.
   Element const* next;
   Access held[kCountMn][kCountK];
 };

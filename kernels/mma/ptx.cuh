@@ -41,8 +41,8 @@ DEVICE void copy_async(char* to, char const* from, int valid, bool wanted) {
   }
 }
 
-/// @brief Copies the first `valid` of `kBytes` at once, and zeroes the rest. `copy_async` reads all of its
-/// vector, so this takes the one that an array ends in.
+/// @brief Copies the first `valid` of `kBytes` at once, and zeroes the rest. It serves an array's last
+/// vector, where `copy_async` would read past the end.
 template <int kBytes>
 DEVICE void copy_part(char* to, char const* from, int valid) {
   *reinterpret_cast<Vector<char, kBytes>*>(to) = {};

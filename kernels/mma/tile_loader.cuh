@@ -9,7 +9,7 @@
 
 namespace cutlass_py {
 
-/// @brief Moves `words` down by `shift` bytes, fewer than 16. The last four become anything.
+/// @brief Moves `words` down by `shift` bytes, fewer than 16. The last four words are left undefined.
 template <int N>
 DEVICE void shift_down(Vector<uint32_t, N>& words, int shift) {
 #pragma unroll
@@ -27,7 +27,7 @@ DEVICE void shift_down(Vector<uint32_t, N>& words, int shift) {
 /// never stored.
 ///
 /// `cp.async` needs lines aligned to 4 bytes. Any other line is copied as the aligned vectors that cover it,
-/// which are one more than it fills, and `realign` then shifts it into place.
+/// which may be one more than its length needs, and `realign` then shifts it into place.
 /// @tparam kExtent The tile's M or N.
 /// @tparam kAlignment Bytes of which the global address of every line is a multiple.
 /// @tparam kLanes The lanes that share the copying of a line.
@@ -69,7 +69,7 @@ class TileLoader {
     end = reinterpret_cast<uint64_t>(last + 1) & -kCopyBytes;
   }
 
-  /// @brief If `wanted`, starts to copy a step that 16 bytes or more of K follow, and so may be read past.
+  /// @brief If `wanted`, starts to copy a step with no bounds along K. At least 16 bytes of K must follow.
   DEVICE void request_inner(AnyTensor const& tensor, char* stage, bool wanted) const {
     for_each_copy<true>(tensor, stage, kTileK, [&](char* to, char const* from, int valid, bool exists) {
       copy_async<kCopyBytes>(to, from, valid, wanted && exists);
@@ -125,7 +125,7 @@ class TileLoader {
   }
 
  private:
-  /// How a warp shares out `realign`. A run reads one vector more than it writes, so runs are long.
+  /// How a warp shares out `realign`. Each lane's run reads an extra vector, so long runs waste least.
   struct Runs {
     static constexpr int kVectors = kLineBytes / 16;
     static constexpr unsigned kLines = kWarpLines > 16 ? 32 : kWarpLines > 8 ? 16 : kWarpLines > 4 ? 8 : 4;
@@ -143,7 +143,7 @@ class TileLoader {
   static DEVICE int lane_line() { return threadIdx.x % 32 / kLanes; }
   static DEVICE int first_byte() { return threadIdx.x % 32 % kLanes * kCopyBytes; }
 
-  /// Whether the warp has a line so far from its first. The compiler is told that it is under `bound`.
+  /// Whether this offset from the warp's first line is one of its lines. It must be under `bound`.
   static DEVICE bool owns(int line, int bound) {
     return (bound <= kWarpLines || line < kWarpLines) &&
            (kLines % (kThreads / 32) == 0 || warp_line() + line < kLines);

@@ -70,7 +70,7 @@ class Writer {
   /// Where row `i + row` is staged.
   DEVICE char* staged(int i, int row) const {
     if constexpr (kAlignment == 16) return staging + row * (kStore == Store::kFlat ? bytes : kPitchD);
-    // Eight rows on, elements wider than a byte are aligned as before.
+    // Eight rows later an address is the same modulo 16, unless elements are single bytes.
     int const shifted = kSize > 1 ? 0 : i;
     if constexpr (kStore == Store::kFlat) return staging + low_address(shifted) % 16 + row * bytes;
     return staging + row * kPitchD + low_address(shifted + row) % 16;
@@ -106,8 +106,8 @@ class Writer {
   Epilogue const epilogue;
   char* const first;
   int64_t const stride;
-  int const rows;   ///< That exist from the warp's first on.
-  int const bytes;  ///< That exist of the warp's part of a row.
+  int const rows;   ///< Rows of D from the warp's first to the last.
+  int const bytes;  ///< How much of the warp's part of a row lies inside D.
   char* const staging;
 };
 

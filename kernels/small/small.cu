@@ -30,8 +30,8 @@ using host::kOffsetD, host::kPitchD, host::kAlignmentD, host::kCapacityD, host::
 
 /// @brief A block's share of the problem.
 struct Share {
-  int first, count;  ///< Matrices.
-  int row, rows;     ///< Of each.
+  int first, count;  ///< The first of its matrices, and how many.
+  int row, rows;     ///< The first of the rows that it takes of each, and how many.
 
   DEVICE explicit Share(Params const& params) {
     unsigned const slabs = kSlabs ? ceil_div(params.m, kM) : 1;
