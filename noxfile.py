@@ -121,6 +121,18 @@ def sanitize(session):
 
 
 @nox.session(requires=SHARED, default=False)
+def record(session):
+    """Time the kernels that the cost models are fitted to, on an H100."""
+    session.run("python", "-m", "conformance.fitting.record")
+
+
+@nox.session(requires=SHARED, default=False)
+def fit(session):
+    """Refit the cost models' weights to the recorded times, and rewrite them in the source."""
+    session.run("python", "-m", "conformance.fitting.fit", *session.posargs)
+
+
+@nox.session(requires=SHARED, default=False)
 def bench(session):
     """Time matmul against cuBLAS and NumPy, and save the results in conformance/results/."""
     session.run("pytest", "-q", "--benchmark-quiet", "conformance/benchmarks", *session.posargs)

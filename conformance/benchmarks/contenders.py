@@ -152,8 +152,6 @@ def _relative_tolerance(row):
 
 def race(row, contenders):
     """Check `contenders` and PyTorch's routes on `row`, then time them: microseconds in each round."""
-    if torch.cuda.memory_reserved() > 0.4 * torch.cuda.get_device_properties(0).total_memory:
-        torch.cuda.empty_cache()  # Graphs of earlier rows leave pools behind, which a capture cannot free.
     torch.manual_seed(0)
     sets = input_sets(row)
     contenders = contenders | peers(row)

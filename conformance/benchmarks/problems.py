@@ -19,6 +19,7 @@ _OPERAND_AND_OUTPUT_BYTES = {
     "tf32": (4, 4),
     "f64": (8, 8),
     "c64": (8, 8),
+    "c128": (16, 16),
     "s8": (1, 4),
     "e4m3": (1, 2),
 }
@@ -46,7 +47,7 @@ class Row(NamedTuple):
 
     @property
     def flops(self):
-        return (8 if self.dtype == "c64" else 2) * self.batch * self.m * self.n * self.k
+        return (8 if self.dtype in ("c64", "c128") else 2) * self.batch * self.m * self.n * self.k
 
     @property
     def bytes(self):

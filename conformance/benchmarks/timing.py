@@ -22,16 +22,20 @@ def medians(samples):
     return {name: statistics.median(times) for name, times in samples.items()}
 
 
-def sample_on_gpu(contenders, input_sets, rounds=ROUNDS):
+def sample_on_gpu(contenders, input_sets, rounds=ROUNDS, graph_microseconds=GRAPH_MICROSECONDS):
     """Microseconds of one call in each round, for each of `contenders`: {name: function(input set)}.
 
     The calls must go to PyTorch's current stream.
     """
     import torch
 
+    if torch.cuda.memory_reserved() > 0.4 * torch.cuda.get_device_properties(0).total_memory:
+        torch.cuda.empty_cache()  # Earlier graphs leave pools behind, which a capture cannot free.
     torch.cuda.synchronize()
     with torch.cuda.stream(_capture_stream()):
-        graphs = {name: _long_graph(call, input_sets) for name, call in contenders.items()}
+        graphs = {
+            name: _long_graph(call, input_sets, graph_microseconds) for name, call in contenders.items()
+        }
         replays = {name: graph.replay for name, (graph, _) in graphs.items()}
         warm_ups = math.ceil(WARM_UP_REPLAYS / len(contenders))
         times = timing.in_turns(replays, _capture_stream().cuda_stream, rounds, warm_ups)
@@ -59,12 +63,12 @@ def _capture_stream():
     return torch.cuda.Stream()
 
 
-def _long_graph(call, input_sets):
-    """A graph of whole passes over `input_sets` that takes about 4 ms, and its number of calls."""
+def _long_graph(call, input_sets, wanted):
+    """A graph of whole passes over `input_sets` that takes about `wanted` µs, and its number of calls."""
     call(input_sets[0])  # Compiling, loading and cuBLAS's workspace cannot happen in a capture.
     one_pass = _capture(call, input_sets)
     _, microseconds = timing.microseconds([one_pass.replay] * 2, _capture_stream().cuda_stream)
-    passes = round(GRAPH_MICROSECONDS / microseconds)
+    passes = round(wanted / microseconds)
     if passes <= 1:
         return one_pass, len(input_sets)
     return _capture(call, list(input_sets) * passes), len(input_sets) * passes

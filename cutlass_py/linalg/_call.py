@@ -60,8 +60,8 @@ class Call:
         self._config = config
         self._allocate = libraries.allocator(self.library, self.device, self.shape, self.element)
         self._mark_written = out and libraries.write_marker(out.library)
-        self._product = self._plan_product(self.out or self._fresh)
-        self.problem, self.config = self._product.problem, self._product.plan.config
+        product = self._plan_product(self.out or self._fresh)
+        self.problem, self.config, self._run_product = product.problem, product.plan.config, product.run
         places = {name: i for i, name in enumerate(self._read)} | {"d": -1}
         self._arrange = operator.itemgetter(*(places[name] for name in self.problem.names))
         self._detour: tuple[_Launches, _Launches] | None = None
@@ -96,7 +96,7 @@ class Call:
                 if low < addresses[i] - target < high and self._is_clobbered(i, addresses[i], target):
                     self._run_by_detour(addresses, target, scalars, stream)
                     return out
-        self._product.run(self._arrange(addresses), scalars, self.library, stream)
+        self._run_product(self._arrange(addresses), scalars, self.library, stream)
         return out
 
     def check_stream(self, stream: Any) -> int | None:

@@ -12,8 +12,6 @@ from ._options import Options
 from ._recipe import bind
 from ._typing import AnyNumPy, Array, Keywords
 
-_new_tuple = tuple.__new__  # A named tuple's own constructor would add 3% to a call.
-
 
 @overload
 def matmul(a: AnyNumPy, b: Any, c: Any = None, **options: Unpack[Keywords]) -> AnyNumPy: ...
@@ -71,24 +69,15 @@ def matmul(
         ValueError: Shapes or devices disagree, `out` cannot be written, or a tensor requires a gradient
             and there is an `epilogue` or an `out`.
     """
-    given = (
-        c,
-        alpha,
-        beta,
-        bias,
-        activation,
-        epilogue,
-        epilogue_inputs,
-        out,
-        out_dtype,
-        tf32,
-        batch_invariant,
-        stream,
-    )
+    # The fields of `Options`, which is made only when needed: that would add 3% to a repeated call.
+    options: Any = (
+        c, alpha, beta, bias, activation, epilogue, epilogue_inputs,
+        out, out_dtype, tf32, batch_invariant, stream,
+    )  # fmt: skip
     torch: Any = sys.modules.get("torch")
     is_tensor = torch is not None and isinstance(a, torch.Tensor)
     if not (is_tensor and is_traced(torch)):
-        recipe, scalars, arrays = bind(a, b, _new_tuple(Options, given))
+        recipe, scalars, arrays = bind(a, b, options)
         key = None
         if is_tensor:
             try:
@@ -106,4 +95,4 @@ def matmul(
 
     from ..torch._dispatch import dispatch
 
-    return dispatch(a, b, Options(*given))
+    return dispatch(a, b, Options(*options))

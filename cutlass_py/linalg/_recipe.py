@@ -62,7 +62,9 @@ def bind(a: Any, b: Any, options: Options) -> tuple[Recipe, tuple[Scalar, ...], 
         except TypeError:  # An option cannot be hashed, or is wrong and will be refused below.
             pass
         else:
-            arrays = (a, b, *[c if name == "c" else bias for name in names]) if names else (a, b)
+            if not names:
+                return recipe, scalars, (a, b) if out is None else (a, b, out)
+            arrays = (a, b, bias) if c is None else (a, b, *[c if name == "c" else bias for name in names])
             return recipe, scalars, arrays if out is None else (*arrays, out)
     recipe, scalars, extras = _new_recipe(options)
     return recipe, scalars, (a, b, *extras) if out is None else (a, b, *extras, out)

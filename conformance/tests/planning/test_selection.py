@@ -36,6 +36,12 @@ def test_every_problem_has_kernels_that_fit(problem, gpu):
             assert 0 < kernel.blocks < 2**31
 
 
+def test_a_split_candidate_that_does_not_fit_leaves_the_rest():
+    problem, t4 = packed_problem(1, 64, 1001, 4096, "f16", "NN"), TYPICAL_GPUS[75]
+    for _, config in selection.ranked(problem, t4):
+        assert Route(problem, config).product.kernel(t4).shared_bytes <= t4.shared_bytes
+
+
 @pytest.mark.parametrize("orders", ["NNN", "NTN", "TNT", "TTT"])
 def test_an_aligned_product_is_one_wgmma_kernel_and_no_scratch(orders):
     problem = packed_problem(4, 3000, 2000, 1000, "f16", orders)

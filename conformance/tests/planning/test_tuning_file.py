@@ -13,7 +13,7 @@ from conformance.support.products import assert_equal
 from cutlass_py.backends.cuda import tuning
 from cutlass_py.backends.cuda.common.gpu import H100
 from cutlass_py.backends.cuda.planning import selection
-from cutlass_py.backends.problem import KernelConfig, Mnk
+from cutlass_py.backends.problem import Encoding, KernelConfig, Mnk
 
 
 @pytest.fixture(autouse=True)
@@ -86,3 +86,60 @@ class TestTuningFile:
         with pytest.raises(ValueError, match=reason):
             tuning.store(self.PROBLEM, H100, selection.choose(self.PROBLEM, H100))
         assert tuning.path().read_text() == text
+
+
+ENTRY = {
+    "family": "wgmma",
+    "tile": [64, 24, 64],
+    "warp": [64, 24, 64],
+    "instruction": [64, 24, 16],
+    "stages": 2,
+}
+
+
+def stored_as(entry):
+    """What `lookup` makes of `entry`."""
+    problem = packed_problem(1, 512, 512, 512)
+    tuning.store(problem, H100, selection.choose(problem, H100))
+    (key,) = tuning.read()[H100.name]
+    tuning.path().write_text(json.dumps({"version": 1, "cards": {H100.name: {key: entry}}}))
+    return tuning.lookup(problem, H100)
+
+
+def test_a_kernel_that_can_run_is_used_though_no_model_offers_it(caplog):
+    assert stored_as(ENTRY) == KernelConfig("wgmma", Mnk(64, 24, 64), Mnk(64, 24, 64), Mnk(64, 24, 16), 2)
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    ("entry", "reason"),
+    [
+        ("wgmma", "it needs family"),
+        ({"family": "wgmma"}, "it needs family, tile"),
+        (ENTRY | {"family": "tcgen05"}, "no kernel family 'tcgen05'"),
+        (ENTRY | {"warp": [0, 24, 64]}, "warp cannot be [0, 24, 64]"),
+        (ENTRY | {"tile": [64, 24]}, "tile cannot be"),
+        (ENTRY | {"stages": "2"}, "stages cannot be '2'"),
+        (ENTRY | {"split_k": True}, "split_k cannot be True"),
+        (ENTRY | {"stream_k": True}, "stream_k cannot be"),
+        (ENTRY | {"staged_epilogue": True}, "staged_epilogue cannot be"),
+        (ENTRY | {"family": "small"}, "a small kernel holds the whole"),
+    ],
+)
+def test_a_malformed_entry_is_not_used_and_the_warning_says_why(entry, reason, caplog):
+    assert stored_as(entry) is None
+    assert reason in caplog.text
+
+
+def test_problems_that_need_other_kernels_have_other_entries():
+    floats, integers = (packed_problem(1, 64, 64, 64, type) for type in ("c64", "s8"))
+    for problem in (floats, integers):
+        tuning.store(problem, H100, selection.choose(problem, H100))
+    others = [
+        dataclasses.replace(floats, a=floats.a._replace(encoding=Encoding(conjugate=True))),
+        dataclasses.replace(floats, b=floats.b._replace(encoding=Encoding(groups=(4, 1)))),
+        dataclasses.replace(floats, accumulator=cutlass.complex128),
+        dataclasses.replace(integers, operator="saturate"),
+    ]
+    assert tuning.lookup(floats, H100) and tuning.lookup(integers, H100)
+    assert [tuning.lookup(problem, H100) for problem in others] == [None] * 4

@@ -1,0 +1,133 @@
+"""Fits every cost model's weights to `timings.csv`, and rewrites them in the package's source."""
+
+import argparse
+import inspect
+import re
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from cutlass_py.backends.cuda.common.gpu import H100
+from cutlass_py.backends.cuda.planning.route import Route
+
+from . import timings
+from .problems import HELD_OUT, problem_of
+
+# A choice depends only on the differences between one problem's kernels, so the error that they share counts
+# for less.
+_SHARED_ERROR = 0.3
+# Errors of over this share count linearly, so that a few odd kernels do not bend the rest.
+_OUTLIER = 0.03
+
+
+class Recording:
+    """Timed kernels as columns of counts, so that any weights give all their estimates at once."""
+
+    def __init__(self, timed):
+        self.rows = list(timed)
+        self.measured = np.array([time for times in timed.values() for time in times.values()])
+        self.problems = np.repeat(np.arange(len(timed)), [len(times) for times in timed.values()])
+        routes = (Route(problem_of(row), config) for row, times in timed.items() for config in times)
+        steps = defaultdict(list)
+        for index, route in enumerate(routes):
+            for step in route.steps:
+                counts = step.count(H100)
+                steps[sys.modules[type(counts).__module__]].append((index, counts))
+        self._models = {
+            model: (np.array([index for index, _ in found]), _columns([counts for _, counts in found]))
+            for model, found in steps.items()
+        }
+        self._best = np.array([min(times.values()) for times in timed.values()])
+        # How wrong a slow kernel's estimate is matters little, as long as it is not chosen.
+        self._importance = (self._best[self.problems] / self.measured) ** 2
+
+    def weights(self):
+        """The package's own, by the module of each cost model."""
+        return {model: model.Weights() for model in self._models}
+
+    def estimates(self, weights):
+        return sum(
+            np.bincount(indices, counts.weigh(weights[model]), len(self.measured))
+            for model, (indices, counts) in self._models.items()
+        )
+
+    def residuals(self, weights):
+        with np.errstate(all="ignore"):
+            errors = np.nan_to_num(
+                np.log(self.estimates(weights) / self.measured), nan=9, posinf=9, neginf=-9
+            )
+        shared = np.bincount(self.problems, errors * self._importance) / np.bincount(
+            self.problems, self._importance
+        )
+        errors = (errors - (1 - _SHARED_ERROR) * shared[self.problems]) / _OUTLIER
+        return errors * np.sqrt(2 * self._importance / (1 + np.hypot(1, errors)))
+
+    def loss(self, weights):
+        return np.mean(self.residuals(weights) ** 2)
+
+    def regrets(self, weights):
+        """For each problem, the time of the kernel with the least estimate, over the best time."""
+        ranked = np.lexsort((self.estimates(weights), self.problems))
+        return self.measured[ranked[np.searchsorted(self.problems, np.arange(len(self.rows)))]] / self._best
+
+
+def _columns(records):
+    """Named tuples, however nested, as one whose leaves are arrays."""
+    if not isinstance(records[0], tuple):
+        return np.array(records) + 0  # Truth values become numbers.
+    return type(records[0])(*map(_columns, zip(*records, strict=True)))
+
+
+def split(timed):
+    """The problems to fit to, and those that are held out."""
+    held_out = dict([*timed.items()][::HELD_OUT])
+    return {row: times for row, times in timed.items() if row not in held_out}, held_out
+
+
+def fit(recording):
+    """Least squares on the weights' logarithms, which keeps them positive, from today's values."""
+    start = recording.weights()
+
+    def scaled(logs):
+        factors = iter(np.exp(logs))
+        return {model: w._make(value * next(factors) for value in w) for model, w in start.items()}
+
+    count = sum(map(len, start.values()))
+    return scaled(least_squares(lambda logs: recording.residuals(scaled(logs)), np.zeros(count), ftol=1e-6).x)
+
+
+def rewrite(model, weights):
+    old = new = inspect.getsource(model.Weights)
+    for name, value in weights._asdict().items():
+        digits = np.format_float_positional(value, 3, fractional=False, trim="-")
+        new = re.sub(rf"(?m)^(    {name}: float = )\S+", rf"\g<1>{digits}", new)
+    path = Path(model.__file__)
+    path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
+
+
+def report(title, recording, weights):
+    regrets, errors = recording.regrets(weights), recording.estimates(weights) / recording.measured - 1
+    print(
+        f"{title}: the chosen kernel takes {np.exp(np.log(regrets).mean()):.4f} of the best one's time on "
+        f"average and {regrets.max():.2f} at worst; the median estimate is {np.median(abs(errors)):.1%} off"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dry-run", action="store_true", help="print how well they fit, and change nothing")
+    is_dry = parser.parse_args().dry_run
+    fitted, held_out = map(Recording, split(timings.read()))
+    weights = fit(fitted)
+    report("Held out, before", held_out, fitted.weights())
+    report("Held out, after", held_out, weights)
+    report("Fitted, after", fitted, weights)
+    for model, values in {} if is_dry else weights.items():
+        rewrite(model, values)
+
+
+if __name__ == "__main__":
+    main()

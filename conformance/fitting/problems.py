@@ -1,0 +1,127 @@
+"""The problems that are recorded. They are drawn, and the benchmarks' are not among them."""
+
+import math
+from random import Random
+
+from conformance.benchmarks.problems import Row, suite
+from conformance.support.problems import packed_problem
+
+SEED = 7
+HELD_OUT = 5
+"""One problem in this many is left out of the fit, to test it."""
+
+_ORDERS = ["NN", "NT", "TN", "TT"]
+_EPILOGUES = ["beta", "beta", "bias_relu", "bias_gelu", "bias_gelu_tanh", "bias_silu"]
+# Roughly an H100's operations in a microsecond, to size the batches.
+_RATES = {
+    "bf16": 7e8,
+    "tf32": 3.5e8,
+    "s8": 14e8,
+    "e4m3": 12e8,
+    "f64": 5e7,
+    "f32": 5e7,
+    "c64": 5e7,
+    "c128": 3e7,
+}
+_LONGEST_MICROSECONDS = 3000
+
+
+def problem_of(row):
+    return packed_problem(*row[2:])
+
+
+def drawn_rows():
+    draw, rows = Random(SEED), {}
+    benchmarked = {row[2:] for row in suite()}
+    for kind, count in _KINDS.items():
+        count += len(rows)
+        while len(rows) < count:
+            row = Row(kind.__name__[1:], "", *kind(draw))
+            if _least_microseconds(row) < _LONGEST_MICROSECONDS and row[2:] not in benchmarked:
+                rows[row[2:]] = row
+    return list(rows.values())
+
+
+def _least_microseconds(row):
+    return max(row.flops / _RATES[row.dtype], row.bytes / 3e6)
+
+
+def _size(draw, least, most, multiple=1):
+    """Log-uniform."""
+    return multiple * max(1, round(least * (most / least) ** draw.random() / multiple))
+
+
+def _batched(draw, *fields):
+    """With a batch that takes 10 to 200 microseconds."""
+    return math.ceil(_size(draw, 10, 200) / _least_microseconds(Row("", "", 1, *fields))), *fields
+
+
+def _layer(draw):
+    """A linear layer's product, or one of its two gradients."""
+    tokens, outputs, inputs = _size(draw, 1, 8192), _size(draw, 768, 65536, 128), _size(draw, 512, 16384, 128)
+    steps = [(tokens, outputs, inputs, "bf16", "NT")] * 3
+    if tokens >= 256:
+        steps += (tokens, inputs, outputs, "bf16", "NN"), (outputs, inputs, tokens, "bf16", "TN")
+    return 1, *draw.choice(steps)
+
+
+def _round(draw):
+    """Sizes that people choose, often batched."""
+    m, n, k = (_size(draw, 64, 12288, draw.choice([64, 256, 256])) for _ in range(3))
+    return _batched(draw, m, n, k, "bf16", draw.choice(_ORDERS[:3]))
+
+
+def _large(draw):
+    return 1, *(_size(draw, 1536, 16384, 256) for _ in range(3)), "bf16", draw.choice(_ORDERS[:3])
+
+
+def _deep(draw):
+    """Few tiles and a long K."""
+    m, n = (_size(draw, 16, 1024, 16) for _ in range(2))
+    return 1, m, n, _size(draw, 4096, 131072, 64), "bf16", draw.choice(_ORDERS)
+
+
+def _any(draw):
+    multiple = draw.choice([1, 8])
+    return _batched(draw, *(_size(draw, 8, 8192, multiple) for _ in range(3)), "bf16", draw.choice(_ORDERS))
+
+
+def _fused(draw):
+    sizes = _size(draw, 256, 16384, 128), _size(draw, 256, 8192, 128), _size(draw, 64, 4096, 64)
+    if draw.random() < 0.25:
+        sizes = (_size(draw, 16, 1024) for _ in range(3))
+    return _batched(draw, *sizes, "bf16", "NT", draw.choice(_EPILOGUES))
+
+
+def _narrow(draw):
+    sizes = (_size(draw, 128, 12288, 128) for _ in range(3))
+    return _batched(
+        draw, *sizes, draw.choice(["tf32", "s8", "e4m3", "e4m3"]), draw.choice(["NT", "NT", "NN"])
+    )
+
+
+def _wide(draw):
+    multiple = draw.choice([1, 16, 128, 128])
+    sizes = (_size(draw, 32 if multiple < 128 else 128, 6144, multiple) for _ in range(3))
+    dtype = draw.choice(["f32", "f32", "f32", "f64", "f64", "c64", "c64", "c128"])
+    return _batched(draw, *sizes, dtype, draw.choice(_ORDERS[:2]))
+
+
+def _tiny(draw):
+    multiple, most = draw.choice([(1, 12), (1, 48), (8, 72)])
+    sizes = (_size(draw, 2 * multiple, most, multiple) for _ in range(3))
+    dtype = draw.choice(["bf16", "bf16", "f32", "f64"])
+    return _batched(draw, *sizes, dtype, draw.choice(_ORDERS[:2]), draw.choice(["none"] * 4 + ["beta"]))
+
+
+_KINDS = {
+    _layer: 220,
+    _round: 120,
+    _large: 30,
+    _deep: 30,
+    _any: 220,
+    _fused: 80,
+    _narrow: 50,
+    _wide: 110,
+    _tiny: 90,
+}

@@ -1,0 +1,83 @@
+"""Times several kernels for each drawn problem on an H100, and rewrites `timings.csv`. It takes minutes."""
+
+import functools
+import math
+import os
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+
+from conformance.benchmarks.timing import ROTATED_BYTES, medians, sample_on_gpu
+from cutlass_py.backends import make_plan
+from cutlass_py.backends.cuda.common.gpu import H100
+from cutlass_py.backends.cuda.planning import selection
+from cutlass_py.backends.cuda.planning.route import Route
+from cutlass_py.backends.cuda.runtime import compiler, driver
+from cutlass_py.core.integers import round_up
+
+from . import timings
+from .problems import drawn_rows, problem_of
+
+BEST, OTHERS = 10, 4
+_POOL_BYTES = 2 << 30
+_MOST_SETS = 64
+
+
+def kernels_to_time(row):
+    """The best by today's weights, each family's best, and a few more in case those weights are wrong."""
+    ranking = selection.ranked(problem_of(row), H100)
+    plausible = [config for time, config in ranking[BEST:] if time < 1.5 * ranking[0][0]]
+    by_family = {config.family: config for time, config in ranking[::-1] if time < 3 * ranking[0][0]}
+    best = [config for time, config in ranking[:BEST] if time < 3 * ranking[0][0]]
+    others = Random(str(row[2:])).sample(plausible, min(OTHERS, len(plausible)))
+    return [*dict.fromkeys([*best, *by_family.values(), *others])]
+
+
+def compile_all(kernels):
+    routes = (Route(problem_of(row), config) for row, configs in kernels.items() for config in configs)
+    sources = {kernel.source for route in routes for _, kernel in route.kernels(H100)}
+    print(f"{sum(map(len, kernels.values()))} timings of {len(kernels)} problems take {len(sources)} kernels")
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(compiler.cubin, sources))
+
+
+def time_kernels(row, configs):
+    problem = problem_of(row)
+    plans = {config: make_plan(problem, 0, config) for config in configs}
+    calls = {
+        config: functools.partial(plan.run, scalars=(1, 1), library="torch") for config, plan in plans.items()
+    }
+    return medians(sample_on_gpu(calls, _address_sets(problem, row), rounds=3, graph_microseconds=1200))
+
+
+def _address_sets(problem, row):
+    """Enough sets that none is still in L2 when its turn comes again, unless the problem is tiny."""
+    count = min(_MOST_SETS, math.ceil(ROTATED_BYTES / row.bytes))
+    columns = []
+    for name, operand, extents in problem.operands():
+        size = round_up(math.prod((problem.batch_count, *extents, operand.element.size)), 512)
+        assert count * size <= _POOL_BYTES, row
+        columns.append([_pool(name, operand.element.dtype.name).data_ptr() + i * size for i in range(count)])
+    return list(zip(*columns, strict=True))
+
+
+@functools.lru_cache(maxsize=8)
+def _pool(name, dtype):
+    """Random values for one operand of every problem: zeros would draw less power, and so run faster."""
+    import torch
+
+    from conformance.benchmarks.contenders import normal
+
+    dtype = getattr(torch, dtype)
+    return normal((_POOL_BYTES // dtype.itemsize,), dtype, "cuda")
+
+
+def record(rows, path=timings.TIMINGS):
+    if (card := driver.gpu(0)).name != H100.name:
+        raise SystemExit(f"the weights are for the {H100.name}, but this is the {card.name}")
+    kernels = {row: kernels_to_time(row) for row in rows}
+    compile_all(kernels)
+    timings.write({row: time_kernels(row, configs) for row, configs in kernels.items()}, path)
+
+
+if __name__ == "__main__":
+    record(drawn_rows())
