@@ -68,7 +68,9 @@ def _pool(name, dtype):
     from conformance.benchmarks.contenders import normal
 
     dtype = getattr(torch, dtype)
-    return normal((_POOL_BYTES // dtype.itemsize,), dtype, "cuda")
+    return (torch.empty if name == "d" else normal)(
+        (_POOL_BYTES // dtype.itemsize,), dtype=dtype, device="cuda"
+    )
 
 
 def record(rows, path=timings.TIMINGS):
