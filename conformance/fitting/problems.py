@@ -1,6 +1,7 @@
 """The problems that are recorded. They are drawn, and the benchmarks' are not among them."""
 
 import math
+from dataclasses import replace
 from random import Random
 
 from conformance.benchmarks.problems import Row, suite
@@ -27,7 +28,11 @@ _LONGEST_MICROSECONDS = 3000
 
 
 def problem_of(row):
-    return packed_problem(*row[2:])
+    """A third letter of `order` says that A's lines are padded (P), or that it is every other element (S)."""
+    problem = packed_problem(*row._replace(order=row.order[:2])[2:])
+    outer, inner, down, across = problem.a.strides
+    strides = {"P": (outer, 2 * inner, 2 * down, across), "S": (outer, 2 * inner, 2 * down, 2 * across)}
+    return replace(problem, a=problem.a._replace(strides=strides.get(row.order[2:], problem.a.strides)))
 
 
 def drawn_rows():
@@ -114,6 +119,11 @@ def _tiny(draw):
     return _batched(draw, *sizes, dtype, draw.choice(_ORDERS[:2]), draw.choice(["none"] * 4 + ["beta"]))
 
 
+def _strided(draw):
+    *fields, _, epilogue = _tiny(draw)
+    return (*fields, "NNP", epilogue) if draw.random() < 0.5 else (*_round(draw)[:-1], "NTS")
+
+
 _KINDS = {
     _layer: 220,
     _round: 120,
@@ -124,4 +134,5 @@ _KINDS = {
     _narrow: 50,
     _wide: 110,
     _tiny: 90,
+    _strided: 30,
 }

@@ -8,6 +8,7 @@ from random import Random
 
 from conformance.benchmarks.timing import ROTATED_BYTES, medians, sample_on_gpu
 from cutlass_py.backends import make_plan
+from cutlass_py.backends.arrays.memory import Region
 from cutlass_py.backends.cuda.common.gpu import H100
 from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.backends.cuda.planning.route import Route
@@ -54,7 +55,8 @@ def _address_sets(problem, row):
     count = min(_MOST_SETS, math.ceil(ROTATED_BYTES / row.bytes))
     columns = []
     for name, operand, extents in problem.operands():
-        size = round_up(math.prod((problem.batch_count, *extents, operand.element.size)), 512)
+        _, end = Region(0, (*problem.batch, *extents), operand.strides, operand.element.size).bounds()
+        size = round_up(end, 512)
         assert count * size <= _POOL_BYTES, row
         columns.append([_pool(name, operand.element.dtype.name).data_ptr() + i * size for i in range(count)])
     return list(zip(*columns, strict=True))

@@ -44,7 +44,7 @@ def dispatch(a: Tensor, b: Any, options: Options) -> Any:
         device = a.get_device()
         stream = torch_stream(stream, device)
         with torch.cuda.stream(stream):
-            result = dispatch(a, b, options._replace(stream=None))
+            result = dispatch(a, b, Options(*options[:-1]))
         if not torch.compiler.is_compiling():
             hold((a, b, c, bias, *epilogue_inputs, out), "torch", device, stream.cuda_stream)
         return result
@@ -63,7 +63,8 @@ def dispatch(a: Tensor, b: Any, options: Options) -> Any:
 
     are_tensors = len(tensors) == len(given) and b is not None
     if epilogue is not None or len(epilogue_inputs) or stream is not None or not are_tensors:
-        return _run_outside_graph(a, b, options._replace(tf32=tf32))
+        # PyTorch 2.11's compiler loses the fields of a named tuple that `_replace` made.
+        return _run_outside_graph(a, b, Options(*options[:-3], tf32, invariant, stream))
 
     check_activation(activation)
     apart = _APART_IN_TRAINING.get(activation) if is_training and not invariant else None

@@ -214,7 +214,7 @@ def test_a_pointer_array_is_one_kernel(library, paddings):
     batch, configuration, arguments = pointer_array(operation, library, (136, 136, 16), paddings)
     execute(operation, library, configuration, arguments)
     (ready,) = arguments._memo[-1]
-    assert len(Route(ready.problem.normalized(), ready.plan.config).kernels(TYPICAL_GPUS[90])) == 1
+    assert len(Route(ready.job.problem.normalized(), ready.plan.config).kernels(TYPICAL_GPUS[90])) == 1
     for x in batch:
         x.check()
 

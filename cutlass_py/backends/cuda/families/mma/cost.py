@@ -19,30 +19,28 @@ class Weights(NamedTuple):
     """Clocks for one of each, unless they say otherwise."""
 
     # A processor's instruction slots.
-    tile: float = 115
-    step: float = 7.34
-    copy: float = 3.39
-    shift: float = 17.7
-    fragment: float = 0.312
-    output: float = 21
-    odd_output: float = 24.6
-    operation: float = 0.25
+    tile: float = 66.9
+    copy: float = 3.89
+    shift: float = 14.4
+    fragment: float = 1.15
+    odd_output: float = 22
+    operation: float = 1.15
     # Its path from L2.
-    sector: float = 1.28
+    sector: float = 0.859
     # One block's waits.
-    tile_wait: float = 334
-    load_wait: float = 666
-    serial: float = 5.89
-    serial_product: float = 2.16
+    tile_wait: float = 868
+    load_wait: float = 451
+    serial: float = 4.79
+    serial_product: float = 2.2
     # Factors on memory's ideal time.
-    read: float = 0.932
-    scattered_read: float = 0.0852
-    write: float = 0.939
-    seam_bytes: float = 34.4
+    read: float = 0.906
+    scattered_read: float = 0.159
+    write: float = 1.19
+    seam_bytes: float = 37.2
     # Microseconds, the share of a partly idle round that is paid, and how sharply the slowest part dominates.
-    launch: float = 3.56
-    idle: float = 0.828
-    sharpness: float = 2.72
+    launch: float = 2.89
+    idle: float = 0.941
+    sharpness: float = 2.7
 
 
 class Counts(NamedTuple):
@@ -55,9 +53,8 @@ class Counts(NamedTuple):
     fragments: float
     products: float
     """Clocks of the tensor cores."""
-    outputs: float
-    """Eight rows of 128 bytes."""
     odd_outputs: float
+    """Eight rows of 128 bytes that are not aligned to 16."""
     operations: float
     sectors: float
     warps: int
@@ -77,9 +74,9 @@ class Counts(NamedTuple):
 
     def weigh(self, w: Weights = Weights()) -> float:
         loading = w.copy * self.copies + w.shift * self.shifts
-        loading += self.warps * (w.tile + w.step * self.steps)
+        loading += self.warps * w.tile
         computing = w.fragment * self.fragments + w.operation * self.operations
-        computing += w.output * self.outputs + w.odd_output * self.odd_outputs
+        computing += w.odd_output * self.odd_outputs
         transfers = w.sector * self.sectors
         tiles = self.tiles + w.idle * (self.most_tiles - self.tiles)
 
@@ -148,7 +145,6 @@ def count(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> C
         * warp.n
         * depth
         / products_per_clock(problem.a.element, config.instruction, gpu),
-        outputs=outputs * warp.n * size_d / _LINE_BYTES,
         odd_outputs=is_odd * outputs * (warp.n * size_d / _LINE_BYTES + (layout.store is Store.ROWS)),
         operations=outputs * warp.n / 4 * extra_operations,
         sectors=sectors,

@@ -19,22 +19,19 @@ from .layout import FMA, Block, Staged, part_count, slab_count
 
 class Weights(NamedTuple):
     # Cycles of shared memory.
-    copy_cycles: float = 5
-    source_cycles: float = 3
-    read_cycles: float = 1
+    copy_cycles: float = 6.47
+    source_cycles: float = 3.92
+    read_cycles: float = 0.664
     # Instruction slots.
-    dense_copy: float = 8
-    strided_copy: float = 30
-    output: float = 3
-    source: float = 4
-    fma: float = 1
-    factor: float = 0.5  # For a thread's load of an element, and its conversion.
-    fragment: float = 1.5
-    part: float = 40
+    dense_copy: float = 28.9
+    strided_copy: float = 2.18
+    source: float = 15.1
+    fma: float = 1.63
+    fragment: float = 0.232
     # The whole kernel.
-    launch: float = 2  # Microseconds.
-    traffic: float = 1  # A factor on memory's ideal time.
-    overlap: float = 0.6  # How much sharper each resident block makes the slower part stand out.
+    launch: float = 1.69  # Microseconds.
+    traffic: float = 0.99  # A factor on memory's ideal time.
+    overlap: float = 0.491  # How much sharper each resident block makes the slower part stand out.
 
 
 class Counts(NamedTuple):
@@ -48,9 +45,7 @@ class Counts(NamedTuple):
     read_cycles: float
     """Of shared memory, for the factors. Bank conflicts are included."""
     fma_slots: float
-    factor_slots: float
     fragment_loads: float
-    warp_parts: int
     tensor_clocks: float
 
     issue_rate: float
@@ -64,9 +59,9 @@ class Counts(NamedTuple):
         cycles = w.copy_cycles * (self.dense_copies + self.strided_copies) + self.outputs
         cycles += w.source_cycles * self.sources + w.read_cycles * self.read_cycles
         issued = w.dense_copy * self.dense_copies + w.strided_copy * self.strided_copies
-        issued += w.output * self.outputs + w.source * self.sources + self.operations
-        issued += w.fma * self.fma_slots + w.factor * self.factor_slots
-        issued += w.fragment * self.fragment_loads + w.part * self.warp_parts
+        issued += w.source * self.sources + self.operations
+        issued += w.fma * self.fma_slots
+        issued += w.fragment * self.fragment_loads
         clocks = np.maximum(np.maximum(cycles, issued / self.issue_rate), self.tensor_clocks)
         sharpness = 1 + w.overlap * self.resident
         return w.launch + slowest(sharpness, clocks * self.microseconds, w.traffic * self.traffic)
@@ -114,9 +109,7 @@ def count(problem: Problem, config: KernelConfig, block: Block, gpu: Gpu) -> Cou
         operations=outputs * len(problem.epilogue.expression.walk()),
         read_cycles=cycles,
         fma_slots=products * _fma_slots(problem, gpu),
-        factor_slots=factors * _widening_slots(problem),
         fragment_loads=fragments,
-        warp_parts=0 if on_cores else parts,
         tensor_clocks=tensor_clocks,
         # A lone warp issues an instruction about every third clock, and a processor about three a clock.
         issue_rate=min(3, resident * threads / (3 * WARP_SIZE)),
@@ -146,9 +139,3 @@ def _fma_slots(problem: Problem, gpu: Gpu) -> float:
     if accumulator.size == (16 if is_complex else 8):
         slots = 2 * slots if gpu.capability in (80, 90, 100) else 64
     return 4 * slots if is_complex else slots
-
-
-def _widening_slots(problem: Problem) -> int:
-    """Loading an element and converting it to the accumulator's type, relative to loading it alone."""
-    element = problem.a.element
-    return 1 if element is problem.accumulator else 12 if (element.kind, element.size) == ("float", 1) else 3

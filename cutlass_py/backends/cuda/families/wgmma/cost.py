@@ -9,68 +9,63 @@ from ....problem import KernelConfig, Problem
 from ...common.cost import slowest, streamed_bytes
 from ...common.gpu import Gpu
 from ...common.scheduler import split_range
-from .design import ATOM_ROWS, BOX_SIDE, ROW_BYTES, Design, promotes
+from .design import ATOM_ROWS, BOX_SIDE, ROW_BYTES, Design
 from .hints import straddling
 
 # The instructions that an activation takes; any other operation counts as one.
 _INSTRUCTIONS = {"gelu": 25, "gelu_tanh": 12, "silu": 10, "sigmoid": 9, "tanh": 20}
+_LONG_STEPS = 48
 
 
 class Weights(NamedTuple):
     """Times are in nanoseconds, and a step covers 128 bytes of K."""
 
     # What can bound a step.
-    tensor_cores: float = 0.0211  # For each element of the tile.
-    promotion: float = 1.55  # For each row of a warpgroup.
-    shared_row: float = 0.468  # For each 128 bytes through shared memory.
-    issue: float = 24.8
-    issue_box: float = 8.22
-    copy_row: float = 1.32
-    copy_split_row: float = 0.626  # More for one that straddles two lines.
-    latency: float = 1440
-    three_stages: float = 1.06  # A factor: so short a ring runs dry whenever memory is late.
-    ping_pong_column: float = 1.02  # A factor, where neighbouring clusters share what each multicasts.
+    tensor_cores: float = 0.0213  # For each element of the tile.
+    issue_box: float = 72.9
+    copy_row: float = 1.38
+    copy_split_row: float = 0.233  # More for one that straddles two lines.
+    latency: float = 1410
+    three_stages: float = 1.04  # A factor: so short a ring runs dry whenever memory is late.
 
     # A tile, and the epilogue of 64 of its rows.
-    tile: float = 192
-    piece: float = 109
-    rows_flush: float = 811
-    tma_byte: float = 1.23  # This and the next four are for each column.
-    registers_column: float = 10.8
-    operation: float = 0.818
-    early_matrix: float = 5.32
-    late_matrix: float = 20.7
-    deferred: float = 0.815  # The share of a piece's cost that deferring leaves exposed.
-    alone: float = 1.35  # A factor: no other warpgroup fills this epilogue's stalls.
-    crowded: float = 1.55  # A factor: three warpgroups' epilogues compete.
-    shadow: float = 0.04  # The share of a hidden epilogue that still delays the products.
-    last_epilogue: float = 0.221  # The share of one more that nothing is left to hide.
+    tile: float = 92.5
+    piece: float = 180
+    rows_flush: float = 690
+    tma_byte: float = 0.486  # This and the next four are for each column.
+    registers_column: float = 14.5
+    operation: float = 0.629
+    early_matrix: float = 12.7
+    late_matrix: float = 26.5
+    deferred: float = 0.732  # The share of a piece's cost that deferring leaves exposed.
+    alone: float = 1.14  # A factor: no other warpgroup fills this epilogue's stalls.
+    crowded: float = 1.27  # A factor: three warpgroups' epilogues compete.
+    last_epilogue: float = 0.445  # The share of one more that nothing is left to hide.
 
     # The whole kernel.
-    start: float = 1510
-    first_steps: float = 0.616  # The share of the first two steps that is paid again, to fill the ring.
-    last_byte: float = 0.0121  # Nothing hides the stores of the last tile.
-    full_card: float = 88.3  # With every processor taken, the next kernel cannot start early.
-    full_card_split: float = 3730  # The same, where that kernel is split-K's reduction.
-    idle: float = 0.395  # The share of a wave's idle part that the rest gain, as power limits the clock.
-    l2_power: float = 0.0134  # The share of L2's time that the power it draws adds to the blocks'.
-    idle_memory: float = 0.146  # How much memory slows as processors fall idle.
-    l2_bytes: float = 12400  # In a nanosecond.
-    coalesced: float = 0.309  # The share of neighbouring processors' requests for one line that merge.
-    l2_split_row: float = 2.69  # More L2 traffic, for rows that straddle two lines.
+    start: float = 2020
+    full_card: float = 389  # With every processor taken, the next kernel cannot start early.
+    full_card_split: float = 1290  # The same, where that kernel is split-K's reduction.
+    idle: float = 0.351  # The share of a wave's idle part that the rest gain, as power limits the clock.
+    idle_memory: float = 0.135  # How much memory slows as processors fall idle.
+    l2_bytes: float = 9520  # In a nanosecond.
+    coalesced: float = 0.535  # The share of neighbouring processors' requests for one line that merge.
+    l2_split_row: float = 1.62  # More L2 traffic, for rows that straddle two lines.
+    zero_fill: float = 0.0454  # For each row of a load that lies outside the matrix, on the whole card.
 
     # What a byte of traffic costs, relative to the best rate of memory.
-    read: float = 0.944
-    write: float = 0.987
-    reread: float = 0.0676  # Of an operand that L2 should still hold.
-    unaligned_write: float = 0.377  # This and the next three add to a write.
-    askew_write: float = 0.276  # For TMA, if rows straddle sectors.
-    uneven_write: float = 0.0821  # For tiles whose width is not a power of two.
-    large_tile_write: float = 0.0176
+    read: float = 0.958
+    write: float = 1.08
+    shared_read: float = 0.135  # More, if several clusters read it: both halves of L2 must then fetch it.
+    reread: float = 0.0371  # For each further read of a large factor, as blocks drift apart over a long K.
+    split_reread: float = 0.124  # For each further read of either factor, under split-K.
+    unaligned_write: float = 0.466  # This and the next two add to a write.
+    askew_write: float = 0.549  # For TMA, if rows straddle sectors.
+    large_tile_write: float = 0.0315
 
     # How sharply the slowest of overlapping costs stands out.
-    step_sharpness: float = 8.52
-    kernel_sharpness: float = 3.89
+    step_sharpness: float = 7.83
+    kernel_sharpness: float = 3.77
 
 
 class StepCounts(NamedTuple):
@@ -78,24 +73,20 @@ class StepCounts(NamedTuple):
 
     blocks: int
     area: int
-    promoted_rows: int
-    shared_rows: int
     boxes: int
     copied_rows: int
     split_rows: float
     stages: int
-    is_ping_pong_column: bool
 
     def weigh(self, w: Weights) -> float:
         bound = slowest(
             w.step_sharpness,
-            w.tensor_cores * self.area + w.promotion * self.promoted_rows,
-            w.shared_row * self.shared_rows,
+            w.tensor_cores * self.area,
             w.copy_row * self.copied_rows + w.copy_split_row * self.split_rows,
-            (w.issue + w.issue_box * self.boxes) / self.blocks,
+            w.issue_box * self.boxes / self.blocks,
             w.latency / self.stages,
         )
-        return bound * w.three_stages ** (self.stages <= 3) * w.ping_pong_column**self.is_ping_pong_column
+        return bound * w.three_stages ** (self.stages <= 3)
 
 
 class EpilogueCounts(NamedTuple):
@@ -142,17 +133,24 @@ class Traffic(NamedTuple):
     """Nanoseconds at memory's best rate, and what makes the writes slower."""
 
     read: float
+    shared_read: float
     reread: float
+    split_reread: float
     written: float
     askew: float
     is_unaligned: bool
-    is_uneven: bool
     is_large: bool
 
     def weigh(self, w: Weights) -> float:
         write = w.write + w.askew_write * self.askew + w.unaligned_write * self.is_unaligned
-        write += w.uneven_write * self.is_uneven + w.large_tile_write * self.is_large
-        return w.read * self.read + w.reread * self.reread + write * self.written
+        write += w.large_tile_write * self.is_large
+        return (
+            w.read * self.read
+            + w.shared_read * self.shared_read
+            + w.reread * self.reread
+            + w.split_reread * self.split_reread
+            + write * self.written
+        )
 
 
 class Counts(NamedTuple):
@@ -162,32 +160,29 @@ class Counts(NamedTuple):
     b: Loads
     traffic: Traffic
     steps: int
-    first_steps: int
     hides_epilogue: bool
     """Whether another warpgroup multiplies meanwhile: by ping-pong, or in a second block."""
     is_alone: bool
     is_crowded: bool
     waves: int
     idle_waves: float
-    last_bytes: int
     fills_card: bool
     is_split: bool
+    zero_rows: float
 
     def weigh(self, w: Weights = Weights()) -> float:
         step, epilogue = self.step.weigh(w), self.epilogue.weigh(w)
         products = self.steps * step + w.tile / self.step.blocks
-        hidden = slowest(
-            w.step_sharpness, products + w.shadow * epilogue, (products + w.alone * epilogue) / 2
-        )
+        hidden = slowest(w.step_sharpness, products, (products + w.alone * epilogue) / 2)
         exposed = products + epilogue * w.alone**self.is_alone * w.crowded**self.is_crowded
         work = (self.waves - w.idle * self.idle_waves) * (exposed + self.hides_epilogue * (hidden - exposed))
         work += self.hides_epilogue * w.last_epilogue * epilogue
 
         l2 = self.a.weigh(w) + self.b.weigh(w)
         memory = self.traffic.weigh(w) * (1 + w.idle_memory * self.idle_waves / self.waves)
-        start = w.start + w.first_steps * step * self.first_steps + w.last_byte * self.last_bytes
+        start = w.start
         start += self.fills_card * (w.full_card + self.is_split * (w.full_card_split - w.full_card))
-        return (start + slowest(w.kernel_sharpness, work + w.l2_power * l2, l2, memory)) / 1000
+        return (start + slowest(w.kernel_sharpness, work, l2, memory, w.zero_fill * self.zero_rows)) / 1000
 
 
 def count(problem: Problem, config: KernelConfig, design: Design, gpu: Gpu) -> Counts:
@@ -211,17 +206,16 @@ def count(problem: Problem, config: KernelConfig, design: Design, gpu: Gpu) -> C
         _epilogue(problem, config, design),
         a,
         b,
-        _traffic(problem, config, design, slices, a.bytes + b.bytes, gpu),
+        _traffic(problem, config, design, {"a": columns, "b": rows}, gpu),
         steps=slice_k // tile.k,
-        first_steps=min(2, slice_k // tile.k),
         hides_epilogue=config.ping_pong or blocks == 2,
         is_alone=tile.m == ATOM_ROWS,
         is_crowded=tile.m == 3 * ATOM_ROWS,
         waves=waves,
         idle_waves=waves - tiles / gpu.processors,
-        last_bytes=min(tile.m, problem.m) * min(tile.n, problem.n) * problem.d.element.size,
         fills_card=tiles > gpu.processors * (1 if is_lone else 0.5),
         is_split=slices > 1,
+        zero_rows=_zero_rows(problem, config, design, rows, columns),
     )
 
 
@@ -237,16 +231,22 @@ def _step(problem: Problem, config: KernelConfig, design: Design, blocks: int) -
     return StepCounts(
         blocks=blocks,
         area=tile.m * tile.n,
-        promoted_rows=config.warp.m * promotes(problem),
-        # Each is written once and A is read once, but each 64 rows of A read the whole of B.
-        shared_rows=2 * tile.m + (1 + tile.m // ATOM_ROWS) * tile.n,
         boxes=boxes,
         copied_rows=copied_rows,
         split_rows=split_rows,
         # A ring that holds all of K never runs dry, however short it is.
         stages=blocks * max(config.stages, 4 * (config.stages * tile.k >= problem.k)),
-        is_ping_pong_column=config.ping_pong and cluster_m > 1 and problem.m > tile.m * cluster_m,
     )
+
+
+def _zero_rows(problem: Problem, config: KernelConfig, design: Design, rows: int, columns: int) -> float:
+    """How many rows' worth of the loads lie past the edges of M and N, or of a contiguous K."""
+    (tile_m, tile_n, tile_k), (cluster_m, cluster_n), total = config.tile, config.cluster, 0.0
+    sides = (problem.m, tile_m * cluster_m, columns), (problem.n, tile_n * cluster_n, rows)
+    for (extent, tile, readers), mn_major in zip(sides, design.mn_major, strict=True):
+        past_k = 0 if mn_major else extent * (-problem.k % tile_k) / tile_k
+        total += readers * (-extent % tile * ceil_div(problem.k, tile_k) + past_k)
+    return total * problem.batch_count
 
 
 def _epilogue(problem: Problem, config: KernelConfig, design: Design) -> EpilogueCounts:
@@ -267,20 +267,23 @@ def _epilogue(problem: Problem, config: KernelConfig, design: Design) -> Epilogu
 
 
 def _traffic(
-    problem: Problem, config: KernelConfig, design: Design, slices: int, loaded: int, gpu: Gpu
+    problem: Problem, config: KernelConfig, design: Design, readers: dict[str, int], gpu: Gpu
 ) -> Traffic:
-    """`loaded` is the bytes of A and B that the blocks ask for."""
+    """`readers` counts the clusters that load each element of A and of B."""
+    slices, slice_k = split_range(problem.k, config)
     sizes, nanoseconds = streamed_bytes(problem), 1000 / gpu.bytes_per_microsecond
     output, by_tma = (
         problem.batch_count * problem.m * problem.n * problem.d.element.size,
         design.store.by == "tma",
     )
+    reread = sum(sizes[x] * (count - 1) * min(1, 2 * sizes[x] / gpu.l2_bytes) for x, count in readers.items())
     return Traffic(
         read=(sum(sizes.values()) - sizes["d"]) * nanoseconds,
-        reread=(loaded - sizes["a"] - sizes["b"]) * nanoseconds,
+        shared_read=sum(sizes[x] for x, count in readers.items() if count > 1) * nanoseconds,
+        reread=reread * (slice_k >= _LONG_STEPS * config.tile.k) * nanoseconds,
+        split_reread=sum(sizes[x] * (count - 1) for x, count in readers.items()) * (slices > 1) * nanoseconds,
         written=output * slices * nanoseconds,
         askew=straddling(problem.d, 32) * by_tma,
         is_unaligned=not by_tma,
-        is_uneven=problem.n > config.tile.n and config.tile.n.bit_count() > 1,
         is_large=config.tile.m * config.tile.n > 128 * 128,
     )
