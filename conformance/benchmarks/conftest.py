@@ -10,7 +10,9 @@ from .timing import medians
 
 
 def pytest_addoption(parser):
-    parser.addoption("--problem-seed", type=int, default=DEFAULT_SEED, help="seed of the random problems")
+    parser.addoption(
+        "--problem-seed", type=int, default=DEFAULT_SEED, help="seed of the random problems and the layers"
+    )
     parser.addoption("--results-dir", type=Path, help="also write this run's results here, whole or not")
 
 
@@ -81,13 +83,18 @@ def plans(request, gpu):
 @pytest.fixture
 def race_cublas(plans, compare, result):
     """Times `matmul` against cuBLAS on one row."""
-    from .contenders import OURS, ours, race
+    from .contenders import RUNNER_UP, race
 
     def race_cublas(row):
         result.update(row._asdict())
         result["kernel"] = plans[row].result().description.name
-        compare(race(row, {OURS: ours(row)}))
+        samples = race(row)
+        times = medians(samples)
+        # Only a user who tunes gets another of cuBLASLt's choices, so it is reported but is not the peer.
+        compare({name: each for name, each in samples.items() if name != RUNNER_UP})
         microseconds = result["ours_us"]
+        tuned = min(times.get(RUNNER_UP, result["peer_us"]), result["peer_us"])
+        result.update(tuned_us=tuned, tuned_ratio=tuned / microseconds)
         result.update(tflops=row.flops / microseconds / 1e6, tb_per_s=row.bytes / microseconds / 1e6)
 
     return race_cublas

@@ -9,9 +9,10 @@ from torch.nn import functional
 
 import cutlass_py as cutlass
 
-from .timing import rotation, sample_on_gpu
+from . import cublaslt
+from .timing import medians, rotation, sample_on_gpu
 
-OURS = "ours"
+OURS, FAVOURITE, RUNNER_UP = "ours", "cuBLASLt", "cuBLASLt, another choice"
 
 _TYPES = {  # Of the operands and of the output.
     "f16": (torch.float16, torch.float16),
@@ -78,7 +79,7 @@ def ours(row, entry=None):
 
 
 def peers(row):
-    """PyTorch's routes to cuBLAS for `row`, by name. The fastest of them is the peer."""
+    """PyTorch's routes to cuBLAS for `row`, by name."""
     product, add_product = (torch.bmm, torch.baddbmm) if row.batch > 1 else (torch.mm, torch.addmm)
     plain, adding = product.__name__, add_product.__name__
 
@@ -118,6 +119,12 @@ def peers(row):
 
 def check(row, contenders, inputs):
     """Compare every element of each contender's output with float64."""
+    for name, mistake in mistakes(row, contenders, inputs).items():
+        raise AssertionError(f"{name} is wrong in {mistake}")
+
+
+def mistakes(row, contenders, inputs):
+    """Where each contender that is wrong is so."""
     wide = torch.complex128 if inputs.a.is_complex() else torch.float64
     expected = inputs.a.to(wide) @ inputs.b.to(wide)
     for addend in (inputs.c, inputs.bias):
@@ -129,16 +136,18 @@ def check(row, contenders, inputs):
     # as large as that when k is long, and would pass a wrong kernel.
     tolerance = expected.abs().add_(math.sqrt(row.k)).mul_(_relative_tolerance(row))
 
+    found = {}
     for name, call in contenders.items():
         inputs.out.fill_(-(2**31) if row.dtype == "s8" else math.nan)
         call(inputs)
         right = (inputs.out - expected).abs() <= tolerance
         if not right.all():
             first = tuple(map(int, torch.unravel_index(right.flatten().byte().argmin().cpu(), right.shape)))
-            raise AssertionError(
-                f"{name} is wrong in {int((~right).sum())} of {right.numel()} elements of {row}; "
+            found[name] = (
+                f"{int((~right).sum())} of {right.numel()} elements of {row}; "
                 f"the first, at {first}, is {inputs.out[first].item()} for {expected[first].item()}"
             )
+    return found
 
 
 def _relative_tolerance(row):
@@ -150,12 +159,22 @@ def _relative_tolerance(row):
     return 2 * output + 16 * math.sqrt(row.k) * accumulator + 8 * operands
 
 
-def race(row, contenders):
-    """Check `contenders` and PyTorch's routes on `row`, then time them: microseconds in each round."""
+def race(row):
+    """Check and time ours, PyTorch's routes and cuBLASLt on `row`: microseconds in each round, by name."""
     torch.manual_seed(0)
     sets = input_sets(row)
-    contenders = contenders | peers(row)
+    contenders, choices = {OURS: ours(row)} | peers(row), cublaslt.choices(row, sets[0])
+    if choices:
+        contenders[FAVOURITE] = choices[0]
     check(row, contenders, sets[0])
+
+    # A short heat picks one of cuBLASLt's other choices for the race. Some round their partial sums too far.
+    others = dict(enumerate(choices[1:]))
+    for wrong in mistakes(row, others, sets[0]):
+        del others[wrong]
+    if others:
+        heat = medians(sample_on_gpu(others, sets, rounds=3, graph_microseconds=1000))
+        contenders[RUNNER_UP] = others[min(heat, key=heat.get)]
     return sample_on_gpu(contenders, sets)
 
 

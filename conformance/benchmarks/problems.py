@@ -1,4 +1,4 @@
-"""The problems that are timed: the rows of `suite.csv`, and seeded random ones."""
+"""The problems that are timed: the rows of `suite.csv` and `layers.csv`, and seeded random ones."""
 
 import csv
 import math
@@ -22,6 +22,18 @@ _OPERAND_AND_OUTPUT_BYTES = {
     "c128": (16, 16),
     "s8": (1, 4),
     "e4m3": (1, 2),
+}
+
+_MODELS = {  # The hidden size, and the widths of the fused QKV layer, the MLP and the vocabulary.
+    "gpt2": (768, 2304, 3072, 50304),
+    "bert-large": (1024, 3072, 4096, 30528),
+    "qwen-0.5b": (896, 1152, 4864, 151936),
+    "llama-1b": (2048, 3072, 8192, 128256),
+    "phi-3": (3072, 9216, 8192, 32064),
+    "qwen-7b": (3584, 4608, 18944, 152064),
+    "llama-8b": (4096, 6144, 14336, 128256),
+    "llama-13b": (5120, 15360, 13824, 32000),
+    "llama-70b": (8192, 10240, 28672, 128256),
 }
 
 
@@ -58,7 +70,33 @@ class Row(NamedTuple):
 
 
 def suite():
-    with Path(__file__).with_name("suite.csv").open(newline="") as file:
+    return _read("suite.csv")
+
+
+def layer_rows(seed=DEFAULT_SEED, count=150):
+    """Real models' linear layers at 1 to 4096 tokens. `layers.csv` has those of seed 1."""
+    if seed == DEFAULT_SEED:
+        return _read("layers.csv")
+    generator, rows = random.Random(seed), []
+    for _ in range(count):
+        model, (hidden, qkv, mlp, vocabulary) = generator.choice([*_MODELS.items()])
+        layers = [("qkv", qkv, hidden), ("out", hidden, hidden), ("up", mlp, hidden), ("down", hidden, mlp)]
+        layer, outputs, inputs = generator.choice([*layers, ("head", vocabulary, hidden)])
+        tokens = round(4096 ** generator.random())
+        steps = [("forward", tokens, outputs, inputs, "NT")] * 3
+        if tokens >= 256:
+            steps += (
+                ("input-grad", tokens, inputs, outputs, "NN"),
+                ("weight-grad", outputs, inputs, tokens, "TN"),
+            )
+        step, m, n, k, order = generator.choice(steps)
+        group = "decode" if tokens <= 32 else "middle" if tokens <= 512 else "prefill"
+        rows.append(Row(group, f"{model}-{layer}-{step}-{tokens}", 1, m, n, k, "bf16", order))
+    return rows
+
+
+def _read(name):
+    with Path(__file__).with_name(name).open(newline="") as file:
         return [
             Row(**{column: int(text) if text.isdigit() else text for column, text in fields.items()})
             for fields in csv.DictReader(file)

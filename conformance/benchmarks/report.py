@@ -1,8 +1,12 @@
-"""Prints the results, and saves each part that ran whole as `results/benchmark-<part>.json`."""
+"""Prints the results, and saves each part that ran whole as `results/benchmark-<part>.json`.
+
+A missed target fails the run.
+"""
 
 import collections
 import datetime
 import json
+import math
 import os
 import platform
 import statistics
@@ -25,9 +29,12 @@ GROUP_TARGETS = {  # The geometric mean of the ratios, and the least ratio.
     "skinny": (1.00, 0.95),
     "small": (4.5, 0.95),
     "ragged": (3.0, 2.0),
-    "types": (1.00, 0.85),
+    "types": (1.01, 0.96),
     "fused": (1.35, 1.00),
-    "random": (1.2, 0.8),
+    "random": (1.3, 0.85),
+    "decode": (1.08, 0.95),
+    "middle": (1.04, 0.92),
+    "prefill": (1.02, 0.95),
 }
 SMALL_TB_PER_S = 2.3
 
@@ -50,15 +57,21 @@ class Report:
 
     def pytest_runtest_logreport(self, report):
         entry = dict(report.user_properties).get("result")
-        if report.when != "call" or not entry:
+        if report.when != "call" or report.skipped or not entry:
             return
-        if report.skipped:
-            entry.update(status="cannot run", reason=report.longrepr[2].removeprefix("Skipped: "))
-        elif report.failed:
+        if report.failed:
             entry.update(status="failed", reason=report.longrepr.reprcrash.message.partition("\n")[0])
         else:
             entry.update(status="ok")
+        if "at_most" in entry or "at_least" in entry:
+            least, most = entry.get("at_least", -math.inf), entry.get("at_most", math.inf)
+            entry["met"] = report.passed and least <= entry["value"] <= most
         self.entries[_part(report.fspath)].append(entry)
+
+    def pytest_sessionfinish(self, session):
+        verdicts = [x for entries in self.entries.values() for x in (*entries, *summarize(entries).values())]
+        if not all(verdict.get("met", True) for verdict in verdicts):
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
     @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter):
@@ -93,6 +106,7 @@ def summarize(entries):
             "timed": len(timed),
             "geometric_mean": mean,
             "least": least,
+            "against_tuned": statistics.geometric_mean(row["tuned_ratio"] for row in timed),
             "geometric_mean_target": mean_target,
             "least_target": least_target,
             "met": len(timed) == len(rows) and mean >= mean_target and least >= least_target and fast,
@@ -117,23 +131,23 @@ def lines(results):
     for group, figures in results["groups"].items():
         yield (
             "{group:8} geometric mean {geometric_mean:.3f} (target {geometric_mean_target:.2f}), "
-            "least {least:.3f} (target {least_target:.2f}), {timed} of {rows} rows: {verdict}"
+            "least {least:.3f} (target {least_target:.2f}), {against_tuned:.3f} against tuned cuBLASLt, "
+            "{timed} of {rows} rows: {verdict}"
         ).format(group=group, verdict=_verdict(figures["met"]), **figures)
 
 
 def _figure(entry):
     side = "at_most" if "at_most" in entry else "at_least"
-    met = entry["value"] <= entry[side] if side == "at_most" else entry["value"] >= entry[side]
     line = f"{entry['name']}: {entry['value']:.3g} {entry['unit']}"
     if "ours_us" in entry:
         line += f", {entry['ours_us']:.1f} us against {entry['peer_us']:.1f}"
     if "compiles" in entry:
         line += f", of {entry['compiles']} compiles"
-    return f"{line} (target {side.replace('_', ' ')} {entry[side]}): {_verdict(met)}"
+    return f"{line} (target {side.replace('_', ' ')} {entry[side]}): {_verdict(entry['met'])}"
 
 
 def _verdict(met):
-    return "met" if met else "SHORT"
+    return "met" if met else "MISSED"
 
 
 def machine(on_gpu):

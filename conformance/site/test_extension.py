@@ -108,7 +108,7 @@ def test_the_chart_shows_rows_that_lose_or_cannot_run():
     rows = [
         row | {"name": "won", "ratio": 2.0},
         row | {"name": "<lost>", "ratio": 0.5},
-        row | {"name": "absent", "status": "cannot run", "reason": "no kernel"},
+        row | {"name": "absent", "status": "failed", "reason": "no kernel"},
     ]
     group = {
         "rows": 3,
@@ -116,6 +116,7 @@ def test_the_chart_shows_rows_that_lose_or_cannot_run():
         "geometric_mean_target": 2,
         "least": 0.5,
         "least_target": 1,
+        "against_tuned": 1,
         "met": False,
     }
     machine = {"device": "H100", "commit": "abc", "versions": {}}
@@ -126,4 +127,4 @@ def test_the_chart_shows_rows_that_lose_or_cannot_run():
         ("0.00", "50.00"),
     ]
     assert '<div class="bar-row loss"><span>&lt;lost&gt;</span>' in text
-    assert "no kernel" in text
+    assert "no kernel" in text and "**missed**" in text

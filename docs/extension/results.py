@@ -139,18 +139,19 @@ def benchmark_text(result: dict[str, Any]) -> str:
     source = plain(f"Measured on {machine['device']} at commit `{machine['commit']}`, with {versions}.")
     if not result["groups"]:
         return blocks(
-            table(("Measure", "Result", "Target"), map(_figure_row, result["rows"]), "numbers"), source
+            table(("Measure", "Result", "Target", "Verdict"), map(_figure_row, result["rows"]), "numbers"),
+            source,
         )
 
-    header = ("Group", "Rows", "Geometric mean", "Target", "Worst row", "Target", "Met")
-    keys = ("geometric_mean", "geometric_mean_target", "least", "least_target")
+    header = ("Group", "Rows", "Geometric mean", "Target", "Worst row", "Target", "Against tuned", "Verdict")
+    keys = ("geometric_mean", "geometric_mean_target", "least", "least_target", "against_tuned")
     groups = [
         (
             plain(name),
             str(group["rows"]),
             # Results get three decimals, so that a near miss does not round to its target.
             *(_number(group[key], ".2f" if key.endswith("target") else ".3f") for key in keys),
-            "yes" if group["met"] else "**no**",
+            _verdict(group),
         )
         for name, group in result["groups"].items()
     ]
@@ -159,16 +160,20 @@ def benchmark_text(result: dict[str, Any]) -> str:
     )
 
 
+def _verdict(figures: dict[str, Any]) -> str:
+    return "met" if figures["met"] else "**missed**"
+
+
 def _number(value: float | None, form: str) -> str:
     return "n/a" if value is None else format(value, form)
 
 
-def _figure_row(row: dict[str, Any]) -> tuple[str, str, str]:
+def _figure_row(row: dict[str, Any]) -> tuple[str, ...]:
     target = next(
         (f"{key.replace('_', ' ')} {row[key]:g}" for key in ("at_most", "at_least") if key in row), ""
     )
     found = f"{row['value']:.3g} {row['unit']}" if row.get("value") is not None else row["status"]
-    return plain(row["name"]), plain(found), plain(target)
+    return plain(row["name"]), plain(found), plain(target), _verdict(row)
 
 
 def _chart(rows: Sequence[dict[str, Any]]) -> Html:
@@ -207,6 +212,7 @@ def _details(rows: Sequence[dict[str, Any]]) -> Html:
         "Ours, µs",
         "cuBLAS, µs",
         "Ratio",
+        "Tuned, µs",
         "TFLOP/s",
         "TB/s",
         "Kernel",
@@ -225,4 +231,11 @@ def _details(rows: Sequence[dict[str, Any]]) -> Html:
     return tag("details", tag("summary", "Every row's sizes, times and kernel"), wrapper, class_="all-rows")
 
 
-_COLUMNS = {"ours_us": ".1f", "peer_us": ".1f", "ratio": ".2f", "tflops": ".1f", "tb_per_s": ".2f"}
+_COLUMNS = {
+    "ours_us": ".1f",
+    "peer_us": ".1f",
+    "ratio": ".2f",
+    "tuned_us": ".1f",
+    "tflops": ".1f",
+    "tb_per_s": ".2f",
+}

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from conformance.benchmarks.problems import random_rows, suite
+from conformance.benchmarks.problems import layer_rows, random_rows, suite
 from conformance.fitting import timings
 from conformance.fitting.problems import drawn_rows, problem_of
 from cutlass_py.backends.cuda.common.gpu import H100
@@ -17,7 +17,7 @@ FITTED, HELD_OUT = fit.split(TIMED)
 
 def test_the_times_are_of_the_drawn_problems_and_none_is_a_benchmark():
     assert list(TIMED) == drawn_rows()
-    assert not {row[2:] for row in TIMED} & {row[2:] for row in suite() + random_rows()}
+    assert not {row[2:] for row in TIMED} & {row[2:] for row in suite() + random_rows() + layer_rows()}
 
 
 def test_the_chosen_kernel_is_near_the_best_recorded_on_problems_left_out_of_the_fit():
