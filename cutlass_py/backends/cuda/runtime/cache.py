@@ -16,6 +16,7 @@ _ABANDONED_SECONDS = 3600
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 _log = logging.getLogger("cutlass_py")
+_bytes_until_trim: dict[Path, int] = {}
 
 
 def folder() -> Path:
@@ -44,7 +45,8 @@ def read(key: str) -> bytes | None:
 def write(key: str, cubin: bytes) -> None:
     try:
         write_atomically(folder() / f"{key}.kernel", _digest(key, cubin) + cubin)
-        _trim()
+        if _is_trim_due(len(cubin)):
+            _trim()
     except OSError as error:
         _log.warning(
             "a kernel could not be cached, and will be compiled again by the next process: %s", error
@@ -72,6 +74,15 @@ def _is_trusted(status: os.stat_result) -> bool:
 def _digest(key: str, cubin: bytes) -> bytes:
     # With the key, so that a file under another's name fails too.
     return hashlib.sha256(key.encode() + cubin).digest()
+
+
+def _is_trim_due(written: int) -> bool:
+    """At a process's first write, and then now and again: a trim looks at every file."""
+    place = folder()
+    _bytes_until_trim[place] = _bytes_until_trim.get(place, 0) - written
+    if is_due := _bytes_until_trim[place] <= 0:
+        _bytes_until_trim[place] = MAX_BYTES // 64
+    return is_due
 
 
 def _trim() -> None:
