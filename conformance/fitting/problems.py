@@ -124,6 +124,25 @@ def _strided(draw):
     return (*fields, "NNP", epilogue) if draw.random() < 0.5 else (*_round(draw)[:-1], "NTS")
 
 
+def _attention(draw):
+    """Scores, perhaps plus a mask, or their product with the values."""
+    queries, keys, head = (
+        _size(draw, 128, 4096, 64),
+        _size(draw, 128, 4096, 64),
+        draw.choice([32, 64, 80, 128]),
+    )
+    steps = [
+        (keys, head, "bf16", "NT"),
+        *[(keys, head, "bf16", "NT", "beta")] * 2,
+        (head, keys, "bf16", "NN"),
+    ]
+    return _batched(draw, queries, *draw.choice(steps))
+
+
+def _large_narrow(draw):
+    return *_large(draw)[:4], draw.choice(["e4m3", "e4m3", "s8"]), "NT"
+
+
 _KINDS = {
     _layer: 220,
     _round: 120,
@@ -135,4 +154,6 @@ _KINDS = {
     _wide: 110,
     _tiny: 90,
     _strided: 30,
+    _attention: 50,
+    _large_narrow: 20,
 }

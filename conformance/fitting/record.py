@@ -18,7 +18,7 @@ from cutlass_py.core.integers import round_up
 from . import timings
 from .problems import drawn_rows, problem_of
 
-BEST, OTHERS = 10, 4
+BEST, OTHERS = 12, 6
 _POOL_BYTES = 2 << 30
 _MOST_SETS = 64
 

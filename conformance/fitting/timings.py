@@ -9,7 +9,18 @@ from cutlass_py.backends.problem import KernelConfig, Mnk
 TIMINGS = Path(__file__).with_name("timings.csv")
 
 _PROBLEM = ["group", *Row._fields[2:]]
-_KERNEL = ["family", "tile", "warp", "instruction", "stages", "cluster", "split_k", "ping_pong", "transposed"]
+_KERNEL = [
+    "family",
+    "tile",
+    "warp",
+    "instruction",
+    "stages",
+    "cluster",
+    "split_k",
+    "cluster_split",
+    "ping_pong",
+    "transposed",
+]
 
 
 def read(path=TIMINGS):

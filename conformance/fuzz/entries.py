@@ -55,7 +55,7 @@ def pinned(family, salt, fits=lambda config: True):
     def preference(config):
         kernel = config.tile, config.instruction, config.ping_pong, config.transposed
         # Each choice is made apart, so that the kernels with many variants are not favoured.
-        choices = config.split_k > 1, kernel, config.cluster, config.split_k
+        choices = (config.split_k > 1, config.cluster_split), kernel, config.cluster, config.split_k
         return config.family != family, not fits(config), [Random(f"{salt} {x}").random() for x in choices]
 
     def choose(problem, gpu):

@@ -52,8 +52,11 @@ def problems(family, type):
     yield fused(2, 67, 131, 37, layouts=ODD), lambda config: config.split_k == 1
     if type == "f16":
         yield product(1, 67, 131, 141, type, layouts={"b": Layout(reversed_axis=-2)}), lambda config: True
-    yield product(1, 40, 24, 2064, type), lambda config: config.split_k > 1
+    yield product(1, 40, 24, 2064, type), lambda config: config.partial_sums > 1
+    if family == "wgmma":
+        yield fused(1, 72, 40, 2064), lambda config: config.cluster_split
     if type == "bf16":
+        yield fused(1, 136, 264, 2064), lambda config: config.cluster_split and config.cluster != (1, 1)
         yield product(1, 264, 264, 136, type), lambda config: config.cluster != (1, 1)
         yield product(140, 72, 16, 72, type), lambda config: config.ping_pong
         yield fused(2, 5, 7, 0), lambda config: True

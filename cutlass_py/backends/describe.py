@@ -27,7 +27,7 @@ def kernel_name(problem: Problem, config: KernelConfig | None) -> str:
         notes = {
             "cluster{}x{}".format(*config.cluster): config.cluster != (1, 1),
             "pingpong": config.ping_pong,
-            f"splitk{config.split_k}": config.split_k > 1,
+            f"{'cluster' * config.cluster_split}splitk{config.split_k}": config.split_k > 1,
             "transposed": config.transposed,
         }
         parts += [note for note, applies in notes.items() if applies]
@@ -64,7 +64,7 @@ def describe_tile(sums: ElementType, config: KernelConfig | None) -> TileDescrip
         tuple(family.warps(config)),
         MathInstructionDescription(tuple(config.instruction), accumulator, family.opcode_class),
         *family.capabilities,
-        cluster_shape=(*config.cluster, 1),
+        cluster_shape=(*config.cluster, config.split_k if config.cluster_split else 1),
     )
 
 

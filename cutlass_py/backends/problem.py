@@ -191,6 +191,13 @@ class KernelConfig:
     """Whether the kernel computes the output's transpose. The shapes above are then of that product."""
     tile_order: TileOrder = "bands"
     """What an operator's swizzle asks for. It applies to the kernel's product, transposed or not."""
+    cluster_split: bool = False
+    """Whether the `split_k` blocks are in one cluster and add their sums there, with no second kernel."""
+
+    @property
+    def partial_sums(self) -> int:
+        """How many copies of the output the product writes for a second kernel to add; 1 if there is none."""
+        return 1 if self.cluster_split else self.split_k
 
 
 class UnsupportedError(ValueError):

@@ -198,7 +198,9 @@ def _detours(config: KernelConfig, route: Route) -> list[str]:
         f"{'Both operands are' if packs > 1 else 'One operand is'} first copied into a layout "
         "that the kernel can load; the estimate includes that.": packs,
         f"K is split {config.split_k} ways to fill the multiprocessors. A second kernel adds the partial "
-        "sums in a fixed order, and applies the epilogue once.": config.split_k > 1,
+        "sums in a fixed order, and applies the epilogue once.": config.partial_sums > 1,
+        f"K is split {config.split_k} ways within each cluster, whose blocks add their sums in a fixed order "
+        "through shared memory.": config.cluster_split,
         f"That takes {scratch_bytes / 1e6:.3g} MB of scratch memory.": scratch_bytes,
     }
     return [note for note, applies in notes.items() if applies]

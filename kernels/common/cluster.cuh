@@ -13,8 +13,9 @@ struct Cluster {
   int rows, columns;
 
   DEVICE int size() const { return rows * columns; }
+  DEVICE int rank() const { return blockIdx.x & (size() - 1); }
   DEVICE int row() const { return blockIdx.x & (rows - 1); }
-  DEVICE int column() const { return (blockIdx.x & (size() - 1)) >> (__ffs(rows) - 1); }
+  DEVICE int column() const { return rank() >> (__ffs(rows) - 1); }
 
   /// @brief Which of the grid's clusters this is, and how many there are.
   DEVICE int index() const { return blockIdx.x >> (__ffs(size()) - 1); }

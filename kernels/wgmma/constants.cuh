@@ -6,8 +6,10 @@
 
 namespace cutlass_py {
 
-// What `families/wgmma/` chooses. Its `WGMMA_*` macros also name the instruction and the main loop.
-using host::kConsumers;                        ///< Warpgroups that multiply.
+// What `families/wgmma/` chooses. Its `WGMMA_*` macros also name the instruction, the scheduler and the
+// main loop.
+using host::kClusterSplit;  ///< Whether the blocks of a cluster split K, and add their sums by `Exchange`.
+using host::kConsumers;     ///< Warpgroups that multiply.
 using host::kEarlyRows, host::kEarlyMatrices;  ///< A bit for each source that `TileSources` loads ahead.
 using host::kMnMajorA, host::kMnMajorB;  ///< Whether M or N is a factor's contiguous axis, instead of K.
 using host::kPieceColumns;               ///< Columns that it stores at once.
@@ -57,6 +59,8 @@ static_assert(kThreads ==
 static_assert(kConsumers == 1 ||
                   (kProducerRegisters + kConsumers * kConsumerRegisters) * kWarpgroupThreads <= 1 << 16,
               "a processor has 64 Ki registers");
+static_assert(!kClusterSplit || !(kPingPong || kDeferStores), "a block that splits K has only one tile");
+static_assert(!kClusterSplit || (sizeof(Accumulator) == 4 && !kSaturate), "slices are added as plain words");
 static_assert(!kDeferStores || (kStoreByTma && kAtoms == 1), "only one atom's TMA stores can be held back");
 static_assert(!kStoreByTma || kTileN % kPieceColumns == 0, "TMA stores whole pieces");
 

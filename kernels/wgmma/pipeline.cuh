@@ -2,7 +2,6 @@
 /// @brief A ring of shared-memory stages between one producer thread and the consumer warps.
 #pragma once
 
-#include "common/cluster.cuh"
 #include "wgmma/constants.cuh"
 #include "wgmma/ptx.cuh"
 
@@ -11,12 +10,12 @@ namespace cutlass_py {
 /// @brief One thread's place in the ring. It is never reset: the ring runs on from tile to tile.
 ///
 /// A stage's *full* barrier ends a phase when its bytes have landed. Its *empty* barrier does when every
-/// warp that reads the stage, in every block of the cluster, has released it.
+/// warp that reads the stage, in every block that shares loads, has released it.
 struct Pipeline {
   static constexpr int kBarrierBytes = 2 * kStages * 8;
 
   uint32_t stages, barriers;  ///< Where they start in shared memory.
-  Cluster const& cluster;
+  int first_rank, blocks;     ///< Of the blocks that share their loads, this one included.
   int stage = 0;
   uint32_t phase = 0;
 
@@ -48,13 +47,21 @@ struct Pipeline {
 
   /// @brief Tells each block that this warp has finished with a stage.
   DEVICE void release(int finished) const {
-    if (threadIdx.x % kWarpThreads < cluster.size()) empty(finished).arrive_at(threadIdx.x % kWarpThreads);
+    if (threadIdx.x % kWarpThreads < blocks)
+      empty(finished).arrive_at(first_rank + threadIdx.x % kWarpThreads);
   }
 
   DEVICE void advance() {
     if (++stage == kStages) stage = 0, phase ^= 1;
   }
 
+  /// @brief Releases `steps` stages unread.
+  DEVICE void discard(int steps) {
+#pragma unroll 1
+    for (int i = 0; i < steps; ++i, advance()) wait_until_full(), release(stage);
+  }
+
+  /// @brief Passes over `steps` stages that other warps release.
   DEVICE void skip(int steps) {
     uint32_t const position = stage + steps;
     stage = position % kStages, phase ^= position / kStages % 2;

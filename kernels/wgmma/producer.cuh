@@ -14,21 +14,34 @@ struct Hints {
   int prefetch_steps;
 };
 
+/// @brief A factor's tensor maps. If it is K-major, `edge` has a box of just the rows that end the matrix.
+struct FactorMaps {
+  ptx::TensorMap const &whole, &edge;
+};
+
 /// @brief Loads one factor's part of a stage: `kExtent` of M or N, by `kTileK`.
+///
+/// TMA is slow to fill a box with zeros where it overhangs the matrix, so rows past M or N are not loaded.
+/// Whatever shared memory holds in their place only reaches sums that are never stored.
 template <bool kMnMajor, int kExtent>
 struct Loader {
-  ptx::TensorMap const& map;
+  FactorMaps maps;
+  int extent;  ///< The matrix's M or N.
   uint64_t policy;
   int part, parts;  ///< `parts` blocks need the same data, and this one loads share number `part` for all.
   uint16_t blocks;  ///< Their ranks, as `TensorMap::load` takes them.
 
+  /// @brief What those blocks together load of each step of the tile that starts at `mn`.
+  DEVICE int bytes(int mn) const { return factor_bytes(kMnMajor, min(max(extent - mn, 0), kExtent)); }
+
   DEVICE void load(uint32_t to, ptx::Barrier landed, int mn, int k, Batch batch) const {
-    for_each_box(mn, k, batch,
-                 [&](int offset, int4 at) { map.load(to + offset, at, landed, blocks, policy); });
+    for_each_box(mn, k, batch, [&](auto const& map, int offset, int4 at) {
+      map.load(to + offset, at, landed, blocks, policy);
+    });
   }
 
   DEVICE void prefetch(int mn, int k, Batch batch) const {
-    for_each_box(mn, k, batch, [&](int, int4 at) { map.prefetch_box(at); });
+    for_each_box(mn, k, batch, [&](auto const& map, int, int4 at) { map.prefetch_box(at); });
   }
 
  private:
@@ -37,23 +50,36 @@ struct Loader {
     if constexpr (kMnMajor) {
 #pragma unroll
       for (int box = 0; box < ceil_div(kExtent, kBoxSide); ++box)
-        if ((box & (parts - 1)) == part)
-          visit(kBoxBytes * box, {mn + kBoxSide * box, k, batch.inner, batch.outer});
+        if ((box & (parts - 1)) == part && kBoxSide * box < extent - mn)
+          visit(maps.whole, kBoxBytes * box, {mn + kBoxSide * box, k, batch.inner, batch.outer});
     } else {
-      int const first = part * kExtent >> (__ffs(parts) - 1);
-      visit(kRowBytes * first, {k, mn + first, batch.inner, batch.outer});
+      int const rows = kExtent >> (__ffs(parts) - 1), first = part * rows, left = extent - mn - first;
+      if (left > 0)
+        visit(left < rows ? maps.edge : maps.whole, kRowBytes * first,
+              {k, mn + first, batch.inner, batch.outer});
     }
   }
 };
 
 class Producer {
  public:
-  DEVICE Producer(Params const& params, Cluster const& cluster, Hints const& hints,
-                  ptx::TensorMap const& map_a, ptx::TensorMap const& map_b)
+  /// @param first_rank That of the first block among those that share loads with this one.
+  DEVICE Producer(Params const& params, Cluster const& cluster, int first_rank, Hints const& hints,
+                  FactorMaps a, FactorMaps b)
       : params_(params),
         cluster_(cluster),
-        a_{map_a, hints.policy_a, cluster.column(), cluster.columns, cluster.row_mask()},
-        b_{map_b, hints.policy_b, cluster.row(), cluster.rows, cluster.column_mask()} {}
+        a_{a,
+           params.m,
+           hints.policy_a,
+           cluster.column(),
+           cluster.columns,
+           uint16_t(cluster.row_mask() << first_rank)},
+        b_{b,
+           params.n,
+           hints.policy_b,
+           cluster.row(),
+           cluster.rows,
+           uint16_t(cluster.column_mask() << first_rank)} {}
 
   /// @brief Asks L2 for the first steps. L2 is coherent, so this may run before the previous kernel ends.
   template <class Scheduler>
@@ -72,9 +98,10 @@ class Producer {
     for (Tile tile; scheduler.next(tile);) {
       Batch const batch_a = stored_batch(params_.a, tile.batch),
                   batch_b = stored_batch(params_.b, tile.batch);
+      int const bytes = a_.bytes(tile.row) + b_.bytes(tile.column);
 #pragma unroll 1
       for (int k = tile.k_begin; k < tile.k_end; k += kTileK, pipeline.advance()) {
-        ptx::Barrier const landed = pipeline.acquire(kStageBytes);
+        ptx::Barrier const landed = pipeline.acquire(bytes);
         a_.load(pipeline.address(), landed, tile.row, k, batch_a);
         b_.load(pipeline.address() + kBytesA, landed, tile.column, k, batch_b);
       }

@@ -25,7 +25,8 @@ DEVICE void grow_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
 }
 
-/// @brief Orders no memory but the barriers' set-up, since a full fence would cost about a microsecond.
+/// @brief Waits for every thread of the cluster that has not exited. It orders no memory but the barriers'
+/// set-up, since a full fence would cost about a microsecond.
 DEVICE void cluster_sync() {
   asm volatile("barrier.cluster.arrive.relaxed;\n barrier.cluster.wait;" ::: "memory");
 }
@@ -36,6 +37,23 @@ DEVICE void named_sync(int name, int threads) {
 
 DEVICE void named_arrive(int name, int threads) {
   asm volatile("bar.arrive %0, %1;" ::"r"(name), "r"(threads) : "memory");
+}
+
+/// @brief Where a shared address of this block's is in the block `rank` of the cluster.
+DEVICE uint32_t in_block(uint32_t address, uint32_t rank) {
+  uint32_t remote;
+  asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(remote) : "r"(address), "r"(rank));
+  return remote;
+}
+
+/// @brief Starts a store to another block, whose barrier counts its bytes. Both addresses are from
+/// `in_block`.
+DEVICE void store_async(uint32_t to, uint4 value, uint32_t barrier) {
+  asm volatile(
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
+          to),
+      "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w), "r"(barrier)
+      : "memory");
 }
 
 /// @brief An `mbarrier`. A phase ends when all its arrivals and all its expected bytes have come.

@@ -5,22 +5,26 @@
 /// tile while the consumer warpgroups multiply and write. Consumers either split each tile's rows between
 /// them, or play ping-pong: they take alternate tiles, so that one's epilogue hides behind the other's
 /// products. The blocks of a cluster work on adjacent tiles, and each loads a part of what they share.
+/// With few tiles they may also split K, and add up their sums before the epilogue.
 ///
 /// Two types say the rest: the `Scheduler` gives a block its tiles, and the `MainLoop` takes a step over K.
+#include "common/schedulers/sliced.cuh"
 #include "common/schedulers/tiled.cuh"
+#include "wgmma/exchange.cuh"
 #include "wgmma/main_loops.cuh"
 #include "wgmma/producer.cuh"
 #include "wgmma/writer.cuh"
 
 namespace cutlass_py {
 
-using Scheduler = TiledScheduler<kTileM, kTileN>;
+using Scheduler = WGMMA_SCHEDULER<kTileM, kTileN>;
 using MainLoop = WGMMA_MAIN_LOOP;
 
 // Shared memory holds the stages, then each consumer warp's staging, then the barriers.
 constexpr int kStagingOffset = kStages * kStageBytes;
 constexpr int kBarriersOffset = kStagingOffset + kConsumers * kWarpgroupWarps * kStagingBytes;
-static_assert(kBarriersOffset + Pipeline::kBarrierBytes == kSharedBytes, "the host counts differently");
+constexpr int kExchangeOffset = kBarriersOffset + Pipeline::kBarrierBytes;
+static_assert(kExchangeOffset + Exchange::kBarrierBytes == kSharedBytes, "the host counts differently");
 
 /// @brief Ping-pong's turns at the tensor cores. They also keep a consumer from waiting for a phase of the
 /// ring that is more than one ahead. Each consumer waits at its own named barrier; number 0 is the block's.
@@ -60,7 +64,8 @@ DEVICE void multiply_tile(MainLoop& loop, Pipeline& pipeline, int steps, Writer&
 }
 
 /// @brief The work of one consumer warp.
-DEVICE void consume(Params const& params, Scheduler scheduler, Pipeline pipeline, Writer writer, int warp) {
+DEVICE void consume(Params const& params, Scheduler scheduler, Pipeline pipeline, Exchange exchange,
+                    Writer writer, int warp) {
   int const consumer = warp / kWarpgroupWarps, first_row = kPingPong ? 0 : consumer * kAtoms * kAtomRows;
   Turns const turns{consumer};
   int turn = 0;
@@ -69,6 +74,11 @@ DEVICE void consume(Params const& params, Scheduler scheduler, Pipeline pipeline
     int const warp_row = tile.row + first_row + warp % kWarpgroupWarps * kWarpRows;
     if (kPingPong && turn % 2 != consumer) {
       pipeline.skip(steps);
+      continue;
+    }
+    if (kConsumersPerTile > 1 && tile.row + first_row >= params.m) {
+      // These rows are all past the edge, so the other consumers get the tensor cores to themselves.
+      pipeline.discard(steps);
       continue;
     }
 
@@ -83,6 +93,10 @@ DEVICE void consume(Params const& params, Scheduler scheduler, Pipeline pipeline
     multiply_tile(loop, pipeline, steps, writer, sources);
     if (kPingPong && scheduler.has_next()) turns.pass();
     loop.finish(pipeline);
+    if constexpr (kClusterSplit) {
+      for (auto& sums : loop.sums) sums.pin();
+      if (!exchange.add_up(loop.sums, warp, warp_row < params.m && tile.column < params.n)) continue;
+    }
 
 #pragma unroll
     for (int atom = 0; atom < kAtoms; ++atom) {
@@ -99,34 +113,43 @@ constexpr int kResidentBlocks = kConsumers == 1 && kAtoms * kTileN <= 128 ? 2 : 
 extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     wgmma_gemm(__grid_constant__ Params const params, __grid_constant__ Scheduler::Arguments const work,
                __grid_constant__ Cluster const cluster, __grid_constant__ Hints const hints,
-               __grid_constant__ ptx::TensorMap const map_a, __grid_constant__ ptx::TensorMap const map_b,
+               __grid_constant__ ptx::TensorMap const map_a, __grid_constant__ ptx::TensorMap const edge_a,
+               __grid_constant__ ptx::TensorMap const map_b, __grid_constant__ ptx::TensorMap const edge_b,
                __grid_constant__ ptx::TensorMap const map_d) {
   extern __shared__ __align__(kSwizzleBytes) char memory[];
   // Without the shuffle, the assembler reads a slow special register for this address at every step.
   uint32_t const stages = __shfl_sync(~0u, ptx::shared_address(memory), 0);
-  Pipeline const pipeline{stages, stages + kBarriersOffset, cluster};
-  Producer const producer(params, cluster, hints, map_a, map_b);
+  Scheduler const scheduler(params, work, cluster);
+  int const first_rank = scheduler.slice() * cluster.size();
+  Pipeline const pipeline{stages, stages + kBarriersOffset, first_rank, cluster.size()};
+  Exchange const exchange{memory,        stages + kExchangeOffset,    scheduler.slice(),
+                          params.slices, first_rank + cluster.rank(), cluster.size()};
+  Producer const producer(params, cluster, first_rank, hints, {map_a, edge_a}, {map_b, edge_b});
 
   // The shuffle tells the compiler that the value is uniform.
   int const warp = __shfl_sync(~0u, threadIdx.x / kWarpThreads, 0);
-  if (warp == 0 && ptx::elect_one()) pipeline.init(kWarpgroupWarps * kConsumersPerTile * cluster.size());
+  if (warp == 0 && ptx::elect_one()) {
+    if constexpr (kClusterSplit) exchange.init();
+    pipeline.init(kWarpgroupWarps * kConsumersPerTile * cluster.size());
+  }
   if (warp == 1 && ptx::elect_one()) {
     map_a.prefetch(), map_b.prefetch();
-    producer.prefetch(Scheduler(params, work, cluster), hints.prefetch_steps);
+    if (!kMnMajorA) edge_a.prefetch();
+    if (!kMnMajorB) edge_b.prefetch();
+    producer.prefetch(scheduler, hints.prefetch_steps);
     if (kStoreByTma) map_d.prefetch();
   }
   __syncwarp();
-  cluster.size() > 1 ? ptx::cluster_sync() : __syncthreads();
+  kClusterSplit || cluster.size() > 1 ? ptx::cluster_sync() : __syncthreads();
   follow_previous_kernel();
 
   if (warp / kWarpgroupWarps == kConsumers) {
     if constexpr (kConsumers > 1) ptx::shrink_registers<kProducerRegisters>();
-    if (warp % kWarpgroupWarps == 0 && ptx::elect_one())
-      producer.run(Scheduler(params, work, cluster), pipeline);
+    if (warp % kWarpgroupWarps == 0 && ptx::elect_one()) producer.run(scheduler, pipeline);
   } else {
     if constexpr (kConsumers > 1) ptx::grow_registers<kConsumerRegisters>();
     Writer const writer(params, map_d, memory + kStagingOffset + warp * kStagingBytes, hints.policy_d);
-    consume(params, Scheduler(params, work, cluster), pipeline, writer, warp);
+    consume(params, scheduler, pipeline, exchange, writer, warp);
   }
 }
 

@@ -122,6 +122,45 @@ def test_split_k_applies_the_epilogue_once(n, split_k, ping_pong):
 
 
 @on_hopper
+@pytest.mark.parametrize("cluster", [*CLUSTERS, (4, 1), (1, 4)], ids=str)
+@pytest.mark.parametrize("orders", ["NTN", "TNN"])
+def test_edges_that_leave_blocks_consumers_and_boxes_empty(orders, cluster):
+    for m, n in ((8, 8), (32, 72), (64, 136), (72, 96), (136, 264), (200, 328), (520, 40)):
+        # Only a K-major factor can end at any row without being packed.
+        m, n = (x - 3 * (orders == "NTN") for x in (m, n))
+        case = product(67, m, n, 136, "f16", orders, whole=True, bias=(n,))
+        check(CUPY, case, forced(config(128, 128, cluster=cluster)))
+
+
+@on_hopper
+@pytest.mark.parametrize(
+    ("m", "n", "consumers", "type"),
+    [
+        (64, 16, 1, "bf16"),
+        (128, 256, 2, "f16"),
+        (192, 96, 3, "s8"),
+        (256, 64, 2, "e4m3"),
+        (128, 64, 2, "tf32"),
+    ],
+)
+def test_a_cluster_adds_its_slices_and_applies_the_epilogue_once(m, n, consumers, type):
+    splits = [(count, (1, 1)) for count in (2, 3, 5, 8)] + [(2, (2, 2)), (3, (2, 1)), (4, (1, 2))]
+    for (split_k, cluster), rows in zip(splits, itertools.cycle([2 * m + 19, 7, m])):
+        fields = {"c": (3, rows, n + 40), "bias": (n + 40,), "options": {"activation": "relu"}}
+        case = product((2, 3), rows, n + 40, 2000, type, "NTN", whole=True, **fields)
+        kernel = config(m, n, type, consumers, split_k=split_k, cluster=cluster, cluster_split=True)
+        check(TORCH_CUDA, case, forced(kernel))
+
+
+@on_hopper
+@pytest.mark.parametrize(("orders", "transposed"), [("NTN", True), ("TNN", False), ("NNT", False)])
+def test_a_cluster_may_have_fewer_slices_than_it_asks_for(orders, transposed):
+    kernel = config(64, 32, consumers=1, split_k=8, cluster_split=True, transposed=transposed)
+    for k in (8, 136, 584):
+        check(CUPY, product(2, 24, 1000, k, "bf16", orders, whole=True), forced(kernel))
+
+
+@on_hopper
 @pytest.mark.parametrize("orders", ["NTN", "TNN"])
 @pytest.mark.parametrize("m", [1, 24])
 def test_few_rows_as_the_instructions_columns(m, orders):
@@ -169,6 +208,8 @@ def test_tuned_kernels_neither_spill_nor_serialize(row):
         ({"warp": Mnk(128, 256, 64)}, "256 accumulator registers"),
         ({"instruction": Mnk(16, 8, 16)}, "the instruction for"),
         ({"cluster": (3, 1)}, "a cluster of"),
+        ({"cluster": (2, 2), "split_k": 4, "cluster_split": True}, "at most 8 blocks"),
+        ({"stages": 2, "split_k": 8, "cluster_split": True}, "cannot receive 114688 bytes"),
     ],
 )
 def test_an_impossible_configuration_is_refused_with_the_reason(change, reason):

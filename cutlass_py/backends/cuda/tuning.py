@@ -35,6 +35,7 @@ _FIELDS = {
     "stages": int,
     "cluster": [int] * 2,
     "split_k": int,
+    "cluster_split": bool,
     "ping_pong": bool,
     "transposed": bool,
 }

@@ -19,6 +19,9 @@ class TiledScheduler {
   DEVICE TiledScheduler(Params const& params, TileGrid const& grid, Cluster const& cluster)
       : params_(params), grid_(grid), cluster_(cluster), index_(cluster.index()) {}
 
+  /// @brief Which of the cluster's slices of K this block takes.
+  DEVICE int slice() const { return 0; }
+
   DEVICE bool has_next() const { return index_ < grid_.tile_count; }
 
   /// @brief Gives the block's next piece of work, unless it has done them all.

@@ -19,6 +19,7 @@ from .rules import require, spell
 _OPTIONS = {
     "cluster": "clusters",
     "split_k": "slices of K",
+    "cluster_split": "split within a cluster",
     "access": "given access widths",
     "staged_epilogue": "GemmEpilogue",
     "ping_pong": "ping-pong",

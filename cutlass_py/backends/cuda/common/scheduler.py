@@ -47,12 +47,14 @@ def split_choices(problem: Problem, tile: Mnk, slots: int) -> list[int]:
 def tiled_arguments(problem: Problem, config: KernelConfig, band: int = 2048) -> tuple[Argument, TileGrid]:
     """``Params``, and the grid that numbers the tiles in bands of about `band` matrix rows.
 
-    A cluster's tiles count as one. A swizzle's order makes all the rows one band, or each row its own.
+    A cluster's work counts as one tile. A swizzle's order makes all the rows one band, or each row its own.
     """
     tile = config.tile.m * config.cluster[0], config.tile.n * config.cluster[1]
     slices, slice_k = split_range(problem.k, config)
     band = {"bands": band, "columns": round_up(problem.m, tile[0]), "rows": 1}[config.tile_order]
-    return params(problem, slices, slice_k), tile_grid(problem, *tile, slices, band)
+    return params(problem, slices, slice_k), tile_grid(
+        problem, *tile, 1 if config.cluster_split else slices, band
+    )
 
 
 def tile_grid(problem: Problem, tile_m: int, tile_n: int, slices: int = 1, band: int = 1) -> TileGrid:

@@ -105,7 +105,7 @@ def _split(product: Product, scratch: Scratch) -> list[Step]:
     slices, _ = split_range(problem.k, config)
     if slices != config.split_k:
         product = replace(product, config=replace(config, split_k=slices))
-    if slices == 1:
+    if slices == 1 or config.cluster_split:
         return [product]
     batch = slices * problem.batch[0], problem.batch[1]
     partials, name = scratch.matrices(problem.accumulator, batch, problem.m, problem.n, may_borrow=True)

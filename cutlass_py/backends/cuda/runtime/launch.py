@@ -57,17 +57,16 @@ class Launch:
         self._slots = [(words, getattr(fields, name).offset // 8, place) for name, place in places.items()]
         self._scalars = raw[fields.scalars.offset :]
 
-        # Tensor maps must be aligned to 64 bytes, on the host too.
-        memory = ctypes.create_string_buffer(_TENSOR_MAP_BYTES * len(kernel.tensor_maps) + 64)
-        first_map = ctypes.addressof(memory) + 63 & ~63
-        targets = [first_map + _TENSOR_MAP_BYTES * i for i in range(len(kernel.tensor_maps))]
-        self._map_memory = memory  # `targets` point into it.
-        self._maps_to_encode = [
-            (spec, target, places[spec.operand])
-            for spec, target in zip(kernel.tensor_maps, targets, strict=True)
-        ]
+        # Tensor maps must be aligned to 64 bytes, on the host too. Equal ones share their memory.
+        self._map_memory = ctypes.create_string_buffer(_TENSOR_MAP_BYTES * len(kernel.tensor_maps) + 64)
+        first_map = ctypes.addressof(self._map_memory) + 63 & ~63
+        targets = {spec: first_map + _TENSOR_MAP_BYTES * i for i, spec in enumerate(kernel.tensor_maps)}
+        self._maps_to_encode = [(spec, target, places[spec.operand]) for spec, target in targets.items()]
 
-        addresses = [*map(ctypes.addressof, kernel.arguments), *targets]
+        addresses = [
+            *map(ctypes.addressof, kernel.arguments),
+            *(targets[spec] for spec in kernel.tensor_maps),
+        ]
         pointers = (ctypes.c_void_p * len(addresses))(*addresses)
         self._arguments = (
             ctypes.byref(self._config),

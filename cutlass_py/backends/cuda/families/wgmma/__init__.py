@@ -18,10 +18,12 @@ from ...common.family import Family
 from ...common.gpu import Gpu
 from ...common.invariance import adds_in_order
 from ...common.kernel import Kernel, Source
-from ...common.scheduler import split_choices, tiled_arguments
+from ...common.scheduler import split_choices, tile_count, tiled_arguments
 from . import cost
 from .design import (
     ATOM_ROWS,
+    BARRIER_BYTES,
+    MAX_CLUSTER,
     ROW_BYTES,
     ROW_STORE_BYTES,
     STEP_INSTRUCTIONS,
@@ -29,14 +31,17 @@ from .design import (
     WARPGROUP_WARPS,
     Store,
     atom_registers,
+    cluster_size,
     consumer_count,
     design,
+    exchange_bytes,
     is_addressable,
     is_mn_major,
     promotes,
     stage_bytes,
     store,
     sum_registers,
+    usable_processors,
 )
 from .hints import hints, is_write_bound
 from .tensor_maps import tensor_maps
@@ -64,6 +69,7 @@ _PRODUCTS = (
 _REGISTERS = {1: (255, 255), 2: (40, 232), 3: (32, 160), 4: (32, 112)}
 _SPARE_REGISTERS = 32
 _MAX_STAGES = 16
+_EXCHANGE_BARRIER_BYTES = 8  # For each consumer warp.
 
 # Tile M and N, and whether the two consumers play ping-pong.
 TILES = (
@@ -86,7 +92,7 @@ class Wgmma(Family):
     opcode_class = OpcodeClassID.kTensorOp
     capabilities = (90, 90)
     # TMA serves every access width alike.
-    options = frozenset({"cluster", "split_k", "access", "ping_pong", "tile_order"})
+    options = frozenset({"cluster", "split_k", "cluster_split", "access", "ping_pong", "tile_order"})
     saturates = True
     worker = "warpgroup"
 
@@ -150,6 +156,7 @@ class Wgmma(Family):
             kConsumers=consumers,
             kThreads=threads,
             kSharedBytes=shared_bytes,
+            kClusterSplit=config.cluster_split,
             kPingPong=config.ping_pong,
             kMnMajorA=plan.mn_major[0],
             kMnMajorB=plan.mn_major[1],
@@ -167,19 +174,20 @@ class Wgmma(Family):
         return Kernel(
             Source("wgmma/wgmma.cu", header + _macros(problem, config, plan.mn_major), gpu.architecture),
             "wgmma_gemm",
-            blocks=grid.tile_count * math.prod(config.cluster),
+            blocks=grid.tile_count * cluster_size(config),
             threads=threads,
             shared_bytes=shared_bytes,
             arguments=(params, grid, Cluster(*config.cluster), hints(problem, config, gpu)),
             tensor_maps=tensor_maps(problem, config, plan.store),
-            cluster_size=math.prod(config.cluster),
-            persistent=True,
+            cluster_size=cluster_size(config),
+            persistent=not config.cluster_split,
         )
 
 
 def _shared_memory(problem: Problem, config: KernelConfig, output: Store, gpu: Gpu) -> tuple[int, int]:
     """A block's bytes, and those in which each of its consumer warps stages outputs."""
     ring, warps = config.stages * stage_bytes(problem, config.tile), WARPGROUP_WARPS * consumer_count(config)
+    ring += _EXCHANGE_BARRIER_BYTES * warps * config.cluster_split
     staging = output.least_bytes
     if (least := ring + warps * staging) > gpu.shared_bytes:
         raise UnsupportedError(
@@ -214,9 +222,15 @@ def _candidates(problem: Problem, gpu: Gpu, transposed: bool) -> list[KernelConf
         if tile_m * tile_n > 192 * 192 and rows * columns * problem.batch_count > 4 * gpu.processors:
             # The largest tiles can save a wave, but cannot hide their epilogues.
             continue
-        for split_k in split_choices(problem, tile, gpu.processors):
-            # Partial sums are stored differently, so leave room for any way.
-            staging = store(problem, warp).least_bytes if split_k == 1 else ROW_STORE_BYTES
+        splits = [(count, False) for count in split_choices(problem, tile, gpu.processors)]
+        if not ping_pong:
+            splits += [(count, True) for count in _cluster_splits(problem, tile, gpu)]
+        for split_k, cluster_split in splits:
+            if cluster_split:
+                staging = store(problem, warp).least_bytes + _EXCHANGE_BARRIER_BYTES
+            else:
+                # Partial sums are stored differently, so leave room for any way.
+                staging = store(problem, warp).least_bytes if split_k == 1 else ROW_STORE_BYTES
             stages = (room - warps * staging) // stage_bytes(problem, tile)
             stages = min(stages, _useful_stages(problem, tile, warp))
             for cluster in ((1, 1), (2, 1), (1, 2)):
@@ -230,10 +244,24 @@ def _candidates(problem: Problem, gpu: Gpu, transposed: bool) -> list[KernelConf
                     split_k,
                     ping_pong=ping_pong,
                     transposed=transposed,
+                    cluster_split=cluster_split,
                 )
                 if rows >= cluster[0] and columns >= cluster[1] and not _config_refusal(problem, config):
                     configs.append(config)
     return configs
+
+
+def _cluster_splits(problem: Problem, tile: Mnk, gpu: Gpu) -> list[int]:
+    """The two greatest that leave one wave of clusters, with one block a processor and with two."""
+    tiles, counts = (
+        tile_count(problem, tile.m, tile.n),
+        range(2, min(MAX_CLUSTER, problem.k // (2 * tile.k)) + 1),
+    )
+    fitting = (
+        [x for x in counts if tiles * x <= blocks * usable_processors(gpu, x)]
+        for blocks in (1, 1 + (tile.m == ATOM_ROWS))
+    )
+    return sorted({count for each in fitting for count in each[-2:]})
 
 
 def _useful_stages(problem: Problem, tile: Mnk, warp: Mnk) -> int:
@@ -272,6 +300,8 @@ def _config_refusal(problem: Problem, config: KernelConfig) -> str | None:
         return f"wgmma needs at least 2 stages, but has {config.stages}"
     if not {*config.cluster} <= {1, 2, 4} or config.cluster == (4, 4) or tile.n % (8 * config.cluster[0]):
         return f"a cluster of {config.cluster} blocks cannot share {tile}"
+    if config.cluster_split and (reason := _split_refusal(problem, config)):
+        return reason
     registers = sum_registers(problem, config)
     # With more than two consumers, the assembler holds each to an even share of the 64 Ki registers.
     share = 512 // (consumers + 1) // 8 * 8 if consumers > 2 else _REGISTERS[consumers][1]
@@ -279,6 +309,16 @@ def _config_refusal(problem: Problem, config: KernelConfig) -> str | None:
         return (
             f"{warp} needs {registers} accumulator registers a thread, but {consumers} warpgroups have {most}"
         )
+    return None
+
+
+def _split_refusal(problem: Problem, config: KernelConfig) -> str | None:
+    if config.ping_pong or problem.accumulator.size != 4 or problem.may_saturate:
+        return "a cluster cannot split K with ping-pong, 16-bit sums or sums that may saturate"
+    if (size := cluster_size(config)) > MAX_CLUSTER:
+        return f"a cluster has at most {MAX_CLUSTER} blocks, but this one would have {size}"
+    if (size := exchange_bytes(config)) > config.stages * (stage_bytes(problem, config.tile) - BARRIER_BYTES):
+        return f"{config.stages} stages of {config.tile} cannot receive {size} bytes of other slices' sums"
     return None
 
 
@@ -300,6 +340,7 @@ def _macros(problem: Problem, config: KernelConfig, mn_major: tuple[bool, bool])
         "REGISTERS": f"WGMMA_REGISTERS_{atom_registers(problem, config)}",
         "REGISTER_TYPE": "float" if accumulator is e.float32 else "int",
         "CONSTRAINT": '"+f"' if accumulator is e.float32 else '"+r"',
+        "SCHEDULER": "SlicedScheduler" if config.cluster_split else "TiledScheduler",
         "MAIN_LOOP": "PromotedLoop" if promotes(problem) else "PlainLoop",
     }
     return "".join(f"#define WGMMA_{name} {value}\n" for name, value in macros.items())

@@ -9,7 +9,16 @@ from ....problem import KernelConfig, Problem
 from ...common.cost import slowest, streamed_bytes
 from ...common.gpu import Gpu
 from ...common.scheduler import split_range
-from .design import ATOM_ROWS, BOX_SIDE, ROW_BYTES, Design
+from .design import (
+    ATOM_ROWS,
+    BOX_SIDE,
+    ROW_BYTES,
+    Design,
+    cluster_size,
+    exchange_bytes,
+    promotes,
+    usable_processors,
+)
 from .hints import straddling
 
 # The instructions that an activation takes; any other operation counts as one.
@@ -22,6 +31,7 @@ class Weights(NamedTuple):
 
     # What can bound a step.
     tensor_cores: float = 0.0213  # For each element of the tile.
+    promotion: float = 1  # More for each row of a warpgroup, if the CUDA cores add up its steps.
     issue_box: float = 72.9
     copy_row: float = 1.38
     copy_split_row: float = 0.233  # More for one that straddles two lines.
@@ -46,6 +56,9 @@ class Weights(NamedTuple):
     start: float = 2020
     full_card: float = 389  # With every processor taken, the next kernel cannot start early.
     full_card_split: float = 1290  # The same, where that kernel is split-K's reduction.
+    exchange: float = 600  # For a cluster to add up its slices of K.
+    exchanged_byte: float = 0.012
+    skipped: float = 0.4  # The share that the rest gain, of the work that consumers past M skip.
     idle: float = 0.351  # The share of a wave's idle part that the rest gain, as power limits the clock.
     idle_memory: float = 0.135  # How much memory slows as processors fall idle.
     l2_bytes: float = 9520  # In a nanosecond.
@@ -73,6 +86,7 @@ class StepCounts(NamedTuple):
 
     blocks: int
     area: int
+    promoted_rows: int
     boxes: int
     copied_rows: int
     split_rows: float
@@ -81,7 +95,7 @@ class StepCounts(NamedTuple):
     def weigh(self, w: Weights) -> float:
         bound = slowest(
             w.step_sharpness,
-            w.tensor_cores * self.area,
+            w.tensor_cores * self.area + w.promotion * self.promoted_rows,
             w.copy_row * self.copied_rows + w.copy_split_row * self.split_rows,
             w.issue_box * self.boxes / self.blocks,
             w.latency / self.stages,
@@ -168,6 +182,10 @@ class Counts(NamedTuple):
     idle_waves: float
     fills_card: bool
     is_split: bool
+    exchanges: bool
+    exchanged_bytes: int
+    skipped: float
+    """The share of the consumers' work that lies wholly past M."""
     zero_rows: float
 
     def weigh(self, w: Weights = Weights()) -> float:
@@ -176,11 +194,13 @@ class Counts(NamedTuple):
         hidden = slowest(w.step_sharpness, products, (products + w.alone * epilogue) / 2)
         exposed = products + epilogue * w.alone**self.is_alone * w.crowded**self.is_crowded
         work = (self.waves - w.idle * self.idle_waves) * (exposed + self.hides_epilogue * (hidden - exposed))
+        work *= 1 - w.skipped * self.skipped
         work += self.hides_epilogue * w.last_epilogue * epilogue
 
         l2 = self.a.weigh(w) + self.b.weigh(w)
         memory = self.traffic.weigh(w) * (1 + w.idle_memory * self.idle_waves / self.waves)
         start = w.start
+        start += self.waves * (w.exchange * self.exchanges + w.exchanged_byte * self.exchanged_bytes)
         start += self.fills_card * (w.full_card + self.is_split * (w.full_card_split - w.full_card))
         return (start + slowest(w.kernel_sharpness, work, l2, memory, w.zero_fill * self.zero_rows)) / 1000
 
@@ -190,7 +210,7 @@ def count(problem: Problem, config: KernelConfig, design: Design, gpu: Gpu) -> C
     slices, slice_k = split_range(problem.k, config)
     rows, columns = ceil_div(problem.m, tile.m * cluster_m), ceil_div(problem.n, tile.n * cluster_n)
     tiles = rows * cluster_m * columns * cluster_n * problem.batch_count * slices
-    waves = ceil_div(tiles, gpu.processors)
+    waves = ceil_div(tiles, usable_processors(gpu, cluster_size(config)))
     is_lone = tile.m == ATOM_ROWS and not config.ping_pong
     blocks = 2 if is_lone and waves > 1 else 1
 
@@ -214,7 +234,11 @@ def count(problem: Problem, config: KernelConfig, design: Design, gpu: Gpu) -> C
         waves=waves,
         idle_waves=waves - tiles / gpu.processors,
         fills_card=tiles > gpu.processors * (1 if is_lone else 0.5),
-        is_split=slices > 1,
+        is_split=config.partial_sums > 1,
+        exchanges=config.cluster_split,
+        exchanged_bytes=exchange_bytes(config) * config.cluster_split,
+        skipped=(1 - round_up(problem.m, config.warp.m) / (rows * cluster_m * tile.m))
+        * (tile.m > config.warp.m),
         zero_rows=_zero_rows(problem, config, design, rows, columns),
     )
 
@@ -224,13 +248,15 @@ def _step(problem: Problem, config: KernelConfig, design: Design, blocks: int) -
     boxes, copied_rows, split_rows = 0, 0, 0.0
     sides = (problem.a, tile.m, problem.m, cluster_n), (problem.b, tile.n, problem.n, cluster_m)
     for (operand, extent, whole, sharers), mn_major in zip(sides, design.mn_major, strict=True):
+        extent = min(extent, whole)
         rows = round_up(extent, BOX_SIDE) if mn_major else extent
         boxes += ceil_div(extent, BOX_SIDE * sharers) if mn_major else 1
         copied_rows += rows
-        split_rows += straddling(operand, ROW_BYTES) * min(rows, whole)
+        split_rows += straddling(operand, ROW_BYTES) * extent
     return StepCounts(
         blocks=blocks,
         area=tile.m * tile.n,
+        promoted_rows=config.warp.m * promotes(problem),
         boxes=boxes,
         copied_rows=copied_rows,
         split_rows=split_rows,
@@ -240,12 +266,14 @@ def _step(problem: Problem, config: KernelConfig, design: Design, blocks: int) -
 
 
 def _zero_rows(problem: Problem, config: KernelConfig, design: Design, rows: int, columns: int) -> float:
-    """How many rows' worth of the loads lie past the edges of M and N, or of a contiguous K."""
-    (tile_m, tile_n, tile_k), (cluster_m, cluster_n), total = config.tile, config.cluster, 0.0
-    sides = (problem.m, tile_m * cluster_m, columns), (problem.n, tile_n * cluster_n, rows)
-    for (extent, tile, readers), mn_major in zip(sides, design.mn_major, strict=True):
-        past_k = 0 if mn_major else extent * (-problem.k % tile_k) / tile_k
-        total += readers * (-extent % tile * ceil_div(problem.k, tile_k) + past_k)
+    """How many rows' worth of the loads lie past the end of a factor's contiguous axis."""
+    total, depth = 0.0, config.tile.k
+    for extent, readers, mn_major in zip(
+        (problem.m, problem.n), (columns, rows), design.mn_major, strict=True
+    ):
+        total += (
+            readers * (-extent % BOX_SIDE * problem.k if mn_major else -problem.k % depth * extent) / depth
+        )
     return total * problem.batch_count
 
 
@@ -282,7 +310,7 @@ def _traffic(
         shared_read=sum(sizes[x] for x, count in readers.items() if count > 1) * nanoseconds,
         reread=reread * (slice_k >= _LONG_STEPS * config.tile.k) * nanoseconds,
         split_reread=sum(sizes[x] * (count - 1) for x, count in readers.items()) * (slices > 1) * nanoseconds,
-        written=output * slices * nanoseconds,
+        written=output * (1 if config.cluster_split else slices) * nanoseconds,
         askew=straddling(problem.d, 32) * by_tma,
         is_unaligned=not by_tma,
         is_large=config.tile.m * config.tile.n > 128 * 128,

@@ -9,6 +9,7 @@ from .....core.arch import WARP_SIZE
 from .....core.integers import ceil_div, round_up
 from ....problem import MAX_ALIGNMENT, KernelConfig, Mnk, Operand, Problem
 from ...common.codegen import widest_access
+from ...common.gpu import Gpu
 from .hints import band, straddling
 
 # As in ``kernels/wgmma/constants.cuh``.
@@ -24,6 +25,10 @@ BOX_SIDE = 64
 BARRIER_BYTES = 16
 """For each stage."""
 ROW_STORE_BYTES = WARP_ROWS * (256 + MAX_ALIGNMENT)
+
+MAX_CLUSTER = 8
+# By a cluster's size, as `cuOccupancyMaxActiveClusters` gave them on one card. Others differ by a few.
+_H100_PROCESSORS = {3: 117, 4: 120, 5: 110, 6: 102, 7: 105, 8: 120}
 
 
 class Store(NamedTuple):
@@ -105,6 +110,21 @@ def stage_bytes(problem: Problem, tile: Mnk) -> int:
     return ROW_BYTES * rows + BARRIER_BYTES
 
 
+def cluster_size(config: KernelConfig) -> int:
+    return config.cluster[0] * config.cluster[1] * (config.split_k if config.cluster_split else 1)
+
+
+def usable_processors(gpu: Gpu, blocks: int) -> int:
+    """How many run clusters of so many `blocks` at once. A cluster cannot span two groups of processors."""
+    return gpu.processors * _H100_PROCESSORS.get(blocks, 132) // 132
+
+
+def exchange_bytes(config: KernelConfig) -> int:
+    """The most that a block receives of the other slices' sums; see ``kernels/wgmma/exchange.cuh``."""
+    owned_warps = ceil_div(WARPGROUP_WARPS * consumer_count(config), config.split_k)
+    return owned_warps * (config.split_k - 1) * config.warp.m // WARPGROUP_WARPS * config.tile.n * 4
+
+
 def is_addressable(operand: Operand) -> bool:
     """Whether a tensor map can describe `operand` with its columns innermost."""
     *strides, column = operand.strides
@@ -126,7 +146,9 @@ def is_mn_major(factor: Operand) -> bool:
 
 def _can_defer_stores(problem: Problem, config: KernelConfig, early_matrices: int) -> bool:
     """Whether a tile's outputs fit in registers beside the next tile's sums."""
-    if config.ping_pong or config.warp.m > ATOM_ROWS or promotes(problem) or consumer_count(config) > 2:
+    if config.ping_pong or config.cluster_split:
+        return False
+    if config.warp.m > ATOM_ROWS or promotes(problem) or consumer_count(config) > 2:
         return False
     # A matrix that loads late needs those registers.
     if any(

@@ -42,7 +42,7 @@ def straddling(operand: Operand, unit: int) -> float:
 
 def _policies(problem: Problem, config: KernelConfig, gpu: Gpu) -> tuple[int, int, int]:
     """How soon L2 should evict A, B and D."""
-    if config.split_k > 1:
+    if config.partial_sums > 1:
         # The reduction reads the partial sums at once.
         return _EVICT_FIRST, _EVICT_FIRST, _EVICT_NORMAL
     m, n, depth = problem.m, problem.n, problem.batch_count * problem.k * problem.a.element.size
@@ -64,7 +64,7 @@ def _prefetch_steps(problem: Problem, config: KernelConfig, gpu: Gpu) -> int:
     tile, straddles = config.tile, straddling(problem.a, 128) or straddling(problem.b, 128)
     tiles = tile_count(problem, tile.m, tile.n) * config.split_k
     # Blocks that fill the card cannot start while the last reduction runs.
-    is_late = config.split_k > 1 and 2 * tiles > gpu.processors
+    is_late = config.partial_sums > 1 and 2 * tiles > gpu.processors
     if _is_compute_bound(problem) or straddles or is_late:
         return 0
     # The blocks of a kernel with several waves end far apart, which leaves time for 96 KiB each.

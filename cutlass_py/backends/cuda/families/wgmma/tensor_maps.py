@@ -10,26 +10,25 @@ from .hints import fetch_bytes
 
 
 def tensor_maps(problem: Problem, config: KernelConfig, output: Store) -> tuple[TensorMap, ...]:
-    """Of A, B and D. The blocks of a cluster that share a tile of a factor each load a part of it."""
+    """Two each of A and B, and one of D. The blocks that share a tile of a factor each load a part of it."""
     cluster_m, cluster_n = config.cluster
-    a = _factor_map("a", problem, problem.a, problem.m, config.tile.m // cluster_n)
-    b = _factor_map("b", problem, problem.b.transposed(), problem.n, config.tile.n // cluster_m)
+    a = _factor_maps("a", problem, problem.a, problem.m, config.tile.m // cluster_n)
+    b = _factor_maps("b", problem, problem.b.transposed(), problem.n, config.tile.n // cluster_m)
     if output.by != "tma":
-        return a, b, a  # The kernel takes three maps, whether or not it uses the third.
-    batch = problem.batch[0] * config.split_k, problem.batch[1]
-    return a, b, _map("d", problem.d, batch, problem.m, problem.n, (output.piece_columns, WARP_ROWS))
+        return *a, *b, a[0]  # The kernel takes the last map whether or not it uses it.
+    batch = problem.batch[0] * config.partial_sums, problem.batch[1]
+    return *a, *b, _map("d", problem.d, batch, problem.m, problem.n, (output.piece_columns, WARP_ROWS))
 
 
-def _factor_map(name: str, problem: Problem, factor: Operand, extent: int, box_rows: int) -> TensorMap:
-    """`factor` is `extent` by k."""
-    batch = factor.distinct_matrices(problem.batch)
+def _factor_maps(name: str, problem: Problem, factor: Operand, extent: int, box_rows: int) -> list[TensorMap]:
+    """For an `extent` by k factor: the map of a whole box, and that of the rows which are left at its end."""
+    batch, depth = factor.distinct_matrices(problem.batch), ROW_BYTES // factor.element.size
     if is_mn_major(factor):
-        tensor_map = _map(name, factor.transposed(), batch, problem.k, extent, (BOX_SIDE, BOX_SIDE))
+        maps = [_map(name, factor.transposed(), batch, problem.k, extent, (BOX_SIDE, BOX_SIDE))] * 2
     else:
-        tensor_map = _map(
-            name, factor, batch, extent, problem.k, (ROW_BYTES // factor.element.size, box_rows)
-        )
-    return tensor_map._replace(fetch_bytes=fetch_bytes(problem, factor))
+        boxes = min(extent, box_rows), extent % box_rows or box_rows
+        maps = [_map(name, factor, batch, extent, problem.k, (depth, rows)) for rows in boxes]
+    return [each._replace(fetch_bytes=fetch_bytes(problem, factor)) for each in maps]
 
 
 def _map(
