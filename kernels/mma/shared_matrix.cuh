@@ -6,24 +6,24 @@
 
 namespace cutlass_py {
 
-/// @brief A matrix whose lines, its rows or its columns, are `kPitch` bytes apart.
+/// @brief A matrix whose lines, its rows or its columns, are `pitch` bytes apart.
 /// @tparam kAlignment_ Bytes, up to 16, of which the address of every line is a multiple.
 template <class Element_, bool kRowMajor_, int kPitch, int kAlignment_ = 16>
 struct SharedMatrix {
   using Element = Element_;
   static constexpr bool kRowMajor = kRowMajor_;
   static constexpr int kAlignment = kAlignment_;
-  static constexpr int kRowBytes = kRowMajor ? kPitch : sizeof(Element);
-  static constexpr int kColumnBytes = kRowMajor ? sizeof(Element) : kPitch;
 
   char* first;
+  int pitch = kPitch;
 
   /// @brief The part from an element on.
   DEVICE SharedMatrix from(int row, int column) const {
-    return {first + row * kRowBytes + column * kColumnBytes};
+    constexpr int kSize = sizeof(Element);
+    return {first + row * (kRowMajor ? pitch : kSize) + column * (kRowMajor ? kSize : pitch), pitch};
   }
 
-  DEVICE SharedMatrix<Element, !kRowMajor, kPitch, kAlignment> transposed() const { return {first}; }
+  DEVICE SharedMatrix<Element, !kRowMajor, kPitch, kAlignment> transposed() const { return {first, pitch}; }
 
   /// @brief Reads `N` neighbours in a row, from a column that is a multiple of `N`.
   template <int N>

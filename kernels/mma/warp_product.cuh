@@ -59,10 +59,10 @@ struct Fragments {
 
   /// @brief Zeroes the elements from `depth` on along K.
   DEVICE void cut(int depth) {
+    if (depth == kInstructionK) return;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      if (k(i) + kBlockK <= depth) continue;
-      int const valid = k(i) < depth ? max(depth - k(i) - int(threadIdx.x % 4) * kPerWord, 0) : 0;
+      int const valid = max(depth - k(i) - int(threadIdx.x % 4) * kPerWord, 0);
       if constexpr (kPerWord == 1) {
         words[i] = valid ? words[i] : Word{};
       } else {

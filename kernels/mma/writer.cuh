@@ -92,13 +92,13 @@ class Writer {
     int const first_row = threadIdx.x % 32 / kLanes;
     char* line = first + first_row * stride + i * stride;
     if constexpr (kStore == Store::kFlat) {
-      store_run<8 * kRowBytes, kAlignment, 32>(first + i * stride, staged(i, 0), min(rows - i, 8) * bytes);
+      store_run<kAlignment, 32>(first + i * stride, staged(i, 0), min(rows - i, 8) * bytes, 8 * kRowBytes);
     } else {
       constexpr int kUnrolled = kAlignment == 16 ? 4 : 2;
 #pragma unroll kUnrolled
       for (int pass = 0; pass < 8; pass += kPassRows, line += kPassRows * stride) {
         int const row = first_row + pass;
-        store_run<kRowBytes, kAlignment, kLanes>(line, staged(i, row), i + row < rows ? bytes : 0);
+        store_run<kAlignment, kLanes>(line, staged(i, row), i + row < rows ? bytes : 0, kRowBytes);
       }
     }
   }

@@ -5,159 +5,47 @@
 /// out. Nothing is pipelined: a processor holds enough blocks that most of them are always waiting for
 /// memory. `families/small/` lays out the shared memory.
 ///
-/// With `kSlabs`, M is long and a run-time size. A block's one "matrix" is then `kM` rows of a row-major A
-/// and D, and all of B.
+/// With `kSlabs`, M is long. A block's one "matrix" is then some rows of a row-major A and D, and all of B.
 
 #include "common/epilogue.cuh"
-#include "mma/ptx.cuh"
-#include "mma/store_run.cuh"
+#include "small/group.cuh"
 #ifdef CUTLASS_PY_MMA
 #include "mma/warp_product.cuh"
 #endif
 
 namespace cutlass_py {
 
-// What `families/small/` chooses.
-using host::kGroup, host::kThreads;  ///< A block's matrices and threads.
-using host::kM, host::kN, host::kK;  ///< One matrix, or one slab.
-using host::kPartM, host::kPartN;    ///< The outputs of one worker: a warp, or without tensor cores a thread.
-using host::kSlabs;                  ///< Whether a matrix is a slab of a long A's and D's rows.
-using host::kStepK;                  ///< Values of K that a thread loads at once.
-// The template arguments of each `Group`.
-using host::kOffsetA, host::kPitchA, host::kAlignmentA, host::kCapacityA, host::kDenseA;
-using host::kOffsetB, host::kPitchB, host::kAlignmentB, host::kCapacityB, host::kDenseB;
-using host::kOffsetD, host::kPitchD, host::kAlignmentD, host::kCapacityD, host::kDenseD;
+/// The outputs of one worker: a warp, or without tensor cores a thread. Where parts overhang the matrix they
+/// read whatever follows, which only reaches sums that are never stored.
+using host::kPartM, host::kPartN;
+using host::kStepK;  ///< Values of K that a thread loads at once.
 
-/// @brief A block's share of the problem.
-struct Share {
-  int first, count;  ///< The first of its matrices, and how many.
-  int row, rows;     ///< The first of the rows that it takes of each, and how many.
-
-  DEVICE explicit Share(Params const& params) {
-    unsigned const slabs = kSlabs ? ceil_div(params.m, kM) : 1;
-    first = blockIdx.x / slabs * kGroup, count = kSlabs ? 1 : min(kGroup, params.batches - first);
-    row = blockIdx.x % slabs * kM, rows = kSlabs ? min(kM, params.m - row) : kM;
-  }
-};
-
-/// @brief The block's matrices of A, B or D in shared memory.
-/// @tparam kOffset Where they start there.
-/// @tparam kCapacity `kGroup`, or 1 if the whole batch shares one matrix.
-/// @tparam kDense Whether there are no gaps between the elements in global memory.
-template <class AnyTensor, int kRows, int kColumns, int kOffset, int kPitch, int kAlignment, int kCapacity,
-          bool kDense>
-class Group {
-  using Element = typename AnyTensor::Element;
-  static constexpr bool kRowMajor = !AnyTensor::kColumnMajor;
-  static constexpr int kLines = kRowMajor ? kRows : kColumns;
-  static constexpr int kLineBytes = (kRowMajor ? kColumns : kRows) * sizeof(Element);
-  static constexpr int kMatrixBytes = kLines * kLineBytes,
-                       kAccessBytes = AnyTensor::kAccess * sizeof(Element);
-  // With no padding either, the group is one run of bytes. It lies at its global address modulo 16, and so
-  // moves in whole vectors whatever the matrices' size.
-  static constexpr bool kFlat = kDense && kPitch == kLineBytes;
-
- public:
-  DEVICE Group(Params const& params, AnyTensor const& tensor, char* shared, Share const& share, int row = 0,
-               int rows = kRows)
-      : params(params),
-        tensor(tensor),
-        first(kCapacity < kGroup ? 0 : share.first),
-        row(row),
-        lines(min(share.count, kCapacity) * (kRowMajor ? rows : kColumns)),
-        global(reinterpret_cast<char*>(tensor.at(params.batch(first), row))),
-        shift(kFlat ? misalignment(global) & -kAlignment : 0),
-        staged(shared + kOffset + shift) {}
-
-  DEVICE SharedMatrix<Element, kRowMajor, kPitch, kAlignment> operator[](int matrix) const {
-    return {staged + (kCapacity > 1 ? matrix * kLines * kPitch : 0)};
-  }
-
-  DEVICE void request() const {
-    if constexpr (kFlat) {
-      int const bytes = lines * kLineBytes;
-#pragma unroll
-      for (int start = 0; start < kCapacity * kMatrixBytes; start += 16 * kThreads) {
-        int const at = start + 16 * threadIdx.x - shift;
-        copy_async<16>(staged + at, global + at, 16, at + 16 <= bytes);
-      }
-    } else {
-      for_each_access([](char* in_shared, char* in_global, bool exists) {
-        copy_async<kAccessBytes>(in_shared, in_global, kAccessBytes, exists);
-      });
-    }
-  }
-
-  /// @brief Copies what follows a run's last whole vector, as the array may end there. It waits for memory.
-  DEVICE void copy_rest(int warp) const {
-    if constexpr (kFlat && kAlignment < 16) {
-      int const bytes = lines * kLineBytes, at = (shift + bytes & -16) - shift + threadIdx.x % 32;
-      if (threadIdx.x / 32 == warp && at >= 0 && at < bytes) staged[at] = global[at];
-    }
-  }
-
-  DEVICE void store() const {
-    if constexpr (kFlat) {
-      store_run<kCapacity * kMatrixBytes, kAlignment, kThreads>(global, staged, lines * kLineBytes);
-    } else {
-      for_each_access([](char* in_shared, char* in_global, bool exists) {
-        if (exists) copy_bytes<kAccessBytes>(in_global, in_shared);
-      });
-    }
-  }
-
- private:
-  /// Visits the shared and global addresses of each of this thread's accesses, and whether it exists.
-  template <class Visit>
-  DEVICE void for_each_access(Visit visit) const {
-    constexpr unsigned kPerLine = kLineBytes / kAccessBytes;
-    constexpr int kRounds = ceil_div<int>(kCapacity * kLines * kPerLine, kThreads),
-                  kUnrolled = kRounds <= 16 ? kRounds : 8;
-#pragma unroll kUnrolled
-    for (int round = 0; round < kRounds; ++round) {
-      unsigned const index = round * kThreads + threadIdx.x, line = index / kPerLine, part = index % kPerLine;
-      int const across = line % kLines, along = part * AnyTensor::kAccess;
-      auto* const strided = tensor.at(params.batch(first + line / kLines), row + (kRowMajor ? across : along),
-                                      kRowMajor ? along : across);
-      visit(staged + line * kPitch + part * kAccessBytes,
-            kDense ? global + index * kAccessBytes : reinterpret_cast<char*>(strided),
-            index < lines * kPerLine);
-    }
-  }
-
-  Params const& params;
-  AnyTensor const& tensor;
-  int const first, row;
-  int const lines;  ///< Of all the matrices.
-  char* const global;
-  int const shift;
-  char* const staged;
-};
-
-using GroupA = Group<TensorA, kM, kK, kOffsetA, kPitchA, kAlignmentA, kCapacityA, kDenseA>;
-using GroupB = Group<TensorB, kK, kN, kOffsetB, kPitchB, kAlignmentB, kCapacityB, kDenseB>;
-using GroupD = Group<TensorD, kM, kN, kOffsetD, kPitchD, kAlignmentD, kCapacityD, kDenseD>;
-
-// A matrix is cut into parts, one for each worker. Where they overhang it they read whatever follows, which
-// only reaches sums that are never stored.
-constexpr unsigned kPartsM = ceil_div(kM, kPartM), kPartsN = ceil_div(kN, kPartN);
+using GroupA = Group<TensorA, host::kAlignmentA, host::kDenseA, host::kFlatA, kSlabs>;
+using GroupB = Group<TensorB, host::kAlignmentB, host::kDenseB, host::kFlatB, false>;
+using GroupD = Group<TensorD, host::kAlignmentD, host::kDenseD, host::kFlatD, kSlabs>;
 
 /// @brief Where a worker's outputs go.
 template <class MatrixD>
 struct Outputs {
   Params const& params;
+  Layout const& layout;
   Batch batch;
   int slab_row;
   MatrixD staged;
 
+  /// @brief Whether every part is known to lie inside the matrix.
+  DEVICE bool has_whole_parts() const { return kFixed && layout.m % kPartM == 0 && layout.n % kPartN == 0; }
+
   /// @brief Applies the epilogue to `N` neighbours in a row, and stages those that exist.
   /// @param i, j Constant offsets from the thread's first `row` and `column`.
+  /// @param is_whole A constant: whether they are all known to.
   template <int N>
-  DEVICE void finish(int row, int column, int i, int j, Vector<Accumulator, N> const& sums) const {
+  DEVICE void finish(int row, int column, int i, int j, Vector<Accumulator, N> const& sums,
+                     bool is_whole) const {
     Epilogue const epilogue{params, batch, slab_row + row, column};
     auto const values = epilogue.apply(sums, epilogue.fetch<N>(i, j));
-    int const valid = kN % kPartN == 0 ? N : kN - column - j;
-    if (kM % kPartM == 0 || i < kM - row) staged.from(row, column).store(i, j, values, valid);
+    int const valid = is_whole ? N : i < layout.m - row ? layout.n - column - j : 0;
+    staged.from(row, column).store(i, j, values, valid);
   }
 };
 
@@ -168,19 +56,25 @@ constexpr int kWorkerThreads = 32;
 /// @brief Multiplies one part with a warp, on the tensor cores.
 template <class MatrixA, class MatrixB, class MatrixD>
 DEVICE void multiply(MatrixA const& a, MatrixB const& b, Outputs<MatrixD> const& d, int part_m, int part_n) {
-  constexpr int kWholeK = kK / kInstructionK * kInstructionK;
+  Layout const& layout = d.layout;
+  int const whole_k = layout.k & -kInstructionK;
   int const row = part_m * kPartM, column = part_n * kPartN, lane = threadIdx.x % 32;
   WarpProduct<kPartM, kPartN> product;
-#pragma unroll 4
-  for (int k = 0; k < kWholeK; k += kInstructionK) product.add(a.from(row, k), b.from(k, column));
-  if constexpr (kWholeK < kK) product.add(a.from(row, kWholeK), b.from(kWholeK, column), kK - kWholeK);
+#pragma unroll 2
+  for (int k = 0; k < whole_k; k += kInstructionK) product.add(a.from(row, k), b.from(k, column));
+  if (whole_k < layout.k) product.add(a.from(row, whole_k), b.from(whole_k, column), layout.k - whole_k);
 
+  auto const finish = [&](bool is_whole) {
 #pragma unroll
-  for (int i = 0; i < kPartM && i < kM; i += 8) {
+    for (int i = 0; i < kPartM; i += 8) {
+      if (!is_whole && i >= layout.m - (kFixed ? 0 : row)) break;
 #pragma unroll
-    for (int j = 0; j < kPartN; j += 8)
-      d.finish(row + lane / 4, column + lane % 4 * 2, i, j, product.pair(i, j));
-  }
+      for (int j = 0; j < kPartN; j += 8)
+        d.finish(row + lane / 4, column + lane % 4 * 2, i, j, product.pair(i, j), is_whole);
+    }
+  };
+  bool const is_inside = row + kPartM <= layout.m && column + kPartN <= layout.n;
+  (kFixed ? d.has_whole_parts() : is_inside) ? finish(true) : finish(false);
 }
 
 #else
@@ -201,12 +95,13 @@ DEVICE Accumulator factor(Element x) {
 }
 
 /// @brief A thread's `kExtent` rows of A, or of B's transpose, for `kStepK` along K.
-template <int kExtent, int kParts, class Matrix>
-DEVICE void load_factors(Matrix const& matrix, int part, int k, Accumulator (&factors)[kExtent][kStepK]) {
+template <int kExtent, class Matrix>
+DEVICE void load_factors(Matrix const& matrix, int part, int parts, int k,
+                         Accumulator (&factors)[kExtent][kStepK]) {
 #pragma unroll
   for (int line = 0; line < (Matrix::kRowMajor ? kExtent : kStepK); ++line) {
     if constexpr (Matrix::kRowMajor) {
-      auto const values = matrix.template load<kStepK>(part + line * kParts, k);
+      auto const values = matrix.template load<kStepK>(part + line * parts, k);
 #pragma unroll
       for (int i = 0; i < kStepK; ++i) factors[line][i] = factor(values[i]);
     } else {
@@ -220,13 +115,14 @@ DEVICE void load_factors(Matrix const& matrix, int part, int k, Accumulator (&fa
 /// @brief Multiplies one part with a thread, on the CUDA cores.
 template <class MatrixA, class MatrixB, class MatrixD>
 DEVICE void multiply(MatrixA const& a, MatrixB const& b, Outputs<MatrixD> const& d, int part_m, int part_n) {
-  constexpr int kRun = kSpreadN ? 1 : kPartN, kUnrolled = kK <= 12 ? kK : 8 / kStepK;
+  constexpr int kRun = kSpreadN ? 1 : kPartN, kUnrolled = (kFixed ? 16 : 8) / kStepK;
+  int const parts_m = d.layout.parts_m, parts_n = d.layout.parts_n.value;
   Vector<Accumulator, kRun> sums[kPartM][kPartN / kRun] = {};
 #pragma unroll kUnrolled
-  for (int k = 0; k < kK; k += kStepK) {
+  for (int k = 0; k < d.layout.k; k += kStepK) {
     Accumulator x[kPartM][kStepK], y[kPartN][kStepK];
-    load_factors<kPartM, kPartsM>(a, part_m, k, x);
-    load_factors<kPartN, kPartsN>(b.transposed(), part_n, k, y);
+    load_factors<kPartM>(a, part_m, parts_m, k, x);
+    load_factors<kPartN>(b.transposed(), part_n, parts_n, k, y);
 #pragma unroll
     for (int index = 0; index < kStepK * kPartM * kPartN; ++index) {
       int const step = index / (kPartM * kPartN), i = index / kPartN % kPartM, j = index % kPartN;
@@ -240,18 +136,21 @@ DEVICE void multiply(MatrixA const& a, MatrixB const& b, Outputs<MatrixD> const&
   for (int i = 0; i < kPartM; ++i) {
 #pragma unroll
     for (int j = 0; j < kPartN / kRun; ++j)
-      d.finish(row, column, i * (kSpreadM ? kPartsM : 1), j * kPartsN, sums[i][j]);
+      d.finish(row, column, i * (kSpreadM ? parts_m : 1), j * parts_n, sums[i][j], d.has_whole_parts());
   }
 }
 
 #endif
 
-extern "C" __global__ void __launch_bounds__(kThreads) small_gemm(__grid_constant__ Params const params) {
-  char* const shared = shared_memory();
-  Share const share(params);
-  GroupA const a(params, params.a, shared, share, share.row, share.rows);
-  GroupB const b(params, params.b, shared, share);
-  GroupD const d(params, params.d, shared, share, share.row, share.rows);
+extern "C" __global__ void __launch_bounds__(kThreads)
+    small_gemm(__grid_constant__ Params const params, __grid_constant__ Layout const given,
+               __grid_constant__ Divisor const slabs) {
+  constexpr Layout kFixedLayout = SMALL_LAYOUT;
+  Layout const& layout = kFixed ? kFixedLayout : given;
+  Share const share(params, layout, slabs);
+  GroupA const a(params, params.a, layout.a, layout.group, share);
+  GroupB const b(params, params.b, layout.b, layout.group, share);
+  GroupD const d(params, params.d, layout.d, layout.group, share);
 
   follow_previous_kernel();
   a.request(), b.request();
@@ -261,13 +160,15 @@ extern "C" __global__ void __launch_bounds__(kThreads) small_gemm(__grid_constan
   __syncthreads();
 
   // A warp's rows are neighbours, so a short slab has fewer parts.
-  unsigned const parts_m = kWorkerThreads > 1 ? ceil_div(share.rows, kPartM) : kPartsM;
+  unsigned const parts_m = kWorkerThreads > 1 ? ceil_div(share.rows, kPartM) : layout.parts_m;
 #pragma unroll 1
-  for (unsigned part = threadIdx.x / kWorkerThreads; part < share.count * parts_m * kPartsN;
-       part += kThreads / kWorkerThreads) {
-    int const matrix = part / (kPartsM * kPartsN);
-    Outputs<decltype(d[0])> const outputs{params, params.batch(share.first + matrix), share.row, d[matrix]};
-    multiply(a[matrix], b[matrix], outputs, part / kPartsN % kPartsM, part % kPartsN);
+  for (unsigned index = threadIdx.x / kWorkerThreads; index < share.count * parts_m * layout.parts_n.value;
+       index += kThreads / kWorkerThreads) {
+    auto const [matrix, part] = kSlabs ? int2{0, int(index)} : divide(index, layout.parts);
+    auto const [part_m, part_n] = divide(part, layout.parts_n);
+    Outputs<decltype(d[0])> const outputs{params, layout, params.batch(share.first + matrix), share.row,
+                                          d[matrix]};
+    multiply(a[matrix], b[matrix], outputs, part_m, part_n);
   }
   __syncthreads();
   d.store();

@@ -145,6 +145,17 @@ def test_tall_matrices_of_any_height_share_a_kernel(type, n, k):
     assert compiler.compile_source(first).spilled_bytes == 0
 
 
+@pytest.mark.parametrize("sizes", ["s s 64", "s 64 s", "1 s 64", "1 64 s"])
+def test_attention_of_every_length_shares_a_few_kernels(sizes):
+    sources = set()
+    for length in range(1, 257):
+        problem = packed_problem(2400, *map(int, sizes.replace("s", str(length)).split()))
+        for config in FAMILIES["small"].candidates(problem, H100):
+            if config.instruction != small.FMA:
+                sources.add(FAMILIES["small"].kernel(problem, config, H100).source)
+    assert 0 < len(sources) <= 20
+
+
 @pytest.mark.parametrize("capability", TYPICAL_GPUS)
 def test_it_compiles_without_spills(capability):
     gpu = TYPICAL_GPUS[capability]

@@ -1,4 +1,4 @@
-"""The ``small`` family: ``kernels/small/small.cu``, compiled for one size of matrix and bound by memory.
+"""The ``small`` family: ``kernels/small/small.cu``, which is bound by memory.
 
 A configuration's tile is the whole product, or a slab of its rows if only B is small. Its warp shape is the
 part of that which one worker multiplies: a warp on the tensor cores, or a thread if the instruction is 1x1x1.
@@ -7,12 +7,14 @@ part of that which one worker multiplies: a warp on the tensor cores, or a threa
 from __future__ import annotations
 
 import math
+from ctypes import c_int32
+from typing import Any
 
 from .....core.arch import WARP_SIZE
 from .....core.integers import ceil_div, round_up
 from .....core.type_ids import OpcodeClassID
 from ....problem import MAX_ALIGNMENT, KernelConfig, Mnk, Problem
-from ...common.arguments import params
+from ...common.arguments import Argument, Divisor, divisor, params
 from ...common.codegen import problem_header
 from ...common.family import Family
 from ...common.gpu import Gpu
@@ -22,7 +24,7 @@ from ...common.rules import require, spell
 from ...common.scheduler import MAX_TILES
 from ..warp_product import instruction_header, instructions
 from . import cost
-from .layout import FMA, GROUP_BYTES, THREADS, layout, slab_count, stage
+from .layout import FIXED_SIZE, FMA, GROUP_BYTES, THREADS, Block, is_fixed, layout, slab_count, stage
 
 MIN_BATCH = 2048
 """Fewer matrices take microseconds in any family, which does not repay a compile for their size."""
@@ -36,6 +38,21 @@ _SLAB_SHARE = 2
 """A slab's bytes over B's, which every block loads again."""
 
 
+class Staging(Argument):
+    _fields_ = (
+        *((name, c_int32) for name in ("offset", "pitch", "capacity")),
+        *((name, Divisor) for name in ("lines", "accesses")),
+    )
+
+
+class Layout(Argument):
+    _fields_ = (
+        *((name, c_int32) for name in ("m", "n", "k", "group", "parts_m")),
+        *((name, Divisor) for name in ("parts_n", "parts")),
+        *((name, Staging) for name in "abd"),
+    )
+
+
 class Small(Family):
     name = "small"
     summary = "Blocks take whole matrices or whole rows, so that memory moves in long runs."
@@ -45,7 +62,7 @@ class Small(Family):
     def candidates(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
         if problem.batch_count >= MIN_BATCH and (whole := configurations(problem, gpu)):
             return whole
-        # The other families do as well on rows of whole sectors, with no compile for their length.
+        # The other families do as well on rows of whole sectors.
         if problem.k * problem.a.element.size % 16 == problem.n * problem.d.element.size % 32 == 0:
             return []
         return [
@@ -84,35 +101,49 @@ class Small(Family):
             f"but the {gpu.name} has {gpu.shared_bytes}",
         )
 
-        step_k = math.gcd(size.k, MAX_ALIGNMENT // problem.accumulator.size)
-        sizes = {
-            "kM": size.m,
-            "kN": size.n,
-            "kK": size.k,
-            "kPartM": part.m,
-            "kPartN": part.n,
-            "kStepK": step_k,
-        }
-        constants = {"kThreads": block.threads, "kGroup": block.group, "kSlabs": is_slab}
-        for name, each, capacity, offset in zip(
-            "ABD", block.staged, block.capacities, block.offsets, strict=True
-        ):
-            fields = {
-                "Offset": offset,
-                "Pitch": each.pitch,
-                "Alignment": each.alignment,
-                "Capacity": capacity,
-            }
+        fixed, vector = is_fixed(problem, size), MAX_ALIGNMENT // problem.accumulator.size
+        a, b, d = block.staged
+        step_k = (
+            math.gcd(size.k, vector) if config.instruction == FMA and (fixed or not size.k % vector) else 1
+        )
+        constants = {"kPartM": part.m, "kPartN": part.n, "kStepK": step_k}
+        constants |= {"kFixed": fixed, "kSlabs": is_slab, "kThreads": block.threads}
+        for name, x in zip("ABD", block.staged, strict=True):
             constants |= {
-                f"k{field}{name}": value for field, value in {**fields, "Dense": each.is_dense}.items()
+                f"kAlignment{name}": x.alignment,
+                f"kDense{name}": x.is_dense,
+                f"kFlat{name}": x.is_flat,
             }
-        header = problem_header(problem, None, 16, "bands", **sizes, **constants)
+        sizes = _layout_fields(config, block)
+        header = problem_header(problem, (a.width, b.width), d.width, "bands", **constants)
+        header += f"#define SMALL_LAYOUT {sizes if fixed else ()}\n".replace("(", "{").replace(")", "}")
         if config.instruction != FMA:
             header += instruction_header(problem, config.instruction)
         source = Source("small/small.cu", header, gpu.architecture)
         blocks = ceil_div(problem.batch_count, block.group) * slab_count(problem, config)
         require(blocks <= MAX_TILES, f"the problem has {blocks} slabs, but a kernel can walk {MAX_TILES}")
-        return Kernel(source, "small_gemm", blocks, block.threads, shared, (params(problem, 1, problem.k),))
+        arguments = (
+            params(problem, 1, problem.k),
+            Layout(*sizes),
+            Divisor(*divisor(slab_count(problem, config))),
+        )
+        return Kernel(source, "small_gemm", blocks, block.threads, shared, arguments)
+
+
+def _layout_fields(config: KernelConfig, block: Block) -> tuple[Any, ...]:
+    """Those of `Layout`, as nested tuples."""
+    parts_m, parts_n = ceil_div(config.tile.m, config.warp.m), ceil_div(config.tile.n, config.warp.n)
+    stagings = (
+        (
+            offset,
+            x.pitch,
+            capacity,
+            divisor(x.lines),
+            divisor(x.line_bytes // x.operand.element.size // x.width),
+        )
+        for x, offset, capacity in zip(block.staged, block.offsets, block.capacities, strict=True)
+    )
+    return *config.tile, block.group, parts_m, divisor(parts_n), divisor(parts_m * parts_n), *stagings
 
 
 def configurations(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
@@ -123,7 +154,7 @@ def configurations(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
     parts = {FMA: _thread_part(problem, size)}
     if shape := _instruction(problem, size, gpu):
         parts[shape] = _warp_part(problem, shape)
-    return [KernelConfig("small", size, part, shape, stages=1) for shape, part in parts.items()]
+    return _configs(problem, size, parts)
 
 
 def slab_configurations(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
@@ -134,17 +165,28 @@ def slab_configurations(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
     b_bytes = stage(problem, problem.b, k, n, None).bytes
     row_bytes = k * problem.a.element.size + n * problem.d.element.size
     most = round_up(ceil_div(max(GROUP_BYTES, int(_SLAB_SHARE * b_bytes)), row_bytes), 16)
-    # Many slabs need not be even, and so share a kernel whatever M is.
-    size = Mnk(most if problem.m > 8 * most else _even_share(problem.m, most, 16), n, k)
+    # Slabs whose height is compiled in are not evened out, so that they share a kernel whatever M is.
+    size = Mnk(most if max(n, k) <= FIXED_SIZE else _even_share(problem.m, most, 16), n, k)
     parts = {FMA: _thread_part(problem, size)}
     if shape := _instruction(problem, size, gpu):
         columns = _even_share(n, 256 // problem.accumulator.size, shape.n)
         parts[shape] = Mnk(32 if size.m * ceil_div(n, columns) >= 256 else 16, columns, k)
-    configs = [KernelConfig("small", size, part, shape, stages=1) for shape, part in parts.items()]
+    configs = _configs(problem, size, parts)
     # One block's loads must overlap another's arithmetic.
     return [
         x for x in configs if size.m < problem.m and 2 * layout(problem, x).shared_bytes < gpu.shared_bytes
     ]
+
+
+def _configs(problem: Problem, size: Mnk, parts: dict[Mnk, Mnk]) -> list[KernelConfig]:
+    """One for each instruction and its part. Kernels that take any size have few shapes of part."""
+    if not is_fixed(problem, size):
+        parts = {shape: Mnk(_power_of_two(m), _power_of_two(n), k) for shape, (m, n, k) in parts.items()}
+    return [KernelConfig("small", size, part, shape, stages=1) for shape, part in parts.items()]
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()
 
 
 def _has_rows(problem: Problem) -> bool:
@@ -177,10 +219,10 @@ def _even_share(extent: int, most: int, unit: int = 1) -> int:
 
 
 def _instruction(problem: Problem, size: Mnk, gpu: Gpu) -> Mnk | None:
-    """The tensor cores' shape that pads `size` least."""
+    """The tensor cores' shape that pads `size` least. A K that may be a sequence's length has no say."""
     return min(
         instructions(problem, gpu),
-        key=lambda x: (round_up(size.m, x.m) * round_up(size.k, x.k), -x.m * x.k),
+        key=lambda x: (round_up(size.m, x.m) * round_up(min(size.k, FIXED_SIZE), x.k), -x.m * x.k),
         default=None,
     )
 

@@ -15,6 +15,8 @@ FMA = Mnk(1, 1, 1)
 
 THREADS = 128
 GROUP_BYTES = 16 << 10
+FIXED_SIZE = 16
+"""Sizes up to this are compiled in. Larger ones may be a sequence's length, and so are arguments."""
 _PADDED_LINE_BYTES = 128
 
 
@@ -26,14 +28,23 @@ class Staged(NamedTuple):
     line_bytes: int
     pitch: int
     alignment: int
-    access: int
-    """Bytes of one copy from or to global memory."""
+    width: int
+    """Elements in the widest access that a line in global memory allows."""
     is_dense: bool
     is_broadcast: bool
 
     @property
     def bytes(self) -> int:
         return self.lines * self.pitch
+
+    @property
+    def is_flat(self) -> bool:
+        return self.is_dense and self.pitch == self.line_bytes
+
+    @property
+    def access(self) -> int:
+        """Bytes of one copy from or to global memory."""
+        return MAX_ALIGNMENT if self.is_flat else self.width * self.operand.element.size
 
 
 class Block(NamedTuple):
@@ -64,6 +75,11 @@ def layout(problem: Problem, config: KernelConfig) -> Block:
     return Block(staged, group, capacities, offsets, shared, THREADS * (1 + (shared > 48 << 10)))
 
 
+def is_fixed(problem: Problem, tile: Mnk) -> bool:
+    """Whether the kernel is compiled for `tile`. The height of a slab depends on N and K alone."""
+    return max(tile.n, tile.k, tile.m * (tile.m == problem.m)) <= FIXED_SIZE
+
+
 def slab_count(problem: Problem, config: KernelConfig) -> int:
     return ceil_div(problem.m, config.tile.m)
 
@@ -87,7 +103,18 @@ def _stage_all(problem: Problem, config: KernelConfig) -> tuple[Staged, Staged, 
     a = stage(problem, problem.a, problem.m, k, None if on_cores else is_row_major(problem.a))
     b = stage(problem, problem.b, k, n, None if on_cores else not is_row_major(problem.b))
     d = stage(problem, problem.d, problem.m, n, None)._replace(is_broadcast=False)
-    return (a._replace(lines=m), b, d._replace(lines=m)) if m < problem.m else (a, b, d)
+    if m < problem.m:
+        a, d = a._replace(lines=m), d._replace(lines=m)
+    return (a, b, d) if is_fixed(problem, config.tile) else (_coarse(a), _coarse(b), _coarse(d))
+
+
+def _coarse(staged: Staged) -> Staged:
+    """With whole vectors or else single elements, so that two kernels serve every length."""
+    size = staged.operand.element.size
+    return staged._replace(
+        alignment=MAX_ALIGNMENT if staged.alignment == MAX_ALIGNMENT else size,
+        width=staged.width if staged.width * size == MAX_ALIGNMENT else 1,
+    )
 
 
 def stage(problem: Problem, operand: Operand, rows: int, columns: int, along_k: bool | None) -> Staged:
@@ -101,15 +128,15 @@ def stage(problem: Problem, operand: Operand, rows: int, columns: int, along_k: 
     packed = (lines * length * inner_count * (outer_count > 1), lines * length * (inner_count > 1))
     is_dense = along == 1 and (lines == 1 or across == length) and (is_broadcast or (outer, inner) == packed)
 
-    line_bytes, access = length * size, size * widest_access(operand, rows, columns)
+    line_bytes, width = length * size, widest_access(operand, rows, columns)
     # Padding short lines breaks a copy into so many requests that it costs more than the bank conflicts do.
-    if is_dense and (access < MAX_ALIGNMENT or line_bytes < _PADDED_LINE_BYTES):
-        pitch, alignment, access = line_bytes, math.gcd(operand.alignment, line_bytes), MAX_ALIGNMENT
+    if is_dense and (width * size < MAX_ALIGNMENT or line_bytes < _PADDED_LINE_BYTES):
+        pitch, alignment = line_bytes, math.gcd(operand.alignment, line_bytes)
     elif along_k is None:
         pitch, alignment = round_up(line_bytes, MAX_ALIGNMENT) | MAX_ALIGNMENT, MAX_ALIGNMENT
     else:
         pitch, alignment = line_pitch(operand.element, line_bytes, along_k), MAX_ALIGNMENT
-    return Staged(operand, lines, line_bytes, pitch, alignment, access, is_dense, is_broadcast)
+    return Staged(operand, lines, line_bytes, pitch, alignment, width, is_dense, is_broadcast)
 
 
 def _span(staged: Staged, rows: int, columns: int) -> int:
