@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
+import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..backends import Plan, make_plan
@@ -131,10 +133,23 @@ class Call:
             copy = _Launches(axes, operands, self.element, Epilogue(source(0), self.element))
             self._detour = self._plan_product(self._fresh), copy
         product, copy = self._detour
-        _keep_alive, addresses[-1] = self._allocate_on(stream)
-        product.run(self._arrange(addresses), scalars, self.library, stream)
-        places = {"a": 0, "b": 0, "d": target, source_name(0): addresses[-1]}
-        copy.run([places[name] for name in copy.problem.names], scalars, self.library, stream)
+        with self._temporary(stream) as addresses[-1]:
+            product.run(self._arrange(addresses), scalars, self.library, stream)
+            places = {"a": 0, "b": 0, "d": target, source_name(0): addresses[-1]}
+            copy.run([places[name] for name in copy.problem.names], scalars, self.library, stream)
+
+    @contextlib.contextmanager
+    def _temporary(self, stream: int | None) -> Iterator[int]:
+        """The address of room for a packed result."""
+        if self.device == CPU:
+            _keep_alive, address = self._allocate()
+            yield address
+            return
+        from ..backends.cuda.runtime.scratch import borrowed
+
+        size = math.prod(self.shape) * self.element.size
+        with borrowed(size, self.library, self.device, stream) as address:
+            yield address
 
 
 class _Launches:

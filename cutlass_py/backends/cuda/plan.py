@@ -7,14 +7,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...core.arrays import LibraryName
-from ...core.elements import uint8_t
 from ..arrays import libraries
 from ..arrays.libraries import stream_getter
 from ..problem import KernelConfig, Problem
 from . import tuning
 from .planning import selection
 from .planning.route import Route
-from .runtime import driver
+from .runtime import driver, scratch
 from .runtime.launch import Launch
 
 
@@ -73,19 +72,10 @@ class CudaPlan:
                 self._repeat = launch.attempt
             return
 
-        # Scratch can go back to its pool at once, since the pool reuses it only for later work on `stream`.
-        # CuPy's pool does not know that a graph will replay, so under capture the graph allocates it.
-        is_in_graph = library == "cupy" and int(driver.call("cuStreamIsCapturing", stream))
-        if is_in_graph:
-            scratch = int(driver.call("cuMemAllocAsync", self._scratch_bytes, stream))
-        else:
-            _keep_alive, scratch = libraries.empty(
-                library, self._device, (self._scratch_bytes,), uint8_t, stream
-            )
+        array, start = scratch.take(self._scratch_bytes, library, self._device, stream)
         try:
-            addresses = [*addresses, *[scratch + offset for offset in self._scratch_offsets]]
+            addresses = [*addresses, *[start + offset for offset in self._scratch_offsets]]
             for launch in self._launches:
                 launch.enqueue(addresses, stream)
         finally:
-            if is_in_graph:
-                driver.call("cuMemFreeAsync", scratch, stream)
+            scratch.give_back(array, start, stream)
