@@ -17,6 +17,19 @@ from .install import import_cuda
 
 _OUT_OF_MEMORY = 2
 
+# With CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM set, the bindings take stream 0 for the thread's own. To
+# CuPy, PyTorch and `raw_api` it is the legacy stream, so `call` names that outright.
+_LEGACY_STREAM = 1
+_STREAM_POSITIONS = {
+    "cuStreamSynchronize": 0,
+    "cuStreamIsCapturing": 0,
+    "cuEventRecord": 1,
+    "cuMemcpyHtoDAsync": 3,
+    "cuMemcpyDtoHAsync": 3,
+    "cuMemcpyDtoDAsync": 3,
+    "cuLaunchKernel": 8,
+}
+
 # Never unloaded, since a CUDA graph may hold their kernels.
 _modules: dict[tuple[Source, int], Any] = {}
 
@@ -43,6 +56,8 @@ def check(status: int, name: str) -> None:
 
 def call(name: str, *arguments: Any) -> Any:
     """Call the driver, raise if it fails, and return its first result."""
+    if (i := _STREAM_POSITIONS.get(name)) is not None and arguments[i] == 0:
+        arguments = (*arguments[:i], _LEGACY_STREAM, *arguments[i + 1 :])
     status, *results = getattr(api(), name)(*arguments)
     check(status, name)
     return results[0] if results else None
