@@ -17,6 +17,10 @@ CPU = -1
 LibraryName = Literal["numpy", "cupy", "torch"]
 
 
+class NotPlainError(ValueError):
+    """A tensor's values are not simply those in its memory, so only PyTorch's dispatcher can read it."""
+
+
 class View(NamedTuple):
     """An array's memory. It stays valid for as long as `array` lives."""
 
@@ -100,6 +104,17 @@ def has_whole_elements(array: Any) -> bool:
     return bool(array.dtype.isnative) and all(extent <= 1 or stride % size == 0 for extent, stride in steps)
 
 
+def has_memory(tensor: Any) -> bool:
+    """Whether there is storage behind every element. A view of none has its offset for an address."""
+    try:
+        address, offset, size = tensor.data_ptr(), tensor.storage_offset(), tensor.itemsize
+        last = offset + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
+        is_stored = address != offset * size and last * size < tensor.untyped_storage().nbytes()
+        return bool(is_stored or not tensor.numel())
+    except RuntimeError:  # The wrappers of `torch.func` have no storage to ask.
+        return False
+
+
 _element_of = functools.cache(element_type)
 
 
@@ -113,15 +128,11 @@ def _tensor_device(tensor: Any, name: str) -> int:
     if tensor.layout != torch.strided or tensor.is_nested:
         raise TypeError(f"{name} must be a dense tensor, not a sparse or nested one")
     if tensor.is_conj() or tensor.is_neg():
-        raise ValueError(
+        raise NotPlainError(
             f"{name} is a lazily conjugated or negated view; pass {name}.resolve_conj().resolve_neg()"
         )
     if not (tensor.is_cuda or tensor.is_cpu):
         raise ValueError(f"{name} is on the device {tensor.device}, but only the CPU and CUDA are supported")
-    try:
-        has_memory = tensor.data_ptr() or not tensor.numel()
-    except RuntimeError:
-        has_memory = False
-    if not has_memory:
-        raise ValueError(f"{name} is a {type(tensor).__name__} that has no memory of its own")
+    if not has_memory(tensor):
+        raise NotPlainError(f"{name} is a {type(tensor).__name__} that has no memory of its own")
     return int(tensor.get_device())

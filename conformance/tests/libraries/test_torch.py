@@ -11,29 +11,6 @@ import cutlass_py as cutlass
 pytestmark = [pytest.mark.torch, pytest.mark.filterwarnings("ignore:`torch.jit")]
 
 
-@pytest.fixture(scope="module")
-def torch():
-    torch = pytest.importorskip("torch")
-    import cutlass_py.torch  # noqa: F401
-
-    return torch
-
-
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def device(request):
-    return request.param
-
-
-@pytest.fixture
-def random(torch, device):
-    torch.manual_seed(0)
-
-    def random(*shapes, dtype=torch.float64, requires_grad=True):
-        return [torch.randn(x, dtype=dtype, device=device, requires_grad=requires_grad) for x in shapes]
-
-    return random
-
-
 def eager(a, b, c=None, bias=None, *, alpha=1, beta=1, activation=None):
     from torch.nn import functional
 
@@ -222,13 +199,6 @@ def test_vmap_and_meta_tensors(torch, random):
     torch.testing.assert_close(torch.vmap(lambda x: cutlass.matmul(x, b))(a), a @ b)
     d = cutlass.matmul(a.to("meta", torch.int8), b.to("meta", torch.int8))
     assert (d.shape, d.dtype, d.is_meta) == ((2, 3, 5), torch.int32, True)
-
-
-@pytest.fixture
-def compiled(torch, device):
-    # On a CPU, Inductor would take a minute in a C++ compiler, and only calls the operator in the end.
-    torch.compiler.reset()
-    return functools.partial(torch.compile, backend="inductor" if device == "cuda" else "aot_eager")
 
 
 @pytest.mark.parametrize("dynamic", [False, True])

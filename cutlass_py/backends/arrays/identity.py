@@ -16,6 +16,8 @@ from .torch_internals import tensor_guard
 Recognizer = Callable[[Sequence[Any]], list[int] | None]
 
 _MISALIGNMENT = MAX_ALIGNMENT - 1
+# A view of no storage has its offset for an address. Most real addresses are too high to be one.
+_MAX_OFFSET = 1 << 40
 
 
 def identify(arrays: Sequence[Any]) -> tuple[Hashable, list[int]]:
@@ -46,16 +48,26 @@ def recognizer(tensors: Sequence[Any], addresses: Sequence[int]) -> Recognizer |
         if count == 3:  # The commonest, and a loop would take as long as the reading.
             first, second, third = arrays
             x, y, z = address_of(first), address_of(second), address_of(third)
-            return [x, y, z] if x and y and z and not (x | y | z) & _MISALIGNMENT else None
+            if x > _MAX_OFFSET and y > _MAX_OFFSET and z > _MAX_OFFSET:
+                return None if (x | y | z) & _MISALIGNMENT else [x, y, z]
+        elif count == 2:
+            first, second = arrays
+            x, y = address_of(first), address_of(second)
+            if x > _MAX_OFFSET and y > _MAX_OFFSET:
+                return None if (x | y) & _MISALIGNMENT else [x, y]
         addresses = []
         for tensor in arrays:
             address = address_of(tensor)
-            if address & _MISALIGNMENT or not address:
+            if address & _MISALIGNMENT or (address <= _MAX_OFFSET and _is_offset(address, tensor)):
                 return None
             addresses.append(address)
         return addresses
 
     return recognize
+
+
+def _is_offset(address: int, tensor: Any) -> bool:
+    return not address or address == tensor.storage_offset() * tensor.itemsize  # type: ignore[no-any-return]
 
 
 def _identify_numpy(array: Any) -> tuple[Hashable, int]:
@@ -79,7 +91,7 @@ def _identify_torch(tensor: Any) -> tuple[Hashable, int]:
         or tensor.is_conj()
         or (tensor.requires_grad and sys.modules["torch"].is_grad_enabled())
     )
-    alignment = address & _MISALIGNMENT if address else None
+    alignment = address & _MISALIGNMENT if address > _MAX_OFFSET or not _is_offset(address, tensor) else None
     return (shape, strides, tensor.dtype, tensor.device, alignment, refused), address
 
 
