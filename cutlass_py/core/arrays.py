@@ -104,15 +104,24 @@ def has_whole_elements(array: Any) -> bool:
     return bool(array.dtype.isnative) and all(extent <= 1 or stride % size == 0 for extent, stride in steps)
 
 
-def has_memory(tensor: Any) -> bool:
-    """Whether there is storage behind every element. A view of none has its offset for an address."""
+def defines_operators(kind: Any) -> bool:
+    """Whether a subclass of ``torch.Tensor`` has its own ``__torch_dispatch__`` or ``__torch_function__``."""
+    torch = sys.modules["torch"]
+    function = getattr(kind.__torch_function__, "__func__", kind.__torch_function__)
+    usual = torch.Tensor.__torch_function__.__func__, torch.nn.Parameter.__torch_function__
+    return kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ or function not in usual
+
+
+def check_memory(tensor: Any, name: str) -> None:
+    """There must be storage behind every element. A view of none has its offset for an address."""
     try:
         address, offset, size = tensor.data_ptr(), tensor.storage_offset(), tensor.itemsize
         last = offset + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
         is_stored = address != offset * size and last * size < tensor.untyped_storage().nbytes()
-        return bool(is_stored or not tensor.numel())
     except RuntimeError:  # The wrappers of `torch.func` have no storage to ask.
-        return False
+        raise NotPlainError(f"{name} has no memory of its own, as under a transform of torch.func") from None
+    if not is_stored and tensor.numel():
+        raise NotPlainError(f"{name} is a {type(tensor).__name__} that has no memory of its own")
 
 
 _element_of = functools.cache(element_type)
@@ -125,6 +134,11 @@ def _tensor_device(tensor: Any, name: str) -> int:
             f"{name} requires a gradient, which this call would not record; "
             f"pass {name}.detach(), or call under torch.no_grad()"
         )
+    if defines_operators(type(tensor)):
+        raise NotPlainError(
+            f"{name} is a {type(tensor).__name__}, which defines its own operators, so its memory may not "
+            f"hold its values; pass a plain tensor, or call matmul without an epilogue function"
+        )
     if tensor.layout != torch.strided or tensor.is_nested:
         raise TypeError(f"{name} must be a dense tensor, not a sparse or nested one")
     if tensor.is_conj() or tensor.is_neg():
@@ -133,6 +147,5 @@ def _tensor_device(tensor: Any, name: str) -> int:
         )
     if not (tensor.is_cuda or tensor.is_cpu):
         raise ValueError(f"{name} is on the device {tensor.device}, but only the CPU and CUDA are supported")
-    if not has_memory(tensor):
-        raise NotPlainError(f"{name} is a {type(tensor).__name__} that has no memory of its own")
+    check_memory(tensor, name)
     return int(tensor.get_device())

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Unpack, overload
 
 from ..backends.arrays.torch_internals import is_traced, must_dispatch
+from ..core.arrays import NotPlainError
 from ._calls import CALLS
 from ._options import Options
 from ._recipe import bind
@@ -91,7 +92,11 @@ def matmul(
                 if addresses := recognize(arrays):
                     return call.run(addresses, out, scalars, stream, arrays)
         if not (is_tensor and must_dispatch(torch, arrays)):
-            return CALLS.run(recipe, scalars, arrays, out, stream, key)
+            try:
+                return CALLS.run(recipe, scalars, arrays, out, stream, key)
+            except NotPlainError:  # Only a call that is not known looks closely at its tensors.
+                if not is_tensor:
+                    raise
 
     from ..torch._dispatch import dispatch
 

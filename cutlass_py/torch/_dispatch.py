@@ -2,30 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
-from torch.nn import functional
 
 from ..backends.arrays.libraries import torch_stream
 from ..backends.arrays.torch_internals import is_watched, may_have_tangents
 from ..backends.cuda.runtime.lifetimes import hold
+from ..core.arrays import NotPlainError, check_memory
 from ..core.elements import ELEMENT_TYPES, ElementType, element_type
 from ..linalg._calls import run
 from ..linalg._options import Options
 from ..linalg._recipe import check_activation
 from ..linalg._scalars import as_number
-from . import _operator
+from . import _operator, _subclasses
 
 # Fused, these would cost the backward pass a whole product, to recover their arguments.
-_APART_IN_TRAINING: dict[str | None, Callable[[Tensor], Tensor]] = {
-    "gelu": functional.gelu,
-    "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
-    "silu": functional.silu,
-}
+_APART_IN_TRAINING = {name: _subclasses.ACTIVATIONS[name] for name in _operator.FROM_ARGUMENT}
 
 # By name, since PyTorch 2.11's compiler cannot pass an `ElementType` to `_torch_type`.
 _TORCH_TYPES = {element.name: getattr(torch, element.dtype.name) for element in ELEMENT_TYPES}
@@ -70,12 +65,7 @@ def dispatch(a: Tensor, b: Any, options: Options) -> Any:
     apart = _APART_IN_TRAINING.get(activation) if is_training and not invariant else None
     scales = _scale(alpha, "alpha"), None if beta is None else _scale(beta, "beta")
     dtype = _result_type(out, out_dtype)
-    # Only the operator resolves lazily conjugated tensors.
-    if is_watched(torch, a) or a.is_complex():
-        multiply = _operator.matmul
-    else:
-        multiply = _operator.Eagerly.apply if is_training else _operator.run
-    d = multiply(a, b, c, bias, *scales, None if apart else activation, dtype, tf32, invariant)
+    d = _multiply(is_training, a, b, c, bias, *scales, None if apart else activation, dtype, tf32, invariant)
     if out is None:
         return apart(d) if apart else d
     if out.shape != d.shape or out.device != d.device:
@@ -83,7 +73,21 @@ def dispatch(a: Tensor, b: Any, options: Options) -> Any:
             f"out has shape {tuple(out.shape)} on {out.device}, "
             f"but the result has shape {tuple(d.shape)} on {d.device}"
         )
+    if not is_watched(torch, out) and not _subclasses.is_opaque(out):
+        check_memory(out, "out")  # PyTorch's own copy would not.
     return out.copy_(d)
+
+
+def _multiply(is_training: bool, *arguments: Any) -> Tensor:
+    """By the cheapest way that is right for the operator's `arguments`."""
+    if not is_watched(torch, arguments[0]):
+        try:
+            return (_operator.Eagerly.apply if is_training else _operator.run)(*arguments)
+        except NotPlainError:
+            pass
+    if any(_subclasses.is_opaque(x) for x in arguments[:4]):
+        return _subclasses.matmul(*arguments)
+    return _operator.matmul(*arguments)
 
 
 def _needs_gradient(tensors: dict[str, Tensor], epilogue: object) -> bool:

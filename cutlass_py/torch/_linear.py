@@ -8,6 +8,7 @@ import torch
 
 from ..linalg import matmul
 from ..linalg._recipe import check_activation
+from ._subclasses import ACTIVATIONS, is_opaque
 
 
 class Linear(torch.nn.Linear):
@@ -49,6 +50,9 @@ class Linear(torch.nn.Linear):
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         """`input` has the shape ``(..., in_features)``."""
         weight = self.weight
+        if is_opaque(weight) or is_opaque(input):
+            # Many quantized weights define no other product.
+            return ACTIVATIONS[self.activation](torch.nn.functional.linear(input, weight, self.bias))
         tf32 = self.tf32 and weight.dtype is torch.float32
         return matmul(input, weight.t(), bias=self.bias, activation=self.activation, tf32=tf32)
 

@@ -24,3 +24,129 @@ def test_storage_that_is_too_short_is_refused(squares):
     a.untyped_storage().resize_(64)
     with pytest.raises(ValueError, match="no memory"):
         cutlass.MatmulPlan(a, b)
+
+
+@pytest.fixture(params=["dispatch", "function", "mm-only"])
+def triple(torch, request):
+    """Makes a subclass with storage, whose values are three times those in it."""
+    from torch.utils._pytree import tree_map_only
+
+    def call(cls, function, types, arguments=(), options=None):
+        if function.__name__ == "__get__":
+            with torch._C.DisableTorchFunctionSubclass():
+                return function(*arguments)
+        scale = 3 if request.param != "mm-only" or "mm" in function.__name__ else 1
+        return function(*tree_map_only(cls, lambda x: scale * x.plain, arguments), **options or {})
+
+    hook = "__torch_function__" if request.param == "function" else "__torch_dispatch__"
+    kind = type("Tripled", (torch.Tensor,), {hook: classmethod(call)})
+
+    def triple(x):
+        tripled = torch.Tensor._make_subclass(kind, x)
+        tripled.plain = x
+        return tripled
+
+    return triple
+
+
+@pytest.mark.parametrize("position", range(2))
+def test_a_subclass_gives_the_product_that_it_defines(torch, squares, triple, position):
+    a, b, bias = squares
+    factors = [a, b]
+    factors[position] = triple(factors[position])
+    cutlass.matmul(a, b)
+    torch.testing.assert_close(cutlass.matmul(*factors), 3 * (a @ b))
+    d = cutlass.matmul(*factors, a, alpha=0.5, beta=2, bias=bias[0], activation="relu", out=bias.clone())
+    torch.testing.assert_close(d, (1.5 * (a @ b) + 2 * a + bias[0]).relu())
+
+
+@pytest.mark.parametrize("entry", ENTRIES[1:])
+def test_what_reads_memory_refuses_a_subclass(squares, triple, entry):
+    a, b, out = squares
+    function, before = warmed(entry, a, b), out.clone()
+    with pytest.raises(ValueError, match="Tripled, which defines its own operators"):
+        function(a, triple(b), out)
+    assert out.equal(before)
+
+
+def test_a_subclass_is_checked_like_a_plain_tensor(torch, squares, triple):
+    a, b, c = squares
+    for error, words, options in [
+        (ValueError, "batch_invariant", {"batch_invariant": True}),
+        (ValueError, "bias has shape", {"bias": c.expand(2, 8, 8)}),
+        (ValueError, "no c", {"beta": 2}),
+        (TypeError, "int8", {"out_dtype": torch.int8}),
+        (TypeError, "complex", {"alpha": 1j}),
+    ]:
+        with pytest.raises(error, match=words):
+            cutlass.matmul(triple(a), b, **options)
+    with pytest.raises(TypeError, match="one type"):
+        cutlass.matmul(triple(a), b.double())
+
+
+@pytest.mark.parametrize("entry", ENTRIES)
+def test_a_subclass_that_defines_no_operators_is_plain(torch, squares, entry):
+    a, b, _ = squares
+    function = warmed(entry, a, b)
+    for x in a.as_subclass(type("Named", (torch.Tensor,), {})), torch.nn.Parameter(a, requires_grad=False):
+        torch.testing.assert_close(function(x, b), a @ b)
+
+
+def test_slices_of_wrappers_without_storage(torch, squares):
+    from torch.distributed._functional_collectives import AsyncCollectiveTensor
+
+    a, b, _ = squares
+    cutlass.matmul(a[2:], b)
+    torch.testing.assert_close(cutlass.matmul(AsyncCollectiveTensor(a)[2:], b), a[2:] @ b)
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+@pytest.mark.parametrize("style", ["ColwiseParallel", "RowwiseParallel"])
+def test_linear_under_tensor_parallelism(torch, style, is_compiled):
+    from torch import distributed
+    from torch.distributed.tensor import init_device_mesh, parallel
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    theirs = torch.nn.Linear(8, 6)
+    layer, x = cutlass.torch.Linear(8, 6, activation="gelu"), torch.randn(4, 8)
+    layer.load_state_dict(theirs.state_dict())
+    distributed.init_process_group("fake", rank=0, world_size=1, store=FakeStore())
+    try:
+        mesh = init_device_mesh("cpu", (1,))
+        parallel.parallelize_module(layer, mesh, getattr(parallel, style)(), src_data_rank=None)
+        torch.compiler.reset()
+        run = torch.compile(layer, backend="aot_eager", fullgraph=True) if is_compiled else layer
+        results = run(x), torch.nn.functional.gelu(theirs(x))
+        sum(results).sum().backward()
+        torch.testing.assert_close(results[0] + 0, results[1])
+        torch.testing.assert_close(layer.weight.grad.to_local(), theirs.weight.grad)
+        with torch.no_grad():
+            product = cutlass.matmul(layer.weight[2:], layer.weight.T).full_tensor()
+            torch.testing.assert_close(product, theirs.weight[2:] @ theirs.weight.T)
+    finally:
+        distributed.destroy_process_group()
+
+
+def test_linear_with_a_wrapper_for_a_weight_or_a_jagged_batch(torch, device, squares):
+    from torch.testing._internal.two_tensor import TwoTensor
+
+    x, first, second = squares
+    layer = cutlass.torch.Linear(8, 8, device=device, activation="tanh")
+    rows = layer(torch.nested.nested_tensor([x[:3], x[3:]], layout=torch.jagged)).values()
+    torch.testing.assert_close(rows, (x @ layer.weight.T + layer.bias).tanh())
+    layer.weight = torch.nn.Parameter(TwoTensor(first, second))
+    y = layer(x)
+    torch.testing.assert_close([y.a, y.b], [(x @ w.T + layer.bias.data).tanh() for w in (first, second)])
+
+
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_lazy_conjugates_and_zeros(torch, device, random, requires_grad):
+    (z,) = random((4, 4), dtype=torch.cdouble, requires_grad=requires_grad)
+    zeros = torch._efficientzerotensor((4, 4), dtype=z.dtype, device=device)
+    with torch.set_grad_enabled(requires_grad):
+        cutlass.matmul(z, z.mT)
+        torch.testing.assert_close(cutlass.matmul(z, z.mH), z @ z.mH)
+        torch.testing.assert_close(cutlass.matmul(z, zeros, z.conj()), z.conj())
+        torch.testing.assert_close(cutlass.matmul(z.real, z.conj().imag), -z.real @ z.imag)
+    out = torch.empty_like(z).conj()
+    torch.testing.assert_close(cutlass.matmul(z.data, z.data, out=out), z.data @ z.data)

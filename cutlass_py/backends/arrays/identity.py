@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import View
+from ...core.arrays import View, defines_operators
 from ..problem import MAX_ALIGNMENT
 from .torch_internals import tensor_guard
 
@@ -103,7 +103,7 @@ def _identify_view(memory: View) -> tuple[Hashable, int]:
 def _identifier(kind: type) -> Callable[[Any], tuple[Hashable, int]]:
     if issubclass(kind, np.ndarray):
         return _identify_numpy
-    if issubclass(kind, getattr(sys.modules.get("torch"), "Tensor", ())):
+    if issubclass(kind, getattr(sys.modules.get("torch"), "Tensor", ())) and not defines_operators(kind):
         return _identify_torch
     if issubclass(kind, getattr(sys.modules.get("cupy"), "ndarray", ())):
         return _identify_cupy

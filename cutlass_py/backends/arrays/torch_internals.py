@@ -85,3 +85,8 @@ def check_value(torch: Any, holds: Any, message: Callable[[], str]) -> None:
         torch._check_value(holds, message)
     elif not holds:
         raise ValueError(message())
+
+
+def is_stand_in(torch: Any, kind: type) -> bool:
+    """Whether tracers put tensors of this class, such as ``FakeTensor``, in the place of plain ones."""
+    return kind.__module__ in ("torch._subclasses.fake_tensor", "torch._subclasses.functional_tensor")
