@@ -79,10 +79,9 @@ def view(array: Any, name: str) -> View:
     except TypeError:
         raise TypeError(f"{name} has the unsupported type {array.dtype}") from None
     if library == "torch":
-        device = _tensor_device(array, name)
-        return View(
-            array.data_ptr(), tuple(array.shape), array.stride(), element, device, True, library, array
-        )
+        # Under `torch.jit.trace` the sizes are tensors.
+        device, shape = _tensor_device(array, name), tuple(map(int, array.shape))
+        return View(array.data_ptr(), shape, array.stride(), element, device, True, library, array)
 
     if not has_whole_elements(array):
         raise ValueError(
@@ -102,6 +101,15 @@ def has_whole_elements(array: Any) -> bool:
     size = array.itemsize
     steps = zip(array.shape, array.strides, strict=True)
     return bool(array.dtype.isnative) and all(extent <= 1 or stride % size == 0 for extent, stride in steps)
+
+
+def check_no_gradient(tensor: Any, name: str) -> None:
+    torch = sys.modules["torch"]
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise ValueError(
+            f"{name} requires a gradient, which this call would not record; "
+            f"pass {name}.detach(), or call under torch.no_grad()"
+        )
 
 
 def defines_operators(kind: Any) -> bool:
@@ -129,11 +137,7 @@ _element_of = functools.cache(element_type)
 
 def _tensor_device(tensor: Any, name: str) -> int:
     torch = sys.modules["torch"]
-    if tensor.requires_grad and torch.is_grad_enabled():
-        raise ValueError(
-            f"{name} requires a gradient, which this call would not record; "
-            f"pass {name}.detach(), or call under torch.no_grad()"
-        )
+    check_no_gradient(tensor, name)
     if defines_operators(type(tensor)):
         raise NotPlainError(
             f"{name} is a {type(tensor).__name__}, which defines its own operators, so its memory may not "
@@ -146,6 +150,9 @@ def _tensor_device(tensor: Any, name: str) -> int:
             f"{name} is a lazily conjugated or negated view; pass {name}.resolve_conj().resolve_neg()"
         )
     if not (tensor.is_cuda or tensor.is_cpu):
-        raise ValueError(f"{name} is on the device {tensor.device}, but only the CPU and CUDA are supported")
+        error = NotPlainError if tensor.is_meta else ValueError
+        raise error(f"{name} is on the device {tensor.device}, but only the CPU and CUDA are supported")
     check_memory(tensor, name)
+    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+        raise ValueError(f"{name} has a tangent, which this call would drop; pass {name}.detach()")
     return int(tensor.get_device())

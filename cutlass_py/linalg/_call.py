@@ -41,7 +41,12 @@ class Call:
         self.inputs, self.out = inputs, out
         a, b, *extras = self.inputs.values()
         self.recipe, self.device, self.library = recipe, a.device, a.library
-        _check_placement({**self.inputs, "out": self.out} if self.out else self.inputs)
+        arrays = {**self.inputs, "out": self.out} if self.out else self.inputs
+        _check_placement(arrays)
+        self.tensors = {i: name for i, (name, x) in enumerate(arrays.items()) if x.library == "torch"}
+        """The names of the arrays that are PyTorch's, by position."""
+        self.is_hidden = 0 < len(self.tensors) < len(arrays)
+        """Whether it has tensors, yet could not be shown to PyTorch as an operator."""
 
         sources = dict(zip(recipe.names[: recipe.source_count], extras, strict=False))
         types = self._types = resolve_types(recipe, a, b, sources, self.out)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..backends.arrays.identity import Recognizer, identify, recognizer
+from ..backends.arrays.libraries import check_unwatched
 from ..backends.foreign import Loan
 from ..core.arrays import has_whole_elements, is_foreign
 from ._call import Call
@@ -51,7 +52,10 @@ class Calls:
                 return loan.settle(self.run(recipe, scalars, loan.arrays, loan.out, stream))
             call = self.make(recipe, arrays, out)
             _remember(self.known, (recipe, layouts), call)
-        if key and (recognize := recognizer(arrays, addresses)):
+        if call.is_hidden:
+            for i, name in call.tensors.items():
+                check_unwatched(arrays[i], name)
+        elif key and (recognize := recognizer(arrays, addresses)):
             _remember(self.latest, key, (recognize, call))
         return call.run(addresses, out, scalars, stream, arrays)
 

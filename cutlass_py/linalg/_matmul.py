@@ -101,3 +101,10 @@ def matmul(
     from ..torch._dispatch import dispatch
 
     return dispatch(a, b, Options(*options))
+
+
+def show_plan_to_pytorch(*arguments: Any) -> Any:
+    """This module alone imports `torch/`."""
+    from ..torch._dispatch import run_plan
+
+    return run_plan(*arguments)

@@ -8,12 +8,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, Unpack, overload
 
 from ..backends.arrays.identity import identify
+from ..backends.arrays.torch_internals import is_traced, is_watched
 from ..backends.foreign import Loan
 from ..backends.problem import KernelConfig, Problem
 from ..core.arrays import CPU, View, device_name, is_array, is_foreign, view
 from ..core.descriptions import GemmDescription
 from ._call import Call
 from ._calls import CALLS, Calls
+from ._matmul import show_plan_to_pytorch
 from ._options import Options
 from ._recipe import Recipe, bind
 from ._scalars import as_scalar
@@ -24,8 +26,8 @@ class MatmulPlan:
     """A `matmul` that is checked, traced and compiled once, and then called at little cost.
 
     It takes `matmul`'s arguments, and keeps the options and numbers among them but never the arrays.
-    Nothing is computed until it is called. Threads may share it. PyTorch does not see its calls, so it
-    ignores autocast, and refuses a tensor that requires a gradient while autograd is on.
+    Nothing is computed until it is called. Threads may share it. On PyTorch tensors it ignores autocast,
+    and refuses one that requires a gradient, has a tangent, or is of a subclass with its own operators.
     """
 
     def __init__(
@@ -61,7 +63,6 @@ class MatmulPlan:
         self._calls.known[recipe, identify(arrays)[0]] = self._planned
         self._planned.check_stream(stream)
         self._has_extras = bool(recipe.names)
-        self._compiler: Any = sys.modules["torch"].compiler if self._planned.library == "torch" else None
 
     @overload
     def __call__(self, a: AnyNumPy, b: Any, c: Any = None, **arrays: Unpack[Arrays]) -> AnyNumPy: ...
@@ -90,12 +91,14 @@ class MatmulPlan:
         if stream is None:
             stream = self._stream
         calls = self._calls
-        if (compiler := self._compiler) is not None:
-            if compiler.is_dynamo_compiling():
-                return compiler.disable(calls.run)(calls.planned.recipe, self._scalars, arrays, out, stream)
+        if (torch := calls.torch) is not None:
+            if is_traced(torch):
+                return show_plan_to_pytorch(calls, self._scalars, arrays, out, stream)
             if (latest := calls.latest.get(True)) and (addresses := latest[0](arrays)):
                 return latest[1].run(addresses, out, self._scalars, stream, arrays)
-        return calls.run(calls.planned.recipe, self._scalars, arrays, out, stream, compiler is not None)
+            if is_watched(torch):
+                return show_plan_to_pytorch(calls, self._scalars, arrays, out, stream)
+        return calls.run(calls.planned.recipe, self._scalars, arrays, out, stream, torch is not None)
 
     @property
     def description(self) -> GemmDescription:
@@ -174,8 +177,16 @@ class _PlannedCalls(Calls):
     def __init__(self, planned: Call, forced: KernelConfig | None = None) -> None:
         super().__init__()
         self.planned, self._forced = planned, forced
+        self.torch: Any = sys.modules["torch"] if planned.library == "torch" else None
 
     def make(self, recipe: Recipe, arrays: tuple[Any, ...], out: Any) -> Call:
+        self.check(arrays, out)
+        call = Call.of_arrays(recipe, arrays, out, self._forced)
+        # A plan for another library's arrays does not ask who is watching.
+        call.is_hidden |= bool(call.tensors) and self.torch is None
+        return call
+
+    def check(self, arrays: Sequence[Any], out: Any) -> None:
         planned = self.planned
         for (name, expected), array in zip(planned.inputs.items(), arrays, strict=False):
             _check_same(name, view(array, name), expected)
@@ -187,7 +198,6 @@ class _PlannedCalls(Calls):
             raise TypeError(
                 f"out has type {given.dtype}, but the planned result has type {planned.element.dtype}"
             )
-        return Call.of_arrays(recipe, arrays, out, self._forced)
 
 
 def _check_same(name: str, array: View, planned: View) -> None:

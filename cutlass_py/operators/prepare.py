@@ -6,11 +6,12 @@ import contextlib
 import dataclasses
 import functools
 import logging
+import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..backends import Plan, make_plan
-from ..backends.arrays.libraries import stream_handle
+from ..backends.arrays.libraries import check_unwatched, stream_handle
 from ..backends.cuda.common.gpu import Gpu
 from ..backends.cuda.families import family_of
 from ..backends.cuda.planning import selection
@@ -37,6 +38,8 @@ class Ready(NamedTuple):
     def run(self, stream: Any) -> None:
         job, plan, addresses = self
         check_unmoved(job.arguments)
+        if "torch" in sys.modules:
+            _show_pytorch(job)
         try:
             plan.run(addresses, job.scalars, job.library, stream)
             if stream is not None and job.device != CPU:
@@ -90,6 +93,12 @@ def as_run(problem: Problem, config: KernelConfig, gpu: Gpu, may_pair: bool = Tr
             selection.check(problem, paired, gpu)
             return min(config, paired, key=lambda choice: Route(problem, choice).microseconds(gpu))
     return config
+
+
+def _show_pytorch(job: Job) -> None:
+    for each in job.arguments:
+        if each.pointer is not None and each.pointer._memory.library == "torch":
+            check_unwatched(each.pointer.array, each.name)
 
 
 def _lent(job: Job, workspace: Any, size: int) -> Matrices | None:

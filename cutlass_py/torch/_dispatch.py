@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -9,15 +11,15 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from ..backends.arrays.libraries import torch_stream
-from ..backends.arrays.torch_internals import is_watched, may_have_tangents
+from ..backends.arrays.torch_internals import is_watched, may_have_tangents, untraced
 from ..backends.cuda.runtime.lifetimes import hold
-from ..core.arrays import NotPlainError, check_memory
+from ..core.arrays import NotPlainError, View, check_memory
 from ..core.elements import ELEMENT_TYPES, ElementType, element_type
-from ..linalg._calls import run
+from ..linalg._calls import CALLS, run
 from ..linalg._options import Options
-from ..linalg._recipe import check_activation
-from ..linalg._scalars import as_number
-from . import _operator, _subclasses
+from ..linalg._recipe import Recipe, bind, check_activation
+from ..linalg._scalars import Scalar, as_number
+from . import _operator, _recorded, _subclasses
 
 # Fused, these would cost the backward pass a whole product, to recover their arguments.
 _APART_IN_TRAINING = {name: _subclasses.ACTIVATIONS[name] for name in _operator.FROM_ARGUMENT}
@@ -25,24 +27,14 @@ _APART_IN_TRAINING = {name: _subclasses.ACTIVATIONS[name] for name in _operator.
 # By name, since PyTorch 2.11's compiler cannot pass an `ElementType` to `_torch_type`.
 _TORCH_TYPES = {element.name: getattr(torch, element.dtype.name) for element in ELEMENT_TYPES}
 
-_run_outside_graph = torch.compiler.disable(
-    run,
-    reason="cutlass_py.matmul with an epilogue function, or another library's array, runs eagerly",
-)
-
 
 def dispatch(a: Tensor, b: Any, options: Options) -> Any:
     c, alpha, beta, bias, activation, epilogue, epilogue_inputs, out, out_dtype, tf32, invariant, stream = (
         options
     )
     if stream is not None and a.is_cuda:
-        device = a.get_device()
-        stream = torch_stream(stream, device)
-        with torch.cuda.stream(stream):
-            result = dispatch(a, b, Options(*options[:-1]))
-        if not torch.compiler.is_compiling():
-            hold((a, b, c, bias, *epilogue_inputs, out), "torch", device, stream.cuda_stream)
-        return result
+        arrays = (a, b, c, bias, *epilogue_inputs, out)
+        return _on_stream(stream, arrays, dispatch, a, b, Options(*options[:-1]))
 
     given = {"a": a, "b": b, "c": c, "bias": bias, "out": out}
     for i, x in enumerate(epilogue_inputs):
@@ -60,27 +52,75 @@ def dispatch(a: Tensor, b: Any, options: Options) -> Any:
     if epilogue is not None or len(epilogue_inputs) or stream is not None or not are_tensors:
         # PyTorch 2.11's compiler loses the fields of a named tuple that `_replace` made.
         return _run_outside_graph(a, b, Options(*options[:-3], tf32, invariant, stream))
+    if out is not None and not is_watched(torch):
+        with contextlib.suppress(NotPlainError):
+            return run(a, b, options)
 
     check_activation(activation)
     apart = _APART_IN_TRAINING.get(activation) if is_training and not invariant else None
     scales = _scale(alpha, "alpha"), None if beta is None else _scale(beta, "beta")
     dtype = _result_type(out, out_dtype)
     d = _multiply(is_training, a, b, c, bias, *scales, None if apart else activation, dtype, tf32, invariant)
-    if out is None:
-        return apart(d) if apart else d
-    if out.shape != d.shape or out.device != d.device:
-        raise ValueError(
-            f"out has shape {tuple(out.shape)} on {out.device}, "
-            f"but the result has shape {tuple(d.shape)} on {d.device}"
-        )
-    if not is_watched(torch, out) and not _subclasses.is_opaque(out):
-        check_memory(out, "out")  # PyTorch's own copy would not.
-    return out.copy_(d)
+    return apart(d) if apart else _deliver(d, out)
+
+
+@torch.compiler.disable(
+    reason="cutlass_py.matmul with an epilogue function, or another library's array, runs eagerly"
+)
+def _run_outside_graph(a: Tensor, b: Any, options: Options) -> Any:
+    recipe, scalars, arrays = bind(a, b, options)
+    if options.stream is not None or not all(isinstance(x, Tensor) for x in arrays):
+        return CALLS.run(recipe, scalars, arrays, options.out, options.stream)
+    if not is_watched(torch):
+        with contextlib.suppress(NotPlainError):
+            return CALLS.run(recipe, scalars, arrays, options.out, None)
+    count = 2 + len(recipe.names)
+    inputs = [x if _subclasses.is_opaque(x) else x.resolve_conj().resolve_neg() for x in arrays[:count]]
+    return _record(recipe, scalars, (*inputs, *arrays[count:]), options.out)
+
+
+@torch.compiler.disable(reason="a cutlass_py.MatmulPlan runs eagerly")
+def run_plan(calls: Any, scalars: Sequence[Scalar], arrays: tuple[Any, ...], out: Any, stream: Any) -> Any:
+    """A call of the plan that keeps `calls`, while a compiler, a tracer or a transform is on."""
+    recipe = calls.planned.recipe
+    if not (is_watched(torch) and all(isinstance(x, Tensor) for x in arrays)):
+        return calls.run(recipe, scalars, arrays, out, stream)
+    if calls.planned.check_stream(stream) is not None:
+        return _on_stream(stream, arrays, run_plan, calls, scalars, arrays, out, None)
+    return _record(recipe, scalars, arrays, out, calls.check)
+
+
+def _record(
+    recipe: Recipe,
+    scalars: Sequence[Scalar],
+    arrays: tuple[Tensor, ...],
+    out: Tensor | None,
+    check: Callable[[list[View], View | None], None] | None = None,
+) -> Tensor:
+    """Run `recipe` as an operator. That has no gradients, so it takes only what a direct call would."""
+    names = ("a", "b", *recipe.names, "out")
+    with untraced(torch):
+        views = [_recorded.describe(x, name) for x, name in zip(arrays, names, strict=False)]
+        if check:
+            check(views, None if out is None else views[-1])
+    if out is not None:
+        recipe = recipe._replace(out_type=element_type(_result_type(out, recipe.out_type)))
+    return _deliver(_recorded.call(recipe, scalars, arrays[: len(names) - 1]), out)
+
+
+def _on_stream(stream: Any, arrays: tuple[Any, ...], function: Callable[..., Any], *arguments: Any) -> Any:
+    device = arrays[0].get_device()
+    stream = torch_stream(stream, device)
+    with torch.cuda.stream(stream):
+        result = function(*arguments)
+    if not torch.compiler.is_compiling():
+        hold(arrays, "torch", device, stream.cuda_stream)
+    return result
 
 
 def _multiply(is_training: bool, *arguments: Any) -> Tensor:
     """By the cheapest way that is right for the operator's `arguments`."""
-    if not is_watched(torch, arguments[0]):
+    if not is_watched(torch):
         try:
             return (_operator.Eagerly.apply if is_training else _operator.run)(*arguments)
         except NotPlainError:
@@ -88,6 +128,19 @@ def _multiply(is_training: bool, *arguments: Any) -> Tensor:
     if any(_subclasses.is_opaque(x) for x in arguments[:4]):
         return _subclasses.matmul(*arguments)
     return _operator.matmul(*arguments)
+
+
+def _deliver(d: Tensor, out: Tensor | None) -> Tensor:
+    if out is None:
+        return d
+    if out.shape != d.shape or out.device != d.device:
+        raise ValueError(
+            f"out has shape {tuple(out.shape)} on {out.device}, "
+            f"but the result has shape {tuple(d.shape)} on {d.device}"
+        )
+    if type(out) in (Tensor, torch.nn.Parameter) and not (is_watched(torch) or out.is_meta):
+        check_memory(out, "out")  # PyTorch's own copy would not.
+    return out.copy_(d)
 
 
 def _needs_gradient(tensors: dict[str, Tensor], epilogue: object) -> bool:

@@ -54,7 +54,10 @@ def run(
 
 def _empty_result(a: Tensor, b: Tensor, *options: Any) -> Tensor:
     # The dispatcher leaves out trailing arguments that have their default values.
-    out_dtype = options[5] if len(options) > 5 else None
+    return empty_result(a, b, options[5] if len(options) > 5 else None)
+
+
+def empty_result(a: Tensor, b: Tensor, out_dtype: torch.dtype | None) -> Tensor:
     check_value(torch, a.ndim > 0 and b.ndim > 0, lambda: "a and b must have at least one axis")
     check_value(
         torch,

@@ -62,7 +62,7 @@ def matmul(
     # The sums may be out of the operands' range until they are scaled.
     wide = torch.promote_types(a.dtype, dtype)
     wide = wide if alpha == 1 else torch.promote_types(wide, torch.float32)
-    with torch.autocast(a.device.type, enabled=False):  # The caller has cast what it should.
+    with torch.autocast("cuda" if a.is_cuda else "cpu", enabled=False):  # The caller has cast what it should.
         d = a @ b if wide is a.dtype else a.to(wide) @ b.to(wide)
     d = d if alpha == 1 else d * alpha
     for name, addend, scale in ("c", c, 1 if beta is None else beta), ("bias", bias, 1):

@@ -32,10 +32,11 @@ def identify(arrays: Sequence[Any]) -> tuple[Hashable, list[int]]:
 
 def recognizer(tensors: Sequence[Any], addresses: Sequence[int]) -> Recognizer | None:
     """A faster `identify` for aligned PyTorch tensors. It gives like tensors' addresses, or else None."""
+    for address in addresses:
+        if address & _MISALIGNMENT or not address:
+            return None
     torch = sys.modules.get("torch")
     if torch is None or not all(isinstance(tensor, torch.Tensor) for tensor in tensors):
-        return None
-    if not all(address and not address & _MISALIGNMENT for address in addresses):
         return None
     if (are_alike := tensor_guard(torch, tensors)) is None:
         return None

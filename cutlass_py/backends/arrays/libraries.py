@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import CPU, LibraryName
+from ...core.arrays import CPU, LibraryName, view
 from ...core.elements import ElementType
 from . import torch_internals
 
@@ -88,6 +88,18 @@ def stream_handle(stream: Any) -> int:
 def write_marker(library: LibraryName) -> Callable[[tuple[Any]], None] | None:
     """What to call on ``(output,)``, so that autograd notices if a tensor which it saved is overwritten."""
     return torch_internals.version_raiser(sys.modules["torch"]) if library == "torch" else None
+
+
+def check_unwatched(tensor: Any, name: str) -> None:
+    """For a call that PyTorch cannot be shown. Raises if a tracer or forward-mode autograd would miss it."""
+    torch = sys.modules["torch"]
+    if torch_internals.is_recorded(torch):
+        raise ValueError(
+            f"{name} is a tensor, and PyTorch is tracing a graph that would lack this call; "
+            f"use matmul or a plan, on tensors alone"
+        )
+    if torch_internals.may_have_tangents(torch):
+        view(tensor, name)
 
 
 @functools.cache

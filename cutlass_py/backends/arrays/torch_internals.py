@@ -6,7 +6,9 @@ takes the module `torch`, since importing it is the caller's choice.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import contextlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 
@@ -50,17 +52,38 @@ def is_traced(torch: Any) -> bool:
         return True
 
 
-def is_watched(torch: Any, a: Any) -> bool:
-    """Whether a compiler, a tracer or a transform has to see a call on `a`."""
+def is_watched(torch: Any) -> bool:
+    """Whether a compiler, a tracer or a transform has to see a call."""
     try:
         return bool(
             is_traced(torch)
             or torch._C._are_functorch_transforms_active()
             or torch._C._is_tracing()
-            or a.is_meta
+            or (torch._C._is_torch_function_mode_enabled() and is_recorded(torch))
         )
     except AttributeError:
         return True
+
+
+def is_recorded(torch: Any) -> bool:
+    """Whether ``make_fx``, ``torch.export`` or ``torch.jit.trace`` is making a graph of what PyTorch runs."""
+    if torch.jit.is_tracing():
+        return True
+    tracing = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    return tracing is not None and tracing.get_proxy_mode() is not None
+
+
+@contextlib.contextmanager
+def untraced(torch: Any) -> Iterator[None]:
+    """Keeps sizes plain integers under ``torch.jit.trace``, which otherwise warns of each comparison."""
+    state = getattr(torch._C, "_get_tracing_state", lambda: None)()
+    if state:
+        torch._C._set_tracing_state(None)
+    try:
+        yield
+    finally:
+        if state:
+            torch._C._set_tracing_state(state)
 
 
 def must_dispatch(torch: Any, arrays: tuple[Any, ...]) -> bool:
@@ -69,7 +92,7 @@ def must_dispatch(torch: Any, arrays: tuple[Any, ...]) -> bool:
         return bool(
             (torch.is_grad_enabled() and torch._C._any_requires_grad(*arrays))
             or torch._C._is_any_autocast_enabled()
-            or is_watched(torch, arrays[0])
+            or is_watched(torch)
         )
     except AttributeError:  # The dispatching path asks the same in public terms.
         return True

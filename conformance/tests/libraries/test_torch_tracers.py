@@ -1,0 +1,121 @@
+"""A tracer records every call, and forward-mode autograd loses no tangent, or else the call is refused."""
+
+import io
+
+import numpy as np
+import pytest
+
+import cutlass_py as cutlass
+from conformance.support.entries import ENTRIES, warmed
+
+pytestmark = [
+    pytest.mark.torch,
+    pytest.mark.filterwarnings("ignore:`torch.jit"),
+    pytest.mark.filterwarnings("ignore:Converting a tensor"),
+    pytest.mark.filterwarnings("ignore:There is a performance drop"),
+]
+
+
+@pytest.fixture(params=["real", "fake", "symbolic", "pre-dispatch", "jit", "export"])
+def trace(torch, request):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def trace(function, *tensors):
+        if request.param == "jit":
+            saved = io.BytesIO()
+            torch.jit.save(torch.jit.trace(function, tensors), saved)
+            return torch.jit.load(io.BytesIO(saved.getvalue()))
+        if request.param == "export":
+            module = type("Traced", (torch.nn.Module,), {"forward": lambda _, *x: function(*x)})()
+            return torch.export.export(module, tensors).module()
+        if request.param == "pre-dispatch":
+            return make_fx(function, pre_dispatch=True)(*tensors)
+        return make_fx(function, tracing_mode=request.param)(*tensors)
+
+    return trace
+
+
+@pytest.mark.parametrize("entry", ENTRIES[:3])
+def test_a_traced_call_gives_the_product(torch, squares, trace, entry):
+    a, b, out = squares
+    function = warmed(entry, a, b)
+    torch.testing.assert_close(trace(lambda a, b: function(a, b), a, b)(b, a), b @ a)
+    trace(lambda a, b, out: function(a, b, out), a, b, out.clone())(b, a, out)
+    torch.testing.assert_close(out, b @ a)
+
+
+@pytest.mark.parametrize("is_planned", [False, True])
+def test_a_traced_epilogue_keeps_its_inputs_and_numbers(torch, squares, trace, is_planned):
+    a, b, gate = squares
+    options = {
+        "alpha": 0.5,
+        "epilogue": lambda x, g, s: np.maximum(x * g, -np.inf) + s,
+        "out_dtype": "float64",
+    }
+    plan = cutlass.MatmulPlan(a, b, bias=b, epilogue_inputs=(gate, 3), **options)
+    function, options = (plan, {}) if is_planned else (cutlass.matmul, options)
+    traced = trace(lambda a, b, g: function(a, b, bias=b, epilogue_inputs=(g, 3), **options), a, b, gate)
+    torch.testing.assert_close(
+        traced(b, gate, a), (((b @ gate) / 2 + gate) * a + 3).double(), atol=1e-5, rtol=0
+    )
+
+
+def test_a_traced_plan_checks_its_arrays(squares, trace):
+    a, b, _ = squares
+    plan = cutlass.MatmulPlan(a, b)
+    with pytest.raises(ValueError, match="a has shape"):
+        trace(lambda a, b: plan(a[:4], b), a, b)
+
+
+def test_what_cannot_be_recorded_is_refused(torch, trace):
+    a, b, array = torch.ones(8, 8), torch.ones(8, 8), np.ones((8, 8), np.float32)
+    plan = cutlass.MatmulPlan(array, array)
+    for function in (
+        warmed("Gemm", a, b),
+        lambda a, b: cutlass.matmul(a, array),
+        lambda a, b: cutlass.matmul(array, array, out=b),
+        lambda a, b: plan(a, b),
+    ):
+        function(a, b)
+        with pytest.raises(ValueError, match=r"tracing a graph|its own operators"):
+            trace(_of_two(function), a, b)
+
+
+def _of_two(function):
+    return lambda a, b: function(a, b)
+
+
+@pytest.mark.parametrize("entry", ENTRIES)
+@pytest.mark.parametrize("position", range(3))
+def test_a_dual_is_refused(torch, squares, entry, position):
+    from torch.autograd import forward_ad
+
+    a, b, _ = squares
+    function = warmed(entry, a, b)
+    with forward_ad.dual_level():
+        torch.testing.assert_close(function(a, b), a @ b)
+        function(*squares)
+        squares[position] = forward_ad.make_dual(squares[position], a.clone())
+        with pytest.raises(ValueError, match="has a tangent"):
+            function(*squares)
+
+
+def test_a_dual_beside_another_librarys_array_is_refused(torch):
+    from torch.autograd import forward_ad
+
+    array, b = np.ones((8, 8), np.float32), torch.ones(8, 8)
+    for function in cutlass.matmul, cutlass.MatmulPlan(array, b):
+        function(array, b)
+        with forward_ad.dual_level(), pytest.raises(ValueError, match="b has a tangent"):
+            function(array, forward_ad.make_dual(b, b))
+
+
+def test_an_epilogue_reads_lazy_conjugates(torch, random):
+    (z,) = random((4, 4), dtype=torch.cdouble, requires_grad=False)
+    torch.testing.assert_close(cutlass.matmul(z, z.mH, epilogue=lambda x: x * 2j), z @ z.mH * 2j)
+
+
+@pytest.mark.parametrize("trace", ["real", "jit"], indirect=True)
+def test_a_plan_may_be_made_while_tracing(torch, squares, trace):
+    a, b, _ = squares
+    torch.testing.assert_close(trace(lambda a, b: cutlass.MatmulPlan(a, b)(a, b), a, b)(b, a), b @ a)

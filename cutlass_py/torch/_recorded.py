@@ -1,0 +1,79 @@
+"""A call with an epilogue function, or a plan's, as one operator that tracers can record.
+
+The operator takes the recipe as text, so a traced graph may be saved and run in another process.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..backends.arrays.torch_internals import is_stand_in
+from ..backends.expression import Expression, _node
+from ..core.arrays import CPU, View, check_no_gradient, view
+from ..core.elements import element_type
+from ..linalg._calls import CALLS
+from ..linalg._recipe import Range, Recipe
+from ..linalg._scalars import Scalar
+from ._operator import empty_result
+
+
+def describe(tensor: Tensor, name: str) -> View:
+    """`view`, but a tracer's stand-in needs no memory."""
+    if not (tensor.is_meta or is_stand_in(torch, type(tensor))):
+        return view(tensor, name)
+    check_no_gradient(tensor, name)
+    device = tensor.device.index if tensor.is_cuda else CPU
+    return View(
+        0, tuple(tensor.shape), tensor.stride(), element_type(tensor.dtype), device, True, "torch", None
+    )
+
+
+def call(recipe: Recipe, scalars: Sequence[Scalar], inputs: Sequence[Tensor]) -> Tensor:
+    numbers = {node: number for number, node in enumerate(recipe.expression.walk())}
+    fields = recipe._asdict() | {
+        "expression": [(x.op, [numbers[y] for y in x.operands], x.slot) for x in numbers],
+        "out_type": recipe.out_type and recipe.out_type.dtype.name,
+        "scalars": [[x.real, x.imag] if isinstance(x, complex) else x for x in scalars],
+    }
+    return operator(inputs[0], inputs[1], list(inputs[2:]), json.dumps(fields))
+
+
+@functools.lru_cache(maxsize=256)
+def _parse(text: str) -> tuple[Recipe, tuple[Scalar, ...]]:
+    fields = json.loads(text)
+    scalars = tuple(complex(*x) if isinstance(x, list) else x for x in fields.pop("scalars"))
+    nodes: list[Expression] = []
+    for op, operands, slot in fields["expression"]:
+        if not op.isidentifier():  # It is written into CUDA source.
+            raise ValueError(f"the recipe has an operation named {op!r}")
+        nodes.append(_node(op, tuple(nodes[i] for i in operands), slot))
+    fields |= {
+        "expression": nodes[-1],
+        "names": tuple(fields["names"]),
+        "scalar_range": Range(fields["scalar_range"]),
+        "out_type": fields["out_type"] and element_type(fields["out_type"]),
+    }
+    return Recipe(**fields), scalars
+
+
+@torch.no_grad()
+def _run(a: Tensor, b: Tensor, extras: list[Tensor], recipe: str) -> Any:
+    return CALLS.run(*_parse(recipe), (a, b, *extras), None, None)
+
+
+def _empty_result(a: Tensor, b: Tensor, extras: list[Tensor], recipe: str) -> Tensor:
+    element = _parse(recipe)[0].out_type
+    return empty_result(a, b, element and getattr(torch, element.dtype.name))
+
+
+_NAME, _SCHEMA = "_recorded", "(Tensor a, Tensor b, Tensor[] extras, str recipe) -> Tensor"
+_definition = torch.library.custom_op(f"cutlass_py::{_NAME}", _run, mutates_args=(), schema=_SCHEMA)
+_definition.register_fake(_empty_result)
+
+operator = getattr(torch.ops.cutlass_py, _NAME)
