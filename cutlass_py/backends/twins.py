@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import CPU, View, device_name, packed_strides, view
+from ..core.arrays import CPU, View, device_name, mark_written, packed_strides, view
 from ..core.cpp import cpp
 from ..core.elements import ElementType, float32, tfloat32_t, uint8_t
 from ..core.pointer import Pointer
@@ -33,6 +33,8 @@ def registers(array: Any, name: str, element: ElementType, shape: Sequence[int] 
     is_packed = all(n == 1 or a == b for n, a, b in zip(memory.shape, memory.strides, packed, strict=True))
     if memory.device != CPU and not is_packed:
         raise ValueError(f"on a GPU, {name} must be contiguous, but has the strides {tuple(memory.strides)}")
+    if writes:
+        mark_written(memory)
     return memory
 
 
@@ -58,6 +60,8 @@ def reach(pointer: Pointer | None, offsets: Values, name: str, writes: bool) -> 
                 f"the threads would reach element {pointer.offset + offset} of {name}, "
                 f"which has {pointer._count} {pointer.element}"
             )
+    if writes:
+        mark_written(pointer._memory)
     return pointer
 
 

@@ -96,6 +96,12 @@ def view(array: Any, name: str) -> View:
     return View(array.ctypes.data, array.shape, strides, element, CPU, array.flags.writeable, library, array)
 
 
+def mark_written(memory: View) -> None:
+    """So that autograd notices if a tensor which it saved is overwritten."""
+    if memory.library == "torch":
+        sys.modules["torch"].autograd.graph.increment_version(memory.array)
+
+
 def has_whole_elements(array: Any) -> bool:
     """Whether a NumPy or CuPy array can be addressed by element; a field of a record array may not be."""
     size = array.itemsize

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import CPU, View, device_name, view
+from .arrays import CPU, View, device_name, mark_written, view
 from .elements import ElementType, element_type, float32, float_e4m3_t, float_e5m2_t, tfloat32_t, uint8_t
 from .overloads import integer
 
@@ -103,6 +103,7 @@ class Pointer:
         if self._element.bits < 8:
             mask = (1 << self._element.bits) - 1 << shift
             raw[0] = int(_download(cell)[0]) & ~mask | int(raw[0]) << shift & mask
+        mark_written(self._memory)
         _upload(cell, raw)
 
     __iter__ = None  # Python would otherwise iterate by `__getitem__`, and a pointer has no length.

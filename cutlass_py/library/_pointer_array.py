@@ -31,7 +31,9 @@ def merged(jobs: Sequence[Job]) -> Job:
     listed = {name: _listed([job.operands[name] for job in jobs]) for name in names}
     problem = dataclasses.replace(first.problem, batch=(1, len(jobs)), **operand_fields(listed))
     return first._replace(
-        problem=problem, arguments=tuple(job.operands[name] for job in jobs for name in names)
+        problem=problem,
+        arguments=tuple(job.operands[name] for job in jobs for name in names),
+        outputs=tuple(job.operands["d"] for job in jobs),
     )
 
 

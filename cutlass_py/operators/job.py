@@ -24,6 +24,8 @@ class Job(NamedTuple):
     """The memory of each of `problem`'s operands, by name."""
     arguments: tuple[Matrices, ...]
     """All the memory that a run touches, which this keeps alive."""
+    outputs: tuple[Matrices, ...]
+    """The part of it that a run writes."""
 
 
 def validate(request: Request) -> Job:
@@ -46,7 +48,7 @@ def validate(request: Request) -> Job:
         config = dataclasses.replace(config, split_k=sizes.split_k_slices, staged_epilogue=is_staged)
     library = "numpy" if d.pointer is None else d.pointer._memory.library
     problem, scalars = _problem(request, operands, scaled), signature.output_op._scalars(params)
-    return Job(problem, config, device, library, scalars, operands, tuple(operands.values()))
+    return Job(problem, config, device, library, scalars, operands, tuple(operands.values()), (d,))
 
 
 def typical_problem(signature: Signature) -> Problem:

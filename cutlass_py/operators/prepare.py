@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 
 from ..backends import Plan, make_plan
 from ..backends.arrays.libraries import check_unwatched, stream_handle
+from ..backends.arrays.torch_internals import is_watched
 from ..backends.cuda.common.gpu import Gpu
 from ..backends.cuda.families import family_of
 from ..backends.cuda.planning import selection
 from ..backends.cuda.planning.route import Route
 from ..backends.cuda.runtime import driver, lifetimes
 from ..backends.problem import MAX_ALIGNMENT, KernelConfig, Problem, UnsupportedError
-from ..core.arrays import CPU
+from ..core.arrays import CPU, mark_written
 from ..core.integers import ceil_div
 from ..core.pointer import as_pointer
 from ..core.status import Status
@@ -38,8 +39,8 @@ class Ready(NamedTuple):
     def run(self, stream: Any) -> None:
         job, plan, addresses = self
         check_unmoved(job.arguments)
-        if "torch" in sys.modules:
-            _show_pytorch(job)
+        if torch := sys.modules.get("torch"):
+            _show_pytorch(torch, job)
         try:
             plan.run(addresses, job.scalars, job.library, stream)
             if stream is not None and job.device != CPU:
@@ -64,7 +65,8 @@ def prepare(job: Job, workspace: Any, workspace_size: int | None, may_pair: bool
     """
     addresses, lent_bytes = [job.operands[name].address for name in job.problem.names], 0
     if workspace_size is not None and (lent := _lent(job, workspace, workspace_size)):
-        job, lent_bytes = job._replace(arguments=(*job.arguments, lent)), workspace_size
+        job = job._replace(arguments=(*job.arguments, lent), outputs=(*job.outputs, lent))
+        lent_bytes = workspace_size
         addresses.append(lent.address)
     with _refusing():
         return Ready(job, _plan(job.problem, job.device, job.config, lent_bytes, may_pair), tuple(addresses))
@@ -95,10 +97,13 @@ def as_run(problem: Problem, config: KernelConfig, gpu: Gpu, may_pair: bool = Tr
     return config
 
 
-def _show_pytorch(job: Job) -> None:
-    for each in job.arguments:
+def _show_pytorch(torch: Any, job: Job) -> None:
+    for each in job.arguments if is_watched(torch) else ():
         if each.pointer is not None and each.pointer._memory.library == "torch":
             check_unwatched(each.pointer.array, each.name)
+    for each in job.outputs:
+        if each.pointer is not None:
+            mark_written(each.pointer._memory)
 
 
 def _lent(job: Job, workspace: Any, size: int) -> Matrices | None:
