@@ -60,7 +60,8 @@ def dispatch(a: Tensor, b: Any, options: Options) -> Any:
     apart = _APART_IN_TRAINING.get(activation) if is_training and not invariant else None
     scales = _scale(alpha, "alpha"), None if beta is None else _scale(beta, "beta")
     dtype = _result_type(out, out_dtype)
-    d = _multiply(is_training, a, b, c, bias, *scales, None if apart else activation, dtype, tf32, invariant)
+    fused = None if apart else activation
+    d = _operator.multiply(is_training, a, b, c, bias, *scales, fused, dtype, tf32, invariant)
     return apart(d) if apart else _deliver(d, out)
 
 
@@ -118,18 +119,6 @@ def _on_stream(stream: Any, arrays: tuple[Any, ...], function: Callable[..., Any
     return result
 
 
-def _multiply(is_training: bool, *arguments: Any) -> Tensor:
-    """By the cheapest way that is right for the operator's `arguments`."""
-    if not is_watched(torch):
-        try:
-            return (_operator.Eagerly.apply if is_training else _operator.run)(*arguments)
-        except NotPlainError:
-            pass
-    if any(_subclasses.is_opaque(x) for x in arguments[:4]):
-        return _subclasses.matmul(*arguments)
-    return _operator.matmul(*arguments)
-
-
 def _deliver(d: Tensor, out: Tensor | None) -> Tensor:
     if out is None:
         return d
@@ -145,7 +134,8 @@ def _deliver(d: Tensor, out: Tensor | None) -> Tensor:
 
 def _needs_gradient(tensors: dict[str, Tensor], epilogue: object) -> bool:
     """Raises if one is needed that could not be given."""
-    if may_have_tangents(torch):
+    # Inside a transform a tensor may hide its tangent, so there the product itself refuses one.
+    if may_have_tangents(torch) and not _operator.needs_transformed():
         for name, tensor in tensors.items():
             if forward_ad.unpack_dual(tensor).tangent is not None:
                 raise ValueError(f"{name} has a tangent, but matmul has no forward-mode gradient")

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
-from ..backends.arrays.torch_internals import check_value
+from ..backends.arrays.torch_internals import check_value, is_differentiating, is_watched
+from ..core.arrays import NotPlainError
 from ..core.elements import element_type
 from ..linalg import _calls
 from ..linalg._matmul import matmul as our_matmul
 from ..linalg._options import Options
 from ..linalg._types import default_result
+from . import _subclasses
 
 _SCHEMA = (
     "(Tensor a, Tensor b, Tensor? c=None, Tensor? bias=None, Scalar alpha=1, Scalar? beta=None, "
@@ -70,22 +73,26 @@ def empty_result(a: Tensor, b: Tensor, out_dtype: torch.dtype | None) -> Tensor:
     return a.new_empty(shape, dtype=dtype)
 
 
-def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor, is_transformed: bool = False) -> None:
     a, b, c, bias, ctx.alpha, ctx.beta, ctx.activation, _, ctx.tf32, ctx.batch_invariant = inputs
     ctx.kinds = [x if x is None else (x.shape, x.dtype) for x in (a, b, c, bias)]
     ctx.column_major = [x.ndim > 1 and x.stride(-2) == 1 for x in (a, b)]
-    if ctx.activation in FROM_ARGUMENT:
-        ctx.save_for_backward(a, b, c, bias)
-    else:
-        # A frozen weight's layer need not keep its input.
-        factors = a if b.requires_grad else None, b if a.requires_grad else None
-        ctx.save_for_backward(*factors, output if ctx.activation else None)
+    rest = (c, bias) if ctx.activation in FROM_ARGUMENT else (output if ctx.activation else None,)
+    if is_transformed:
+        ctx.save_for_forward(a, b, *rest)  # Under `vmap`, PyTorch needs them in order to reach `jvp`.
+    elif ctx.activation not in FROM_ARGUMENT:
+        # A frozen weight's layer need not keep its input. Under a transform, any tensor may look frozen.
+        a, b = a if b.requires_grad else None, b if a.requires_grad else None
+    ctx.save_for_backward(a, b, *rest)
 
 
 def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     a, b, *saved = ctx.saved_tensors
+    if grad.layout is not torch.strided:
+        grad = grad.to_dense()
     if ctx.activation in FROM_ARGUMENT:
-        x = matmul(a, b, *saved, ctx.alpha, ctx.beta, None, grad.dtype, ctx.tf32, ctx.batch_invariant)
+        options = ctx.alpha, ctx.beta, None, grad.dtype, ctx.tf32, ctx.batch_invariant
+        x = multiply(torch.is_grad_enabled(), a, b, *saved, *options)
         grad = FROM_ARGUMENT[ctx.activation](grad, x)
     elif ctx.activation:
         grad = FROM_RESULT[ctx.activation](grad, *saved)
@@ -145,7 +152,10 @@ def _fold_broadcast(left: Tensor, right: Tensor, batch: tuple[int, ...]) -> tupl
         return left, right
 
     def fold(x: Tensor) -> Tensor:
-        x = x.movedim(axes, list(range(-2 - len(axes), -2))).flatten(-2 - len(axes), -2)
+        first = -2 - len(axes)
+        x = x.movedim(axes, list(range(first, -2)))
+        # `flatten` refuses the batched gradients of `torch.autograd.grad`.
+        x = x.reshape(*x.shape[:first], math.prod(x.shape[first:-1]), x.shape[-1])
         for axis in reversed(axes):
             x = x.unsqueeze(axis)
         return x
@@ -153,7 +163,7 @@ def _fold_broadcast(left: Tensor, right: Tensor, batch: tuple[int, ...]) -> tupl
     return fold(left.mT).mT, fold(right)
 
 
-class Eagerly(torch.autograd.Function):
+class _Eagerly(torch.autograd.Function):
     """The operator and its gradients for when only autograd watches, at a fraction of the host time."""
 
     @staticmethod
@@ -163,6 +173,48 @@ class Eagerly(torch.autograd.Function):
         return output
 
     backward = staticmethod(_backward)
+
+
+class _Transformed(torch.autograd.Function):
+    """The operator and its gradients in the form that ``torch.func`` needs, which is slower to call."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(*inputs: Any) -> Tensor:
+        return matmul(*inputs)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        _save(ctx, inputs, output, is_transformed=True)
+
+    backward = staticmethod(_backward)
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> NoReturn:
+        raise ValueError("an argument has a tangent, but matmul has no forward-mode gradient")
+
+
+_apply_transformed = torch.compiler.disable(
+    _Transformed.apply, reason="cutlass_py.matmul runs eagerly under the derivatives of torch.func"
+)
+
+
+@torch.compiler.assume_constant_result
+def needs_transformed() -> bool:
+    return is_differentiating(torch)
+
+
+def multiply(is_training: bool, *arguments: Any) -> Tensor:
+    """By the cheapest way that is right for the operator's `arguments`."""
+    if not is_watched(torch):
+        try:
+            return (_Eagerly.apply if is_training else run)(*arguments)
+        except NotPlainError:
+            pass
+    if any(_subclasses.is_opaque(x) for x in arguments[:4]):
+        return _subclasses.matmul(*arguments)
+    return _apply_transformed(*arguments) if needs_transformed() else matmul(*arguments)
 
 
 _definition = torch.library.custom_op(

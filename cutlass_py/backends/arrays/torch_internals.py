@@ -65,6 +65,15 @@ def is_watched(torch: Any) -> bool:
         return True
 
 
+def is_differentiating(torch: Any) -> bool:
+    """Whether a transform of ``torch.func`` is on, and a derivative may be taken through it."""
+    try:
+        transforms = [x.key().name for x in torch._C._functorch.get_interpreter_stack() or ()]
+        return "Grad" in transforms or (bool(transforms) and may_have_tangents(torch))
+    except AttributeError:  # The form that the transforms need is right without them too.
+        return not torch.compiler.is_compiling()
+
+
 def is_recorded(torch: Any) -> bool:
     """Whether ``make_fx``, ``torch.export`` or ``torch.jit.trace`` is making a graph of what PyTorch runs."""
     if torch.jit.is_tracing():
