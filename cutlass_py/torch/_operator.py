@@ -109,9 +109,9 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         if index < 2:
             grads[index] = _factor_gradient(ctx, index, scaled, (b, a)[index], scale)
         else:
-            # A wider addend's gradient is summed in its own type.
-            summed = scaled.to(dtype) if dtype.itemsize > scaled.itemsize else scaled
-            summed = summed.sum_to_size(shape)
+            # A wider addend's gradient is summed in its own type, and a sum must not overflow unscaled.
+            wide = torch.float32 if scale != 1 and dtype.itemsize < 4 else dtype
+            summed = (scaled.to(wide) if wide.itemsize > scaled.itemsize else scaled).sum_to_size(shape)
             grads[index] = (summed if scale == 1 else summed * scale).to(dtype)
     return tuple(grads)
 
@@ -127,18 +127,35 @@ def _factor_gradient(ctx: Any, index: int, grad: Tensor, other: Tensor, alpha: A
 
     # A gradient would lose most of its bits as fp8.
     operands = torch.bfloat16 if dtype.itemsize == 1 else dtype
+    is_widened = grad.dtype is not operands and _has_less_range(operands, grad.dtype)
+    tf32 = ctx.tf32
+    if is_widened:
+        # Only the scaled sums need fit the factor's type. tf32 has f16's precision and f32's range.
+        operands = torch.promote_types(operands, grad.dtype)
+        tf32 = (
+            operands is torch.float32
+            and grad.is_cuda
+            and torch.cuda.get_device_capability(grad.device)[0] >= 8
+        )
     grad, other = (x if x.dtype is operands else x.to(operands) for x in (grad, other))
     if dtype.is_complex:
         grad, other = grad.resolve_conj(), other.conj().resolve_conj()
     grad, other = grad.resolve_neg(), other.mT
     left, right = _fold_broadcast(*((other, grad) if index else (grad, other)), shape[:-2])
-    options = {"alpha": alpha, "out_dtype": dtype, "tf32": ctx.tf32}
     # Autograd copies a gradient that is not laid out like its tensor, as that of `weight.T` would be.
-    if ctx.column_major[index]:
-        product = our_matmul(right.mT, left.mT, **options).mT
+    left, right = (right.mT, left.mT) if ctx.column_major[index] else (left, right)
+    if is_widened:  # Autocast would narrow them again.
+        product = multiply(
+            torch.is_grad_enabled(), left, right, None, None, alpha, None, None, dtype, tf32, False
+        )
     else:
-        product = our_matmul(left, right, **options)
+        product = our_matmul(left, right, alpha=alpha, out_dtype=dtype, tf32=tf32)
+    product = product.mT if ctx.column_major[index] else product
     return product if product.shape == shape else product.reshape(shape)
+
+
+def _has_less_range(dtype: torch.dtype, other: torch.dtype) -> bool:
+    return torch.finfo(dtype).max < torch.finfo(other).max / 2
 
 
 def _fold_broadcast(left: Tensor, right: Tensor, batch: tuple[int, ...]) -> tuple[Tensor, Tensor]:
