@@ -57,9 +57,11 @@ def dispatch(a: Tensor, b: Any, options: Options) -> Any:
             return run(a, b, options)
 
     check_activation(activation)
-    apart = _APART_IN_TRAINING.get(activation) if is_training and not invariant else None
     scales = _scale(alpha, "alpha"), None if beta is None else _scale(beta, "beta")
     dtype = _result_type(out, out_dtype)
+    # In f16 the activation's argument may overflow, though its result does not.
+    may_part = is_training and not invariant and (dtype or a.dtype) is not torch.float16
+    apart = _APART_IN_TRAINING.get(activation) if may_part else None
     fused = None if apart else activation
     d = _operator.multiply(is_training, a, b, c, bias, *scales, fused, dtype, tf32, invariant)
     return apart(d) if apart else _deliver(d, out)

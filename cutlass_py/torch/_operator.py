@@ -93,7 +93,8 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     if ctx.activation in FROM_ARGUMENT:
         options = ctx.alpha, ctx.beta, None, grad.dtype, ctx.tf32, ctx.batch_invariant
         x = multiply(torch.is_grad_enabled(), a, b, *saved, *options)
-        grad = FROM_ARGUMENT[ctx.activation](grad, x)
+        # The rounded argument may be infinite. Far short of that, every derivative is already 0 or 1.
+        grad = FROM_ARGUMENT[ctx.activation](grad, x.clamp(-1000, 1000))
     elif ctx.activation:
         grad = FROM_RESULT[ctx.activation](grad, *saved)
 

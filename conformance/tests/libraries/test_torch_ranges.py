@@ -34,3 +34,20 @@ def test_an_addends_gradient_is_scaled_before_it_is_narrowed(torch, device):
     c = torch.ones_like(a[0], requires_grad=True)
     cutlass.matmul(a, a, c, beta=2.0**-10).backward(a * 2.0**15)
     assert c.grad.equal(torch.full_like(c, 512))
+
+
+@pytest.mark.parametrize("activation", ["gelu", "gelu_tanh", "silu"])
+@pytest.mark.parametrize("sign", [-1, 1])
+@pytest.mark.parametrize("way", ["half", "autocast", "out_dtype"])
+def test_an_activation_whose_argument_overflows_f16(torch, device, activation, sign, way):
+    dtype = torch.half if way == "half" else torch.float
+    a = torch.full((1, 256), 32.0 * sign, dtype=dtype, device=device, requires_grad=True)
+    b = torch.full((256, 1), 32.0, dtype=dtype, device=device)
+    options = {"activation": activation, "out_dtype": torch.half if way == "out_dtype" else None}
+    with torch.autocast(device, torch.half, enabled=way == "autocast"):
+        d = cutlass.matmul(a, b, **options)
+        with torch.no_grad():
+            assert repr(d.item()) == repr(cutlass.matmul(a, b, **options).item())
+    assert d.item() == (float("inf") if sign > 0 else 0)
+    d.backward()
+    assert a.grad.equal(torch.full_like(a, 32 * (sign > 0)))
