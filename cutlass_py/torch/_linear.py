@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import torch
+from torch.nn.utils import parametrize
 
+from ..backends.arrays.torch_internals import has_output_hooks
 from ..linalg import matmul
 from ..linalg._recipe import check_activation
 from ._subclasses import ACTIVATIONS, is_opaque
@@ -40,11 +43,34 @@ class Linear(torch.nn.Linear):
     def from_linear(
         cls, linear: torch.nn.Linear, *, activation: str | None = None, tf32: bool = False
     ) -> Linear:
-        """A layer that shares `linear`'s parameters, so that optimizers and tied weights keep working."""
-        sizes = linear.in_features, linear.out_features
+        """A layer that shares `linear`'s parameters, so that optimizers and tied weights keep working.
+
+        It takes over the buffers, parametrizations and attributes too, and has its own copy of the list of
+        hooks.
+
+        Raises:
+            TypeError: `linear` has a ``forward`` of its own, which would be lost.
+            ValueError: There is an `activation`, and a hook expects the output from before it.
+        """
+        if "forward" in vars(linear) or type(linear).forward not in (torch.nn.Linear.forward, cls.forward):
+            raise TypeError(
+                f"this {type(linear).__name__} has its own forward, which the new layer would lose"
+            )
+        inherited = linear.activation if isinstance(linear, Linear) else None
+        if activation not in (None, inherited) and has_output_hooks(torch, linear):
+            raise ValueError(
+                f"linear has a hook on its output, which would get the values after {activation}; "
+                f"remove the hook, or apply the activation outside the layer"
+            )
+        check_activation(activation)
+        sizes, activation = (linear.in_features, linear.out_features), activation or inherited
         layer = cls(*sizes, linear.bias is not None, "meta", activation=activation, tf32=tf32)
-        layer.weight, layer.bias = linear.weight, linear.bias
-        layer.train(linear.training)
+        for name, value in torch.nn.Module.__getstate__(linear).items():
+            if name not in ("activation", "tf32"):
+                vars(layer)[name] = copy.copy(value) if isinstance(value, dict | set) else value
+        if parametrize.is_parametrized(linear):
+            # PyTorch keeps parametrized tensors as properties of a class that it made for this one layer.
+            layer.__class__ = type(f"Parametrized{cls.__name__}", (cls,), dict(vars(type(linear))))
         return layer
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:

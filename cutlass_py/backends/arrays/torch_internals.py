@@ -122,3 +122,10 @@ def check_value(torch: Any, holds: Any, message: Callable[[], str]) -> None:
 def is_stand_in(torch: Any, kind: type) -> bool:
     """Whether tracers put tensors of this class, such as ``FakeTensor``, in the place of plain ones."""
     return kind.__module__ in ("torch._subclasses.fake_tensor", "torch._subclasses.functional_tensor")
+
+
+def has_output_hooks(torch: Any, module: Any) -> bool:
+    """Whether a hook reads `module`'s output or that output's gradient."""
+    return any(
+        vars(module).get(name) for name in ("_forward_hooks", "_backward_hooks", "_backward_pre_hooks")
+    )

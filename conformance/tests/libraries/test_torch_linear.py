@@ -1,0 +1,52 @@
+"""`Linear` beside what other code attaches to an `nn.Linear`, or wraps it in."""
+
+import copy
+
+import pytest
+
+import cutlass_py as cutlass
+
+pytestmark = [pytest.mark.torch, pytest.mark.filterwarnings("ignore:`torch.nn.utils.weight_norm")]
+
+ATTACHMENTS = {
+    "hook": lambda _, x: x.register_forward_hook(lambda _, __, y: 2 * y),
+    "hook-with-kwargs": lambda _, x: x.register_forward_hook(lambda _, __, ___, y: y + 1, with_kwargs=True),
+    "pre-hook": lambda _, x: x.register_forward_pre_hook(lambda _, x: x[0] + 1),
+    "backward-hook": lambda _, x: x.register_full_backward_hook(lambda _, grads, __: (3 * grads[0],)),
+    "buffer": lambda _, x: (
+        x.register_buffer("shift", x.bias.detach() * 5),
+        x.register_forward_hook(lambda layer, _, y: y + layer.shift),
+    ),
+    "parametrization": lambda utils, x: utils.parametrizations.weight_norm(x),
+    "weight_norm": lambda utils, x: utils.weight_norm(x),
+    "pruning": lambda utils, x: utils.prune.l1_unstructured(x, "weight", 0.5),
+}
+
+
+@pytest.mark.parametrize("attachment", ATTACHMENTS)
+def test_from_linear_keeps_what_is_attached(torch, device, random, attachment):
+    from torch.nn.utils import prune  # noqa: F401
+
+    theirs, (x,) = torch.nn.Linear(4, 5, device=device, dtype=torch.double), random((3, 4))
+    ATTACHMENTS[attachment](torch.nn.utils, theirs)
+    layer = cutlass.torch.Linear.from_linear(theirs)
+    assert isinstance(layer, cutlass.torch.Linear)
+    torch.testing.assert_close(layer.state_dict(), theirs.state_dict())
+    results = [(y := f(x), torch.autograd.grad(y.sum(), (x, *theirs.parameters()))) for f in (layer, theirs)]
+    torch.testing.assert_close(*results)
+
+    layer.register_forward_hook(lambda _, __, y: 0 * y)
+    torch.testing.assert_close(theirs(x), results[1][0])
+
+
+def test_from_linear_refuses_what_it_would_change(torch):
+    from_linear, hooked = cutlass.torch.Linear.from_linear, torch.nn.Linear(4, 5)
+    patched = copy.deepcopy(hooked)
+    patched.forward = torch.neg
+    for layer in patched, type("Negated", (torch.nn.Linear,), {"forward": torch.neg})(4, 5):
+        with pytest.raises(TypeError, match="its own forward"):
+            from_linear(layer)
+    assert from_linear(from_linear(hooked, activation="relu")).activation == "relu"
+    hooked.register_forward_hook(lambda _, __, y: -y)
+    with pytest.raises(ValueError, match="hook on its output"):
+        from_linear(hooked, activation="relu")
