@@ -84,3 +84,15 @@ class Linear(torch.nn.Linear):
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, activation={self.activation!r}" + ", tf32=True" * self.tf32
+
+
+def _refuse_adapter(parent: torch.nn.Module, name: str, child: torch.nn.Module | None) -> None:
+    """PEFT's adapters keep the layer that they wrap as ``base_layer``, and take it to be linear."""
+    if name == "base_layer" and isinstance(child, Linear) and child.activation:
+        raise ValueError(
+            f"an adapter such as LoRA would add its update after this Linear's fused {child.activation}, "
+            f"but merge it in before; set activation=None, and apply the activation outside the layer"
+        )
+
+
+torch.nn.modules.module.register_module_module_registration_hook(_refuse_adapter)

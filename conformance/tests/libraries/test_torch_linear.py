@@ -50,3 +50,10 @@ def test_from_linear_refuses_what_it_would_change(torch):
     hooked.register_forward_hook(lambda _, __, y: -y)
     with pytest.raises(ValueError, match="hook on its output"):
         from_linear(hooked, activation="relu")
+
+
+def test_an_adapter_may_wrap_only_a_layer_without_an_activation(torch):
+    adapter = torch.nn.Module()
+    adapter.base_layer = cutlass.torch.Linear(4, 5)
+    with pytest.raises(ValueError, match="after this Linear's fused gelu"):
+        adapter.base_layer = cutlass.torch.Linear(4, 5, activation="gelu")
