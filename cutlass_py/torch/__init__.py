@@ -1,6 +1,6 @@
 """PyTorch's side of the package. Importing it registers the operator ``torch.ops.cutlass_py.matmul``."""
 
-from . import _operator, _recorded  # noqa: F401
+from . import _flops, _operator, _recorded  # noqa: F401
 from ._linear import Linear
 
 __all__ = ["Linear"]

@@ -7,6 +7,7 @@ import pytest
 
 import cutlass_py as cutlass
 from conformance.support.entries import ENTRIES, warmed
+from conformance.support.processes import output, start
 
 pytestmark = [
     pytest.mark.torch,
@@ -119,3 +120,36 @@ def test_an_epilogue_reads_lazy_conjugates(torch, random):
 def test_a_plan_may_be_made_while_tracing(torch, squares, trace):
     a, b, _ = squares
     torch.testing.assert_close(trace(lambda a, b: cutlass.MatmulPlan(a, b)(a, b), a, b)(b, a), b @ a)
+
+
+def test_flops_are_counted_as_pytorchs_are(torch, device, random, squares):
+    from torch.utils.flop_counter import FlopCounterMode
+
+    def count(function, *arguments):
+        with FlopCounterMode(display=False) as counter:
+            function(*arguments)
+        return counter.get_total_flops()
+
+    (x,) = random((2, 2, 16))
+    for kind in torch.nn.Linear, cutlass.torch.Linear:
+        layer = kind(16, 8, device=device, dtype=x.dtype)
+        assert count(layer, x) == 1024
+        assert count(lambda layer: layer(x).sum().backward(), layer) == 3072
+    for entry in ENTRIES[:3]:
+        assert count(warmed(entry, *squares[:2]), *squares) == count(torch.mm, *squares[:2])
+
+
+FIRST_CALL_IS_COUNTED = """
+    import torch
+    from torch.utils.flop_counter import FlopCounterMode
+    import cutlass_py as cutlass
+
+    with FlopCounterMode(display=False) as counter:
+        cutlass.matmul(torch.ones(4, 16), torch.ones(16, 8))
+    print(counter.get_total_flops())
+"""
+
+
+@pytest.mark.usefixtures("torch")
+def test_the_call_that_registers_the_operator_is_counted():
+    assert output(start(FIRST_CALL_IS_COUNTED)) == "1024"

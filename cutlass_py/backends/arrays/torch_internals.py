@@ -129,3 +129,13 @@ def has_output_hooks(torch: Any, module: Any) -> bool:
     return any(
         vars(module).get(name) for name in ("_forward_hooks", "_backward_hooks", "_backward_pre_hooks")
     )
+
+
+def active_flop_registries(torch: Any) -> list[dict[Any, Any]]:
+    """The formulas of each ``FlopCounterMode`` that is on. No public name leads to them."""
+    try:
+        modes = torch.utils._python_dispatch._get_current_dispatch_mode_stack()
+    except AttributeError:
+        return []
+    counters: list[Any] = [getattr(mode, "counter", None) for mode in modes]
+    return [counter.flop_registry for counter in counters if hasattr(counter, "flop_registry")]
