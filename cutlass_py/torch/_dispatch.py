@@ -19,7 +19,7 @@ from ..linalg._calls import CALLS, run
 from ..linalg._options import Options
 from ..linalg._recipe import Recipe, bind, check_activation
 from ..linalg._scalars import Scalar, as_number
-from . import _operator, _recorded, _subclasses
+from . import _autocast, _operator, _recorded, _subclasses
 
 # Fused, these would cost the backward pass a whole product, to recover their arguments.
 _APART_IN_TRAINING = {name: _subclasses.ACTIVATIONS[name] for name in _operator.FROM_ARGUMENT}
@@ -44,9 +44,8 @@ def dispatch(a: Tensor, b: Any, options: Options) -> Any:
     is_training = _needs_gradient(tensors, epilogue)
 
     # As in PyTorch, autocast leaves alone a call with `out`.
-    if out is None and "b" in tensors and _is_autocast(a) and _is_autocast(b):
-        dtype = torch.get_autocast_dtype(a.device.type)
-        a, b, tf32 = a.to(dtype), b.to(dtype), False
+    if out is None and "b" in tensors and _autocast.applies(a) and _autocast.applies(b):
+        a, b, tf32 = _autocast.cast(a), _autocast.cast(b), False
 
     are_tensors = len(tensors) == len(given) and b is not None
     if epilogue is not None or len(epilogue_inputs) or stream is not None or not are_tensors:
@@ -156,11 +155,6 @@ def _needs_gradient(tensors: dict[str, Tensor], epilogue: object) -> bool:
 
 def _scale(value: Any, name: str) -> Any:
     return value if isinstance(value, (torch.SymInt, torch.SymFloat)) else as_number(value, name)
-
-
-def _is_autocast(tensor: Tensor) -> bool:
-    is_eligible = tensor.dtype in (torch.float32, torch.float16, torch.bfloat16)
-    return is_eligible and not tensor.is_meta and torch.is_autocast_enabled(tensor.device.type)
 
 
 def _result_type(out: Tensor | None, out_dtype: Any) -> torch.dtype | None:

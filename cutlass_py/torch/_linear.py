@@ -8,9 +8,10 @@ from typing import Any
 import torch
 from torch.nn.utils import parametrize
 
-from ..backends.arrays.torch_internals import has_output_hooks
+from ..backends.arrays.torch_internals import has_output_hooks, may_autocast
 from ..linalg import matmul
 from ..linalg._recipe import check_activation
+from . import _autocast
 from ._subclasses import ACTIVATIONS, is_opaque
 
 
@@ -79,6 +80,8 @@ class Linear(torch.nn.Linear):
         if is_opaque(weight) or is_opaque(input):
             # Many quantized weights define no other product.
             return ACTIVATIONS[self.activation](torch.nn.functional.linear(input, weight, self.bias))
+        if may_autocast(torch) and _autocast.applies(weight) and _autocast.applies(input):
+            weight = _autocast.cast(weight)  # The cast of its transpose would not be kept.
         tf32 = self.tf32 and weight.dtype is torch.float32
         return matmul(input, weight.t(), bias=self.bias, activation=self.activation, tf32=tf32)
 

@@ -57,3 +57,44 @@ def test_an_adapter_may_wrap_only_a_layer_without_an_activation(torch):
     adapter.base_layer = cutlass.torch.Linear(4, 5)
     with pytest.raises(ValueError, match="after this Linear's fused gelu"):
         adapter.base_layer = cutlass.torch.Linear(4, 5, activation="gelu")
+
+
+@pytest.mark.parametrize("cache_enabled", [False, True])
+@pytest.mark.parametrize("entry", ["Linear", "matmul"])
+def test_autocast_saves_as_many_copies_of_a_weight_as_for_pytorch(torch, device, entry, cache_enabled):
+    theirs = torch.nn.Linear(8, 8, device=device)
+    functions = {
+        "Linear": (theirs, cutlass.torch.Linear.from_linear(theirs)),
+        "matmul": (lambda x: x @ theirs.weight, lambda x: cutlass.matmul(x, theirs.weight)),
+    }[entry]
+    for function in functions:
+        x, saved = torch.ones(2, 8, device=device, requires_grad=True), []
+        autocast = torch.autocast(device, torch.bfloat16, cache_enabled=cache_enabled)
+        with autocast, torch.autograd.graph.saved_tensors_hooks(saved.append, lambda _: None):
+            for _ in range(5):
+                x = function(x)
+        assert len({x.data_ptr() for x in saved if x.shape == (8, 8)}) == (1 if cache_enabled else 5)
+
+
+def test_a_cast_weight_is_never_stale(torch, device):
+    from torch.utils.checkpoint import checkpoint
+
+    layer, x = cutlass.torch.Linear(8, 8, False, device), torch.ones(1, 8, device=device)
+    for value in 3, 4:
+        layer.weight.data.fill_(value)  # This leaves the version alone.
+        with torch.autocast(device, torch.bfloat16):
+            assert (layer(x) == 8 * value).all()
+    for value in 1, 2:
+        layer.weight.data.fill_(value)
+        with torch.autocast(device, torch.bfloat16):
+            with torch.inference_mode():
+                assert (layer(x) == 8 * value).all()
+            with torch.no_grad():
+                layer(x)
+                layer.weight.mul_(2)
+                assert (layer(x) == 16 * value).all()
+            y = layer(x)
+        with torch.autocast(device, torch.bfloat16):
+            y = y + checkpoint(layer, x, use_reentrant=False)
+        y.sum().backward()
+        assert (layer.weight.grad == 2 * value).all()

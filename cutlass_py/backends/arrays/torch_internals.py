@@ -107,6 +107,21 @@ def must_dispatch(torch: Any, arrays: tuple[Any, ...]) -> bool:
         return True
 
 
+def may_autocast(torch: Any) -> bool:
+    try:
+        return torch._C._is_any_autocast_enabled()  # type: ignore[no-any-return]
+    except AttributeError:
+        return True
+
+
+def version_of(torch: Any, tensor: Any) -> int | None:
+    """How many times `tensor` has been overwritten, if PyTorch tells."""
+    try:
+        return tensor._version  # type: ignore[no-any-return]
+    except (AttributeError, RuntimeError):  # An inference tensor does not count.
+        return None
+
+
 def may_have_tangents(torch: Any) -> bool:
     return getattr(torch.autograd.forward_ad, "_current_level", 0) >= 0
 
