@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import importlib
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Unpack, overload
@@ -112,16 +113,20 @@ class MatmulPlan:
 
         The winner is saved by card in the tuning file, where later plans and `matmul` calls of the same
         problem find it, in any process. It takes a few seconds, and as much memory as the arrays do or
-        about 100 MB. On the CPU there is nothing to choose, and it does nothing.
+        about 100 MB. On the CPU, or for an empty product, there is nothing to choose, and it does nothing.
         """
         planned = self._planned
-        if planned.device == CPU:
+        if planned.device == CPU or planned.problem.is_empty or not planned.problem.k:
             return
         from ..backends.cuda.autotune import autotune
 
         best = autotune(planned.problem, planned.device, self._scalars, planned.library)
         CALLS.clear()
         self._calls = _PlannedCalls(planned.with_config(best))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> MatmulPlan:
+        # Nothing that the two share ever changes, but for the cache of calls.
+        return copy.copy(self)
 
     def __repr__(self) -> str:
         return f"<MatmulPlan {self.description.name} for a result of shape {self._planned.shape}>"
@@ -179,6 +184,10 @@ class _PlannedCalls(Calls):
         self.planned, self._forced = planned, forced
         self.torch: Any = sys.modules["torch"] if planned.library == "torch" else None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        planned = self.planned
+        return _replan, (planned.library, planned.recipe, planned.inputs, planned.out, self._forced)
+
     def make(self, recipe: Recipe, arrays: tuple[Any, ...], out: Any) -> Call:
         self.check(arrays, out)
         call = Call.of_arrays(recipe, arrays, out, self._forced)
@@ -198,6 +207,14 @@ class _PlannedCalls(Calls):
             raise TypeError(
                 f"out has type {given.dtype}, but the planned result has type {planned.element.dtype}"
             )
+
+
+def _replan(
+    library: str, recipe: Recipe, inputs: dict[str, View], out: View | None, forced: KernelConfig | None
+) -> _PlannedCalls:
+    """Kernels and allocators cannot be pickled, so a plan is made again where it is opened."""
+    importlib.import_module(library)
+    return _PlannedCalls(Call(recipe, inputs, out, forced), forced)
 
 
 def _check_same(name: str, array: View, planned: View) -> None:
