@@ -6,6 +6,8 @@ A pool hands freed memory to the next work on its own stream, which does not wai
 
 from __future__ import annotations
 
+import collections
+import contextlib
 import functools
 import queue
 import threading
@@ -15,7 +17,9 @@ from ....core.arrays import LibraryName
 from ...arrays.libraries import current_stream
 from . import driver
 
-_BLOCKING_WITHOUT_TIMING = 3
+_WITHOUT_TIMING = 2
+_NOT_READY = 600
+_POLL_SECONDS = 0.001
 
 
 def hold(arrays: Any, library: LibraryName, device: int, stream: int) -> None:
@@ -25,9 +29,10 @@ def hold(arrays: Any, library: LibraryName, device: int, stream: int) -> None:
     with driver.on_device(device):
         if int(driver.call("cuStreamIsCapturing", stream)):
             return
-        event = driver.call("cuEventCreate", _BLOCKING_WITHOUT_TIMING)
+        event = driver.call("cuEventCreate", _WITHOUT_TIMING)
         driver.call("cuEventRecord", event, stream)
-    _held().put((event, arrays))
+    # Handle 2 is another stream in each thread.
+    _held().put(((device, stream, threading.get_ident()), (event, arrays)))
 
 
 @functools.cache
@@ -38,12 +43,19 @@ def _held() -> queue.SimpleQueue[tuple[Any, Any]]:
 
 
 def _release(held: queue.SimpleQueue[tuple[Any, Any]]) -> None:
+    """Polls each stream's oldest event, since waiting for one stream would hold up the others' arrays."""
     api = driver.api()
-    # Otherwise waiting here would spoil a graph that another thread is capturing.
+    # Otherwise asking here would spoil a graph that another thread is capturing.
     api.cuThreadExchangeStreamCaptureMode(api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
+    pending: dict[Any, collections.deque[tuple[Any, Any]]] = collections.defaultdict(collections.deque)
     while True:
-        event, arrays = held.get()
-        # A fault on the device is reported to the caller's next call, so statuses are ignored here.
-        api.cuEventSynchronize(event)
-        api.cuEventDestroy(event)
-        del arrays
+        with contextlib.suppress(queue.Empty):
+            stream, entry = held.get(timeout=_POLL_SECONDS if pending else None)
+            pending[stream].append(entry)
+            del entry
+        for stream, entries in list(pending.items()):
+            # A fault on the device is reported to the caller's next call, so here it counts as done.
+            while entries and api.cuEventQuery(entries[0][0])[0] != _NOT_READY:
+                api.cuEventDestroy(entries.popleft()[0])
+            if not entries:
+                del pending[stream]
