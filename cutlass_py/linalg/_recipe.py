@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..backends.expression import ACCUMULATOR, ACTIVATIONS, Expression, apply, linear, source
-from ..core.arrays import is_array
-from ..core.elements import ElementType, element_type
+from ..backends.foreign import Loan
+from ..core.arrays import is_array, is_foreign
+from ..core.elements import ElementType, element_type, uint1b_t
+from ..reference._inputs import function_input
 from ._options import Options
 from ._scalars import Scalar, as_number
 from ._tracing import trace
@@ -96,7 +98,7 @@ def _new_recipe(options: Options) -> tuple[Recipe, tuple[Scalar, ...], list[Any]
         raise TypeError(f"epilogue_inputs must be a tuple or a list, not {type(epilogue_inputs).__name__}")
     if epilogue is not None:
         inputs = _function_inputs(epilogue_inputs, arrays)
-        masks = [source(slot) for slot, array in enumerate(arrays.values()) if _is_boolean(array)]
+        masks = [source(slot) for slot, name in enumerate(arrays) if _is_boolean(arrays[name], name)]
         expression = trace(epilogue, expression, inputs, masks, scalars)
     elif epilogue_inputs:
         raise ValueError(
@@ -128,25 +130,28 @@ def _built_in(is_unscaled: bool, has_c: bool, has_bias: bool, activation: str | 
     return apply(activation, expression) if activation else expression
 
 
-def _function_inputs(inputs: Sequence[Any], arrays: dict[str, Any]) -> list[Expression | Scalar]:
+def _function_inputs(inputs: Sequence[Any], arrays: dict[str, Any]) -> list[Any]:
     """What an epilogue function receives for each input. Arrays are added to `arrays`."""
-    received: list[Expression | Scalar] = []
+    received: list[Any] = []
     for position, value in enumerate(inputs):
         name = f"epilogue_inputs[{position}]"
         if is_array(value):
             received.append(source(len(arrays)))
             arrays[name] = value
         else:
-            received.append(as_number(value, name, "a number or an array"))
+            received.append(function_input(value, as_number(value, name, "a number or an array")))
     if (count := sum(isinstance(value, Expression) for value in received)) > MAX_EPILOGUE_ARRAYS:
         raise ValueError(f"epilogue_inputs has {count} arrays, but the limit is {MAX_EPILOGUE_ARRAYS}")
     return received
 
 
-def _is_boolean(array: Any) -> bool:
+def _is_boolean(array: Any, name: str) -> bool:
     dtype = getattr(array, "dtype", None)
-    # NumPy takes microseconds to spell a type.
-    return dtype.kind == "b" if isinstance(dtype, np.dtype) else str(dtype).rpartition(".")[2] == "bool"
+    if isinstance(dtype, np.dtype):
+        return dtype.kind == "b"
+    if is_foreign(array):  # Only what it exports is sure to have a type.
+        return Loan((None, None, array), (name,), None, None).arrays[-1].element is uint1b_t
+    return str(dtype) == "torch.bool"
 
 
 def _flag(value: Any, name: str) -> bool:

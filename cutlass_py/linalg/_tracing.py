@@ -10,7 +10,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ..backends.expression import ZERO, Expression, apply, scalar
 from ..core.arrays import is_array
-from ._scalars import Scalar, as_scalar
+from ._scalars import Scalar, as_scalar, is_truth
 
 MAX_OPERATIONS = 256
 
@@ -33,7 +33,6 @@ _ON_TRUTHS = {
     "bitwise_xor": "logical_xor",
     "invert": "logical_not",
     "add": "logical_or",
-    "multiply": "logical_and",
 }
 _SYNONYMS = {"fabs": "absolute", "float_power": "power"}
 
@@ -41,28 +40,27 @@ _SYNONYMS = {"fabs": "absolute", "float_power": "power"}
 def trace(
     function: Callable[..., Any],
     value: Expression,
-    inputs: Sequence[Expression | Scalar],
+    inputs: Sequence[Any],
     masks: Collection[Expression],
     scalars: list[Scalar],
 ) -> Expression:
-    """``function(value, *inputs)`` as an expression, where `masks` are the inputs that are boolean.
+    """``function(value, *inputs)`` as an expression, where each input is an expression or a number.
 
-    The numbers that it uses are appended to `scalars`.
+    `masks` are the expressions that are boolean. The numbers that it uses are appended to `scalars`.
     """
     if not callable(function):
         raise TypeError(f"epilogue must be a function, not {type(function).__name__}")
-    recording = _Recording(masks, scalars)
-    arguments = (Element(recording, x) if isinstance(x, Expression) else x for x in (value, *inputs))
+    recording = _Recording(scalars)
+    arguments = (
+        Element(recording, x, x in masks) if isinstance(x, Expression) else x for x in (value, *inputs)
+    )
     return recording.node(function(*arguments))
 
 
 class _Recording:
-    def __init__(self, masks: Collection[Expression], scalars: list[Scalar]) -> None:
-        self._masks, self._scalars = masks, scalars
+    def __init__(self, scalars: list[Scalar]) -> None:
+        self._scalars = scalars
         self._operations = 0
-
-    def is_truth(self, value: Any) -> bool:
-        return isinstance(value, Element) and (value._node.op in _PREDICATES or value._node in self._masks)
 
     def node(self, value: Any) -> Expression:
         if isinstance(value, Element):
@@ -79,18 +77,18 @@ class _Recording:
             "an epilogue works on, and returns, one element or number",
         )
 
-    def record(self, op: str, *operands: Any) -> Element:
+    def record(self, op: str, *operands: Any, is_truth: bool = False) -> Element:
         self._operations += 1
         if self._operations > MAX_OPERATIONS:
             raise ValueError(f"the epilogue has more than {MAX_OPERATIONS} operations, which is the limit")
-        return Element(self, apply(op, *map(self.node, operands)))
+        return Element(self, apply(op, *map(self.node, operands)), is_truth)
 
 
 class Element(NDArrayOperatorsMixin):
     """Stands for one element of the output, or of an input, while an epilogue is traced."""
 
-    def __init__(self, recording: _Recording, node: Expression) -> None:
-        self._recording, self._node = recording, node
+    def __init__(self, recording: _Recording, node: Expression, is_truth: bool) -> None:
+        self._recording, self._node, self._is_truth = recording, node, is_truth
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Element:
         name = _SYNONYMS.get(ufunc.__name__, ufunc.__name__)
@@ -99,18 +97,20 @@ class Element(NDArrayOperatorsMixin):
             _refuse(f"numpy.{name}.{method}", "an epilogue sees one element at a time")
         if options or not (target is None or isinstance(target, Element)):
             _refuse(f"numpy.{name} with {', '.join(options) or 'out'}=")
-        result = self._call(name, operands)
+        # NumPy's own table of types says which functions of booleans give booleans.
+        keeps_truth = _are_truths(*operands) and f"{'?' * ufunc.nin}->?" in ufunc.types
+        result = self._call(name, operands, keeps_truth)
         if target is not None:  # As in `x += 1`.
-            target._node = result._node
+            target._node, target._is_truth = result._node, target._is_truth and result._is_truth
             return target
         return result
 
-    def _call(self, name: str, operands: tuple[Any, ...]) -> Element:
+    def _call(self, name: str, operands: tuple[Any, ...], keeps_truth: bool) -> Element:
         record = self._recording.record
-        if name in _ON_TRUTHS and all(map(self._recording.is_truth, operands)):
-            return record(_ON_TRUTHS[name], *operands)
+        if keeps_truth:
+            name = _ON_TRUTHS.get(name, name)
         if name == "positive":
-            return Element(self._recording, self._node)
+            return Element(self._recording, self._node, self._is_truth)
         if name == "power" and (exponent := as_scalar(operands[1])) in (2, 3):
             # A general power costs a hundred instructions.
             return (
@@ -118,15 +118,15 @@ class Element(NDArrayOperatorsMixin):
             )
         if name not in UFUNCS:
             _refuse(f"numpy.{name}")
-        return record(name, *operands)
+        return record(name, *operands, is_truth=keeps_truth or name in _PREDICATES)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Element:
         if function is np.where and len(args) == 3:
-            return self._recording.record("where", *args)
+            return self._recording.record("where", *args, is_truth=_are_truths(*args[1:]))
         if function is np.clip and len(args) <= 3 and {"a_min", "a_max", "min", "max"} >= kwargs.keys():
             return self._clip(*args, **{name.removeprefix("a_"): bound for name, bound in kwargs.items()})
         if function is np.zeros_like and len(args) == 1 and not kwargs:
-            return Element(self._recording, ZERO)
+            return Element(self._recording, ZERO, self._is_truth)
         if function in (np.round, np.around):
             _refuse("numpy.round", "use numpy.rint")
         _refuse(f"numpy.{function.__name__}")
@@ -134,8 +134,8 @@ class Element(NDArrayOperatorsMixin):
     def _clip(self, value: Any, min: Any = None, max: Any = None) -> Element:
         for op, bound in (("maximum", min), ("minimum", max)):
             if bound is not None:
-                value = self._recording.record(op, value, bound)
-        return Element(self._recording, self._recording.node(value))
+                value = self._recording.record(op, value, bound, is_truth=_are_truths(value, bound))
+        return Element(self._recording, self._recording.node(value), _are_truths(value))
 
     def clip(self, min: Any = None, max: Any = None) -> Element:
         return self._clip(self, min, max)
@@ -165,6 +165,10 @@ class Element(NDArrayOperatorsMixin):
     @classmethod
     def __torch_function__(cls, function: Any, *args: Any, **kwargs: Any) -> NoReturn:
         _refuse(f"PyTorch's {function.__name__}", "use NumPy's ufuncs, and pass tensors in epilogue_inputs")
+
+
+def _are_truths(*values: Any) -> bool:
+    return all(x._is_truth if isinstance(x, Element) else is_truth(x) for x in values)
 
 
 def _refuse(

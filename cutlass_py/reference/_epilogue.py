@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ..core.elements import ElementType
+from ._inputs import function_input
 from ._operations import apply
 from ._rounding import Array, convert
 
@@ -56,7 +57,11 @@ class Epilogue:
         if self.activation:
             x = self.do(self.activation, x)
         if self.function:
-            x = self.function(x, *(next(rest) if isinstance(y, np.ndarray) else y for y in self.inputs))
+            inputs = (
+                next(rest) if isinstance(y, np.ndarray) else function_input(y, as_number(y, "an input"))
+                for y in self.inputs
+            )
+            x = self.function(x, *inputs)
         return self.element(x).values
 
     def do(self, name: str, *operands: Any) -> Element:
@@ -72,7 +77,8 @@ class Epilogue:
         if isinstance(number, complex) and self.compute.kind != "complex":
             raise TypeError("a number in the epilogue is complex, but the result is real")
         self.numbers.add(number)
-        return Element(self, convert([float(number) if isinstance(number, int) else number], self.compute))
+        values = convert([float(number) if isinstance(number, int) else number], self.compute)
+        return Element(self, values, isinstance(number, bool))
 
 
 def as_number(value: Any, name: str) -> complex:
@@ -80,6 +86,10 @@ def as_number(value: Any, name: str) -> complex:
     if isinstance(number, str | np.ndarray) or not hasattr(number, "real"):
         raise TypeError(f"{name} must be a number, not {type(value).__name__}")
     return number if isinstance(number, int | complex) else float(number)
+
+
+def _are_truths(*values: Any) -> bool:
+    return all(x._is_truth if isinstance(x, Element) else np.asarray(x).dtype == bool for x in values)
 
 
 class Element(NDArrayOperatorsMixin):
@@ -92,15 +102,15 @@ class Element(NDArrayOperatorsMixin):
         if method != "__call__":
             return NotImplemented  # type: ignore[no-any-return]
         do, name = self._epilogue.do, ufunc.__name__
-        on_truths = all(isinstance(x, Element) and x._is_truth for x in operands) and name in _LOGICAL
+        on_truths = _are_truths(*operands) and "?" * ufunc.nin + "->?" in ufunc.types
         exponent = operands[1] if name.endswith("power") and not isinstance(operands[1], Element) else None
         if exponent in (2, 3):
             result = do("square", self) if exponent == 2 else do("multiply", do("square", self), self)
         else:
-            result = do(_LOGICAL[name] if on_truths else name, *operands)
+            result = do(_LOGICAL.get(name, name) if on_truths else name, *operands)
         result._is_truth = on_truths or all(types.endswith("?") for types in ufunc.types if "O" not in types)
         for target in out:
-            target.values, target._is_truth = result.values, result._is_truth
+            target.values, target._is_truth = result.values, target._is_truth and result._is_truth
             return target  # type: ignore[no-any-return]
         return result
 
@@ -109,19 +119,23 @@ class Element(NDArrayOperatorsMixin):
             bounds = {name.removeprefix("a_"): bound for name, bound in kwargs.items()}
             return self._epilogue.element(args[0]).clip(*args[1:], **bounds)
         if function is np.zeros_like:
-            return self._epilogue.element(0)
-        return self._epilogue.do("where", *args) if function is np.where else NotImplemented
+            return self._epilogue.element(False if self._is_truth else 0)
+        if function is not np.where:
+            return NotImplemented
+        result = self._epilogue.do("where", *args)
+        result._is_truth = _are_truths(*args[1:])
+        return result
 
     def clip(self, min: Any = None, max: Any = None) -> Element:
-        value = self if min is None else self._epilogue.do("maximum", self, min)
-        return value if max is None else self._epilogue.do("minimum", value, max)
+        value = self if min is None else self.__array_ufunc__(np.maximum, "__call__", self, min)
+        return value if max is None else self.__array_ufunc__(np.minimum, "__call__", value, max)
 
     def __bool__(self) -> bool:
         raise TypeError("an epilogue cannot branch on an element; use numpy.where")
 
 
 _LOGICAL = {
-    **dict.fromkeys(("bitwise_and", "multiply"), "logical_and"),
+    "bitwise_and": "logical_and",
     **dict.fromkeys(("bitwise_or", "add"), "logical_or"),
     "bitwise_xor": "logical_xor",
     "invert": "logical_not",
