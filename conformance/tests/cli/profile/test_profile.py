@@ -1,6 +1,5 @@
 """``cutlass-py profile``."""
 
-import csv
 import functools
 import re
 import shlex
@@ -11,72 +10,21 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 import cutlass_py as cutlass
-from cutlass_py.cli import _devices, app
-from cutlass_py.cli._profile import kernels, measure, options, plot
-
-SMALL = "--m=48 --n=32 --k=64 --profiling-iterations=2 --warmup-iterations=1"
-SGEMM = "cutlass_simt_sgemm_128x128_8x2_nn_align1"
-
-on_either_device = pytest.mark.parametrize("device", ["cpu", pytest.param("0", marks=pytest.mark.gpu)])
-
-
-@pytest.fixture(autouse=True)
-def in_an_empty_folder_and_on_the_cpu_unless_marked(request, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    if not request.node.get_closest_marker("gpu"):
-        monkeypatch.setattr(_devices, "driver_version", lambda: None)
-
-
-def run(flags, **environment):
-    return CliRunner().invoke(app, ["profile", *shlex.split(flags)], catch_exceptions=False, env=environment)
-
-
-def saved(name="out", provider="CUTLASS"):
-    with open(f"{name}.gemm.csv", newline="", encoding="utf-8") as file:
-        return [row for row in csv.DictReader(file) if row["Provider"] == provider]
-
-
-def rows(flags):
-    result = run(f"{flags} --output=out")
-    assert result.exit_code == 0, result.output
-    return saved()
-
-
-def column(table, *names):
-    return [" ".join(row[name] for name in names) for row in table]
-
-
-def names(flags):
-    return run(f"--mode=enumerate {flags}").stdout.split()
-
-
-def arrays(flags):
-    assert run(f"{flags} --save-workspace=always --profiling-enabled=false").exit_code == 0
-    [path] = Path().glob("*.npz")
-    with np.load(path) as file:
-        found = dict(file)
-    path.unlink()
-    return found
-
-
-@pytest.fixture
-def after_each_call(monkeypatch):
-    """Has `matmul`'s kernel followed by a function of D's bytes."""
-
-    def install(action):
-        bind = kernels.Chosen.bind
-
-        def faulty(self, copies, device):
-            pairs = zip(bind(self, copies, device), copies, strict=True)
-            return [lambda call=call, d=copy[3]: (call(), action(d)) for call, copy in pairs]
-
-        monkeypatch.setattr(kernels.Chosen, "bind", faulty)
-
-    return install
-
+from conformance.support.profiler import (
+    SGEMM,
+    SMALL,
+    arrays,
+    column,
+    names,
+    on_either_device,
+    rows,
+    run,
+    saved,
+)
+from cutlass_py.cli import _devices
+from cutlass_py.cli._profile import measure, options, plot
 
 # What runs.
 
@@ -474,7 +422,7 @@ def test_without_matplotlib_only_a_plot_is_refused():
 
 
 def test_help_and_the_manual_have_every_flag():
-    manual = (Path(__file__).parents[3] / "docs/profiler.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[4] / "docs/profiler.md").read_text(encoding="utf-8")
     shown = run("--operation=Gemm --help", COLUMNS="200").stdout
     assert [
         x.name for x in options.FLAGS if f"`--{x.name}`" not in manual or f"--{x.name} " not in shown
