@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from ...backends.cpu.arithmetic import convert
@@ -24,6 +25,9 @@ from .options import Options
 _PERIOD = 8 * 131_071  # Whole bytes of any type, and a prime so that no stride is in step with it.
 _BLOCK = 1 << 22  # Elements checked at once, which bounds the float64 temporaries.
 _CACHE_TURNS, _MOST_COPIES = 3, 64
+
+_SMALLER = "give a smaller --dist, --alpha or --beta"
+_TIGHTER = "give another --epsilon, or a --dist whose sums are neither huge nor tiny"
 
 Block = tuple[slice, slice]
 
@@ -75,18 +79,15 @@ class Workspace:
         *_, c, d = self.copies[0]
         d[:] = c if holds_c and self._product.beta else 0xFF
 
-    @property
-    def can_tell(self) -> bool:
-        """Whether the bound is narrow enough for a result of zeros to fail."""
-        pairs = ((np.abs(each.value), each.radius) for _, each in self._expected)
-        return any(not size.any() or not (radius >= size).all() for size, radius in pairs)
-
-    def mismatch(self) -> str | None:
-        """What is wrong with D, or None if every element is right."""
-        d, count, first = self._decoder(3), 0, ""
+    def verdict(self) -> tuple[str, str | None]:
+        """D's disposition, and the reason unless it passed."""
+        d, count, overflows, first = self._decoder(3), 0, 0, ""
         for block, expected in self._expected:
             actual = d(block)
-            wrong = expected.wrong(actual)
+            wrong, is_finite = expected.wrong(actual), np.isfinite(actual)
+            if (wrong & ~is_finite).any():
+                wrong &= is_finite | ~self._may_overflow(block)
+            overflows += int((~is_finite | ~np.isfinite(expected.value)).sum())
             count += int(wrong.sum())
             if count and not first:
                 place = tuple(map(int, np.unravel_index(int(wrong.argmax()), wrong.shape)))
@@ -94,13 +95,22 @@ class Workspace:
                 arrays: Any = actual, expected.value, expected.radius
                 found, value, radius = (each[place].item() for each in arrays)
                 first = f"the first, at {index}, is {found:.6g} and not {value:.6g} ± {radius:.2g}"
-        return f"{count:,} of {self._product.D.size:,} elements are wrong; {first}" if count else None
+        size = self._product.D.size // self._product.D.planes
+        if count:
+            return "incorrect", f"{count:,} of {size:,} elements are wrong; {first}"
+        if overflows:
+            lost = "nothing could" if overflows == size else f"{overflows:,} of {size:,} elements could not"
+            return "not_verified", f"{lost} be verified, because the values overflow; {_SMALLER}"
+        if not any(not x.value.any() or x.wrong(np.zeros_like(x.value)).any() for _, x in self._expected):
+            return "not_verified", f"nothing could be verified, because a D of zeros would pass; {_TIGHTER}"
+        return "passed", None
 
     def save(self, path: Path) -> None:
         names = {index: "ABCD"[index] for index in range(4) if index != 2 or self._product.beta}
         whole = np.s_[:, :]
         np.savez(path, **{name: self._checker.download(self._decoder(i)(whole)) for i, name in names.items()})
 
+    @np.errstate(all="ignore")  # The verdict tells of an overflow.
     def _filled(self, each: Matrices, index: int) -> Any:
         options, arrays = self._options, self._device.arrays
         if not (options.initialization_enabled and each.size):
@@ -157,14 +167,25 @@ class Workspace:
 
         return decode
 
+    def _input_decoder(self) -> Any:
+        """A function from a block of D to the values that make it: A's, B's and, unless beta is 0, C's."""
+        a, b, *c = (self._decoder(index) for index in range(2 + bool(self._product.beta)))
+        return lambda block: [a(block), b((block[0], slice(None))), *(each(block) for each in c)]
+
+    def _may_overflow(self, block: Block) -> Any:
+        """Where a correct kernel's partial results may overflow, which the error bound does not allow for."""
+        product = self._product
+        a, b, *c = map(np.abs, self._input_decoder()(block))
+        sums = a @ b
+        scaled = abs(product.alpha) * sums + sum(abs(product.beta) * each for each in c)
+        return ~((sums <= _largest(product.accumulator)) & (scaled <= _largest(product.compute)))
+
     @functools.cached_property
     def _expected(self) -> list[tuple[Block, Expected]]:
         product, options, found = self._product, self._options, []
-        decoders = [self._decoder(index) for index in range(2 + bool(product.beta))]
+        inputs = self._input_decoder()
         for block in self._blocks():
-            a, b, *c = (
-                decode((block[0], slice(None)) if i == 1 else block) for i, decode in enumerate(decoders)
-            )
+            a, b, *c = inputs(block)
             if product.A.element is elements.uint1b_t:  # The sum counts the bits that differ.
                 a, b = np.concatenate([a, 1 - a], axis=2), np.concatenate([1 - b, b], axis=1)
             expected = expect(
@@ -190,6 +211,10 @@ class Workspace:
         for batch in range(0, self._product.D.batch, batches):
             for row in range(0, m, rows):
                 yield slice(batch, batch + batches), slice(row, row + rows)
+
+
+def _largest(element: ElementType) -> float:
+    return math.inf if element.is_integer else float(ml_dtypes.finfo(element.dtype).max)
 
 
 def _stored_shape(each: Matrices) -> tuple[int, ...]:

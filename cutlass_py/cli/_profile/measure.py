@@ -23,8 +23,6 @@ _WARMUP_ITERATIONS, _PROFILING_ITERATIONS, _PROFILING_MILLISECONDS = 10, 100, 10
 _ROUNDS = 4
 _PATIENCE_SECONDS = 1.0  # A slow problem gets fewer iterations, unless the user gave a number.
 
-_TOO_WIDE = "the error bound is wider than the values; give --epsilon, or a --dist of smaller sums"
-
 
 class Result(NamedTuple):
     problem: int
@@ -118,12 +116,8 @@ class Bench(NamedTuple):
         self.device.wait()
         if options.verification_enabled and options.initialization_enabled:
             with np.errstate(all="ignore"):
-                if mismatch := workspace.mismatch():
-                    result = result._replace(disposition="incorrect", reason=mismatch)
-                elif workspace.can_tell:
-                    result = result._replace(disposition="passed")
-                else:
-                    result = result._replace(reason=_TOO_WIDE)
+                disposition, reason = workspace.verdict()
+            result = result._replace(disposition=disposition, reason=reason)
         if options.save_workspace in ("always", result.disposition):
             workspace.save(Path(f"{kernel.name}.{result.problem}.npz"))
         return result

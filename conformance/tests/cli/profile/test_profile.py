@@ -112,7 +112,7 @@ def test_with_no_filter_the_kernel_is_matmuls():
         "--profiling-iterations=600",
         "--verification-providers=host",
         "--epsilon=0.01 --nonzero-floor=1",
-        "--dist=sequential,start:0,delta:1",
+        "--dist=sequential,start:0,delta:0.00001",
     ],
 )
 def test_ways_to_time_and_check_on_a_gpu(flags):
