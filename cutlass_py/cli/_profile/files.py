@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -77,6 +78,22 @@ def _as_text(text: str) -> str:
     return f"'{text}" if re.match(r"\s*[=+\-@＝＋－＠]|[\t\r\n]", text) else text  # noqa: RUF001
 
 
+def _header(text: str, path: Path) -> list[str]:
+    """Every row is read, since a quote left open anywhere would swallow the rows that are added."""
+    reader, line = csv.reader(io.StringIO(text), strict=True), 1
+    try:
+        header = next(reader)
+        line += reader.line_num
+        for _ in reader:
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise UsageError(
+            f"--append: the row at line {line} of {path} has an unclosed or stray quote, or is otherwise "
+            f"not CSV ({error}); mend it, or give another --output"
+        ) from None
+    return header
+
+
 class CsvFile:
     """Each row reaches the file at once, so an interrupted sweep keeps all that it finished."""
 
@@ -86,7 +103,7 @@ class CsvFile:
             raise UsageError(f"--tags: the CSV already has a column named {min(clashes)}")
         columns = [*self._tags, *COLUMNS]
         earlier = path.read_text("utf-8-sig", "replace") if appends and path.exists() else ""
-        if earlier and next(csv.reader(earlier.splitlines(keepends=True))) != columns:
+        if earlier and _header(earlier, path) != columns:
             raise UsageError(f"--append: {path} has other columns; give the same --tags, or another --output")
         self._file = path.open("a" if earlier else "w", encoding="utf-8", errors="replace", newline="")
         self._writer = csv.DictWriter(self._file, columns, lineterminator="\r\n")
