@@ -12,6 +12,7 @@ from ..backends.arrays.libraries import check_unwatched
 from ..backends.foreign import Loan
 from ..core.arrays import has_whole_elements, is_foreign
 from ._call import Call
+from ._copies import native_copy
 from ._options import Options
 from ._recipe import Recipe, bind
 from ._scalars import Scalar
@@ -70,7 +71,7 @@ class Calls:
     def _run_on_copies(
         self, recipe: Recipe, scalars: Sequence[Scalar], arrays: tuple[Any, ...], out: Any, stream: Any
     ) -> Any:
-        copies = tuple(x.astype(x.dtype.newbyteorder("="), "C") if _is_irregular(x) else x for x in arrays)
+        copies = tuple(native_copy(x) if _is_irregular(x) else x for x in arrays)
         if not _is_irregular(out):
             return self.run(recipe, scalars, copies, out, stream)
         copies[-1].flags.writeable = out.flags.writeable
