@@ -37,7 +37,8 @@ def explain(
 
     Raises:
         TypeError: `subject` is none of those, or an option does not apply to it.
-        ValueError: `skew` would misalign the accesses, or `compute_capability` is unknown.
+        ValueError: `skew` would misalign the accesses, `compute_capability` is unknown, or a tile in
+            shared memory has more than 2**14 threads or 2**20 scalars.
     """
     kind = subject._type if isinstance(subject, Object) else subject
     has_kernel = isinstance(kind, MatmulPlan | DeviceOperator)

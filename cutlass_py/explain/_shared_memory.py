@@ -12,7 +12,7 @@ from ..core.arch import WARP_SIZE
 from ._banks import BANK_BYTES, BANKS, Access, Wavefront
 from ._explanation import Explanation, counted
 from ._svg import ALARM, PALETTE, WIDTH, Figure
-from ._tiles import Integers, Tile
+from ._tiles import MAX_SCALARS, Integers, Tile, check_size
 
 _NOBODY = 1 << 30
 _TEXT_GRID = 16
@@ -100,7 +100,9 @@ class TileExplanation(Explanation):
     def _owners(self) -> Integers:
         """The first thread at each place of the picture."""
         lines, positions = np.moveaxis(self._tile.picture, -1, 0)
-        owners = np.full((lines.max() + 1, positions.max() + 1), _NOBODY)
+        shape = int(lines.max()) + 1, int(positions.max()) + 1
+        check_size(shape[0] * shape[1], "scalars to show", 4 * MAX_SCALARS)
+        owners = np.full(shape, _NOBODY)
         np.minimum.at(owners, (lines, positions), np.arange(len(lines))[:, None])
         return owners
 
@@ -133,6 +135,7 @@ def explain_tile(tile: Tile, skew: int | None) -> TileExplanation:
             f"the skew must not be negative, and with a row's {tile.width} scalars must make a multiple "
             f"of {tile.alignment} to keep the accesses aligned, but it is {skew}"
         )
+    check_size(tile.width + skew, "scalars in a row with its skew")
     # After a whole line of banks, the pattern repeats.
     skews = range(-tile.width % tile.alignment, BANKS * BANK_BYTES // tile.element.size, tile.alignment)
     least = next((each for each in skews if not any(x.conflicts for x in tile.accesses(each))), None)

@@ -16,6 +16,7 @@ PALETTE = ("#2f81f7", "#2ea043", "#d29922", "#a371f7", "#1fb5b5", "#db61a2", "#8
 ALARM = "#f85149"
 
 _MARGIN = 4
+_MAX_SHAPES = 50_000
 _GLYPH_WIDTH = 0.54  # Of the font size, on average.
 
 
@@ -71,6 +72,8 @@ class Figure:
             self.y += 1.4 * size
 
     def _add(self, tag: str, **attributes: float | str) -> ElementTree.Element:
+        if len(self._root) == _MAX_SHAPES:
+            raise ValueError(f"the tile is too large to draw: a figure's limit is {_MAX_SHAPES:,} shapes")
         spelt = {
             name.replace("_", "-"): value if isinstance(value, str) else f"{round(value, 2):g}"
             for name, value in attributes.items()

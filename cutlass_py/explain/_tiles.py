@@ -18,6 +18,9 @@ from ._banks import Access
 
 Integers = NDArray[np.int64]
 
+MAX_SCALARS, MAX_THREADS = 1 << 20, 1 << 14
+"""Each is 16 times what a block can have, counting a scalar a register."""
+
 _WIDEST_ACCESS = 16
 
 
@@ -86,8 +89,9 @@ def output_tile(traits: Any, kind: Literal["load", "store"]) -> Tile:
 def epilogue_tile(epilogue: Any) -> Tile:
     store, load = epilogue.SharedStoreIteratorD.Traits, epilogue.SharedLoadIteratorD.Traits
     pitch, group = store.kScalarsPerRow, epilogue.Iterations.kW
-    passes = np.arange(epilogue.Iterations.kH * group)[:, None]
-    stores, loads = _walk(store, "store", pitch), _walk(load, "load", pitch)
+    count = epilogue.Iterations.kH * group
+    stores, loads = _walk(store, "store", pitch, count), _walk(load, "load", pitch, count)
+    passes = np.arange(count)[:, None]
 
     # A pass carries one column from each lane along N, and the tile's two rows take them in turn.
     shared_row, shared_column = np.moveaxis(_scalars(stores)[:, None], -1, 0)
@@ -106,6 +110,7 @@ def epilogue_tile(epilogue: Any) -> Tile:
 
 def wmma_tile(iterator: Any) -> Tile:
     shape, element = iterator.OperatorShape, iterator.Element
+    check_size(shape.kM * iterator.Shape.kColumn, "scalars in a row of fragments")
     lanes = _recorded_lanes()[f"{shape.kM}x{shape.kN}x{shape.kK} {element.short_name}"]
     held = moved = np.stack(np.divmod(lanes, shape.kN), axis=-1)
     is_along_rows = bool((np.diff(lanes)[:, ::2] == 1).all())
@@ -155,12 +160,21 @@ def _tile(
     return Tile(title, scope, element, pitch - skew, skew, alignment, walks, threads, picture, caption)
 
 
-def _walk(traits: Any, kind: Literal["load", "store"], pitch: int) -> Walk:
+def check_size(count: int, what: str, limit: int = MAX_SCALARS) -> None:
+    if count > limit:
+        raise ValueError(f"the tile has {count:,} {what}, but explain's limit is {limit:,}")
+
+
+def _walk(traits: Any, kind: Literal["load", "store"], pitch: int, passes: int = 1) -> Walk:
     counts, strides = (extents(shape) for shape in (traits.Iterations, traits.ImmediateOffsetStrides))
     if 0 in counts:
         raise ValueError(f"the threads make no access, because Iterations is {traits.Iterations}")
+    threads = math.prod(extents(traits.Warps)) * WARP_SIZE
+    check_size(threads, "threads", MAX_THREADS)
+    check_size(threads * passes * math.prod(counts) * traits.kAccessSize, f"scalars to {kind}")
+    check_size(pitch, "scalars in a row with its skew")
     offset = traits.ThreadOffset()
-    firsts = [offset(thread)[2] for thread in range(math.prod(extents(traits.Warps)) * WARP_SIZE)]
+    firsts = [offset(thread)[2] for thread in range(threads)]
     offsets = np.add.outer(firsts, np.dot(list(np.ndindex(counts)), strides))
     return Walk(kind, traits.kAccessSize, np.stack(np.divmod(offsets, pitch), axis=-1))
 
