@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 from ..core.elements import ELEMENT_TYPES, ElementType
 
 MAX_RUNS = 100_000
+MAX_MILLISECONDS = 86_400_000
 
 _T = TypeVar("_T")
 _ELEMENTS = {element.short_name: element for element in ELEMENT_TYPES}
@@ -105,6 +106,12 @@ def real(text: str) -> float:
 def amount(text: str) -> float:
     if (value := real(text)) < 0:
         raise ValueError(f"{text!r} is negative")
+    return value
+
+
+def milliseconds(text: str) -> float:
+    if (value := amount(text)) > MAX_MILLISECONDS:
+        raise ValueError(f"{text!r} is more than a day, {MAX_MILLISECONDS:,} ms, which is the limit")
     return value
 
 

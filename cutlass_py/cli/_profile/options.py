@@ -139,9 +139,11 @@ class Options:
     profiling_iterations: int | None = _flag(
         None, whole, "Timed calls; 0 for a duration. [100; fewer if slow]"
     )
-    profiling_duration: float | None = _flag(None, values.amount, "Milliseconds to time each kernel for.")
+    profiling_duration: float | None = _flag(
+        None, values.milliseconds, "Milliseconds to time each kernel for."
+    )
     min_iterations: int = _flag(10, whole, "The least calls in that duration. [10]")
-    sleep_duration: float = _flag(0, values.amount, "Milliseconds of rest before each timing. [0]")
+    sleep_duration: float = _flag(0, values.milliseconds, "Milliseconds of rest before each timing. [0]")
     use_cuda_graphs: bool = _flag(True, boolean, "Time without Python between the launches. [true]")
     workspace_count: int = _flag(0, whole, "Copies of the arrays to rotate. [0: three times the cache]")
     llc_capacity: int | None = _flag(None, whole, "KiB of that cache. [the GPU's L2]")

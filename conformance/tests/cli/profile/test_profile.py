@@ -448,6 +448,8 @@ def test_help_and_the_manual_have_every_flag():
         ("--operation=conv2d", "conv2d"),
         ("--verbose=maybe", "true, false"),
         ("--profiling-iterations=-1", "--profiling-iterations"),
+        ("--sleep-duration=1e30", "--sleep-duration: '1e30' is more than a day"),
+        ("--profiling-duration=1e308", "--profiling-duration: '1e308' is more than a day"),
         ("--profiling-iteration=1", "is it --profiling-iterations"),
         ("--allocations=C:1,D:2", "--allocations is not supported"),
         ("stray", "stray is not a flag"),
