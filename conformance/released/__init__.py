@@ -2,6 +2,7 @@
 
 - `surface.json`: each public name, and its parameters in order.
 - `tuning-v1.json`: a tuning file that `autotune()` wrote on an H100.
+- `profile.gemm.csv`: what `cutlass-py profile --output` wrote on a CPU.
 - `types.pickle`: an instantiation of each template, as `python -m conformance.released` wrote it.
 """
 
@@ -10,3 +11,4 @@ from pathlib import Path
 SURFACE, TUNING_V1, TYPES = (
     Path(__file__).with_name(name) for name in ("surface.json", "tuning-v1.json", "types.pickle")
 )
+PROFILE_CSV = Path(__file__).with_name("profile.gemm.csv")

@@ -93,6 +93,7 @@ class _Sweep:
         self._cublas = _open_cublas(options, device, stack)
         self._bench = Bench(options, device, _checker(options, device, self._cublas is not None))
         self._picker = Picker(options, device.gpu and device.gpu.capability)
+        self._uses_pdl = device.gpu is not None and device.gpu.capability >= 90
         runs = self._count_runs()
         self._check_memory()
 
@@ -170,6 +171,7 @@ class _Sweep:
         providers = self._options.providers or ("cutlass", "cublas")
         by_product: dict[Product, list[Contender]] = defaultdict(list)
         for kernel in self._kernels(case):
+            kernel.facts["use_pdl"] = str(self._uses_pdl).lower()
             by_product[kernel.product].append(kernel)
         for product, ours in by_product.items():
             kernels = ours if "cutlass" in providers or isinstance(ours[0], Refused) else []

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,21 @@ from .options import UsageError
 
 _HEADER = (
     "Problem,Provider,OperationKind,Operation,Disposition,Status,gemm_kind,m,n,k,A,B,C,D,alpha,beta,"
-    "split_k_mode,split_k_slices,batch_count,raster_order,swizzle_size,op_class,accum,cta_m,cta_n,cta_k,"
-    "cluster_m,cluster_n,cluster_k,stages,warps_m,warps_n,warps_k,inst_m,inst_n,inst_k,min_cc,max_cc,"
+    "split_k_mode,split_k_slices,batch_count,raster_order,runtime_input_datatype_a,runtime_input_datatype_b,"
+    "use_pdl,enable_sm90_mixed_dtype_shuffle_test,swizzle_size,op_class,accum,cta_m,cta_n,cta_k,"
+    "cluster_m,cluster_n,cluster_k,cluster_m_fallback,cluster_n_fallback,cluster_k_fallback,"
+    "stages,warps_m,warps_n,warps_k,inst_m,inst_n,inst_k,min_cc,max_cc,"
     "Bytes,Flops,Flops/Byte,Runtime,GB/s,GFLOPs"
 )
 COLUMNS = _HEADER.split(",")
+
+# What CUTLASS writes for a kernel without these features. Older files lack the columns.
+_FEATURES = {
+    **{f"runtime_input_datatype_{x}": "invalid" for x in "ab"},
+    "use_pdl": "false",
+    "enable_sm90_mixed_dtype_shuffle_test": "false",
+    **{f"cluster_{axis}_fallback": 0 for axis in "mnk"},
+}
 
 
 def arguments(result: Result) -> dict[str, Any]:
@@ -55,6 +66,7 @@ def row(result: Result) -> dict[str, Any]:
         "Disposition": result.disposition,
         "Status": library.to_string(result.status),
         **arguments(result),
+        **(_FEATURES if kernel.provider == "CUTLASS" else {}),
         **kernel.facts,
         "Bytes": product.bytes,
         "Flops": product.flops,
@@ -99,14 +111,20 @@ class CsvFile:
 
     def __init__(self, path: Path, tags: Sequence[tuple[str, str]], appends: bool) -> None:
         self._tags = {_as_text(name): _as_text(value) for name, value in tags}
-        if clashes := self._tags.keys() & COLUMNS:
+        if clashes := (self._tags.keys() & COLUMNS) - _FEATURES.keys():
             raise UsageError(f"--tags: the CSV already has a column named {min(clashes)}")
-        columns = [*self._tags, *COLUMNS]
+        columns = list(dict.fromkeys([*self._tags, *COLUMNS]))
         earlier = path.read_text("utf-8-sig", "replace") if appends and path.exists() else ""
-        if earlier and _header(earlier, path) != columns:
-            raise UsageError(f"--append: {path} has other columns; give the same --tags, or another --output")
+        header = _header(earlier, path) if earlier else columns
+        theirs, ours = Counter([*header, *_FEATURES.keys() - header]), Counter(columns)
+        if theirs != ours:
+            odd = f"lacks {min(ours - theirs)!r}" if ours - theirs else f"adds {min(theirs - ours)!r}"
+            raise UsageError(
+                f"--append: {path} has other columns: its first line, split at commas, {odd}; "
+                "give the same --tags, or another --output"
+            )
         self._file = path.open("a" if earlier else "w", encoding="utf-8", errors="replace", newline="")
-        self._writer = csv.DictWriter(self._file, columns, lineterminator="\r\n")
+        self._writer = csv.DictWriter(self._file, header, extrasaction="ignore", lineterminator="\r\n")
         if not earlier:
             self._writer.writeheader()
         elif not earlier.endswith("\n"):
@@ -114,7 +132,7 @@ class CsvFile:
         self._file.flush()
 
     def add(self, result: Result) -> None:
-        self._writer.writerow(self._tags | row(result))
+        self._writer.writerow(row(result) | self._tags)
         self._file.flush()
 
     def close(self) -> None:

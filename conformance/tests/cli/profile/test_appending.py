@@ -1,12 +1,43 @@
-"""``--append``."""
+"""The CSV's columns, and ``--append``."""
 
 from pathlib import Path
 
 import pytest
 
-from conformance.support.profiler import SMALL, column, run, saved
+from conformance.released import PROFILE_CSV
+from conformance.support.profiler import SGEMM, SMALL, column, rows, run, saved
 
 OUT = Path("out.gemm.csv")
+
+
+def test_the_columns_between_the_order_and_the_stages_are_cutlasss():
+    [row] = rows(f"{SMALL} --kernels={SGEMM} --C=*:n")
+    items = " ".join(f"--{name}={value}" for name, value in row.items())
+    assert (  # As CUTLASS 4 prints them for this kernel, but for the blanks.
+        "--raster_order= --runtime_input_datatype_a=invalid --runtime_input_datatype_b=invalid "
+        "--use_pdl=false --enable_sm90_mixed_dtype_shuffle_test=false --swizzle_size= --op_class=simt "
+        "--accum=f32 --cta_m=128 --cta_n=128 --cta_k=8 --cluster_m=1 --cluster_n=1 --cluster_k=1 "
+        "--cluster_m_fallback=0 --cluster_n_fallback=0 --cluster_k_fallback=0 --stages=2 "
+    ) in items
+
+
+def test_a_released_csv_is_appended_to_in_its_own_columns():
+    OUT.write_bytes(before := PROFILE_CSV.read_bytes())
+    assert run("--m=8 --n=8 --k=8 --beta=0,1 --tags=run:second --output=out --append").exit_code == 0
+    table, changed = saved(), dict.fromkeys(["run", "Runtime", "GB/s", "GFLOPs"])
+    assert OUT.read_bytes().startswith(before) and column(table, "run") == ["first"] * 2 + ["second"] * 2
+    assert [row | changed for row in table[2:]] == [row | changed for row in table[:2]]
+
+
+@pytest.mark.parametrize(("flags", "words"), [("", "adds 'run'"), ("--tags=run:1,day:2", "lacks 'day'")])
+def test_the_column_that_differs_is_named(flags, words):
+    OUT.write_bytes(PROFILE_CSV.read_bytes())
+    result = run(f"{SMALL} --output=out --append {flags}")
+    assert result.exit_code == 2 and words in result.stderr
+
+
+def test_a_tag_may_stand_in_for_a_column_that_a_released_csv_lacks():
+    assert column(rows(f"{SMALL} --tags=use_pdl:mine"), "use_pdl") == ["mine"]
 
 
 @pytest.mark.parametrize("rest", ["", "x\r\n" * 100_000], ids=["short", "long"])
