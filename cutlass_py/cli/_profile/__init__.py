@@ -86,7 +86,7 @@ class _Sweep:
     def __init__(self, options: Options, stack: contextlib.ExitStack) -> None:
         self._options, self._cases = options, sweep(options)
         try:
-            self._device = device = find_device(options.device)
+            self._device = device = find_device(options.devices[0])
         except ValueError as error:
             raise UsageError(f"--device: {error}") from None
         stack.enter_context(device.current())
@@ -125,6 +125,10 @@ class _Sweep:
         if self._device.gpu is None and (options.has_filter or options.split_k_slices != (None,)):
             self._say("On the CPU every kernel runs as NumPy's BLAS, so the times do not tell tiles apart.")
         _note_stray_patterns(self._picker)
+        if len(options.devices) > 1:
+            _note("--devices: only the first is used, since a sweep runs on one device.")
+        if set(options.allocations) - {self._device.number}:
+            _note("--allocations changes nothing, since the arrays are on the device that runs the kernel.")
         if set(options.swizzle_size) - {1}:
             _note("--swizzle_size changes nothing, since no kernel here supports it.")
         if options.has_filter and set(options.raster_order) - {"heuristic"}:
@@ -140,7 +144,7 @@ class _Sweep:
 
         results = self._results
         if len(results) > 1:
-            self._say(screen.summary(results, options.sort_results_flops_per_sec))
+            self._say(screen.summary(results, options))
         if options.enable_kernel_performance_search:
             self._say(screen.fastest(results, "of all"))
         if self._junit:
@@ -160,12 +164,14 @@ class _Sweep:
         is_refused = bool(ours) and all(each.is_refusal for each in ours)
         if is_refused and not options.report_not_run:
             self._report(ours[0])
-        for result in ours[:1] if is_refused else [each for each in ours if each.is_fault]:
+        unverified = "not_verified" if options.verification_required else None
+        faults = ours[:1] if is_refused else [x for x in ours if x.is_fault or x.disposition == unverified]
+        for result in faults:
             with self._without_progress():
-                _note(f"Problem {number}, {result.kernel.name}: {result.reason}")
+                _note(f"Problem {number}, {result.kernel.name}: {result.reason or 'it was not verified'}")
         if options.enable_best_kernel_for_fixed_shape:
             self._say(screen.fastest(found, f"for problem {number}"))
-        return not is_refused and not any(each.is_fault for each in ours)
+        return not faults
 
     def _results_of(self, number: int, case: Case) -> Iterator[Result]:
         providers = self._options.providers or ("cutlass", "cublas")
@@ -177,6 +183,9 @@ class _Sweep:
             kernels = ours if "cutlass" in providers or isinstance(ours[0], Refused) else []
             if self._cublas and "cublas" in providers and not (kernels and self._options.mode == "trace"):
                 kernels = [*kernels, self._cublas.kernel(product)]
+            if self._options.print_kernel_before_running:
+                with self._without_progress():
+                    _note("\n".join(f"Running {kernel.name}" for kernel in kernels))
             yield from self._bench.results(number, kernels)
             self._progress.update(self._task, advance=len(ours) if self._is_listed(case) else 1, refresh=True)
 

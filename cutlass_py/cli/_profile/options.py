@@ -13,6 +13,7 @@ import dataclasses
 import difflib
 import itertools
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -76,6 +77,12 @@ def _device(text: str) -> int | str:
     return "cpu" if text.lower() == "cpu" else whole(text)
 
 
+def _allocations(text: str) -> tuple[int, ...]:
+    """The devices that it names. A negative number stands for the one that runs the kernel."""
+    numbers = [each.strip() for each in values.pairs(text.split(",")).values()]
+    return tuple(whole(each) for each in numbers if not re.fullmatch(r"-\d+", each))
+
+
 _tensors, _scalars = listed(values.tensor), listed(values.scalar)
 _mode = choice("profile", "dry_run", "enumerate", "trace", dry="dry_run", single="trace")
 _raster_order = choice("heuristic", "along_m", "along_n", h="heuristic", m="along_m", n="along_n")
@@ -85,7 +92,7 @@ _raster_order = choice("heuristic", "along_m", "along_n", h="heuristic", m="alon
 class Options:
     """What the flags say. None stands for a flag that was left out."""
 
-    operation: str = _flag("gemm", choice("gemm"), "gemm.")
+    operation: str = _flag("gemm", choice("gemm"), "gemm.", "function")
     gemm_kind: tuple[str, ...] = _flag(
         ("universal",), listed(choice("universal", *GEMM_KINDS)), f"universal, {', '.join(GEMM_KINDS)}."
     )
@@ -115,7 +122,15 @@ class Options:
     """The values that each of `FILTERS` admits, if it was given."""
 
     mode: str = _flag("profile", _mode, "profile, dry_run, enumerate or trace.")
-    device: int | str | None = _flag(None, _device, "A GPU's number, or cpu. [0 if there is a GPU]")
+    devices: tuple[int | str | None, ...] = _flag(
+        (None,),
+        listed(_device),
+        "A GPU's number, or cpu; of a list, the first. [0 if there is one]",
+        "device",
+    )
+    allocations: tuple[int, ...] = _flag(
+        (), _allocations, "name:device,... Read, but all are on that device."
+    )
     providers: tuple[str, ...] | None = _flag(
         None, listed(choice("cutlass", "cublas")), "cutlass, cublas. [both]"
     )
@@ -152,6 +167,7 @@ class Options:
     verification_providers: tuple[str, ...] = _flag(
         ("cublas", "host"), listed(choice("cublas", "device", "host")), "Where: cublas, device, host."
     )
+    verification_required: bool = _flag(False, boolean, "Fail if a result is not verified. [false]")
     epsilon: float | None = _flag(None, values.amount, "Relative error allowed. [the types' error bound]")
     nonzero_floor: float = _flag(1 / 256, values.amount, "The least that it is relative to. [1/256]")
     save_workspace: str = _flag(
@@ -165,6 +181,16 @@ class Options:
     plot: Path | None = _flag(None, _path, "An SVG chart of the speeds. [profile.svg]", alone="profile.svg")
     report_not_run: bool = _flag(False, boolean, "Also report kernels that refuse a problem. [false]")
     sort_results_flops_per_sec: bool = _flag(False, boolean, "Put the fastest first in the summary. [false]")
+    sort_results: bool = _flag(
+        False,
+        boolean,
+        "Sort the summary by flops a byte, least first. [false]",
+        "sort-results-flops-per-byte",
+    )
+    print_kernel_before_running: bool = _flag(False, boolean, "Name each kernel before it runs. [false]")
+    error_on_no_match: bool = _flag(
+        True, boolean, "Read, but running nothing is always an error.", "error-if-nothing-is-profiled"
+    )
     verbose: bool = _flag(True, boolean, "Print the results. [true]")
 
     device_info: bool = _flag(False, boolean, "Show the device, and stop.")
@@ -243,10 +269,11 @@ _HEADINGS = {
 }
 
 _UNSUPPORTED = {
-    "allocations": "all the arrays of a product are on one device",
     "compute_capability": "cutlass-py explain --cc shows the kernel for another GPU",
     "library_algo_mode": "cuBLAS chooses its own algorithm",
     "library_algos": "cuBLAS chooses its own algorithm",
+    "sm_count": "a kernel may use every multiprocessor",
+    "testlist_file": "give the problems as lists, and the kernels in --kernels-file",
     "use_pdl": "launches always overlap from compute capability 9.0",
     **{f"cluster_{axis}_fallback": "clusters have one shape" for axis in "mnk"},
     **{f"runtime_input_datatype_{x}": f"give the type in --{x.upper()}" for x in "ab"},

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from ... import library
 from .files import arguments, row, telling
 from .measure import Result
+from .options import Options
 
 
 def block(result: Result, problem_count: int) -> str:
@@ -33,11 +34,13 @@ def block(result: Result, problem_count: int) -> str:
     return "\n" + "\n".join(f"{label:>12}: {text}" for label, text in lines.items() if text)
 
 
-def summary(results: Sequence[Result], is_sorted: bool) -> str:
+def summary(results: Sequence[Result], options: Options) -> str:
     """A line for each result. Of the arguments, it has the sizes and whichever others vary."""
     peers = {(x.problem, x.kernel.product): x.seconds for x in results if x.kernel.provider == "cuBLAS"}
     ours = [each for each in results if each.kernel.provider != "cuBLAS"] or list(results)
-    if is_sorted:
+    if options.sort_results:
+        ours.sort(key=lambda result: result.kernel.product.flops / result.kernel.product.bytes)
+    if options.sort_results_flops_per_sec:
         ours.sort(key=lambda result: -result.gflops)
     problems = list(map(arguments, ours))
     names = [*"mnk", *telling(problems, "mnk")]
