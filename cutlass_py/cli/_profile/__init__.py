@@ -71,13 +71,15 @@ def _enumerate(options: Options) -> None:
     names = dict.fromkeys(entry.name for case in cases for entry in picker.admitted(case))
     if not names:
         raise UsageError(picker.why_none(cases[0]))
-    _note_stray_patterns(picker)
+    _note_misses(picker)
     typer.echo("\n".join(names))
 
 
-def _note_stray_patterns(picker: Picker) -> None:
+def _note_misses(picker: Picker) -> None:
     if stray := picker.stray_patterns():
         _note(f"No kernel's name matches {stray}.")
+    for name, differences in picker.stand_ins.items():
+        _note(f"No kernel has that shape, so the nearest stands in: {name}, with {differences}.")
 
 
 class _Sweep:
@@ -124,7 +126,9 @@ class _Sweep:
         self._say(f"GEMM on {self._device.name}")
         if self._device.gpu is None and (options.has_filter or options.split_k_slices != (None,)):
             self._say("On the CPU every kernel runs as NumPy's BLAS, so the times do not tell tiles apart.")
-        _note_stray_patterns(self._picker)
+        _note_misses(self._picker)
+        if options.use_pdl not in (None, self._uses_pdl):
+            _note("--use_pdl changes nothing: launches overlap from compute capability 9.0, and only there.")
         if len(options.devices) > 1:
             _note("--devices: only the first is used, since a sweep runs on one device.")
         if set(options.allocations) - {self._device.number}:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import functools
+import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
@@ -20,6 +21,14 @@ KINDS = dict(zip(GemmKind, GEMM_KINDS, strict=False))
 
 _SINGLE_KINDS = ("gemm", "planar_complex")
 _NEAREST = 5
+
+# The flags that shape a kernel, from those that matter most to its speed to those that matter least.
+_SHAPE_FLAGS = (
+    ("inst_m", "inst_k"),
+    ("cta_m", "cta_n", "cta_k"),
+    ("cluster_m", "cluster_n", "cluster_k"),
+    ("stages", "warps_m", "warps_n", "warps_k", "inst_n"),
+)
 
 
 class Entry(NamedTuple):
@@ -82,7 +91,13 @@ class Picker:
 
     def __init__(self, options: Options, capability: int | None) -> None:
         self._patterns = options.kernels + options.kernels_file
-        self._tests = [_filter(name, admitted) for name, admitted in options.filters.items()]
+        filters, shaping = dict(options.filters), [name for names in _SHAPE_FLAGS for name in names]
+        # An Arguments line gives a whole shape, which CUTLASS's library may have and ours lack.
+        is_whole = not self._patterns and all(x in filters or x.startswith("cluster") for x in shaping)
+        self._shape = {name: filters.pop(name) for name in shaping if is_whole and name in filters}
+        self.stand_ins: dict[str, str] = {}
+        """The kernels admitted so far that lack the shape asked for, and the values by which they differ."""
+        self._tests = [_filter(name, admitted) for name, admitted in filters.items()]
         if self._patterns:
             named = _Test(f"--kernels={_abridged(self._patterns)}", lambda x: _is_named(x, self._patterns))
             self._tests.insert(0, named)
@@ -102,7 +117,22 @@ class Picker:
     def admitted(self, case: Case) -> list[Entry]:
         """Those of any kind that pass the filters and have `case`'s tensors."""
         tests = [*self._tests, *_tests_of(case)]
-        return [entry for entry in _entries() if all(test.passes(entry) for test in tests)]
+        found = [entry for entry in _entries() if all(test.passes(entry) for test in tests)]
+        return self._nearest(found) if found and self._shape else found
+
+    def _nearest(self, entries: list[Entry]) -> list[Entry]:
+        def gap(entry: Entry, name: str) -> float:
+            return min((abs(math.log2(entry.facts[name] / x)) for x in self._shape.get(name, ())), default=0)
+
+        distances = [[sum(gap(entry, x) for x in names) for names in _SHAPE_FLAGS] for entry in entries]
+        least = min(distances)
+        nearest = [entry for entry, distance in zip(entries, distances, strict=True) if distance == least]
+        if any(least):
+            first = nearest[0]
+            self.stand_ins[first.name] = " ".join(
+                f"--{x}={first.facts[x]}" for x in self._shape if gap(first, x)
+            )
+        return nearest
 
     def stray_patterns(self) -> str:
         """Those that name no kernel of the library, which the others would hide; empty if there is none."""

@@ -83,6 +83,20 @@ def _allocations(text: str) -> tuple[int, ...]:
     return tuple(whole(each) for each in numbers if not re.fullmatch(r"-\d+", each))
 
 
+def _addend(text: str) -> Tensor:
+    """CUTLASS gives C the type void in a kernel that never reads it. Here a beta of 0 does that."""
+    return values.tensor(re.sub(r"^void\b", "*", text))
+
+
+def _static_type(text: str) -> None:
+    if text.lower() != "invalid":
+        raise ValueError("no kernel here takes a type at run time; give it in --A or --B")
+
+
+def _inert(parse: Callable[[str], Any], *aliases: str) -> Any:
+    return _flag(None, parse, "Read, but no kernel here supports it.", *aliases)
+
+
 _tensors, _scalars = listed(values.tensor), listed(values.scalar)
 _mode = choice("profile", "dry_run", "enumerate", "trace", dry="dry_run", single="trace")
 _raster_order = choice("heuristic", "along_m", "along_n", h="heuristic", m="along_m", n="along_n")
@@ -102,7 +116,7 @@ class Options:
     batch_count: tuple[int, ...] | None = _flag(None, sizes, "Products. [1; 8 with no size and no filter]")
     A: tuple[Tensor, ...] = _flag((Tensor(),), _tensors, "type:layout, as in f16:row. * leaves it open.")
     B: tuple[Tensor, ...] = _flag((Tensor(),), _tensors, "The same for B.")
-    C: tuple[Tensor, ...] = _flag((Tensor(),), _tensors, "The same for the addend.")
+    C: tuple[Tensor, ...] = _flag((Tensor(),), listed(_addend), "The same for the addend.")
     D: tuple[Tensor, ...] = _flag((Tensor(),), _tensors, "The same for the output. [as C]")
     alpha: tuple[complex, ...] = _flag((1,), _scalars, "The scale of the product. [1]", "epilogue::alpha")
     beta: tuple[complex, ...] = _flag((0,), _scalars, "The scale of C. [0]", "epilogue::beta")
@@ -114,6 +128,13 @@ class Options:
         (), listed(_raster_order), "heuristic (H), along_m (M) or along_n (N), for matmul's kernels."
     )
     swizzle_size: tuple[int, ...] = _flag((), sizes, "Read, but no kernel here supports it.")
+    use_pdl: bool | None = _flag(None, boolean, "Read, but launches always overlap from sm_90 on.")
+    runtime_input_datatype_a: None = _inert(_static_type, "runtime-input-datatype::a")
+    runtime_input_datatype_b: None = _inert(_static_type, "runtime-input-datatype::b")
+    enable_sm90_mixed_dtype_shuffle_test: bool | None = _inert(boolean)
+    cluster_m_fallback: tuple[int, ...] | None = _inert(listed(whole), "cluster-shape-fallback::m")
+    cluster_n_fallback: tuple[int, ...] | None = _inert(listed(whole), "cluster-shape-fallback::n")
+    cluster_k_fallback: tuple[int, ...] | None = _inert(listed(whole), "cluster-shape-fallback::k")
 
     kernels: tuple[str, ...] = _flag((), _patterns, "Parts of names; * joins the pieces of one.")
     kernels_file: tuple[str, ...] = _flag((), _patterns_in_file, "A file of more of those, one a line.")
@@ -234,14 +255,7 @@ FILTERS = (
 )
 
 # CUTLASS joins the words of a problem's flags with underscores, and those of the others with hyphens.
-_PROBLEM_FLAGS = (
-    "gemm_kind",
-    "batch_count",
-    "split_k_slices",
-    "split_k_mode",
-    "raster_order",
-    "swizzle_size",
-)
+_PROBLEM_FLAGS = tuple(itertools.takewhile(lambda name: name != "kernels", Options.__annotations__))
 FLAGS = tuple(
     flag
     for each in dataclasses.fields(Options)
@@ -274,9 +288,6 @@ _UNSUPPORTED = {
     "library_algos": "cuBLAS chooses its own algorithm",
     "sm_count": "a kernel may use every multiprocessor",
     "testlist_file": "give the problems as lists, and the kernels in --kernels-file",
-    "use_pdl": "launches always overlap from compute capability 9.0",
-    **{f"cluster_{axis}_fallback": "clusters have one shape" for axis in "mnk"},
-    **{f"runtime_input_datatype_{x}": f"give the type in --{x.upper()}" for x in "ab"},
 }
 
 
@@ -288,7 +299,9 @@ def parse(arguments: Sequence[str]) -> Options:
     """Raises `UsageError`. A flag that is given twice keeps its last value."""
     known = {_key(name): flag for flag in FLAGS for name in (flag.name, *flag.aliases)}
     given: dict[str, Any] = {"filters": {}}
-    waiting = ["--help" if each == "-h" else each for each in arguments]
+    # A pasted result may bring its label, and what a shell left of the backslashes between its lines.
+    words = (each for each in arguments if not re.fullmatch(r"Arguments:|[\s\\]+", each))
+    waiting = ["--help" if each == "-h" else re.sub(r"^\s+--", "--", each) for each in words]
     while waiting:
         name, equals, text = waiting.pop(0).partition("=")
         flag = known.get(_key(name[2:])) if name.startswith("--") else None

@@ -4,6 +4,60 @@ import pytest
 
 from conformance.support.profiler import SGEMM, SMALL, column, on_either_device, run, saved
 
+# As CUTLASS 4 prints a result's arguments.
+LINE = """--gemm_kind=universal --m=64 --n=32 --k=128 --A=f16:row --B=f16:column --C={c}:column  \\
+    --D=f16:column --alpha=1 --beta=0 --split_k_mode=serial --split_k_slices=1 --batch_count=1  \\
+    --raster_order=heuristic --runtime_input_datatype_a=invalid --runtime_input_datatype_b=invalid  \\
+    --use_pdl=false --enable_sm90_mixed_dtype_shuffle_test=false --swizzle_size=1 --op_class=tensorop  \\
+    --accum=f32 --cluster_k=1 --cluster_m_fallback=0 --cluster_n_fallback=0 --cluster_k_fallback=0  \\
+    --warps_m=4 --warps_n=2 --warps_k=1 --inst_k=16 {shape}  \\
+"""
+AMPERE = LINE.format(
+    c="f16",
+    shape="--cta_m=256 --cta_n=128 --cta_k=32 --cluster_m=1 --cluster_n=1 --stages=3 --inst_m=16 --inst_n=8 "
+    "--min_cc=80 --max_cc=1024",
+)
+HOPPER = LINE.format(
+    c="void",
+    shape="--cta_m=128 --cta_n=128 --cta_k=64 --cluster_m=2 --cluster_n=1 --stages=7 --inst_m=64 "
+    "--inst_n=128 --min_cc=90 --max_cc=90",
+)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [AMPERE, f"Arguments: {AMPERE}", AMPERE.replace("\n", " "), AMPERE.replace("\n    ", " ") + " "],
+    ids=["lines", "labelled", "joined", "squeezed"],
+)
+def test_a_pasted_arguments_line_runs_its_kernel(line):
+    result = run(f"{line} --output=out")
+    assert (result.exit_code, result.stderr) == (0, "")
+    name = "cutlass_tensorop_f16_s16816gemm_f16_256x128_32x3_tn_align8"
+    assert column(saved(), "Operation", "m", "n", "k", "Disposition") == [f"{name} 64 32 128 passed"]
+
+
+def test_the_nearest_kernel_stands_in_for_a_pasted_shape_and_says_so():
+    result = run(f"{HOPPER} --output=out")
+    name = "cutlass3x_sm90_tensorop_gemm_f16_f16_f32_f16_f16_128x128x64_2x1x1_6_tnn_align8"
+    assert column(saved(), "Operation", "Disposition") == [f"{name} passed"]
+    assert f"stands in: {name}, with --stages=6 --warps_m=8 --warps_n=1." in result.stderr
+
+
+@pytest.mark.parametrize("flags", ["--accum=f64", "--kernels=sm90"])
+def test_nothing_stands_in_for_a_type_or_a_name(flags):
+    result = run(f"{HOPPER} {flags}")
+    assert result.exit_code == 2 and "The nearest are" in result.stderr
+
+
+@pytest.mark.gpu
+def test_the_csv_says_whether_launches_overlap():
+    import cupy
+
+    run(f"{SMALL} --use_pdl=false --output=out")
+    assert column(saved(), "use_pdl") == [
+        "true" if int(cupy.cuda.Device().compute_capability) >= 90 else "false"
+    ]
+
 
 @pytest.mark.parametrize("flag", ["--sort-results=true", "--sort-results-flops-per-byte"])
 def test_results_sort_by_flops_a_byte(flag):

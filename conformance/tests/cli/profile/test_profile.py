@@ -452,6 +452,8 @@ def test_help_and_the_manual_have_every_flag():
         ("--profiling-duration=1e308", "--profiling-duration: '1e308' is more than a day"),
         ("--profiling-iteration=1", "is it --profiling-iterations"),
         ("--sm-count=8", "--sm-count is not supported"),
+        ("--runtime_input_datatype_a=e4m3", "give it in --A"),
+        ("--cluster_m_fallback=x", "--cluster_m_fallback"),
         ("--allocations=C", "name:value"),
         ("--allocations=C:x", "--allocations: 'x'"),
         ("--devices=0,x", "--devices: 'x'"),
