@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import cmath
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
@@ -89,8 +89,8 @@ def scalar(text: str) -> complex:
         value = complex(re.sub(r"i([\d.e+-]*)$", r"\1j", text))
     except ValueError:
         raise ValueError(f"{text!r} is not a number") from None
-    if not cmath.isfinite(value):
-        raise ValueError(f"{text!r} is not finite")
+    if not math.isfinite(math.hypot(value.real, value.imag)):
+        raise ValueError(f"{text!r} is not finite in magnitude")
     if value.imag:
         return value
     return int(value.real) if value.real.is_integer() and abs(value) < 2**53 else value.real

@@ -440,6 +440,7 @@ def test_help_and_the_manual_have_every_flag():
         ("--k=1:9:0", "first:last"),
         ("--batch_count=1.5", "--batch_count"),
         ("--alpha=nan", "--alpha"),
+        ("--alpha=1.7e308+1.7e308i", "not finite in magnitude"),
         ("--beta=x", "--beta"),
         ("--A=f17", "bf16"),
         ("--B=f16:diagonal", "column"),
