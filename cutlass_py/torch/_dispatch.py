@@ -60,7 +60,7 @@ def dispatch(a: Tensor, b: Any, options: Options) -> Any:
     dtype = _result_type(out, out_dtype)
     # In f16 the activation's argument may overflow, though its result does not.
     may_part = is_training and not invariant and (dtype or a.dtype) is not torch.float16
-    apart = _APART_IN_TRAINING.get(activation) if may_part else None
+    apart = _APART_IN_TRAINING.get(activation) if activation and may_part else None
     fused = None if apart else activation
     d = _operator.multiply(is_training, a, b, c, bias, *scales, fused, dtype, tf32, invariant)
     return apart(d) if apart else _deliver(d, out)

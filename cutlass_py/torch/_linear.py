@@ -68,7 +68,7 @@ class Linear(torch.nn.Linear):
         layer = cls(*sizes, linear.bias is not None, "meta", activation=activation, tf32=tf32)
         for name, value in torch.nn.Module.__getstate__(linear).items():
             if name not in ("activation", "tf32"):
-                vars(layer)[name] = copy.copy(value) if isinstance(value, dict | set) else value
+                layer.__dict__[name] = copy.copy(value) if isinstance(value, dict | set) else value
         if parametrize.is_parametrized(linear):
             # PyTorch keeps parametrized tensors as properties of a class that it made for this one layer.
             layer.__class__ = type(f"Parametrized{cls.__name__}", (cls,), dict(vars(type(linear))))

@@ -82,7 +82,7 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor, is_transformed: boo
         ctx.save_for_forward(a, b, *rest)  # Under `vmap`, PyTorch needs them in order to reach `jvp`.
     elif ctx.activation not in FROM_ARGUMENT:
         # A frozen weight's layer need not keep its input. Under a transform, any tensor may look frozen.
-        a, b = a if b.requires_grad else None, b if a.requires_grad else None
+        a, b = (x if other.requires_grad else None for x, other in [(a, b), (b, a)])
     ctx.save_for_backward(a, b, *rest)
 
 
@@ -156,7 +156,7 @@ def _factor_gradient(ctx: Any, index: int, grad: Tensor, other: Tensor, alpha: A
 
 
 def _has_less_range(dtype: torch.dtype, other: torch.dtype) -> bool:
-    return torch.finfo(dtype).max < torch.finfo(other).max / 2
+    return bool(torch.finfo(dtype).max < torch.finfo(other).max / 2)
 
 
 def _fold_broadcast(left: Tensor, right: Tensor, batch: tuple[int, ...]) -> tuple[Tensor, Tensor]:

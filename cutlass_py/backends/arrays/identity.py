@@ -68,7 +68,7 @@ def recognizer(tensors: Sequence[Any], addresses: Sequence[int]) -> Recognizer |
 
 
 def _is_offset(address: int, tensor: Any) -> bool:
-    return not address or address == tensor.storage_offset() * tensor.itemsize  # type: ignore[no-any-return]
+    return not address or address == tensor.storage_offset() * tensor.itemsize
 
 
 def _identify_numpy(array: Any) -> tuple[Hashable, int]:
