@@ -57,10 +57,15 @@ def run(
 
 def _empty_result(a: Tensor, b: Tensor, *options: Any) -> Tensor:
     # The dispatcher leaves out trailing arguments that have their default values.
-    return empty_result(a, b, options[5] if len(options) > 5 else None)
+    addends = dict(zip(("c", "bias"), options, strict=False))
+    return empty_result(a, b, addends, options[5] if len(options) > 5 else None)
 
 
-def empty_result(a: Tensor, b: Tensor, out_dtype: torch.dtype | None) -> Tensor:
+def empty_result(a: Tensor, b: Tensor, extras: dict[str, Any], out_dtype: torch.dtype | None) -> Tensor:
+    # One meta tensor brings a call here, and a result on a real device would be left unwritten.
+    for name, x in ({"b": b} | extras).items():
+        if x is not None and x.is_meta and not a.is_meta:
+            raise ValueError(f"a is on {a.device}, but {name} is on {x.device}; move them to one device")
     check_value(torch, a.ndim > 0 and b.ndim > 0, lambda: "a and b must have at least one axis")
     check_value(
         torch,

@@ -68,8 +68,9 @@ def _run(a: Tensor, b: Tensor, extras: list[Tensor], recipe: str) -> Any:
 
 
 def _empty_result(a: Tensor, b: Tensor, extras: list[Tensor], recipe: str) -> Tensor:
-    element = _parse(recipe)[0].out_type
-    return empty_result(a, b, element and getattr(torch, element.dtype.name))
+    parsed = _parse(recipe)[0]
+    dtype = parsed.out_type and getattr(torch, parsed.out_type.dtype.name)
+    return empty_result(a, b, dict(zip(parsed.names, extras, strict=True)), dtype)
 
 
 _NAME, _SCHEMA = "_recorded", "(Tensor a, Tensor b, Tensor[] extras, str recipe) -> Tensor"

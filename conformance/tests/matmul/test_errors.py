@@ -128,8 +128,11 @@ def test_tensor_that_requires_a_gradient(library, name):
 def test_tensor_whose_memory_is_not_its_values(library):
     b = library.module.ones((11, 17), device=library.device)
     assert_refused(library, TypeError, ["b", "sparse"], b=b.to_sparse())
-    assert_refused(library, ValueError, ["b", "meta"], b=b.to("meta"))
+    for options in {}, {"epilogue": np.negative}:
+        assert_refused(library, ValueError, ["b", "meta"], b=b.to("meta"), **options)
+        assert_refused(library, ValueError, ["bias", "meta"], bias=b[0].to("meta"), **options)
 
     b = b.to(library.module.complex64)
-    cutlass.matmul(b.T, b)
-    assert_refused(library, ValueError, ["b", "resolve_conj"], a=b.T, b=b.conj(), out=None)
+    plan = cutlass.MatmulPlan(b.T, b)
+    plan(b.T, b)
+    assert_refused(library, ValueError, ["b", "resolve_conj"], plan, a=b.T, b=b.conj(), out=None)
