@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import cmath
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 from ..core.elements import ELEMENT_TYPES, ElementType
 
 MAX_RUNS = 100_000
+MAX_MILLISECONDS = 86_400_000
 
 _T = TypeVar("_T")
 _ELEMENTS = {element.short_name: element for element in ELEMENT_TYPES}
@@ -88,8 +89,8 @@ def scalar(text: str) -> complex:
         value = complex(re.sub(r"i([\d.e+-]*)$", r"\1j", text))
     except ValueError:
         raise ValueError(f"{text!r} is not a number") from None
-    if not cmath.isfinite(value):
-        raise ValueError(f"{text!r} is not finite")
+    if not math.isfinite(math.hypot(value.real, value.imag)):
+        raise ValueError(f"{text!r} is not finite in magnitude")
     if value.imag:
         return value
     return int(value.real) if value.real.is_integer() and abs(value) < 2**53 else value.real
@@ -105,6 +106,12 @@ def real(text: str) -> float:
 def amount(text: str) -> float:
     if (value := real(text)) < 0:
         raise ValueError(f"{text!r} is negative")
+    return value
+
+
+def milliseconds(text: str) -> float:
+    if (value := amount(text)) > MAX_MILLISECONDS:
+        raise ValueError(f"{text!r} is more than a day, {MAX_MILLISECONDS:,} ms, which is the limit")
     return value
 
 

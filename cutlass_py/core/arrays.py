@@ -17,6 +17,10 @@ CPU = -1
 LibraryName = Literal["numpy", "cupy", "torch"]
 
 
+class NotPlainError(ValueError):
+    """A tensor's values are not simply those in its memory, so only PyTorch's dispatcher can read it."""
+
+
 class View(NamedTuple):
     """An array's memory. It stays valid for as long as `array` lives."""
 
@@ -75,10 +79,9 @@ def view(array: Any, name: str) -> View:
     except TypeError:
         raise TypeError(f"{name} has the unsupported type {array.dtype}") from None
     if library == "torch":
-        device = _tensor_device(array, name)
-        return View(
-            array.data_ptr(), tuple(array.shape), array.stride(), element, device, True, library, array
-        )
+        # Under `torch.jit.trace` the sizes are tensors.
+        device, shape = _tensor_device(array, name), tuple(map(int, array.shape))
+        return View(array.data_ptr(), shape, array.stride(), element, device, True, library, array)
 
     if not has_whole_elements(array):
         raise ValueError(
@@ -93,6 +96,12 @@ def view(array: Any, name: str) -> View:
     return View(array.ctypes.data, array.shape, strides, element, CPU, array.flags.writeable, library, array)
 
 
+def mark_written(memory: View) -> None:
+    """So that autograd notices if a tensor which it saved is overwritten."""
+    if memory.library == "torch":
+        sys.modules["torch"].autograd.graph.increment_version(memory.array)
+
+
 def has_whole_elements(array: Any) -> bool:
     """Whether a NumPy or CuPy array can be addressed by element; a field of a record array may not be."""
     size = array.itemsize
@@ -100,28 +109,56 @@ def has_whole_elements(array: Any) -> bool:
     return bool(array.dtype.isnative) and all(extent <= 1 or stride % size == 0 for extent, stride in steps)
 
 
-_element_of = functools.cache(element_type)
-
-
-def _tensor_device(tensor: Any, name: str) -> int:
+def check_no_gradient(tensor: Any, name: str) -> None:
     torch = sys.modules["torch"]
     if tensor.requires_grad and torch.is_grad_enabled():
         raise ValueError(
             f"{name} requires a gradient, which this call would not record; "
             f"pass {name}.detach(), or call under torch.no_grad()"
         )
+
+
+def defines_operators(kind: Any) -> bool:
+    """Whether a subclass of ``torch.Tensor`` has its own ``__torch_dispatch__`` or ``__torch_function__``."""
+    torch = sys.modules["torch"]
+    function = getattr(kind.__torch_function__, "__func__", kind.__torch_function__)
+    usual = torch.Tensor.__torch_function__.__func__, torch.nn.Parameter.__torch_function__
+    return kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ or function not in usual
+
+
+def check_memory(tensor: Any, name: str) -> None:
+    """There must be storage behind every element. A view of none has its offset for an address."""
+    try:
+        address, offset, size = tensor.data_ptr(), tensor.storage_offset(), tensor.itemsize
+        last = offset + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
+        is_stored = address != offset * size and last * size < tensor.untyped_storage().nbytes()
+    except RuntimeError:  # The wrappers of `torch.func` have no storage to ask.
+        raise NotPlainError(f"{name} has no memory of its own, as under a transform of torch.func") from None
+    if not is_stored and tensor.numel():
+        raise NotPlainError(f"{name} is a {type(tensor).__name__} that has no memory of its own")
+
+
+_element_of = functools.cache(element_type)
+
+
+def _tensor_device(tensor: Any, name: str) -> int:
+    torch = sys.modules["torch"]
+    check_no_gradient(tensor, name)
+    if defines_operators(type(tensor)):
+        raise NotPlainError(
+            f"{name} is a {type(tensor).__name__}, which defines its own operators, so its memory may not "
+            f"hold its values; pass a plain tensor, or call matmul without an epilogue function"
+        )
     if tensor.layout != torch.strided or tensor.is_nested:
         raise TypeError(f"{name} must be a dense tensor, not a sparse or nested one")
     if tensor.is_conj() or tensor.is_neg():
-        raise ValueError(
+        raise NotPlainError(
             f"{name} is a lazily conjugated or negated view; pass {name}.resolve_conj().resolve_neg()"
         )
     if not (tensor.is_cuda or tensor.is_cpu):
-        raise ValueError(f"{name} is on the device {tensor.device}, but only the CPU and CUDA are supported")
-    try:
-        has_memory = tensor.data_ptr() or not tensor.numel()
-    except RuntimeError:
-        has_memory = False
-    if not has_memory:
-        raise ValueError(f"{name} is a {type(tensor).__name__} that has no memory of its own")
+        error = NotPlainError if tensor.is_meta else ValueError
+        raise error(f"{name} is on the device {tensor.device}, but only the CPU and CUDA are supported")
+    check_memory(tensor, name)
+    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+        raise ValueError(f"{name} has a tangent, which this call would drop; pass {name}.detach()")
     return int(tensor.get_device())

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
+import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..backends import Plan, make_plan
@@ -39,7 +41,12 @@ class Call:
         self.inputs, self.out = inputs, out
         a, b, *extras = self.inputs.values()
         self.recipe, self.device, self.library = recipe, a.device, a.library
-        _check_placement({**self.inputs, "out": self.out} if self.out else self.inputs)
+        arrays = {**self.inputs, "out": self.out} if self.out else self.inputs
+        _check_placement(arrays)
+        self.tensors = {i: name for i, (name, x) in enumerate(arrays.items()) if x.library == "torch"}
+        """The names of the arrays that are PyTorch's, by position."""
+        self.is_hidden = 0 < len(self.tensors) < len(arrays)
+        """Whether it has tensors, yet could not be shown to PyTorch as an operator."""
 
         sources = dict(zip(recipe.names[: recipe.source_count], extras, strict=False))
         types = self._types = resolve_types(recipe, a, b, sources, self.out)
@@ -131,10 +138,23 @@ class Call:
             copy = _Launches(axes, operands, self.element, Epilogue(source(0), self.element))
             self._detour = self._plan_product(self._fresh), copy
         product, copy = self._detour
-        _keep_alive, addresses[-1] = self._allocate_on(stream)
-        product.run(self._arrange(addresses), scalars, self.library, stream)
-        places = {"a": 0, "b": 0, "d": target, source_name(0): addresses[-1]}
-        copy.run([places[name] for name in copy.problem.names], scalars, self.library, stream)
+        with self._temporary(stream) as addresses[-1]:
+            product.run(self._arrange(addresses), scalars, self.library, stream)
+            places = {"a": 0, "b": 0, "d": target, source_name(0): addresses[-1]}
+            copy.run([places[name] for name in copy.problem.names], scalars, self.library, stream)
+
+    @contextlib.contextmanager
+    def _temporary(self, stream: int | None) -> Iterator[int]:
+        """The address of room for a packed result."""
+        if self.device == CPU:
+            _keep_alive, address = self._allocate()
+            yield address
+            return
+        from ..backends.cuda.runtime.scratch import borrowed
+
+        size = math.prod(self.shape) * self.element.size
+        with borrowed(size, self.library, self.device, stream) as address:
+            yield address
 
 
 class _Launches:

@@ -8,9 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..backends.arrays.identity import Recognizer, identify, recognizer
+from ..backends.arrays.libraries import check_unwatched
 from ..backends.foreign import Loan
 from ..core.arrays import has_whole_elements, is_foreign
 from ._call import Call
+from ._copies import native_copy
 from ._options import Options
 from ._recipe import Recipe, bind
 from ._scalars import Scalar
@@ -51,7 +53,10 @@ class Calls:
                 return loan.settle(self.run(recipe, scalars, loan.arrays, loan.out, stream))
             call = self.make(recipe, arrays, out)
             _remember(self.known, (recipe, layouts), call)
-        if key and (recognize := recognizer(arrays, addresses)):
+        if call.is_hidden:
+            for i, name in call.tensors.items():
+                check_unwatched(arrays[i], name)
+        elif key and (recognize := recognizer(arrays, addresses)):
             _remember(self.latest, key, (recognize, call))
         return call.run(addresses, out, scalars, stream, arrays)
 
@@ -66,7 +71,7 @@ class Calls:
     def _run_on_copies(
         self, recipe: Recipe, scalars: Sequence[Scalar], arrays: tuple[Any, ...], out: Any, stream: Any
     ) -> Any:
-        copies = tuple(x.astype(x.dtype.newbyteorder("="), "C") if _is_irregular(x) else x for x in arrays)
+        copies = tuple(native_copy(x) if _is_irregular(x) else x for x in arrays)
         if not _is_irregular(out):
             return self.run(recipe, scalars, copies, out, stream)
         copies[-1].flags.writeable = out.flags.writeable

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import copy
+import importlib
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Unpack, overload
 
 from ..backends.arrays.identity import identify
+from ..backends.arrays.torch_internals import is_traced, is_watched
 from ..backends.foreign import Loan
 from ..backends.problem import KernelConfig, Problem
 from ..core.arrays import CPU, View, device_name, is_array, is_foreign, view
 from ..core.descriptions import GemmDescription
 from ._call import Call
 from ._calls import CALLS, Calls
+from ._matmul import show_plan_to_pytorch
 from ._options import Options
 from ._recipe import Recipe, bind
 from ._scalars import as_scalar
@@ -24,8 +27,8 @@ class MatmulPlan:
     """A `matmul` that is checked, traced and compiled once, and then called at little cost.
 
     It takes `matmul`'s arguments, and keeps the options and numbers among them but never the arrays.
-    Nothing is computed until it is called. Threads may share it. PyTorch does not see its calls, so it
-    ignores autocast, and refuses a tensor that requires a gradient while autograd is on.
+    Nothing is computed until it is called. Threads may share it. On PyTorch tensors it ignores autocast,
+    and refuses one that requires a gradient, has a tangent, or is of a subclass with its own operators.
     """
 
     def __init__(
@@ -61,7 +64,6 @@ class MatmulPlan:
         self._calls.known[recipe, identify(arrays)[0]] = self._planned
         self._planned.check_stream(stream)
         self._has_extras = bool(recipe.names)
-        self._compiler: Any = sys.modules["torch"].compiler if self._planned.library == "torch" else None
 
     @overload
     def __call__(self, a: AnyNumPy, b: Any, c: Any = None, **arrays: Unpack[Arrays]) -> AnyNumPy: ...
@@ -90,12 +92,14 @@ class MatmulPlan:
         if stream is None:
             stream = self._stream
         calls = self._calls
-        if (compiler := self._compiler) is not None:
-            if compiler.is_dynamo_compiling():
-                return compiler.disable(calls.run)(calls.planned.recipe, self._scalars, arrays, out, stream)
+        if (torch := calls.torch) is not None:
+            if is_traced(torch):
+                return show_plan_to_pytorch(calls, self._scalars, arrays, out, stream)
             if (latest := calls.latest.get(True)) and (addresses := latest[0](arrays)):
                 return latest[1].run(addresses, out, self._scalars, stream, arrays)
-        return calls.run(calls.planned.recipe, self._scalars, arrays, out, stream, compiler is not None)
+            if is_watched(torch):
+                return show_plan_to_pytorch(calls, self._scalars, arrays, out, stream)
+        return calls.run(calls.planned.recipe, self._scalars, arrays, out, stream, torch is not None)
 
     @property
     def description(self) -> GemmDescription:
@@ -109,16 +113,20 @@ class MatmulPlan:
 
         The winner is saved by card in the tuning file, where later plans and `matmul` calls of the same
         problem find it, in any process. It takes a few seconds, and as much memory as the arrays do or
-        about 100 MB. On the CPU there is nothing to choose, and it does nothing.
+        about 100 MB. On the CPU, or for an empty product, there is nothing to choose, and it does nothing.
         """
         planned = self._planned
-        if planned.device == CPU:
+        if planned.device == CPU or planned.problem.is_empty or not planned.problem.k:
             return
         from ..backends.cuda.autotune import autotune
 
         best = autotune(planned.problem, planned.device, self._scalars, planned.library)
         CALLS.clear()
         self._calls = _PlannedCalls(planned.with_config(best))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> MatmulPlan:
+        # Nothing that the two share ever changes, but for the cache of calls.
+        return copy.copy(self)
 
     def __repr__(self) -> str:
         return f"<MatmulPlan {self.description.name} for a result of shape {self._planned.shape}>"
@@ -174,8 +182,20 @@ class _PlannedCalls(Calls):
     def __init__(self, planned: Call, forced: KernelConfig | None = None) -> None:
         super().__init__()
         self.planned, self._forced = planned, forced
+        self.torch: Any = sys.modules["torch"] if planned.library == "torch" else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        planned = self.planned
+        return _replan, (planned.library, planned.recipe, planned.inputs, planned.out, self._forced)
 
     def make(self, recipe: Recipe, arrays: tuple[Any, ...], out: Any) -> Call:
+        self.check(arrays, out)
+        call = Call.of_arrays(recipe, arrays, out, self._forced)
+        # A plan for another library's arrays does not ask who is watching.
+        call.is_hidden |= bool(call.tensors) and self.torch is None
+        return call
+
+    def check(self, arrays: Sequence[Any], out: Any) -> None:
         planned = self.planned
         for (name, expected), array in zip(planned.inputs.items(), arrays, strict=False):
             _check_same(name, view(array, name), expected)
@@ -187,7 +207,14 @@ class _PlannedCalls(Calls):
             raise TypeError(
                 f"out has type {given.dtype}, but the planned result has type {planned.element.dtype}"
             )
-        return Call.of_arrays(recipe, arrays, out, self._forced)
+
+
+def _replan(
+    library: str, recipe: Recipe, inputs: dict[str, View], out: View | None, forced: KernelConfig | None
+) -> _PlannedCalls:
+    """Kernels and allocators cannot be pickled, so a plan is made again where it is opened."""
+    importlib.import_module(library)
+    return _PlannedCalls(Call(recipe, inputs, out, forced), forced)
 
 
 def _check_same(name: str, array: View, planned: View) -> None:

@@ -2,38 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
-from torch.nn import functional
 
 from ..backends.arrays.libraries import torch_stream
-from ..backends.arrays.torch_internals import is_watched, may_have_tangents
+from ..backends.arrays.torch_internals import is_watched, may_have_tangents, untraced
 from ..backends.cuda.runtime.lifetimes import hold
+from ..core.arrays import NotPlainError, View, check_memory
 from ..core.elements import ELEMENT_TYPES, ElementType, element_type
-from ..linalg._calls import run
+from ..linalg._calls import CALLS, run
 from ..linalg._options import Options
-from ..linalg._recipe import check_activation
-from ..linalg._scalars import as_number
-from . import _operator
+from ..linalg._recipe import Recipe, bind, check_activation
+from ..linalg._scalars import Scalar, as_number
+from . import _autocast, _operator, _recorded, _subclasses
 
 # Fused, these would cost the backward pass a whole product, to recover their arguments.
-_APART_IN_TRAINING: dict[str | None, Callable[[Tensor], Tensor]] = {
-    "gelu": functional.gelu,
-    "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
-    "silu": functional.silu,
-}
+_APART_IN_TRAINING = {name: _subclasses.ACTIVATIONS[name] for name in _operator.FROM_ARGUMENT}
 
 # By name, since PyTorch 2.11's compiler cannot pass an `ElementType` to `_torch_type`.
 _TORCH_TYPES = {element.name: getattr(torch, element.dtype.name) for element in ELEMENT_TYPES}
-
-_run_outside_graph = torch.compiler.disable(
-    run,
-    reason="cutlass_py.matmul with an epilogue function, or another library's array, runs eagerly",
-)
 
 
 def dispatch(a: Tensor, b: Any, options: Options) -> Any:
@@ -41,13 +33,8 @@ def dispatch(a: Tensor, b: Any, options: Options) -> Any:
         options
     )
     if stream is not None and a.is_cuda:
-        device = a.get_device()
-        stream = torch_stream(stream, device)
-        with torch.cuda.stream(stream):
-            result = dispatch(a, b, Options(*options[:-1]))
-        if not torch.compiler.is_compiling():
-            hold((a, b, c, bias, *epilogue_inputs, out), "torch", device, stream.cuda_stream)
-        return result
+        arrays = (a, b, c, bias, *epilogue_inputs, out)
+        return _on_stream(stream, arrays, dispatch, a, b, Options(*options[:-1]))
 
     given = {"a": a, "b": b, "c": c, "bias": bias, "out": out}
     for i, x in enumerate(epilogue_inputs):
@@ -57,38 +44,99 @@ def dispatch(a: Tensor, b: Any, options: Options) -> Any:
     is_training = _needs_gradient(tensors, epilogue)
 
     # As in PyTorch, autocast leaves alone a call with `out`.
-    if out is None and "b" in tensors and _is_autocast(a) and _is_autocast(b):
-        dtype = torch.get_autocast_dtype(a.device.type)
-        a, b, tf32 = a.to(dtype), b.to(dtype), False
+    if out is None and "b" in tensors and _autocast.applies(a) and _autocast.applies(b):
+        a, b, tf32 = _autocast.cast(a), _autocast.cast(b), False
 
     are_tensors = len(tensors) == len(given) and b is not None
     if epilogue is not None or len(epilogue_inputs) or stream is not None or not are_tensors:
         # PyTorch 2.11's compiler loses the fields of a named tuple that `_replace` made.
         return _run_outside_graph(a, b, Options(*options[:-3], tf32, invariant, stream))
+    if out is not None and not is_watched(torch):
+        with contextlib.suppress(NotPlainError):
+            return run(a, b, options)
 
     check_activation(activation)
-    apart = _APART_IN_TRAINING.get(activation) if is_training and not invariant else None
     scales = _scale(alpha, "alpha"), None if beta is None else _scale(beta, "beta")
     dtype = _result_type(out, out_dtype)
-    # Only the operator resolves lazily conjugated tensors.
-    if is_watched(torch, a) or a.is_complex():
-        multiply = _operator.matmul
-    else:
-        multiply = _operator.Eagerly.apply if is_training else _operator.run
-    d = multiply(a, b, c, bias, *scales, None if apart else activation, dtype, tf32, invariant)
+    # In f16 the activation's argument may overflow, though its result does not.
+    may_part = is_training and not invariant and (dtype or a.dtype) is not torch.float16
+    apart = _APART_IN_TRAINING.get(activation) if activation and may_part else None
+    fused = None if apart else activation
+    d = _operator.multiply(is_training, a, b, c, bias, *scales, fused, dtype, tf32, invariant)
+    return apart(d) if apart else _deliver(d, out)
+
+
+@torch.compiler.disable(
+    reason="cutlass_py.matmul with an epilogue function, or another library's array, runs eagerly"
+)
+def _run_outside_graph(a: Tensor, b: Any, options: Options) -> Any:
+    recipe, scalars, arrays = bind(a, b, options)
+    if options.stream is not None or not all(isinstance(x, Tensor) for x in arrays):
+        return CALLS.run(recipe, scalars, arrays, options.out, options.stream)
+    if not is_watched(torch):
+        with contextlib.suppress(NotPlainError):
+            return CALLS.run(recipe, scalars, arrays, options.out, None)
+    count = 2 + len(recipe.names)
+    inputs = [x if _subclasses.is_opaque(x) else x.resolve_conj().resolve_neg() for x in arrays[:count]]
+    return _record(recipe, scalars, (*inputs, *arrays[count:]), options.out)
+
+
+@torch.compiler.disable(reason="a cutlass_py.MatmulPlan runs eagerly")
+def run_plan(calls: Any, scalars: Sequence[Scalar], arrays: tuple[Any, ...], out: Any, stream: Any) -> Any:
+    """A call of the plan that keeps `calls`, while a compiler, a tracer or a transform is on."""
+    recipe = calls.planned.recipe
+    if not (is_watched(torch) and all(isinstance(x, Tensor) for x in arrays)):
+        return calls.run(recipe, scalars, arrays, out, stream)
+    if calls.planned.check_stream(stream) is not None:
+        return _on_stream(stream, arrays, run_plan, calls, scalars, arrays, out, None)
+    return _record(recipe, scalars, arrays, out, calls.check)
+
+
+def _record(
+    recipe: Recipe,
+    scalars: Sequence[Scalar],
+    arrays: tuple[Tensor, ...],
+    out: Tensor | None,
+    check: Callable[[list[View], View | None], None] | None = None,
+) -> Tensor:
+    """Run `recipe` as an operator. That has no gradients, so it takes only what a direct call would."""
+    names = ("a", "b", *recipe.names, "out")
+    with untraced(torch):
+        views = [_recorded.describe(x, name) for x, name in zip(arrays, names, strict=False)]
+        if check:
+            check(views, None if out is None else views[-1])
+    if out is not None:
+        recipe = recipe._replace(out_type=element_type(_result_type(out, recipe.out_type)))
+    return _deliver(_recorded.call(recipe, scalars, arrays[: len(names) - 1]), out)
+
+
+def _on_stream(stream: Any, arrays: tuple[Any, ...], function: Callable[..., Any], *arguments: Any) -> Any:
+    device = arrays[0].get_device()
+    stream = torch_stream(stream, device)
+    with torch.cuda.stream(stream):
+        result = function(*arguments)
+    if not torch.compiler.is_compiling():
+        hold(arrays, "torch", device, stream.cuda_stream)
+    return result
+
+
+def _deliver(d: Tensor, out: Tensor | None) -> Tensor:
     if out is None:
-        return apart(d) if apart else d
+        return d
     if out.shape != d.shape or out.device != d.device:
         raise ValueError(
             f"out has shape {tuple(out.shape)} on {out.device}, "
             f"but the result has shape {tuple(d.shape)} on {d.device}"
         )
+    if type(out) in (Tensor, torch.nn.Parameter) and not (is_watched(torch) or out.is_meta):
+        check_memory(out, "out")  # PyTorch's own copy would not.
     return out.copy_(d)
 
 
 def _needs_gradient(tensors: dict[str, Tensor], epilogue: object) -> bool:
     """Raises if one is needed that could not be given."""
-    if may_have_tangents(torch):
+    # Inside a transform a tensor may hide its tangent, so there the product itself refuses one.
+    if may_have_tangents(torch) and not _operator.needs_transformed():
         for name, tensor in tensors.items():
             if forward_ad.unpack_dual(tensor).tangent is not None:
                 raise ValueError(f"{name} has a tangent, but matmul has no forward-mode gradient")
@@ -107,11 +155,6 @@ def _needs_gradient(tensors: dict[str, Tensor], epilogue: object) -> bool:
 
 def _scale(value: Any, name: str) -> Any:
     return value if isinstance(value, (torch.SymInt, torch.SymFloat)) else as_number(value, name)
-
-
-def _is_autocast(tensor: Tensor) -> bool:
-    is_eligible = tensor.dtype in (torch.float32, torch.float16, torch.bfloat16)
-    return is_eligible and not tensor.is_meta and torch.is_autocast_enabled(tensor.device.type)
 
 
 def _result_type(out: Tensor | None, out_dtype: Any) -> torch.dtype | None:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
-from ..backends.arrays.torch_internals import check_value
+from ..backends.arrays.torch_internals import check_value, is_differentiating, is_watched
+from ..core.arrays import NotPlainError
 from ..core.elements import element_type
 from ..linalg import _calls
 from ..linalg._matmul import matmul as our_matmul
 from ..linalg._options import Options
 from ..linalg._types import default_result
+from . import _subclasses
 
 _SCHEMA = (
     "(Tensor a, Tensor b, Tensor? c=None, Tensor? bias=None, Scalar alpha=1, Scalar? beta=None, "
@@ -54,7 +57,15 @@ def run(
 
 def _empty_result(a: Tensor, b: Tensor, *options: Any) -> Tensor:
     # The dispatcher leaves out trailing arguments that have their default values.
-    out_dtype = options[5] if len(options) > 5 else None
+    addends = dict(zip(("c", "bias"), options, strict=False))
+    return empty_result(a, b, addends, options[5] if len(options) > 5 else None)
+
+
+def empty_result(a: Tensor, b: Tensor, extras: dict[str, Any], out_dtype: torch.dtype | None) -> Tensor:
+    # One meta tensor brings a call here, and a result on a real device would be left unwritten.
+    for name, x in ({"b": b} | extras).items():
+        if x is not None and x.is_meta and not a.is_meta:
+            raise ValueError(f"a is on {a.device}, but {name} is on {x.device}; move them to one device")
     check_value(torch, a.ndim > 0 and b.ndim > 0, lambda: "a and b must have at least one axis")
     check_value(
         torch,
@@ -67,23 +78,28 @@ def _empty_result(a: Tensor, b: Tensor, *options: Any) -> Tensor:
     return a.new_empty(shape, dtype=dtype)
 
 
-def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor, is_transformed: bool = False) -> None:
     a, b, c, bias, ctx.alpha, ctx.beta, ctx.activation, _, ctx.tf32, ctx.batch_invariant = inputs
     ctx.kinds = [x if x is None else (x.shape, x.dtype) for x in (a, b, c, bias)]
     ctx.column_major = [x.ndim > 1 and x.stride(-2) == 1 for x in (a, b)]
-    if ctx.activation in FROM_ARGUMENT:
-        ctx.save_for_backward(a, b, c, bias)
-    else:
-        # A frozen weight's layer need not keep its input.
-        factors = a if b.requires_grad else None, b if a.requires_grad else None
-        ctx.save_for_backward(*factors, output if ctx.activation else None)
+    rest = (c, bias) if ctx.activation in FROM_ARGUMENT else (output if ctx.activation else None,)
+    if is_transformed:
+        ctx.save_for_forward(a, b, *rest)  # Under `vmap`, PyTorch needs them in order to reach `jvp`.
+    elif ctx.activation not in FROM_ARGUMENT:
+        # A frozen weight's layer need not keep its input. Under a transform, any tensor may look frozen.
+        a, b = (x if other.requires_grad else None for x, other in [(a, b), (b, a)])
+    ctx.save_for_backward(a, b, *rest)
 
 
 def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     a, b, *saved = ctx.saved_tensors
+    if grad.layout is not torch.strided:
+        grad = grad.to_dense()
     if ctx.activation in FROM_ARGUMENT:
-        x = matmul(a, b, *saved, ctx.alpha, ctx.beta, None, grad.dtype, ctx.tf32, ctx.batch_invariant)
-        grad = FROM_ARGUMENT[ctx.activation](grad, x)
+        options = ctx.alpha, ctx.beta, None, grad.dtype, ctx.tf32, ctx.batch_invariant
+        x = multiply(torch.is_grad_enabled(), a, b, *saved, *options)
+        # The rounded argument may be infinite. Far short of that, every derivative is already 0 or 1.
+        grad = FROM_ARGUMENT[ctx.activation](grad, x.clamp(-1000, 1000))
     elif ctx.activation:
         grad = FROM_RESULT[ctx.activation](grad, *saved)
 
@@ -99,9 +115,9 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         if index < 2:
             grads[index] = _factor_gradient(ctx, index, scaled, (b, a)[index], scale)
         else:
-            # A wider addend's gradient is summed in its own type.
-            summed = scaled.to(dtype) if dtype.itemsize > scaled.itemsize else scaled
-            summed = summed.sum_to_size(shape)
+            # A wider addend's gradient is summed in its own type, and a sum must not overflow unscaled.
+            wide = torch.float32 if scale != 1 and dtype.itemsize < 4 else dtype
+            summed = (scaled.to(wide) if wide.itemsize > scaled.itemsize else scaled).sum_to_size(shape)
             grads[index] = (summed if scale == 1 else summed * scale).to(dtype)
     return tuple(grads)
 
@@ -117,18 +133,35 @@ def _factor_gradient(ctx: Any, index: int, grad: Tensor, other: Tensor, alpha: A
 
     # A gradient would lose most of its bits as fp8.
     operands = torch.bfloat16 if dtype.itemsize == 1 else dtype
+    is_widened = grad.dtype is not operands and _has_less_range(operands, grad.dtype)
+    tf32 = ctx.tf32
+    if is_widened:
+        # Only the scaled sums need fit the factor's type. tf32 has f16's precision and f32's range.
+        operands = torch.promote_types(operands, grad.dtype)
+        tf32 = (
+            operands is torch.float32
+            and grad.is_cuda
+            and torch.cuda.get_device_capability(grad.device)[0] >= 8
+        )
     grad, other = (x if x.dtype is operands else x.to(operands) for x in (grad, other))
     if dtype.is_complex:
         grad, other = grad.resolve_conj(), other.conj().resolve_conj()
     grad, other = grad.resolve_neg(), other.mT
     left, right = _fold_broadcast(*((other, grad) if index else (grad, other)), shape[:-2])
-    options = {"alpha": alpha, "out_dtype": dtype, "tf32": ctx.tf32}
     # Autograd copies a gradient that is not laid out like its tensor, as that of `weight.T` would be.
-    if ctx.column_major[index]:
-        product = our_matmul(right.mT, left.mT, **options).mT
+    left, right = (right.mT, left.mT) if ctx.column_major[index] else (left, right)
+    if is_widened:  # Autocast would narrow them again.
+        product = multiply(
+            torch.is_grad_enabled(), left, right, None, None, alpha, None, None, dtype, tf32, False
+        )
     else:
-        product = our_matmul(left, right, **options)
+        product = our_matmul(left, right, alpha=alpha, out_dtype=dtype, tf32=tf32)
+    product = product.mT if ctx.column_major[index] else product
     return product if product.shape == shape else product.reshape(shape)
+
+
+def _has_less_range(dtype: torch.dtype, other: torch.dtype) -> bool:
+    return bool(torch.finfo(dtype).max < torch.finfo(other).max / 2)
 
 
 def _fold_broadcast(left: Tensor, right: Tensor, batch: tuple[int, ...]) -> tuple[Tensor, Tensor]:
@@ -142,7 +175,10 @@ def _fold_broadcast(left: Tensor, right: Tensor, batch: tuple[int, ...]) -> tupl
         return left, right
 
     def fold(x: Tensor) -> Tensor:
-        x = x.movedim(axes, list(range(-2 - len(axes), -2))).flatten(-2 - len(axes), -2)
+        first = -2 - len(axes)
+        x = x.movedim(axes, list(range(first, -2)))
+        # `flatten` refuses the batched gradients of `torch.autograd.grad`.
+        x = x.reshape(*x.shape[:first], math.prod(x.shape[first:-1]), x.shape[-1])
         for axis in reversed(axes):
             x = x.unsqueeze(axis)
         return x
@@ -150,7 +186,7 @@ def _fold_broadcast(left: Tensor, right: Tensor, batch: tuple[int, ...]) -> tupl
     return fold(left.mT).mT, fold(right)
 
 
-class Eagerly(torch.autograd.Function):
+class _Eagerly(torch.autograd.Function):
     """The operator and its gradients for when only autograd watches, at a fraction of the host time."""
 
     @staticmethod
@@ -160,6 +196,48 @@ class Eagerly(torch.autograd.Function):
         return output
 
     backward = staticmethod(_backward)
+
+
+class _Transformed(torch.autograd.Function):
+    """The operator and its gradients in the form that ``torch.func`` needs, which is slower to call."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(*inputs: Any) -> Tensor:
+        return matmul(*inputs)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        _save(ctx, inputs, output, is_transformed=True)
+
+    backward = staticmethod(_backward)
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> NoReturn:
+        raise ValueError("an argument has a tangent, but matmul has no forward-mode gradient")
+
+
+_apply_transformed = torch.compiler.disable(
+    _Transformed.apply, reason="cutlass_py.matmul runs eagerly under the derivatives of torch.func"
+)
+
+
+@torch.compiler.assume_constant_result
+def needs_transformed() -> bool:
+    return is_differentiating(torch)
+
+
+def multiply(is_training: bool, *arguments: Any) -> Tensor:
+    """By the cheapest way that is right for the operator's `arguments`."""
+    if not is_watched(torch):
+        try:
+            return (_Eagerly.apply if is_training else run)(*arguments)
+        except NotPlainError:
+            pass
+    if any(_subclasses.is_opaque(x) for x in arguments[:4]):
+        return _subclasses.matmul(*arguments)
+    return _apply_transformed(*arguments) if needs_transformed() else matmul(*arguments)
 
 
 _definition = torch.library.custom_op(

@@ -6,7 +6,9 @@ takes the module `torch`, since importing it is the caller's choice.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import contextlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 
@@ -50,17 +52,47 @@ def is_traced(torch: Any) -> bool:
         return True
 
 
-def is_watched(torch: Any, a: Any) -> bool:
-    """Whether a compiler, a tracer or a transform has to see a call on `a`."""
+def is_watched(torch: Any) -> bool:
+    """Whether a compiler, a tracer or a transform has to see a call."""
     try:
         return bool(
             is_traced(torch)
             or torch._C._are_functorch_transforms_active()
             or torch._C._is_tracing()
-            or a.is_meta
+            or (torch._C._is_torch_function_mode_enabled() and is_recorded(torch))
         )
     except AttributeError:
         return True
+
+
+def is_differentiating(torch: Any) -> bool:
+    """Whether a transform of ``torch.func`` is on, and a derivative may be taken through it."""
+    try:
+        transforms = [x.key().name for x in torch._C._functorch.get_interpreter_stack() or ()]
+        return "Grad" in transforms or (bool(transforms) and may_have_tangents(torch))
+    except AttributeError:  # The form that the transforms need is right without them too.
+        return not torch.compiler.is_compiling()
+
+
+def is_recorded(torch: Any) -> bool:
+    """Whether ``make_fx``, ``torch.export`` or ``torch.jit.trace`` is making a graph of what PyTorch runs."""
+    if torch.jit.is_tracing():
+        return True
+    tracing = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    return tracing is not None and tracing.get_proxy_mode() is not None
+
+
+@contextlib.contextmanager
+def untraced(torch: Any) -> Iterator[None]:
+    """Keeps sizes plain integers under ``torch.jit.trace``, which otherwise warns of each comparison."""
+    state = getattr(torch._C, "_get_tracing_state", lambda: None)()
+    if state:
+        torch._C._set_tracing_state(None)
+    try:
+        yield
+    finally:
+        if state:
+            torch._C._set_tracing_state(state)
 
 
 def must_dispatch(torch: Any, arrays: tuple[Any, ...]) -> bool:
@@ -69,10 +101,25 @@ def must_dispatch(torch: Any, arrays: tuple[Any, ...]) -> bool:
         return bool(
             (torch.is_grad_enabled() and torch._C._any_requires_grad(*arrays))
             or torch._C._is_any_autocast_enabled()
-            or is_watched(torch, arrays[0])
+            or is_watched(torch)
         )
     except AttributeError:  # The dispatching path asks the same in public terms.
         return True
+
+
+def may_autocast(torch: Any) -> bool:
+    try:
+        return torch._C._is_any_autocast_enabled()  # type: ignore[no-any-return]
+    except AttributeError:
+        return True
+
+
+def version_of(torch: Any, tensor: Any) -> int | None:
+    """How many times `tensor` has been overwritten, if PyTorch tells."""
+    try:
+        return tensor._version  # type: ignore[no-any-return]
+    except (AttributeError, RuntimeError):  # An inference tensor does not count.
+        return None
 
 
 def may_have_tangents(torch: Any) -> bool:
@@ -85,3 +132,25 @@ def check_value(torch: Any, holds: Any, message: Callable[[], str]) -> None:
         torch._check_value(holds, message)
     elif not holds:
         raise ValueError(message())
+
+
+def is_stand_in(torch: Any, kind: type) -> bool:
+    """Whether tracers put tensors of this class, such as ``FakeTensor``, in the place of plain ones."""
+    return kind.__module__ in ("torch._subclasses.fake_tensor", "torch._subclasses.functional_tensor")
+
+
+def has_output_hooks(torch: Any, module: Any) -> bool:
+    """Whether a hook reads `module`'s output or that output's gradient."""
+    return any(
+        vars(module).get(name) for name in ("_forward_hooks", "_backward_hooks", "_backward_pre_hooks")
+    )
+
+
+def active_flop_registries(torch: Any) -> list[dict[Any, Any]]:
+    """The formulas of each ``FlopCounterMode`` that is on. No public name leads to them."""
+    try:
+        modes = torch.utils._python_dispatch._get_current_dispatch_mode_stack()
+    except AttributeError:
+        return []
+    counters: list[Any] = [getattr(mode, "counter", None) for mode in modes]
+    return [counter.flop_registry for counter in counters if hasattr(counter, "flop_registry")]

@@ -13,6 +13,7 @@ import dataclasses
 import difflib
 import itertools
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -76,6 +77,26 @@ def _device(text: str) -> int | str:
     return "cpu" if text.lower() == "cpu" else whole(text)
 
 
+def _allocations(text: str) -> tuple[int, ...]:
+    """The devices that it names. A negative number stands for the one that runs the kernel."""
+    numbers = [each.strip() for each in values.pairs(text.split(",")).values()]
+    return tuple(whole(each) for each in numbers if not re.fullmatch(r"-\d+", each))
+
+
+def _addend(text: str) -> Tensor:
+    """CUTLASS gives C the type void in a kernel that never reads it. Here a beta of 0 does that."""
+    return values.tensor(re.sub(r"^void\b", "*", text))
+
+
+def _static_type(text: str) -> None:
+    if text.lower() != "invalid":
+        raise ValueError("no kernel here takes a type at run time; give it in --A or --B")
+
+
+def _inert(parse: Callable[[str], Any], *aliases: str) -> Any:
+    return _flag(None, parse, "Read, but no kernel here supports it.", *aliases)
+
+
 _tensors, _scalars = listed(values.tensor), listed(values.scalar)
 _mode = choice("profile", "dry_run", "enumerate", "trace", dry="dry_run", single="trace")
 _raster_order = choice("heuristic", "along_m", "along_n", h="heuristic", m="along_m", n="along_n")
@@ -85,7 +106,7 @@ _raster_order = choice("heuristic", "along_m", "along_n", h="heuristic", m="alon
 class Options:
     """What the flags say. None stands for a flag that was left out."""
 
-    operation: str = _flag("gemm", choice("gemm"), "gemm.")
+    operation: str = _flag("gemm", choice("gemm"), "gemm.", "function")
     gemm_kind: tuple[str, ...] = _flag(
         ("universal",), listed(choice("universal", *GEMM_KINDS)), f"universal, {', '.join(GEMM_KINDS)}."
     )
@@ -95,7 +116,7 @@ class Options:
     batch_count: tuple[int, ...] | None = _flag(None, sizes, "Products. [1; 8 with no size and no filter]")
     A: tuple[Tensor, ...] = _flag((Tensor(),), _tensors, "type:layout, as in f16:row. * leaves it open.")
     B: tuple[Tensor, ...] = _flag((Tensor(),), _tensors, "The same for B.")
-    C: tuple[Tensor, ...] = _flag((Tensor(),), _tensors, "The same for the addend.")
+    C: tuple[Tensor, ...] = _flag((Tensor(),), listed(_addend), "The same for the addend.")
     D: tuple[Tensor, ...] = _flag((Tensor(),), _tensors, "The same for the output. [as C]")
     alpha: tuple[complex, ...] = _flag((1,), _scalars, "The scale of the product. [1]", "epilogue::alpha")
     beta: tuple[complex, ...] = _flag((0,), _scalars, "The scale of C. [0]", "epilogue::beta")
@@ -107,6 +128,13 @@ class Options:
         (), listed(_raster_order), "heuristic (H), along_m (M) or along_n (N), for matmul's kernels."
     )
     swizzle_size: tuple[int, ...] = _flag((), sizes, "Read, but no kernel here supports it.")
+    use_pdl: bool | None = _flag(None, boolean, "Read, but launches always overlap from sm_90 on.")
+    runtime_input_datatype_a: None = _inert(_static_type, "runtime-input-datatype::a")
+    runtime_input_datatype_b: None = _inert(_static_type, "runtime-input-datatype::b")
+    enable_sm90_mixed_dtype_shuffle_test: bool | None = _inert(boolean)
+    cluster_m_fallback: tuple[int, ...] | None = _inert(listed(whole), "cluster-shape-fallback::m")
+    cluster_n_fallback: tuple[int, ...] | None = _inert(listed(whole), "cluster-shape-fallback::n")
+    cluster_k_fallback: tuple[int, ...] | None = _inert(listed(whole), "cluster-shape-fallback::k")
 
     kernels: tuple[str, ...] = _flag((), _patterns, "Parts of names; * joins the pieces of one.")
     kernels_file: tuple[str, ...] = _flag((), _patterns_in_file, "A file of more of those, one a line.")
@@ -115,7 +143,15 @@ class Options:
     """The values that each of `FILTERS` admits, if it was given."""
 
     mode: str = _flag("profile", _mode, "profile, dry_run, enumerate or trace.")
-    device: int | str | None = _flag(None, _device, "A GPU's number, or cpu. [0 if there is a GPU]")
+    devices: tuple[int | str | None, ...] = _flag(
+        (None,),
+        listed(_device),
+        "A GPU's number, or cpu; of a list, the first. [0 if there is one]",
+        "device",
+    )
+    allocations: tuple[int, ...] = _flag(
+        (), _allocations, "name:device,... Read, but all are on that device."
+    )
     providers: tuple[str, ...] | None = _flag(
         None, listed(choice("cutlass", "cublas")), "cutlass, cublas. [both]"
     )
@@ -139,9 +175,11 @@ class Options:
     profiling_iterations: int | None = _flag(
         None, whole, "Timed calls; 0 for a duration. [100; fewer if slow]"
     )
-    profiling_duration: float | None = _flag(None, values.amount, "Milliseconds to time each kernel for.")
+    profiling_duration: float | None = _flag(
+        None, values.milliseconds, "Milliseconds to time each kernel for."
+    )
     min_iterations: int = _flag(10, whole, "The least calls in that duration. [10]")
-    sleep_duration: float = _flag(0, values.amount, "Milliseconds of rest before each timing. [0]")
+    sleep_duration: float = _flag(0, values.milliseconds, "Milliseconds of rest before each timing. [0]")
     use_cuda_graphs: bool = _flag(True, boolean, "Time without Python between the launches. [true]")
     workspace_count: int = _flag(0, whole, "Copies of the arrays to rotate. [0: three times the cache]")
     llc_capacity: int | None = _flag(None, whole, "KiB of that cache. [the GPU's L2]")
@@ -150,6 +188,7 @@ class Options:
     verification_providers: tuple[str, ...] = _flag(
         ("cublas", "host"), listed(choice("cublas", "device", "host")), "Where: cublas, device, host."
     )
+    verification_required: bool = _flag(False, boolean, "Fail if a result is not verified. [false]")
     epsilon: float | None = _flag(None, values.amount, "Relative error allowed. [the types' error bound]")
     nonzero_floor: float = _flag(1 / 256, values.amount, "The least that it is relative to. [1/256]")
     save_workspace: str = _flag(
@@ -163,6 +202,16 @@ class Options:
     plot: Path | None = _flag(None, _path, "An SVG chart of the speeds. [profile.svg]", alone="profile.svg")
     report_not_run: bool = _flag(False, boolean, "Also report kernels that refuse a problem. [false]")
     sort_results_flops_per_sec: bool = _flag(False, boolean, "Put the fastest first in the summary. [false]")
+    sort_results: bool = _flag(
+        False,
+        boolean,
+        "Sort the summary by flops a byte, least first. [false]",
+        "sort-results-flops-per-byte",
+    )
+    print_kernel_before_running: bool = _flag(False, boolean, "Name each kernel before it runs. [false]")
+    error_on_no_match: bool = _flag(
+        True, boolean, "Read, but running nothing is always an error.", "error-if-nothing-is-profiled"
+    )
     verbose: bool = _flag(True, boolean, "Print the results. [true]")
 
     device_info: bool = _flag(False, boolean, "Show the device, and stop.")
@@ -206,14 +255,7 @@ FILTERS = (
 )
 
 # CUTLASS joins the words of a problem's flags with underscores, and those of the others with hyphens.
-_PROBLEM_FLAGS = (
-    "gemm_kind",
-    "batch_count",
-    "split_k_slices",
-    "split_k_mode",
-    "raster_order",
-    "swizzle_size",
-)
+_PROBLEM_FLAGS = tuple(itertools.takewhile(lambda name: name != "kernels", Options.__annotations__))
 FLAGS = tuple(
     flag
     for each in dataclasses.fields(Options)
@@ -241,13 +283,11 @@ _HEADINGS = {
 }
 
 _UNSUPPORTED = {
-    "allocations": "all the arrays of a product are on one device",
     "compute_capability": "cutlass-py explain --cc shows the kernel for another GPU",
     "library_algo_mode": "cuBLAS chooses its own algorithm",
     "library_algos": "cuBLAS chooses its own algorithm",
-    "use_pdl": "launches always overlap from compute capability 9.0",
-    **{f"cluster_{axis}_fallback": "clusters have one shape" for axis in "mnk"},
-    **{f"runtime_input_datatype_{x}": f"give the type in --{x.upper()}" for x in "ab"},
+    "sm_count": "a kernel may use every multiprocessor",
+    "testlist_file": "give the problems as lists, and the kernels in --kernels-file",
 }
 
 
@@ -259,7 +299,9 @@ def parse(arguments: Sequence[str]) -> Options:
     """Raises `UsageError`. A flag that is given twice keeps its last value."""
     known = {_key(name): flag for flag in FLAGS for name in (flag.name, *flag.aliases)}
     given: dict[str, Any] = {"filters": {}}
-    waiting = ["--help" if each == "-h" else each for each in arguments]
+    # A pasted result may bring its label, and what a shell left of the backslashes between its lines.
+    words = (each for each in arguments if not re.fullmatch(r"Arguments:|[\s\\]+", each))
+    waiting = ["--help" if each == "-h" else re.sub(r"^\s+--", "--", each) for each in words]
     while waiting:
         name, equals, text = waiting.pop(0).partition("=")
         flag = known.get(_key(name[2:])) if name.startswith("--") else None
