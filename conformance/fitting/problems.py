@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from random import Random
 
-from conformance.benchmarks.problems import Row, suite
+from conformance.benchmarks.problems import Row, layer_rows, suite
 from conformance.support.problems import packed_problem
 
 SEED = 7
@@ -37,7 +37,7 @@ def problem_of(row):
 
 def drawn_rows():
     draw, rows = Random(SEED), {}
-    benchmarked = {row[2:] for row in suite()}
+    benchmarked = {row[2:] for row in suite() + layer_rows()}
     for kind, count in _KINDS.items():
         count += len(rows)
         while len(rows) < count:
@@ -143,6 +143,16 @@ def _large_narrow(draw):
     return *_large(draw)[:4], draw.choice(["e4m3", "e4m3", "s8"]), "NT"
 
 
+def _forward(draw):
+    """A layer of a model that is being served. Its widths are rounder, and its tokens fewer."""
+    multiple = draw.choice([128, 256, 512, 1024])
+    inputs = _size(draw, 640, 12288, multiple)
+    outputs = _size(draw, inputs, draw.choice([1, 2, 4, 16]) * inputs, multiple)
+    sizes = (inputs, outputs) if outputs <= 6 * inputs and draw.random() < 0.4 else (outputs, inputs)
+    epilogue = draw.choice(["none"] * 8 + ["bias_relu", "bias_gelu"])
+    return 1, _size(draw, 1, 2048), *sizes, "bf16", draw.choice(["NT"] * 5 + ["NN"]), epilogue
+
+
 _KINDS = {
     _layer: 220,
     _round: 120,
@@ -156,4 +166,5 @@ _KINDS = {
     _strided: 30,
     _attention: 50,
     _large_narrow: 20,
+    _forward: 220,
 }

@@ -9,7 +9,7 @@ from conformance.support.libraries import CUPY, TORCH_CUDA, Layout
 from conformance.support.problems import TYPES, compile_route, packed_problem
 from conformance.support.products import check, check_drawn, forced, product, products
 from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
-from cutlass_py.backends.cuda.families import wgmma
+from cutlass_py.backends.cuda.families.wgmma.configs import TILES
 from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.backends.cuda.runtime import driver
 from cutlass_py.backends.problem import KernelConfig, Mnk, UnsupportedError
@@ -37,7 +37,7 @@ def on_hopper(test):
 @on_hopper
 @pytest.mark.parametrize(
     ("tile", "orders", "cluster"),
-    list(zip(wgmma.TILES, itertools.cycle(ORDERS), itertools.cycle([*CLUSTERS, (2, 1)]))),
+    list(zip(TILES, itertools.cycle(ORDERS), itertools.cycle([*CLUSTERS, (2, 1)]))),
     ids=str,
 )
 def test_each_tile_over_several_waves(tile, orders, cluster):

@@ -30,55 +30,55 @@ class Weights(NamedTuple):
     """Times are in nanoseconds, and a step covers 128 bytes of K."""
 
     # What can bound a step.
-    tensor_cores: float = 0.0213  # For each element of the tile.
+    tensor_cores: float = 0.0216  # For each element of the tile.
     promotion: float = 1  # More for each row of a warpgroup, if the CUDA cores add up its steps.
-    issue_box: float = 72.9
-    copy_row: float = 1.38
-    copy_split_row: float = 0.233  # More for one that straddles two lines.
-    latency: float = 1410
+    issue_box: float = 70.6
+    copy_row: float = 1.3
+    copy_split_row: float = 0.517  # More for one that straddles two lines.
+    latency: float = 1130
     three_stages: float = 1.04  # A factor: so short a ring runs dry whenever memory is late.
 
     # A tile, and the epilogue of 64 of its rows.
-    tile: float = 92.5
-    piece: float = 180
-    rows_flush: float = 690
-    tma_byte: float = 0.486  # This and the next four are for each column.
-    registers_column: float = 14.5
-    operation: float = 0.629
-    early_matrix: float = 12.7
-    late_matrix: float = 26.5
-    deferred: float = 0.732  # The share of a piece's cost that deferring leaves exposed.
-    alone: float = 1.14  # A factor: no other warpgroup fills this epilogue's stalls.
-    crowded: float = 1.27  # A factor: three warpgroups' epilogues compete.
-    last_epilogue: float = 0.445  # The share of one more that nothing is left to hide.
+    tile: float = 181
+    piece: float = 179
+    rows_flush: float = 707
+    tma_byte: float = 0.56  # This and the next four are for each column.
+    registers_column: float = 15.1
+    operation: float = 0.628
+    early_matrix: float = 12.8
+    late_matrix: float = 24.1
+    deferred: float = 0.623  # The share of a piece's cost that deferring leaves exposed.
+    alone: float = 1.17  # A factor: no other warpgroup fills this epilogue's stalls.
+    crowded: float = 1.29  # A factor: three warpgroups' epilogues compete.
+    last_epilogue: float = 0.284  # The share of one more that nothing is left to hide.
 
     # The whole kernel.
-    start: float = 2020
-    full_card: float = 389  # With every processor taken, the next kernel cannot start early.
-    full_card_split: float = 1290  # The same, where that kernel is split-K's reduction.
-    exchange: float = 600  # For a cluster to add up its slices of K.
-    exchanged_byte: float = 0.012
-    skipped: float = 0.4  # The share that the rest gain, of the work that consumers past M skip.
-    idle: float = 0.351  # The share of a wave's idle part that the rest gain, as power limits the clock.
-    idle_memory: float = 0.135  # How much memory slows as processors fall idle.
-    l2_bytes: float = 9520  # In a nanosecond.
-    coalesced: float = 0.535  # The share of neighbouring processors' requests for one line that merge.
-    l2_split_row: float = 1.62  # More L2 traffic, for rows that straddle two lines.
-    zero_fill: float = 0.0454  # For each row of a load that lies outside the matrix, on the whole card.
+    start: float = 2140
+    full_card: float = 73.6  # With every processor taken, the next kernel cannot start early.
+    full_card_split: float = 1380  # The same, where that kernel is split-K's reduction.
+    exchange: float = 100  # For a cluster to add up its slices of K.
+    exchanged_byte: float = 0.0302
+    skipped: float = 0.1  # The share that the rest gain, of the work that consumers past M skip.
+    idle: float = 0.173  # The share of a wave's idle part that the rest gain, as power limits the clock.
+    idle_memory: float = 0.198  # How much memory slows as processors fall idle.
+    l2_bytes: float = 8500  # In a nanosecond.
+    coalesced: float = 0.594  # The share of neighbouring processors' requests for one line that merge.
+    l2_split_row: float = 1.71  # More L2 traffic, for rows that straddle two lines.
+    zero_fill: float = 0.0366  # For each row of a load that lies outside the matrix, on the whole card.
 
     # What a byte of traffic costs, relative to the best rate of memory.
-    read: float = 0.958
-    write: float = 1.08
-    shared_read: float = 0.135  # More, if several clusters read it: both halves of L2 must then fetch it.
-    reread: float = 0.0371  # For each further read of a large factor, as blocks drift apart over a long K.
-    split_reread: float = 0.124  # For each further read of either factor, under split-K.
-    unaligned_write: float = 0.466  # This and the next two add to a write.
-    askew_write: float = 0.549  # For TMA, if rows straddle sectors.
-    large_tile_write: float = 0.0315
+    read: float = 0.948
+    write: float = 1.11
+    shared_read: float = 0.147  # More, if several clusters read it: both halves of L2 must then fetch it.
+    reread: float = 0.0641  # For each further read of a large factor, as blocks drift apart over a long K.
+    split_reread: float = 0.112  # For each further read of either factor, under split-K.
+    unaligned_write: float = 0.512  # This and the next two add to a write.
+    askew_write: float = 0.649  # For TMA, if rows straddle sectors.
+    large_tile_write: float = 0.0248
 
     # How sharply the slowest of overlapping costs stands out.
-    step_sharpness: float = 7.83
-    kernel_sharpness: float = 3.77
+    step_sharpness: float = 7.34
+    kernel_sharpness: float = 4.69
 
 
 class StepCounts(NamedTuple):

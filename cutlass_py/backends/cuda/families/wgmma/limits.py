@@ -1,0 +1,109 @@
+"""Which `wgmma` kernels can exist, and the shared memory that one takes."""
+
+from __future__ import annotations
+
+from .....core import elements as e
+from ....problem import KernelConfig, Mnk, Problem, UnsupportedError
+from ...common.gpu import Gpu
+from .design import (
+    ATOM_ROWS,
+    BARRIER_BYTES,
+    MAX_CLUSTER,
+    ROW_BYTES,
+    STEP_INSTRUCTIONS,
+    WARP_ROWS,
+    WARPGROUP_WARPS,
+    Store,
+    cluster_size,
+    consumer_count,
+    exchange_bytes,
+    stage_bytes,
+    sum_registers,
+)
+
+# Operand types that multiply with one another, and what they may accumulate in.
+_PRODUCTS = (
+    ({e.half_t}, {e.float32, e.half_t}),
+    ({e.bfloat16_t}, {e.float32}),
+    ({e.tfloat32_t}, {e.float32}),
+    ({e.float_e4m3_t, e.float_e5m2_t}, {e.float32}),
+    ({e.int8_t, e.uint8_t}, {e.int32_t}),
+)
+# By the number of consumer warpgroups, the registers of a producer thread and of a consumer thread.
+REGISTERS = {1: (255, 255), 2: (40, 232), 3: (32, 160), 4: (32, 112)}
+_SPARE_REGISTERS = 32
+EXCHANGE_BARRIER_BYTES = 8  # For each consumer warp.
+
+
+def refusal(problem: Problem, gpu: Gpu) -> str | None:
+    a, b, accumulator = problem.a.element, problem.b.element, problem.accumulator
+    if gpu.capability != 90:
+        return f"wgmma needs compute capability 9.0, but {gpu.name} has {gpu.capability / 10}"
+    if not any({a, b} <= operands and accumulator in sums for operands, sums in _PRODUCTS):
+        return f"wgmma cannot multiply {a} by {b} into {accumulator}"
+    return None
+
+
+def config_refusal(problem: Problem, config: KernelConfig) -> str | None:
+    tile, warp, consumers = config.tile, config.warp, consumer_count(config)
+    tile_k = ROW_BYTES // problem.a.element.size
+    n_step = 8 if problem.accumulator is e.float32 else 16
+    if tile.k != tile_k or tile.n % n_step or not 0 < tile.n <= 256 or tile.m > 256:
+        return f"a wgmma tile has M and N up to 256, N a multiple of {n_step} and K = {tile_k}, but is {tile}"
+    if (
+        warp.m % ATOM_ROWS
+        or tile.m % warp.m
+        or warp[1:] != tile[1:]
+        or (config.ping_pong and warp.m != tile.m)
+    ):
+        return f"a warpgroup takes a multiple of 64 rows of {tile} and all its N and K, but has {warp}"
+    if config.instruction != (instruction := Mnk(ATOM_ROWS, tile.n, tile_k // STEP_INSTRUCTIONS)):
+        return f"the instruction for {tile} is {instruction}, not {config.instruction}"
+    if config.stages < 2:
+        return f"wgmma needs at least 2 stages, but has {config.stages}"
+    if not {*config.cluster} <= {1, 2, 4} or config.cluster == (4, 4) or tile.n % (8 * config.cluster[0]):
+        return f"a cluster of {config.cluster} blocks cannot share {tile}"
+    if config.cluster_split and (reason := _split_refusal(problem, config)):
+        return reason
+    registers = sum_registers(problem, config)
+    # With more than two consumers, the assembler holds each to an even share of the 64 Ki registers.
+    share = 512 // (consumers + 1) // 8 * 8 if consumers > 2 else REGISTERS[consumers][1]
+    if registers > (most := share - _SPARE_REGISTERS):
+        return (
+            f"{warp} needs {registers} accumulator registers a thread, but {consumers} warpgroups have {most}"
+        )
+    return None
+
+
+def _split_refusal(problem: Problem, config: KernelConfig) -> str | None:
+    if config.ping_pong or problem.accumulator.size != 4 or problem.may_saturate:
+        return "a cluster cannot split K with ping-pong, 16-bit sums or sums that may saturate"
+    if (size := cluster_size(config)) > MAX_CLUSTER:
+        return f"a cluster has at most {MAX_CLUSTER} blocks, but this one would have {size}"
+    if (size := exchange_bytes(config)) > config.stages * (stage_bytes(problem, config.tile) - BARRIER_BYTES):
+        return f"{config.stages} stages of {config.tile} cannot receive {size} bytes of other slices' sums"
+    return None
+
+
+def half(gpu: Gpu) -> int:
+    """Shared memory for each of two resident blocks. The system keeps 1 KiB a block."""
+    return (gpu.shared_bytes - 1024) // 2
+
+
+def shared_memory(problem: Problem, config: KernelConfig, output: Store, gpu: Gpu) -> tuple[int, int]:
+    """A block's bytes, and those in which each of its consumer warps stages outputs."""
+    ring, warps = config.stages * stage_bytes(problem, config.tile), WARPGROUP_WARPS * consumer_count(config)
+    ring += EXCHANGE_BARRIER_BYTES * warps * config.cluster_split
+    staging = output.least_bytes
+    if (least := ring + warps * staging) > gpu.shared_bytes:
+        raise UnsupportedError(
+            f"{config.stages} stages of a {config.tile} tile need {least} bytes of shared "
+            f"memory, but a block of {gpu.name} has {gpu.shared_bytes}"
+        )
+    if output.by == "tma":
+        room = half(gpu) if least <= half(gpu) and warps == WARPGROUP_WARPS else gpu.shared_bytes
+        # Whatever the ring leaves over holds more pieces, up to the whole tile.
+        piece = WARP_ROWS * output.piece_columns * problem.d.element.size
+        pieces = config.warp.m // ATOM_ROWS * config.tile.n // output.piece_columns
+        staging = max(staging, piece * min(pieces, (room - ring) // (warps * piece)))
+    return ring + warps * staging, staging
