@@ -17,7 +17,7 @@ from ._options import Options
 from ._recipe import Recipe, bind
 from ._scalars import Scalar
 
-MAX_CACHED_CALLS = 1024
+MAX_CACHED_CALLS = 8192
 
 _Entry = TypeVar("_Entry")
 

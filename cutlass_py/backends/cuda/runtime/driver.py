@@ -110,19 +110,35 @@ def on_device(device: int) -> Iterator[None]:
 
 
 def _module(source: Source, device: int, cubin: bytes | None = None) -> Any:
-    if (source, device) not in _modules:
+    if not is_loaded(source, device):
         with on_device(device):
             _modules[source, device] = call("cuModuleLoadData", cubin or compiler.cubin(source))
     return _modules[source, device]
 
 
+def is_loaded(source: Source, device: int) -> bool:
+    return (source, device) in _modules
+
+
 def load_all(sources: Sequence[Source], device: int) -> None:
     """Compile and load several kernels at once; NVRTC releases the interpreter's lock."""
-    if len(missing := {source for source in sources if (source, device) not in _modules}) > 1:
+    if len(missing := {source for source in sources if not is_loaded(source, device)}) > 1:
         with ThreadPoolExecutor() as pool:
             cubins = list(pool.map(compiler.cubin, missing))
         for source, cubin in zip(missing, cubins, strict=True):
             _module(source, device, cubin)
+
+
+@functools.cache
+def function_handle(source: Source, entry: str, device: int) -> int:
+    """Of a kernel that is loaded, and may take all of a block's shared memory."""
+    module, attributes = _module(source, device), api().CUfunction_attribute
+    with on_device(device):
+        handle = call("cuModuleGetFunction", module, entry.encode())
+        static = call("cuFuncGetAttribute", attributes.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle)
+        most = gpu(device).shared_bytes - static
+        call("cuFuncSetAttribute", handle, attributes.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most)
+    return int(handle)
 
 
 class Function:
@@ -130,17 +146,7 @@ class Function:
 
     def __init__(self, source: Source, entry: str, device: int, shared_bytes: int = 0) -> None:
         self.device, self.shared_bytes = device, shared_bytes
-        module, attributes = _module(source, device), api().CUfunction_attribute
-        with on_device(device):
-            self.handle = call("cuModuleGetFunction", module, entry.encode())
-            static = call("cuFuncGetAttribute", attributes.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, self.handle)
-            limit = gpu(device).shared_bytes - static
-            call(
-                "cuFuncSetAttribute",
-                self.handle,
-                attributes.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                limit,
-            )
+        self.handle = function_handle(source, entry, device)
 
     def launch(self, blocks: int, threads: int, arguments: Sequence[bytes], stream: int) -> None:
         """A plain launch, for kernels outside the families."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import struct
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -47,8 +48,8 @@ class Launch:
         """`places` says where each operand of `kernel`, by name, is among the addresses of a call."""
         self._kernel, self._epilogue = kernel, epilogue
         self._scalar_count = epilogue.scalar_count
-        self._function = driver.Function(kernel.source, kernel.entry, device, kernel.shared_bytes)
-        self._config, self._stream = self._configure(device), 0
+        function = driver.function_handle(kernel.source, kernel.entry, device)
+        self._config, self._stream = _configure(kernel, function, device), 0
 
         # Each address goes into a word of ``Params``.
         params = kernel.arguments[0]
@@ -68,12 +69,7 @@ class Launch:
             *(targets[spec] for spec in kernel.tensor_maps),
         ]
         pointers = (ctypes.c_void_p * len(addresses))(*addresses)
-        self._arguments = (
-            ctypes.byref(self._config),
-            ctypes.c_void_p(int(self._function.handle)),
-            pointers,
-            None,
-        )
+        self._arguments = (ctypes.byref(self._config), ctypes.c_void_p(function), pointers, None)
         self._launch = driver.raw_api().cuLaunchKernelEx
 
     def set_scalars(self, scalars: Sequence[Any]) -> None:
@@ -117,36 +113,41 @@ class Launch:
             self._slots += slots
             self._maps_to_encode = []
 
-    def _configure(self, device: int) -> _Config:
-        kernel = self._kernel
-        attributes = []
-        if kernel.cluster_size > 1 or kernel.tensor_maps:
-            attributes.append(_Attribute(_CLUSTER_DIMENSION, 0, (kernel.cluster_size, 1, 1)))
-        if driver.gpu(device).capability >= 90:
-            # The kernel starts while the one before it ends; see `follow_previous_kernel`.
-            attributes.append(_Attribute(_PROGRAMMATIC_STREAM_SERIALIZATION, 0, (1,)))
-        listed = (_Attribute * len(attributes))(*attributes)
-        config = _Config(
-            (kernel.blocks, 1, 1), (kernel.threads, 1, 1), kernel.shared_bytes, None, listed, len(listed)
-        )
-        if kernel.persistent:
-            with driver.on_device(device):
-                config.grid[0] = min(kernel.blocks, self._resident_blocks(config, device))
-        return config
 
-    def _resident_blocks(self, config: _Config, device: int) -> int:
-        kernel, handle = self._kernel, self._function.handle
-        if kernel.cluster_size == 1:
-            each = driver.call(
-                "cuOccupancyMaxActiveBlocksPerMultiprocessor", handle, kernel.threads, kernel.shared_bytes
-            )
-            return int(each) * driver.gpu(device).processors
-        clusters = ctypes.c_int()
-        query = driver.raw_api().cuOccupancyMaxActiveClusters
+def _configure(kernel: Kernel, function: int, device: int) -> _Config:
+    shape = kernel.threads, kernel.shared_bytes, kernel.cluster_size, bool(kernel.tensor_maps)
+    most = _resident_blocks(function, device, *shape) if kernel.persistent else kernel.blocks
+    return _config(device, min(kernel.blocks, most), *shape)
+
+
+def _config(
+    device: int, blocks: int, threads: int, shared_bytes: int, cluster_size: int, has_maps: bool
+) -> _Config:
+    attributes = []
+    if cluster_size > 1 or has_maps:
+        attributes.append(_Attribute(_CLUSTER_DIMENSION, 0, (cluster_size, 1, 1)))
+    if driver.gpu(device).capability >= 90:
+        # The kernel starts while the one before it ends; see `follow_previous_kernel`.
+        attributes.append(_Attribute(_PROGRAMMATIC_STREAM_SERIALIZATION, 0, (1,)))
+    listed = (_Attribute * len(attributes))(*attributes)
+    return _Config((blocks, 1, 1), (threads, 1, 1), shared_bytes, None, listed, len(listed))
+
+
+@functools.cache
+def _resident_blocks(
+    function: int, device: int, threads: int, shared_bytes: int, cluster_size: int, has_maps: bool
+) -> int:
+    processors = driver.gpu(device).processors
+    with driver.on_device(device):
+        if cluster_size == 1:
+            each = driver.call("cuOccupancyMaxActiveBlocksPerMultiprocessor", function, threads, shared_bytes)
+            return int(each) * processors
+        config = _config(device, cluster_size * processors, threads, shared_bytes, cluster_size, has_maps)
+        clusters, query = ctypes.c_int(), driver.raw_api().cuOccupancyMaxActiveClusters
         driver.check(
-            query(ctypes.byref(clusters), ctypes.c_void_p(int(handle)), ctypes.byref(config)), query.__name__
+            query(ctypes.byref(clusters), ctypes.c_void_p(function), ctypes.byref(config)), query.__name__
         )
-        return clusters.value * kernel.cluster_size
+        return clusters.value * cluster_size
 
 
 def _starts_with_address(tensor_map: int, address: int) -> bool:
