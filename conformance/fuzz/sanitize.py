@@ -46,6 +46,7 @@ def problems(family, type):
     if family == "small":
         yield product(2051, 16, 8, 16, type), lambda config: True
         yield fused(2051, 3, 5, 7, layouts=ODD), lambda config: True
+        yield fused(2051, 19, 21, 37, layouts=ODD), lambda config: True
         yield product(3, 20_001, 5, 181, type), lambda config: config.tile.m < 20_001
         return
     yield fused(2, 136, 144, 208), lambda config: config.split_k == 1
