@@ -24,11 +24,6 @@ def as_scalar(value: Any) -> Scalar | None:
     return complex(value) if isinstance(value, numbers.Complex) else None
 
 
-def is_truth(value: Any) -> bool:
-    """Whether a number is a boolean, which `as_scalar` would turn into an integer."""
-    return isinstance(value, bool) or (isinstance(value, np.generic | np.ndarray) and value.dtype == bool)
-
-
 def as_number(value: Any, name: str, wanted: str = "a number") -> Scalar:
     number = value if type(value) in (int, float) else as_scalar(value)
     if number is None:

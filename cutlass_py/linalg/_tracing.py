@@ -10,7 +10,8 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ..backends.expression import ZERO, Expression, apply, scalar
 from ..core.arrays import is_array
-from ._scalars import Scalar, as_scalar, is_truth
+from ..reference._inputs import is_truth
+from ._scalars import Scalar, as_scalar
 
 MAX_OPERATIONS = 256
 

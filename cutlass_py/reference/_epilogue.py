@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ..core.elements import ElementType
-from ._inputs import function_input
+from ._inputs import function_input, is_truth
 from ._operations import apply
 from ._rounding import Array, convert
 
@@ -78,7 +78,7 @@ class Epilogue:
             raise TypeError("a number in the epilogue is complex, but the result is real")
         self.numbers.add(number)
         values = convert([float(number) if isinstance(number, int) else number], self.compute)
-        return Element(self, values, isinstance(number, bool))
+        return Element(self, values, is_truth(value))
 
 
 def as_number(value: Any, name: str) -> complex:
@@ -89,7 +89,7 @@ def as_number(value: Any, name: str) -> complex:
 
 
 def _are_truths(*values: Any) -> bool:
-    return all(x._is_truth if isinstance(x, Element) else np.asarray(x).dtype == bool for x in values)
+    return all(x._is_truth if isinstance(x, Element) else is_truth(x) for x in values)
 
 
 class Element(NDArrayOperatorsMixin):

@@ -44,7 +44,9 @@ def in_place(x, mask, flag):
 
 FUNCTIONS = {
     "not": lambda x, mask, flag: np.where(~flag, x, 0),
-    "sum": lambda x, mask, flag: x * (flag + flag),
+    "sum": lambda x, mask, flag: x * (flag + np.True_) + (np.True_ + flag) + ~(np.True_ & flag),
+    "of-flags": lambda x, mask, flag: x * ~(flag & True) + ~(flag * flag) + 2 * ~abs(False | flag),
+    "ufuncs": lambda x, mask, flag: x * np.invert(flag) + ~np.maximum(flag, False),
     "with-a-mask": lambda x, mask, flag: x * (mask + flag) + ~(flag * mask),
     "with-a-comparison": lambda x, mask, flag: x * ((x > 0) & flag | (flag ^ (x < -3))),
     "with-numbers": lambda x, mask, flag: x * (1 - flag) + (flag + 1) + (mask + 1) + (mask * 1 + mask),
@@ -71,6 +73,40 @@ def test_truth_values_are_numpys_wherever_they_come_from(multiply, dtype, name):
 @pytest.mark.parametrize("number", [np.float32(2), np.float64(-2), np.int8(2), np.uint64(0)], ids=repr)
 def test_comparing_a_numpy_number_gives_a_truth_value(multiply, number):
     assert_like_numpy(multiply, lambda x, y: np.where(~(y > 0), x, 0) + ~(1 + y % 2 == 1), (number,))
+
+
+@at_every_entry
+@pytest.mark.parametrize("flag", [True, np.True_], ids=repr)
+def test_the_sum_of_two_flags_is_their_librarys(multiply, flag):
+    d = multiply(
+        X, np.eye(4), epilogue=lambda x, y, z: x * (y + z) + (True + y), epilogue_inputs=(flag, flag)
+    )
+    np.testing.assert_array_equal(d, X * (flag + flag) + (True + flag))
+
+
+AS_NUMBERS = {
+    "negative": lambda x, y: x * -y + +y + np.negative(y) + np.sign(y),
+    "difference": lambda x, y: x * (y - 1) + (y - y) + (True - y),
+    "index": lambda x, y: (x, -x)[y] + len(range(y)) + (y << 3) + {0: 5, 1: 7}[y] + isinstance(y, int),
+    "power": lambda x, y: x * 2**-y + y * 2**40,
+    "precision": lambda x, y: x * np.exp(y) + y * 0.1 + np.float32(3) * y + np.where(y, 1, 2),
+    "sign": lambda x, y: x * ((y > 0) - (y < 0)) + (x, -x)[y == 1],
+}
+
+
+@at_every_entry
+@pytest.mark.parametrize("name", AS_NUMBERS)
+def test_a_flag_is_also_0_or_1(multiply, name):
+    for flag in True, False, np.True_, np.False_:
+        d = multiply(X, np.eye(4), epilogue=AS_NUMBERS[name], epilogue_inputs=[flag])
+        np.testing.assert_array_equal(d, AS_NUMBERS[name](X, int(flag)))
+
+
+@at_every_entry
+@pytest.mark.parametrize("number", [np.float32(1), np.float64(-2), np.int8(2)], ids=repr)
+def test_a_comparison_of_a_numpy_number_is_also_0_or_1(multiply, number):
+    d = multiply(X, np.eye(4), epilogue=AS_NUMBERS["sign"], epilogue_inputs=[number])
+    np.testing.assert_array_equal(d, AS_NUMBERS["sign"](X, number.item()))
 
 
 @at_every_entry
