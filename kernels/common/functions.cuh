@@ -145,7 +145,6 @@ CUTLASS_PY_OPERATION(isinf, ::isinf(x))
 CUTLASS_PY_OPERATION(isfinite, ::isfinite(x))
 CUTLASS_PY_OPERATION(divide, x / y)
 CUTLASS_PY_OPERATION(reciprocal, 1 / x)
-CUTLASS_PY_OPERATION(power, ::pow(x, y))
 CUTLASS_PY_OPERATION(fmax, ::fmax(x, y))
 CUTLASS_PY_OPERATION(fmin, ::fmin(x, y))
 CUTLASS_PY_OPERATION(copysign, ::copysign(x, y))
@@ -162,9 +161,6 @@ CUTLASS_PY_OPERATION(log10, ::log10(x))
 CUTLASS_PY_OPERATION(log1p, ::log1p(x))
 CUTLASS_PY_OPERATION(logaddexp,
                      x == y ? x + T(0.6931471805599453) : maximum(x, y) + ::log1p(::exp(-::fabs(x - y))))
-CUTLASS_PY_OPERATION(sin, ::sin(x))
-CUTLASS_PY_OPERATION(cos, ::cos(x))
-CUTLASS_PY_OPERATION(tan, ::tan(x))
 CUTLASS_PY_OPERATION(arcsin, ::asin(x))
 CUTLASS_PY_OPERATION(arccos, ::acos(x))
 CUTLASS_PY_OPERATION(arctan, ::atan(x))
@@ -180,6 +176,24 @@ CUTLASS_PY_OPERATION(trunc, ::trunc(x))
 CUTLASS_PY_OPERATION(rint, ::rint(x))
 
 #undef CUTLASS_PY_OPERATION
+
+// These have a hundred instructions or more. A copy for each of a thread's outputs takes seconds to compile.
+template <class T>
+__device__ __noinline__ T power(T x, T y) {
+  return T(::pow(x, y));
+}
+template <class T>
+__device__ __noinline__ T sin(T x) {
+  return T(::sin(x));
+}
+template <class T>
+__device__ __noinline__ T cos(T x) {
+  return T(::cos(x));
+}
+template <class T>
+__device__ __noinline__ T tan(T x) {
+  return T(::tan(x));
+}
 
 /// @brief `1 / (1 + 2^x)`. In `float` it is two special-function instructions, good to a few ulps.
 DEVICE float logistic_base2(float x) {

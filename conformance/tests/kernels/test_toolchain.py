@@ -1,5 +1,6 @@
 """One kernel of each kind compiles with the NVRTC that is installed. `nox -s nvrtc` tries each version."""
 
+import dataclasses
 from importlib import metadata
 
 import pytest
@@ -8,6 +9,7 @@ from conformance.support.problems import compile_route, packed_problem
 from cutlass_py.backends.cuda.common.gpu import TYPICAL_GPUS
 from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.backends.cuda.runtime import compiler
+from cutlass_py.backends.expression import ACCUMULATOR, Epilogue, apply
 from cutlass_py.backends.problem import KernelConfig, Mnk
 
 pytest.importorskip("cuda.bindings.nvrtc")
@@ -39,3 +41,16 @@ def test_a_kernel_that_needs_the_toolkits_headers_compiles():
     config = KernelConfig("wmma", Mnk(64, 64, 32), Mnk(32, 32, 32), Mnk(16, 16, 16), 2)
     (kernel,) = compile_route(packed_problem(1, 256, 256, 256, "f16"), config).values()
     assert kernel.cubin.startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize("type", ["f16", "f32", "f64"])
+def test_long_functions_are_not_copied_for_each_output(type):
+    """Compile time follows the size of the code."""
+    plain = packed_problem(1, 4096, 4096, 4096, type)
+    waves = apply("add", apply("sin", ACCUMULATOR), apply("cos", ACCUMULATOR))
+    expression = apply("power", waves, apply("tan", ACCUMULATOR))
+    fused = dataclasses.replace(plain, epilogue=Epilogue(expression, plain.accumulator))
+    config = selection.choose(plain, TYPICAL_GPUS[90])
+    (without,), (kernel,) = (compile_route(problem, config).values() for problem in (plain, fused))
+    assert len(kernel.cubin) < 2.5 * len(without.cubin)
+    assert "serialized" not in kernel.log

@@ -43,6 +43,7 @@ FUNCTIONS = {
     "extrema": lambda x: np.minimum(np.maximum(x, -1), 2) + np.clip(x, 0, 1),
     "exponentials": lambda x: np.exp(x) + np.log(np.abs(x) + 2) + np.tanh(x) + np.sqrt(np.square(x) + 1),
     "waves": lambda x: np.sin(x) * np.cos(x) + np.floor(x) + 20,
+    "powers": lambda x: np.tan(np.tanh(x)) + (abs(x) + 1) ** 0.75,
     "constant": lambda x: 3,
 }
 
