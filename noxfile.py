@@ -87,7 +87,7 @@ def pythons(session):
 
 
 @nox.session(venv_backend="venv", default=False)
-@nox.parametrize("version", ["12.8", "13"], ids=["12.8", "13"])
+@nox.parametrize("version", ["12.6", "13"], ids=["12.6", "13"])
 def nvrtc(session, version):
     """Compile a kernel of each family with the oldest NVRTC that the extras allow, and with the newest."""
     session.install(f".[cuda{version[:2]}]", f"cuda-toolkit=={version}.*", "hypothesis", "pytest")

@@ -7,6 +7,7 @@ import pytest
 
 from conformance.support.problems import compile_route, packed_problem
 from cutlass_py.backends.cuda.common.gpu import TYPICAL_GPUS
+from cutlass_py.backends.cuda.common.kernel import Source
 from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.backends.cuda.runtime import compiler
 from cutlass_py.backends.expression import ACCUMULATOR, Epilogue, apply
@@ -31,10 +32,17 @@ def test_the_nvrtc_in_use_is_that_of_the_bindings():
     ],
 )
 def test_a_family_compiles(family, capability, problem):
+    if capability >= 100 and compiler.nvrtc_version() < (12, 8):
+        pytest.skip("this NVRTC is older than the GPU")
     problem, gpu = packed_problem(*problem), TYPICAL_GPUS[capability]
     config = next(config for _, config in selection.ranked(problem, gpu) if config.family == family)
     kernels = compile_route(problem, config, gpu)
     assert kernels and all(kernel.cubin.startswith(b"\x7fELF") for kernel in kernels.values())
+
+
+def test_an_nvrtc_older_than_the_gpu_is_named():
+    with pytest.raises(RuntimeError, match=r"NVRTC 1\d\.\d+ cannot compile for sm_990"):
+        compiler.compile_source(Source("simt/simt.cu", "", "sm_990"))
 
 
 def test_a_kernel_that_needs_the_toolkits_headers_compiles():

@@ -71,6 +71,11 @@ def compile_source(source: Source) -> Compiled:
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
         log = _output(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
         report = log.rstrip(b"\0").decode(errors="replace")
+        if status and "--gpu-architecture" in report:
+            raise RuntimeError(
+                f"NVRTC {'.'.join(map(str, nvrtc_version()))} cannot compile for {source.architecture}; "
+                f"install one that knows this GPU, which from sm_100 on means 12.8 or later"
+            )
         if status:
             raise RuntimeError(f"NVRTC could not compile {source.file} for {source.architecture}:\n{report}")
         return Compiled(_output(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN), report)
