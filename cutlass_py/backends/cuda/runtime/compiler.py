@@ -6,6 +6,8 @@ import functools
 import hashlib
 import os
 import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,6 +45,18 @@ def cubin(source: Source) -> bytes:
     key = cache_key(source)
     if (stored := cache.read(key)) is not None:
         return stored
+    # NVRTC cannot be interrupted, but a wait for it can. No thread can start once Python is exiting.
+    main = threading.main_thread()
+    if threading.current_thread() is not main or not main.is_alive():
+        return _compile_and_keep(source, key)
+    pool = ThreadPoolExecutor(1)
+    try:
+        return pool.submit(_compile_and_keep, source, key).result()
+    finally:
+        pool.shutdown(wait=False)
+
+
+def _compile_and_keep(source: Source, key: str) -> bytes:
     compiled = compile_source(source).cubin
     cache.write(key, compiled)
     return compiled
