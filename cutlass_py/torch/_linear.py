@@ -90,8 +90,8 @@ class Linear(torch.nn.Linear):
 
 
 def _refuse_adapter(parent: torch.nn.Module, name: str, child: torch.nn.Module | None) -> None:
-    """PEFT's adapters keep the layer that they wrap as ``base_layer``, and take it to be linear."""
-    if name == "base_layer" and isinstance(child, Linear) and child.activation:
+    """PEFT's adapters keep the layer that they wrap as ``base_layer``, and ``merge`` into it as if linear."""
+    if name == "base_layer" and isinstance(child, Linear) and child.activation and hasattr(parent, "merge"):
         raise ValueError(
             f"an adapter such as LoRA would add its update after this Linear's fused {child.activation}, "
             f"but merge it in before; set activation=None, and apply the activation outside the layer"

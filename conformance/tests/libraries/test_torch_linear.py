@@ -53,7 +53,8 @@ def test_from_linear_refuses_what_it_would_change(torch):
 
 
 def test_an_adapter_may_wrap_only_a_layer_without_an_activation(torch):
-    adapter = torch.nn.Module()
+    torch.nn.Module().base_layer = cutlass.torch.Linear(4, 5, activation="gelu")  # It merges nothing.
+    adapter = type("Adapter", (torch.nn.Module,), {"merge": lambda _: None})()
     adapter.base_layer = cutlass.torch.Linear(4, 5)
     with pytest.raises(ValueError, match="after this Linear's fused gelu"):
         adapter.base_layer = cutlass.torch.Linear(4, 5, activation="gelu")
