@@ -1,5 +1,8 @@
 """PyTorch's side of the package. Importing it registers the operator ``torch.ops.cutlass_py.matmul``."""
 
+from . import _release  # noqa: F401
+
+# isort: split
 from . import _flops, _operator, _recorded  # noqa: F401
 from ._linear import Linear
 

@@ -60,6 +60,24 @@ def test_the_public_ways_give_the_same_results(library):
     assert output(start(WITHOUT_PRIVATE_NAMES, library.device)) == "True"
 
 
+OLD_RELEASE = """
+    import pytest, torch
+    import cutlass_py as cutlass
+
+    torch.__version__ = "2.7.1+cu126"
+    del torch._C._any_requires_grad
+    with pytest.raises(ImportError) as raised:
+        cutlass.matmul(torch.ones(2, 2), torch.ones(2, 2))
+    print(raised.value)
+"""
+
+
+@pytest.mark.torch
+@pytest.mark.usefixtures("torch")
+def test_an_old_release_is_refused_by_name():
+    assert "needs PyTorch 2.8 or later, but this is 2.7.1+cu126" in output(start(OLD_RELEASE))
+
+
 def test_one_module_names_what_is_private():
     private = re.compile(r"""(?<![.\w])(torch|forward_ad|\["torch"\])(\.[a-z_]+)*\._[A-Za-z]|\._C\b""")
     sources = (ROOT / "cutlass_py").rglob("*.py")
