@@ -9,7 +9,6 @@ from typing import Any, Unpack, overload
 from ..backends.arrays.torch_internals import is_traced, must_dispatch
 from ..core.arrays import NotPlainError
 from ._calls import CALLS
-from ._options import Options
 from ._recipe import bind
 from ._typing import AnyNumPy, Array, Keywords
 
@@ -100,7 +99,7 @@ def matmul(
 
     from ..torch._dispatch import dispatch
 
-    return dispatch(a, b, Options(*options))
+    return dispatch(a, b, options)
 
 
 def show_plan_to_pytorch(*arguments: Any) -> Any:

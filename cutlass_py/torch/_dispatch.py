@@ -28,13 +28,14 @@ _APART_IN_TRAINING = {name: _subclasses.ACTIVATIONS[name] for name in _operator.
 _TORCH_TYPES = {element.name: getattr(torch, element.dtype.name) for element in ELEMENT_TYPES}
 
 
-def dispatch(a: Tensor, b: Any, options: Options) -> Any:
+def dispatch(a: Tensor, b: Any, options: tuple[Any, ...]) -> Any:
+    """`options` are the fields of `Options`. Older compilers cannot take a named tuple out of a graph."""
     c, alpha, beta, bias, activation, epilogue, epilogue_inputs, out, out_dtype, tf32, invariant, stream = (
         options
     )
     if stream is not None and a.is_cuda:
         arrays = (a, b, c, bias, *epilogue_inputs, out)
-        return _on_stream(stream, arrays, dispatch, a, b, Options(*options[:-1]))
+        return _on_stream(stream, arrays, dispatch, a, b, (*options[:-1], None))
 
     given = {"a": a, "b": b, "c": c, "bias": bias, "out": out}
     for i, x in enumerate(epilogue_inputs):
@@ -49,11 +50,10 @@ def dispatch(a: Tensor, b: Any, options: Options) -> Any:
 
     are_tensors = len(tensors) == len(given) and b is not None
     if epilogue is not None or len(epilogue_inputs) or stream is not None or not are_tensors:
-        # PyTorch 2.11's compiler loses the fields of a named tuple that `_replace` made.
-        return _run_outside_graph(a, b, Options(*options[:-3], tf32, invariant, stream))
+        return _run_outside_graph(a, b, (*options[:-3], tf32, invariant, stream))
     if out is not None and not is_watched(torch):
         with contextlib.suppress(NotPlainError):
-            return run(a, b, options)
+            return run(a, b, Options(*options))
 
     check_activation(activation)
     scales = _scale(alpha, "alpha"), None if beta is None else _scale(beta, "beta")
@@ -69,7 +69,8 @@ def dispatch(a: Tensor, b: Any, options: Options) -> Any:
 @torch.compiler.disable(
     reason="cutlass_py.matmul with an epilogue function, or another library's array, runs eagerly"
 )
-def _run_outside_graph(a: Tensor, b: Any, options: Options) -> Any:
+def _run_outside_graph(a: Tensor, b: Any, fields: tuple[Any, ...]) -> Any:
+    options = Options(*fields)
     recipe, scalars, arrays = bind(a, b, options)
     if options.stream is not None or not all(isinstance(x, Tensor) for x in arrays):
         return CALLS.run(recipe, scalars, arrays, options.out, options.stream)
