@@ -61,6 +61,23 @@ def test_a_traced_epilogue_keeps_its_inputs_and_numbers(torch, squares, trace, i
     )
 
 
+COMPILED_CHECKS = """
+    import torch
+    from cutlass_py.backends.arrays.memory import Region, clobbers, overlaps_itself
+
+    def checks(x):
+        unmapped = Region(64, (8, 8), (8, 1), 4)
+        return x + 1, overlaps_itself(unmapped), clobbers(unmapped, unmapped, False)
+
+    print(*torch.compile(checks, backend="eager")(torch.ones(1))[1:])
+"""
+
+
+@pytest.mark.usefixtures("torch")
+def test_the_compiler_does_not_read_memory_that_is_checked_for_overlaps():
+    assert output(start(COMPILED_CHECKS)) == "False True"
+
+
 def test_a_traced_plan_checks_its_arrays(squares, trace):
     a, b, _ = squares
     plan = cutlass.MatmulPlan(a, b)

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+import sys
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, ParamSpec
 
 import numpy as np
+
+from .torch_internals import has_loaded_compiler
+
+_Arguments = ParamSpec("_Arguments")
 
 # Exact overlap is NP-hard. Real layouts take a few steps; one that takes more counts as overlapping.
 _MAX_WORK = 100_000
@@ -45,6 +51,19 @@ class Region(NamedTuple):
         return array if dtype is None else array.view(dtype)
 
 
+def _uncompiled(function: Callable[_Arguments, bool]) -> Callable[_Arguments, bool]:
+    """``torch.compile`` reads the NumPy arrays that it meets, and these may have no host memory."""
+    hidden = functools.cache(lambda: sys.modules["torch"].compiler.disable(function))
+
+    @functools.wraps(function)
+    def call(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> bool:
+        may_be_compiling = "torch" in sys.modules and has_loaded_compiler(sys.modules["torch"])
+        return (hidden() if may_be_compiling else function)(*arguments, **options)
+
+    return call
+
+
+@_uncompiled
 def clobbers(output: Region, read: Region, is_source: bool) -> bool:
     """Whether writing `output` may change an element of `read` before it is read.
 
@@ -54,6 +73,7 @@ def clobbers(output: Region, read: Region, is_source: bool) -> bool:
     return not (is_source and read == output) and _share_memory(output.as_array(), read.as_array())
 
 
+@_uncompiled
 def overlaps_itself(region: Region) -> bool:
     """Whether two of its indices name one element."""
     array = region.as_array()

@@ -52,6 +52,11 @@ def is_traced(torch: Any) -> bool:
         return True
 
 
+def has_loaded_compiler(torch: Any) -> bool:
+    """Until it has, no code is under ``torch.compile``. Loading it takes seconds."""
+    return "torch._dynamo" in sys.modules
+
+
 def is_watched(torch: Any) -> bool:
     """Whether a compiler, a tracer or a transform has to see a call."""
     try:
