@@ -23,6 +23,7 @@ from conformance.support.libraries import (
 )
 from conformance.support.products import assert_equal, check, product, whole_values
 from conformance.support.streams import SCRATCH, handle, new_stream
+from cutlass_py.linalg import _calls
 
 
 @on_every_library
@@ -209,3 +210,12 @@ def test_autotuned_plan_is_right_and_its_choice_is_kept(library, monkeypatch, tm
 
     check(library, product(2, 136, 264, 200, "f16", "NTN", whole=True), tuned)
     assert (tmp_path / "tuning.json").exists() == library.on_gpu
+
+
+def test_a_plan_forgets_the_oldest_of_many_output_layouts(monkeypatch):
+    monkeypatch.setattr(_calls, "MAX_CACHED_CALLS", 16)
+    a, b = whole_values((4, 8), (8, 4))
+    plan = cutlass.MatmulPlan(a, b)
+    for width in [*range(4, 100), 4]:
+        np.testing.assert_array_equal(plan(a, b, out=np.empty((4, width), a.dtype)[:, :4]), a @ b)
+        assert len(plan._calls.known) <= 16
