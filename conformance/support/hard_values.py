@@ -26,6 +26,7 @@ EPILOGUES = {  # Each takes a column, and is exact on whole numbers.
     "leaky": lambda x, y: np.where(x > y, x, -x * 0.25),
     "clip": lambda x, y: np.clip(x + y, -5, 40),
     "mask": lambda x, y: abs(x) * ((x < 9) & (y != 0)),
+    "truths": lambda x, y: x * (np.where(x > y, y > 0, np.True_) + (x < 0)) - 3 * ~np.maximum(y < 0, False),
 }
 
 
