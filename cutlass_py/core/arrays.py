@@ -147,7 +147,8 @@ def _tensor_device(tensor: Any, name: str) -> int:
     if defines_operators(type(tensor)):
         raise NotPlainError(
             f"{name} is a {type(tensor).__name__}, which defines its own operators, so its memory may not "
-            f"hold its values; pass a plain tensor, or call matmul without an epilogue function"
+            f"hold its values; if it does, pass {name}.as_subclass(torch.Tensor), and if not, "
+            f"call matmul without an epilogue function"
         )
     if tensor.layout != torch.strided or tensor.is_nested:
         raise TypeError(f"{name} must be a dense tensor, not a sparse or nested one")
