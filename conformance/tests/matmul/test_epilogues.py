@@ -59,6 +59,19 @@ def test_operators_and_ufuncs(library, name):
     np.testing.assert_allclose(library.download(d), expected, rtol=2e-6, atol=2e-5)
 
 
+@on_each_device
+def test_called_functions_in_a_kernel_with_large_tiles(library):
+    def function(x):
+        return FUNCTIONS["waves"](x) + FUNCTIONS["powers"](x)
+
+    a, b = whole_values((2048, 256), (256, 2304), dtype="float16")
+    d = cutlass.matmul(
+        library.array(a), library.array(b), alpha=1 / 8, epilogue=function, out_dtype=np.float32
+    )
+    expected = function(a.astype(float) @ b.astype(float) / 8)
+    np.testing.assert_allclose(library.download(d), expected, rtol=2e-6, atol=1e-4)
+
+
 def masked(x, causal, padding):
     return np.where(~padding & causal | (x > 2) ^ padding, x, -9) + x * (causal + padding)
 
