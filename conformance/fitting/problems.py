@@ -148,6 +148,7 @@ def _forward(draw):
     multiple = draw.choice([128, 256, 512, 1024])
     inputs = _size(draw, 640, 12288, multiple)
     outputs = _size(draw, inputs, draw.choice([1, 2, 4, 16]) * inputs, multiple)
+    outputs = min(outputs, 2**30 // (inputs * multiple) * multiple)  # What the recorder has room for.
     sizes = (inputs, outputs) if outputs <= 6 * inputs and draw.random() < 0.4 else (outputs, inputs)
     epilogue = draw.choice(["none"] * 8 + ["bias_relu", "bias_gelu"])
     return 1, _size(draw, 1, 2048), *sizes, "bf16", draw.choice(["NT"] * 5 + ["NN"]), epilogue

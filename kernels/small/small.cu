@@ -64,17 +64,20 @@ DEVICE void multiply(MatrixA const& a, MatrixB const& b, Outputs<MatrixD> const&
   for (int k = 0; k < whole_k; k += kInstructionK) product.add(a.from(row, k), b.from(k, column));
   if (whole_k < layout.k) product.add(a.from(row, whole_k), b.from(whole_k, column), layout.k - whole_k);
 
-  auto const finish = [&](bool is_whole) {
+  // Eight rows at a time, with no guards if they are all inside the matrix.
+  int const rows = layout.m - (kFixed ? 0 : row), columns = layout.n - (kFixed ? 0 : column);
+  auto const finish = [&](int i, bool is_whole) {
 #pragma unroll
-    for (int i = 0; i < kPartM; i += 8) {
-      if (!is_whole && i >= layout.m - (kFixed ? 0 : row)) break;
-#pragma unroll
-      for (int j = 0; j < kPartN; j += 8)
-        d.finish(row + lane / 4, column + lane % 4 * 2, i, j, product.pair(i, j), is_whole);
+    for (int j = 0; j < kPartN; j += 8) {
+      if (!is_whole && j >= columns) break;
+      d.finish(row + lane / 4, column + lane % 4 * 2, i, j, product.pair(i, j), is_whole);
     }
   };
-  bool const is_inside = row + kPartM <= layout.m && column + kPartN <= layout.n;
-  (kFixed ? d.has_whole_parts() : is_inside) ? finish(true) : finish(false);
+#pragma unroll
+  for (int i = 0; i < kPartM; i += 8) {
+    if (i >= rows) break;
+    (kFixed ? d.has_whole_parts() : i + 8 <= rows && kPartN <= columns) ? finish(i, true) : finish(i, false);
+  }
 }
 
 #else

@@ -153,7 +153,7 @@ def test_attention_of_every_length_shares_a_few_kernels(sizes):
         for config in FAMILIES["small"].candidates(problem, H100):
             if config.instruction != small.FMA:
                 sources.add(FAMILIES["small"].kernel(problem, config, H100).source)
-    assert 0 < len(sources) <= 20
+    assert 0 < len(sources) <= 32
 
 
 @pytest.mark.parametrize("capability", TYPICAL_GPUS)

@@ -181,12 +181,12 @@ def slab_configurations(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
 def _configs(problem: Problem, size: Mnk, parts: dict[Mnk, Mnk]) -> list[KernelConfig]:
     """One for each instruction and its part. Kernels that take any size have few shapes of part."""
     if not is_fixed(problem, size):
-        parts = {shape: Mnk(_power_of_two(m), _power_of_two(n), k) for shape, (m, n, k) in parts.items()}
+        parts = {shape: Mnk(_round_part(m), _round_part(n), k) for shape, (m, n, k) in parts.items()}
     return [KernelConfig("small", size, part, shape, stages=1) for shape, part in parts.items()]
 
 
-def _power_of_two(least: int) -> int:
-    return 1 << (least - 1).bit_length()
+def _round_part(extent: int) -> int:
+    return min(1 << (extent - 1).bit_length(), round_up(extent, 16))
 
 
 def _has_rows(problem: Problem) -> bool:

@@ -109,10 +109,10 @@ def _stage_all(problem: Problem, config: KernelConfig) -> tuple[Staged, Staged, 
 
 
 def _coarse(staged: Staged) -> Staged:
-    """With whole vectors or else single elements, so that two kernels serve every length."""
+    """With whole vectors, words or single elements, so that a few kernels serve every length."""
     size = staged.operand.element.size
     return staged._replace(
-        alignment=MAX_ALIGNMENT if staged.alignment == MAX_ALIGNMENT else size,
+        alignment=MAX_ALIGNMENT if staged.alignment == MAX_ALIGNMENT else max(size, min(staged.alignment, 4)),
         width=staged.width if staged.width * size == MAX_ALIGNMENT else 1,
     )
 
