@@ -38,7 +38,7 @@ def matmul_on(tile, x):
     from cutlass_py.backends.cuda.runtime import driver
 
     plan = cutlass.MatmulPlan(x.a, x.b, out=x.out)
-    ranking = selection.ranked(plan._planned.problem, driver.gpu(x.a.get_device()))
+    ranking = selection.promising(plan._planned.problem, driver.gpu(x.a.get_device()))
     return plan._with_config(next(config for _, config in ranking if config.tile == tuple(tile)))
 
 

@@ -11,6 +11,8 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from cutlass_py.backends.cuda.common.gpu import H100
+from cutlass_py.backends.cuda.families import FAMILIES
+from cutlass_py.backends.cuda.families.wgmma import layer_cost
 from cutlass_py.backends.cuda.planning.route import Route
 
 from . import timings
@@ -27,20 +29,25 @@ class Recording:
     """Timed kernels as columns of counts, so that any weights give all their estimates at once."""
 
     def __init__(self, timed):
-        self.rows = list(timed)
-        self.measured = np.array([time for times in timed.values() for time in times.values()])
-        self.problems = np.repeat(np.arange(len(timed)), [len(times) for times in timed.values()])
-        routes = (Route(problem_of(row), config) for row, times in timed.items() for config in times)
+        """A layer counts twice: by its own model for its shortlist, and by the general ones for all."""
+        cases = [(problem_of(row), times, _route_counts) for row, times in timed.items()]
+        for problem, times, _ in list(cases):
+            listed = [
+                config for _, config in FAMILIES["wgmma"].rank_shortlist(problem, H100) if config in times
+            ]
+            cases += [(problem, {config: times[config] for config in listed}, _layer_counts)] * bool(listed)
+        self.measured = np.array([time for _, times, _ in cases for time in times.values()])
+        self.problems = np.repeat(np.arange(len(cases)), [len(times) for _, times, _ in cases])
         steps = defaultdict(list)
-        for index, route in enumerate(routes):
-            for step in route.steps:
-                counts = step.count(H100)
+        kernels = (count(problem, config) for problem, times, count in cases for config in times)
+        for index, launches in enumerate(kernels):
+            for counts in launches:
                 steps[sys.modules[type(counts).__module__]].append((index, counts))
         self._models = {
             model: (np.array([index for index, _ in found]), _columns([counts for _, counts in found]))
             for model, found in steps.items()
         }
-        self._best = np.array([min(times.values()) for times in timed.values()])
+        self._best = np.array([min(times.values()) for _, times, _ in cases])
         # How wrong a slow kernel's estimate is matters little, as long as it is not chosen.
         self._importance = (self._best[self.problems] / self.measured) ** 2
 
@@ -71,7 +78,15 @@ class Recording:
     def regrets(self, weights):
         """For each problem, the time of the kernel with the least estimate, over the best time."""
         ranked = np.lexsort((self.estimates(weights), self.problems))
-        return self.measured[ranked[np.searchsorted(self.problems, np.arange(len(self.rows)))]] / self._best
+        return self.measured[ranked[np.searchsorted(self.problems, np.arange(len(self._best)))]] / self._best
+
+
+def _route_counts(problem, config):
+    return [step.count(H100) for step in Route(problem, config).steps]
+
+
+def _layer_counts(problem, config):
+    return [layer_cost.count(problem, layer_cost.Option.of(config, H100), H100)]
 
 
 def _columns(records):

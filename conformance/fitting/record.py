@@ -2,8 +2,6 @@
 
 import functools
 import math
-import os
-from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 from conformance.benchmarks.timing import ROTATED_BYTES, medians, sample_on_gpu
@@ -18,27 +16,31 @@ from cutlass_py.core.integers import round_up
 from . import timings
 from .problems import drawn_rows, problem_of
 
-BEST, OTHERS = 12, 6
+BEST, OTHERS = 10, 4
 _POOL_BYTES = 2 << 30
 _MOST_SETS = 64
 
 
 def kernels_to_time(row):
     """The best by today's weights, each family's best, and a few more in case those weights are wrong."""
-    ranking = selection.ranked(problem_of(row), H100)
-    plausible = [config for time, config in ranking[BEST:] if time < 1.5 * ranking[0][0]]
+    problem = problem_of(row)
+    ranking = selection.ranked(problem, H100)
     by_family = {config.family: config for time, config in ranking[::-1] if time < 3 * ranking[0][0]}
+    shortlist = list(selection.considered(problem, H100)) if selection.shortlist(problem, H100) else []
+    return [*dict.fromkeys([*_sample(row, shortlist), *_sample(row, ranking), *by_family.values()])]
+
+
+def _sample(row, ranking):
+    plausible = [config for time, config in ranking[BEST:] if time < 1.5 * ranking[0][0]]
     best = [config for time, config in ranking[:BEST] if time < 3 * ranking[0][0]]
-    others = Random(str(row[2:])).sample(plausible, min(OTHERS, len(plausible)))
-    return [*dict.fromkeys([*best, *by_family.values(), *others])]
+    return best + Random(str(row[2:])).sample(plausible, min(OTHERS, len(plausible)))
 
 
 def compile_all(kernels):
     routes = (Route(problem_of(row), config) for row, configs in kernels.items() for config in configs)
     sources = {kernel.source for route in routes for _, kernel in route.kernels(H100)}
     print(f"{sum(map(len, kernels.values()))} timings of {len(kernels)} problems take {len(sources)} kernels")
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(compiler.cubin, sources))
+    compiler.cubins(sources)
 
 
 def time_kernels(row, configs):

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-import os
 import re
-from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -106,8 +104,7 @@ def build(
     try:
         keys = {source: compiler.cache_key(source) for source in sources}
         missing = [source for source, key in keys.items() if cache.read(key) is None]
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(compiler.cubin, missing))
+        compiler.cubins(missing)
     except (ImportError, RuntimeError) as error:
         raise _failure(error) from None
     if lost := sum(cache.read(key) is None for key in keys.values()):
@@ -134,11 +131,12 @@ def _gpu(capability: int | None) -> Gpu:
 
 
 def _sources(problem: Problem, gpu: Gpu, candidates: int) -> set[Source]:
-    configs = [config for _, config in selection.ranked(problem, gpu)[:candidates]]
+    shortlist = selection.shortlist(problem, gpu)
+    configs = [] if shortlist else [config for _, config in selection.ranked(problem, gpu)[:candidates]]
     if tuned := tuning.lookup(problem, gpu):
         configs.append(tuned)
     routes = (Route(problem.normalized(), config) for config in configs)
-    return {kernel.source for route in routes for _, kernel in route.kernels(gpu)}
+    return {*shortlist, *(kernel.source for route in routes for _, kernel in route.kernels(gpu))}
 
 
 def _failure(reason: object) -> typer.Exit:

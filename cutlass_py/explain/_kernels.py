@@ -103,7 +103,7 @@ class KernelExplanation(Explanation):
 
 def explain_plan(problem: Problem, config: KernelConfig | None, gpu: Gpu) -> KernelExplanation:
     """`config` is the kernel that the plan has on `gpu`, or None if its arrays are elsewhere."""
-    ranking = selection.ranked(problem, gpu)
+    ranking = list(selection.considered(problem, gpu))
     time, best = ranking[0]
     reasons = [] if config else ["This is what would run if the arrays were on that card."]
     if config in (None, best):
@@ -200,7 +200,7 @@ def _detours(config: KernelConfig, route: Route) -> list[str]:
         f"K is split {config.split_k} ways to fill the multiprocessors. A second kernel adds the partial "
         "sums in a fixed order, and applies the epilogue once.": config.partial_sums > 1,
         f"K is split {config.split_k} ways within each cluster, whose blocks add their sums in a fixed order "
-        "through shared memory.": config.cluster_split,
+        "through shared memory.": config.split_k > config.partial_sums,
         f"That takes {scratch_bytes / 1e6:.3g} MB of scratch memory.": scratch_bytes,
     }
     return [note for note, applies in notes.items() if applies]

@@ -23,7 +23,7 @@ def test_the_times_are_of_the_drawn_problems_and_none_is_a_benchmark():
 def test_the_chosen_kernel_is_near_the_best_recorded_on_problems_left_out_of_the_fit():
     regrets, were_timed = [], []
     for row, times in HELD_OUT.items():
-        ranking = [config for _, config in selection.ranked(problem_of(row), H100)]
+        ranking = [config for _, config in selection.considered(problem_of(row), H100)]
         were_timed.append(ranking[0] in times)
         regrets.append(next(times[config] for config in ranking if config in times) / min(times.values()))
     assert np.mean(were_timed) > 0.95, "the models choose kernels that were never timed: run nox -s record"

@@ -32,7 +32,7 @@ def autotune(problem: Problem, device: int, scalars: Sequence[Any], library: Lib
     """The fastest kernel, which is also saved in the tuning file."""
     gpu = driver.gpu(device)
     tuning.read()  # A file that cannot be updated is refused before the work.
-    ranking = selection.ranked(problem, gpu)[:_CANDIDATES]
+    ranking = selection.promising(problem, gpu)[:_CANDIDATES]
     if len(ranking) == 1:
         return ranking[0][1]
     with ThreadPoolExecutor() as pool:

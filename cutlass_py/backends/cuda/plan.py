@@ -16,12 +16,15 @@ from .planning.route import Route
 from .runtime import driver, scratch
 from .runtime.launch import Launch
 
+_shortlist_lock = threading.Lock()
+
 
 class CudaPlan:
     def __init__(
         self, problem: Problem, device: int, config: KernelConfig | None, workspace: int = 0
     ) -> None:
         gpu = driver.gpu(device)
+        is_chosen = config is None
         if config is None:
             config = tuning.lookup(problem, gpu) or selection.choose(problem, gpu)
         else:
@@ -33,7 +36,10 @@ class CudaPlan:
         if not problem.is_empty:
             route = Route(problem.normalized(), config, workspace)
             kernels = route.kernels(gpu)
-            driver.load_all([kernel.source for _, kernel in kernels], device)
+            sources = [kernel.source for _, kernel in kernels]
+            if is_chosen and not all(driver.is_loaded(source, device) for source in sources):
+                _load_shortlist(problem, device)
+            driver.load_all(sources, device)
             for step, kernel in kernels:
                 places = {name: route.buffers.index(buffer) for name, buffer in step.buffers.items()}
                 self._launches.append(Launch(kernel, step.problem.epilogue, places, device))
@@ -79,3 +85,11 @@ class CudaPlan:
                 launch.enqueue(addresses, stream)
         finally:
             scratch.give_back(array, start, stream)
+
+
+def _load_shortlist(problem: Problem, device: int) -> None:
+    """A program that needs a second of a shortlist's kernels will need more, so all compile at once."""
+    sources = selection.shortlist(problem, driver.gpu(device))
+    if any(driver.is_loaded(source, device) for source in sources):
+        with _shortlist_lock:
+            driver.load_all(sources, device)

@@ -118,7 +118,7 @@ def _in_order(config: KernelConfig, raster_order: str) -> KernelConfig:
 
 
 def _configs(problem: Problem, gpu: Gpu, slices: int | None, count: int) -> Sequence[KernelConfig | None]:
-    ranking = [config for _, config in selection.ranked(problem, gpu)]
+    ranking = [config for _, config in selection.promising(problem, gpu)]
     found: list[KernelConfig] = []
     refusal = None
     for config in [tuning.lookup(problem, gpu) or ranking[0], *ranking]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import math
+from collections.abc import Iterator
 from typing import ClassVar, Literal
 
 from ....core.arch import WARP_SIZE
@@ -49,6 +50,14 @@ class Family(abc.ABC):
     def candidates(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
         """The configurations that `matmul` should rank; none if the family does not serve this problem."""
         return []
+
+    def shortlist(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
+        """A configuration of each of the few kernels, if it has such, that serve this problem at any M."""
+        return []
+
+    def rank_shortlist(self, problem: Problem, gpu: Gpu) -> Iterator[tuple[float, KernelConfig]]:
+        """Those kernels' configurations and microseconds, the fastest first. `matmul` considers no others."""
+        return iter(())
 
     def count(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> Counts:
         """What the kernel alone does, for its cost model. A family that has candidates needs one."""

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
+import itertools
+from collections.abc import Iterator
 
 from ...problem import KernelConfig, Mnk, Problem, UnsupportedError
 from ..common import invariance
 from ..common.cost import streamed_bytes
 from ..common.gpu import Gpu
+from ..common.kernel import Source
 from ..families import FAMILIES, family_of
 from .route import Route
 
@@ -17,13 +21,46 @@ MAX_EXTENT = (1 << 31) - (1 << 16)
 
 LEAST_CAPABILITY = 75
 
+_LEADERS = 8
+
 EPILOGUE_ONLY = KernelConfig("simt", Mnk(1, 1, 1), Mnk(1, 1, 1), Mnk(1, 1, 1), 1)
 """Stands for a problem with nothing to multiply."""
 
 
 def choose(problem: Problem, gpu: Gpu) -> KernelConfig:
     """The kernel that the cost models expect to be fastest."""
-    return ranked(problem, gpu)[0][1]
+    return next(considered(problem, gpu))[1]
+
+
+def considered(problem: Problem, gpu: Gpu) -> Iterator[tuple[float, KernelConfig]]:
+    """What `choose` chooses from, the fastest first: a family's shortlist, or else all of `ranked`."""
+    _check_limits(problem, gpu)
+    problem = problem.normalized()
+    for family in FAMILIES.values():
+        if first := next(ranking := family.rank_shortlist(problem, gpu), None):
+            return itertools.chain([first], ranking)
+    return iter(ranked(problem, gpu))
+
+
+def promising(problem: Problem, gpu: Gpu) -> list[tuple[float, KernelConfig]]:
+    """`ranked`, but led by the first few that `choose` considers: the order in which to time kernels."""
+    entries = [*itertools.islice(considered(problem, gpu), _LEADERS), *ranked(problem, gpu)]
+    times: dict[KernelConfig, float] = {}
+    for time, config in entries:
+        times.setdefault(config, time)
+    return [(time, config) for config, time in times.items()]
+
+
+def shortlist(problem: Problem, gpu: Gpu) -> tuple[Source, ...]:
+    """The few kernels that serve `problem` at any M, if a family has such a list."""
+    problem = problem.normalized()
+    return _shortlist(dataclasses.replace(problem, m=min(problem.m, 2)), gpu)
+
+
+@functools.lru_cache(maxsize=64)
+def _shortlist(problem: Problem, gpu: Gpu) -> tuple[Source, ...]:
+    configs = (config for family in FAMILIES.values() for config in family.shortlist(problem, gpu))
+    return tuple(kernel.source for config in configs for _, kernel in Route(problem, config).kernels(gpu))
 
 
 def ranked(problem: Problem, gpu: Gpu) -> list[tuple[float, KernelConfig]]:

@@ -7,6 +7,7 @@ import hashlib
 import os
 import re
 import threading
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -54,6 +55,15 @@ def cubin(source: Source) -> bytes:
         return pool.submit(_compile_and_keep, source, key).result()
     finally:
         pool.shutdown(wait=False)
+
+
+def cubins(sources: Iterable[Source]) -> list[bytes]:
+    """`cubin` of each, on all cores: NVRTC releases the interpreter's lock."""
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        return list(pool.map(cubin, sources))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C should not wait for the rest.
 
 
 def _compile_and_keep(source: Source, key: str) -> bytes:

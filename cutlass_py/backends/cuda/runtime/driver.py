@@ -7,7 +7,6 @@ import ctypes
 import functools
 import sys
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ..common.gpu import Gpu
@@ -121,11 +120,9 @@ def is_loaded(source: Source, device: int) -> bool:
 
 
 def load_all(sources: Sequence[Source], device: int) -> None:
-    """Compile and load several kernels at once; NVRTC releases the interpreter's lock."""
+    """Compile and load several kernels at once."""
     if len(missing := {source for source in sources if not is_loaded(source, device)}) > 1:
-        with ThreadPoolExecutor() as pool:
-            cubins = list(pool.map(compiler.cubin, missing))
-        for source, cubin in zip(missing, cubins, strict=True):
+        for source, cubin in zip(missing, compiler.cubins(missing), strict=True):
             _module(source, device, cubin)
 
 

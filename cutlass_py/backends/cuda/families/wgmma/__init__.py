@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Iterator
 from ctypes import c_int32
 from typing import Literal
 
@@ -18,7 +19,7 @@ from ...common.gpu import Gpu
 from ...common.invariance import adds_in_order
 from ...common.kernel import Kernel, Source
 from ...common.scheduler import tiled_arguments
-from . import cost
+from . import cost, layers
 from .configs import candidates
 from .design import (
     ROW_BYTES,
@@ -71,6 +72,12 @@ class Wgmma(Family):
             # The instruction's M is always 64, but its N may be narrow.
             configs += candidates(problem.transposed().normalized(), gpu, transposed=True)
         return configs
+
+    def shortlist(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
+        return layers.kernels(problem, gpu) if layers.is_layer(problem, gpu) else []
+
+    def rank_shortlist(self, problem: Problem, gpu: Gpu) -> Iterator[tuple[float, KernelConfig]]:
+        return layers.ranking(problem, gpu) if layers.is_layer(problem, gpu) else iter(())
 
     def count(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> cost.Counts:
         return cost.count(problem, config, design(problem, config), gpu)

@@ -243,6 +243,11 @@ def count(problem: Problem, config: KernelConfig, design: Design, gpu: Gpu) -> C
     )
 
 
+def operation_count(problem: Problem) -> int:
+    """The instructions of the epilogue, for one output."""
+    return sum(_INSTRUCTIONS.get(x.op, 1) for x in problem.epilogue.expression.walk() if x.operands)
+
+
 def _step(problem: Problem, config: KernelConfig, design: Design, blocks: int) -> StepCounts:
     tile, (cluster_m, cluster_n) = config.tile, config.cluster
     boxes, copied_rows, split_rows = 0, 0, 0.0
@@ -288,7 +293,7 @@ def _epilogue(problem: Problem, config: KernelConfig, design: Design) -> Epilogu
         deferred=design.defers_stores * min(1, steps / 16),
         tma_bytes=size * (by == "tma"),
         from_registers=by == "registers",
-        operations=sum(_INSTRUCTIONS.get(x.op, 1) for x in problem.epilogue.expression.walk() if x.operands),
+        operations=operation_count(problem),
         early_matrices=early / steps,
         late_matrices=sum(all(source.strides[2:]) for source in problem.sources) - early,
     )
