@@ -167,5 +167,5 @@ _KINDS = {
     _strided: 30,
     _attention: 50,
     _large_narrow: 20,
-    _forward: 220,
+    _forward: 210,
 }

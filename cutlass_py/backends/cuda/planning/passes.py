@@ -18,12 +18,12 @@ from .step import ROW_MULTIPLE, Step
 
 class Weights(NamedTuple):
     # Microseconds.
-    launch: float = 0.927
-    slice: float = 0.0529
+    launch: float = 1
+    slice: float = 0.0444
     # Factors on memory's ideal time.
     copy: float = 1.08
-    gather: float = 0.431  # For a copy that has no contiguous axis.
-    partials: float = 0.832  # Most are still in L2.
+    gather: float = 1.77  # For a copy that has no contiguous axis.
+    partials: float = 0.951  # Most are still in L2.
 
 
 class Counts(NamedTuple):

@@ -19,28 +19,28 @@ class Weights(NamedTuple):
     """Clocks for one of each, unless they say otherwise."""
 
     # A processor's instruction slots.
-    tile: float = 66.9
-    copy: float = 3.89
-    shift: float = 14.4
-    fragment: float = 1.15
-    odd_output: float = 22
-    operation: float = 1.15
+    tile: float = 78
+    copy: float = 3.42
+    shift: float = 16
+    fragment: float = 1.26
+    odd_output: float = 26.2
+    operation: float = 1.13
     # Its path from L2.
-    sector: float = 0.859
+    sector: float = 0.958
     # One block's waits.
-    tile_wait: float = 868
-    load_wait: float = 451
-    serial: float = 4.79
-    serial_product: float = 2.2
+    tile_wait: float = 918
+    load_wait: float = 457
+    serial: float = 4.74
+    serial_product: float = 2.59
     # Factors on memory's ideal time.
-    read: float = 0.906
-    scattered_read: float = 0.159
-    write: float = 1.19
-    seam_bytes: float = 37.2
+    read: float = 0.917
+    scattered_read: float = 0.155
+    write: float = 1.16
+    seam_bytes: float = 39.5
     # Microseconds, the share of a partly idle round that is paid, and how sharply the slowest part dominates.
-    launch: float = 2.89
-    idle: float = 0.941
-    sharpness: float = 2.7
+    launch: float = 4.01
+    idle: float = 0.947
+    sharpness: float = 3.16
 
 
 class Counts(NamedTuple):

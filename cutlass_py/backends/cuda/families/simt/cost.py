@@ -20,27 +20,27 @@ from .layout import Layout
 
 class Weights(NamedTuple):
     # The share of the cores' peak that a main loop reaches, by its accumulator's bytes and its tile.
-    rate_4_128x256: float = 0.829
-    rate_4_128x128: float = 0.8
-    rate_4_64x128: float = 0.779
-    rate_4_64x64: float = 0.691
-    rate_4_32x32: float = 0.494
-    rate_8_128x128: float = 0.864
-    rate_8_64x128: float = 0.834
-    rate_8_32x32: float = 0.725
-    rate_16_64x64: float = 0.867
-    rate_16_32x32: float = 0.849
-    missing_warp: float = 0.095  # The share that is lost for each warp that a processor has under eight.
+    rate_4_128x256: float = 0.842
+    rate_4_128x128: float = 0.818
+    rate_4_64x128: float = 0.803
+    rate_4_64x64: float = 0.723
+    rate_4_32x32: float = 0.549
+    rate_8_128x128: float = 0.896
+    rate_8_64x128: float = 0.873
+    rate_8_32x32: float = 0.795
+    rate_16_64x64: float = 0.919
+    rate_16_32x32: float = 0.941
+    missing_warp: float = 0.1  # The share that is lost for each warp that a processor has under eight.
     # Multiply-adds' worth of time.
-    narrow_load: float = 0.78  # For an element that is loaded on its own.
-    output: float = 13  # For filling the pipeline.
-    lone_output: float = 7.33  # More, where no second block hides the first and last steps.
+    narrow_load: float = 2.8  # For an element that is loaded on its own.
+    output: float = 13.8  # For filling the pipeline.
+    lone_output: float = 7.67  # More, where no second block hides the first and last steps.
     # Factors on memory's ideal time.
-    traffic: float = 0.807
-    partial_store: float = 1.09  # More, for stores that fill part of a sector.
+    traffic: float = 0.829
+    partial_store: float = 0.51  # More, for stores that fill part of a sector.
     # Microseconds, and how sharply the slower part dominates.
-    launch: float = 4.71
-    sharpness: float = 2.39
+    launch: float = 3.65
+    sharpness: float = 1.88
 
 
 # The accumulator's bytes and the tile's area, for each of the rates above.

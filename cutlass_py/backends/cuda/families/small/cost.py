@@ -19,19 +19,18 @@ from .layout import FMA, Block, Staged, part_count, slab_count
 
 class Weights(NamedTuple):
     # Cycles of shared memory.
-    copy_cycles: float = 6.47
-    source_cycles: float = 3.92
-    read_cycles: float = 0.664
+    copy_cycles: float = 12
+    source_cycles: float = 3.39
+    read_cycles: float = 0.652
     # Instruction slots.
-    dense_copy: float = 28.9
-    strided_copy: float = 2.18
-    source: float = 15.1
-    fma: float = 1.63
-    fragment: float = 0.232
+    dense_copy: float = 35
+    strided_copy: float = 14.8
+    source: float = 14.1
+    fma: float = 1.95
     # The whole kernel.
-    launch: float = 1.69  # Microseconds.
-    traffic: float = 0.99  # A factor on memory's ideal time.
-    overlap: float = 0.491  # How much sharper each resident block makes the slower part stand out.
+    launch: float = 2.17  # Microseconds.
+    traffic: float = 0.948  # A factor on memory's ideal time.
+    overlap: float = 0.389  # How much sharper each resident block makes the slower part stand out.
 
 
 class Counts(NamedTuple):
@@ -45,7 +44,6 @@ class Counts(NamedTuple):
     read_cycles: float
     """Of shared memory, for the factors. Bank conflicts are included."""
     fma_slots: float
-    fragment_loads: float
     tensor_clocks: float
 
     issue_rate: float
@@ -61,7 +59,6 @@ class Counts(NamedTuple):
         issued = w.dense_copy * self.dense_copies + w.strided_copy * self.strided_copies
         issued += w.source * self.sources + self.operations
         issued += w.fma * self.fma_slots
-        issued += w.fragment * self.fragment_loads
         clocks = np.maximum(np.maximum(cycles, issued / self.issue_rate), self.tensor_clocks)
         sharpness = 1 + w.overlap * self.resident
         return w.launch + slowest(sharpness, clocks * self.microseconds, w.traffic * self.traffic)
@@ -77,7 +74,7 @@ def count(problem: Problem, config: KernelConfig, block: Block, gpu: Gpu) -> Cou
         sum(x.lines * x.line_bytes / x.access * capacity for x, capacity in held) / block.group / WARP_SIZE
     )
 
-    cycles = products = factors = fragments = tensor_clocks = 0.0
+    cycles = products = factors = tensor_clocks = 0.0
     if on_cores := config.instruction == FMA:
         products, factors = outputs * k, (rows + columns) * k / WARP_SIZE
         cycles = factors * max(4, size) / 4
@@ -94,7 +91,6 @@ def count(problem: Problem, config: KernelConfig, block: Block, gpu: Gpu) -> Cou
             loads, conflicts = _fragment_loads(x, along_k)
             words = extent * depth * min(4, size) / 128
             cycles += words * loads * conflicts
-            fragments += words * loads
         tensor_clocks = rows * part.n * depth / products_per_clock(problem.a.element, config.instruction, gpu)
 
     is_dense = all(x.is_dense for x in block.staged)
@@ -109,7 +105,6 @@ def count(problem: Problem, config: KernelConfig, block: Block, gpu: Gpu) -> Cou
         operations=outputs * len(problem.epilogue.expression.walk()),
         read_cycles=cycles,
         fma_slots=products * _fma_slots(problem, gpu),
-        fragment_loads=fragments,
         tensor_clocks=tensor_clocks,
         # A lone warp issues an instruction about every third clock, and a processor about three a clock.
         issue_rate=min(3, resident * threads / (3 * WARP_SIZE)),

@@ -30,55 +30,55 @@ class Weights(NamedTuple):
     """Times are in nanoseconds, and a step covers 128 bytes of K."""
 
     # What can bound a step.
-    tensor_cores: float = 0.0216  # For each element of the tile.
-    promotion: float = 1  # More for each row of a warpgroup, if the CUDA cores add up its steps.
-    issue_box: float = 70.6
-    copy_row: float = 1.3
-    copy_split_row: float = 0.517  # More for one that straddles two lines.
-    latency: float = 1130
+    tensor_cores: float = 0.0217  # For each element of the tile.
+    promotion: float = 0.00092  # More for fp8, the fewer warpgroups hide each other's additions.
+    issue_box: float = 67.7
+    copy_row: float = 1.22
+    copy_split_row: float = 0.376  # More for one that straddles two lines.
+    latency: float = 1160
     three_stages: float = 1.04  # A factor: so short a ring runs dry whenever memory is late.
 
     # A tile, and the epilogue of 64 of its rows.
-    tile: float = 181
-    piece: float = 179
-    rows_flush: float = 707
-    tma_byte: float = 0.56  # This and the next four are for each column.
-    registers_column: float = 15.1
-    operation: float = 0.628
-    early_matrix: float = 12.8
-    late_matrix: float = 24.1
-    deferred: float = 0.623  # The share of a piece's cost that deferring leaves exposed.
-    alone: float = 1.17  # A factor: no other warpgroup fills this epilogue's stalls.
-    crowded: float = 1.29  # A factor: three warpgroups' epilogues compete.
-    last_epilogue: float = 0.284  # The share of one more that nothing is left to hide.
+    tile: float = 165
+    piece: float = 182
+    rows_flush: float = 818
+    tma_byte: float = 0.649  # This and the next four are for each column.
+    registers_column: float = 19.8
+    operation: float = 0.631
+    early_matrix: float = 13
+    late_matrix: float = 18
+    deferred: float = 0.519  # The share of a piece's cost that deferring leaves exposed.
+    alone: float = 1.18  # A factor: no other warpgroup fills this epilogue's stalls.
+    crowded: float = 1.32  # A factor: three warpgroups' epilogues compete.
+    last_epilogue: float = 0.0624  # The share of one more that nothing is left to hide.
 
     # The whole kernel.
-    start: float = 2140
-    full_card: float = 73.6  # With every processor taken, the next kernel cannot start early.
-    full_card_split: float = 1380  # The same, where that kernel is split-K's reduction.
-    exchange: float = 100  # For a cluster to add up its slices of K.
-    exchanged_byte: float = 0.0302
-    skipped: float = 0.1  # The share that the rest gain, of the work that consumers past M skip.
-    idle: float = 0.173  # The share of a wave's idle part that the rest gain, as power limits the clock.
-    idle_memory: float = 0.198  # How much memory slows as processors fall idle.
-    l2_bytes: float = 8500  # In a nanosecond.
-    coalesced: float = 0.594  # The share of neighbouring processors' requests for one line that merge.
-    l2_split_row: float = 1.71  # More L2 traffic, for rows that straddle two lines.
-    zero_fill: float = 0.0366  # For each row of a load that lies outside the matrix, on the whole card.
+    start: float = 2200
+    full_card_split: float = 975  # With every processor taken, split-K's reduction cannot start early.
+    exchange: float = 53.2  # For a cluster to add up its slices of K.
+    exchanged_byte: float = 0.0318
+    skipped: float = 0.124  # The share that the rest gain, of the work that consumers past M skip.
+    idle: float = 0.234  # The share of a wave's idle part that the rest gain, as power limits the clock.
+    idle_memory: float = 0.251  # How much memory slows as processors fall idle.
+    l2_bytes: float = 7600  # In a nanosecond.
+    coalesced: float = 0.693  # The share of neighbouring processors' requests for one line that merge.
+    l2_split_row: float = 1.43  # More L2 traffic, for rows that straddle two lines.
+    zero_fill: float = 0.0413  # For each row of a load that lies outside the matrix, on the whole card.
 
     # What a byte of traffic costs, relative to the best rate of memory.
-    read: float = 0.948
-    write: float = 1.11
-    shared_read: float = 0.147  # More, if several clusters read it: both halves of L2 must then fetch it.
-    reread: float = 0.0641  # For each further read of a large factor, as blocks drift apart over a long K.
-    split_reread: float = 0.112  # For each further read of either factor, under split-K.
-    unaligned_write: float = 0.512  # This and the next two add to a write.
-    askew_write: float = 0.649  # For TMA, if rows straddle sectors.
-    large_tile_write: float = 0.0248
+    read: float = 0.95
+    write: float = 1.12
+    shared_read: float = 0.152  # More, if several clusters read it: both halves of L2 must then fetch it.
+    reread: float = 0.0533  # For each further read of a large factor, as blocks drift apart over a long K.
+    split_reread: float = 0.0386  # For each further read of either factor, under split-K.
+    unaligned_write: float = 0.48  # This and the next two add to a write.
+    askew_write: float = 0.556  # For TMA, if rows straddle sectors.
+    large_tile_write: float = 0.0203
+    large_tile_source: float = 0.152  # More for a matrix that the epilogue of a large tile reads.
 
     # How sharply the slowest of overlapping costs stands out.
-    step_sharpness: float = 7.34
-    kernel_sharpness: float = 4.69
+    step_sharpness: float = 6.38
+    kernel_sharpness: float = 5.08
 
 
 class StepCounts(NamedTuple):
@@ -86,7 +86,7 @@ class StepCounts(NamedTuple):
 
     blocks: int
     area: int
-    promoted_rows: int
+    promoted_area: float
     boxes: int
     copied_rows: int
     split_rows: float
@@ -95,7 +95,7 @@ class StepCounts(NamedTuple):
     def weigh(self, w: Weights) -> float:
         bound = slowest(
             w.step_sharpness,
-            w.tensor_cores * self.area + w.promotion * self.promoted_rows,
+            w.tensor_cores * self.area + w.promotion * self.promoted_area,
             w.copy_row * self.copied_rows + w.copy_split_row * self.split_rows,
             w.issue_box * self.boxes / self.blocks,
             w.latency / self.stages,
@@ -150,6 +150,7 @@ class Traffic(NamedTuple):
     shared_read: float
     reread: float
     split_reread: float
+    sources: float
     written: float
     askew: float
     is_unaligned: bool
@@ -163,6 +164,7 @@ class Traffic(NamedTuple):
             + w.shared_read * self.shared_read
             + w.reread * self.reread
             + w.split_reread * self.split_reread
+            + w.large_tile_source * self.is_large * self.sources
             + write * self.written
         )
 
@@ -201,7 +203,7 @@ class Counts(NamedTuple):
         memory = self.traffic.weigh(w) * (1 + w.idle_memory * self.idle_waves / self.waves)
         start = w.start
         start += self.waves * (w.exchange * self.exchanges + w.exchanged_byte * self.exchanged_bytes)
-        start += self.fills_card * (w.full_card + self.is_split * (w.full_card_split - w.full_card))
+        start += w.full_card_split * self.fills_card * self.is_split
         return (start + slowest(w.kernel_sharpness, work, l2, memory, w.zero_fill * self.zero_rows)) / 1000
 
 
@@ -261,7 +263,7 @@ def _step(problem: Problem, config: KernelConfig, design: Design, blocks: int) -
     return StepCounts(
         blocks=blocks,
         area=tile.m * tile.n,
-        promoted_rows=config.warp.m * promotes(problem),
+        promoted_area=promotes(problem) * config.warp.m**2 * tile.n / ATOM_ROWS,
         boxes=boxes,
         copied_rows=copied_rows,
         split_rows=split_rows,
@@ -315,6 +317,7 @@ def _traffic(
         shared_read=sum(sizes[x] for x, count in readers.items() if count > 1) * nanoseconds,
         reread=reread * (slice_k >= _LONG_STEPS * config.tile.k) * nanoseconds,
         split_reread=sum(sizes[x] * (count - 1) for x, count in readers.items()) * (slices > 1) * nanoseconds,
+        sources=sum(size for name, size in sizes.items() if name not in ("a", "b", "d")) * nanoseconds,
         written=output * (1 if config.cluster_split else slices) * nanoseconds,
         askew=straddling(problem.d, 32) * by_tma,
         is_unaligned=not by_tma,

@@ -26,7 +26,7 @@ MIN_WIDTH = 512
 _MAX_DEPTH = 8
 """K over N, for the second of those reasons."""
 
-# Tiles' M and N. Each was taken because it saved the most recorded time, given those before it.
+# Tiles' M and N. On the recorded layers, the best of these averages within 1% of the best of all.
 _PLAIN = (128, 96), (128, 160), (128, 192), (128, 224), (128, 256), (192, 128), (192, 160), (192, 192)
 _PING_PONG = (64, 64), (64, 96), (64, 128), (128, 128), (128, 192)
 _SPLIT = (64, 32), (64, 64), (64, 96), (64, 128), (128, 64), (128, 128), (192, 96)
@@ -62,7 +62,11 @@ def ranking(problem: Problem, gpu: Gpu) -> Iterator[tuple[float, KernelConfig]]:
     counts = count(problem, options, gpu)
     suits = (options.tile_m < 2 * max(problem.m, 33)) & (problem.m > options.tile_m * (options.cluster_m - 1))
     # A split kernel's blocks take one tile each, and should all run at once.
-    suits &= (options.is_split == 0) | (counts.waves <= 1 + options.is_lone)
+    # The largest clusters leave gaps when two blocks share a processor.
+    room = options.processors * (
+        1 + options.is_lone * np.where(options.cluster_blocks == MAX_CLUSTER, 0.7, 1)
+    )
+    suits &= (options.is_split == 0) | (counts.blocks <= room)
     suits &= options.slices <= (1 if problem.batch_invariant else problem.k // 128)
     times = np.where(suits, counts.weigh(), np.inf)
     for index in times.argsort(kind="stable")[: np.count_nonzero(suits)]:
