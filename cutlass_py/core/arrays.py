@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import sys
+import warnings
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -74,6 +75,10 @@ def view(array: Any, name: str) -> View:
             return array
         found = f"a {array.dtype} scalar" if isinstance(array, np.generic) else type(array).__name__
         raise TypeError(f"{name} must be a NumPy, CuPy or PyTorch array, not {found}")
+    if library == "torch" and defines_functions_only(type(array)):
+        # Most such classes only carry labels, so their memory is right.
+        warnings.warn(_may_not_hold_values(array, name), stacklevel=2)
+        array = without_subclass(array)
     try:
         element = _element_of(array.dtype)
     except TypeError:
@@ -126,6 +131,19 @@ def defines_operators(kind: Any) -> bool:
     return kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ or function not in usual
 
 
+def defines_functions_only(kind: Any) -> bool:
+    """Whether `kind` is a class of tensors with its own ``__torch_function__``, but plain below that."""
+    plain: Any = getattr(sys.modules.get("torch"), "Tensor", ())
+    if kind is plain or not issubclass(kind, plain):
+        return False
+    return kind.__torch_dispatch__ is plain.__torch_dispatch__ and defines_operators(kind)
+
+
+def without_subclass(tensor: Any) -> Any:
+    plain = sys.modules["torch"].Tensor
+    return plain.as_subclass(tensor, plain)
+
+
 def check_memory(tensor: Any, name: str) -> None:
     """There must be storage behind every element. A view of none has its offset for an address."""
     try:
@@ -141,15 +159,19 @@ def check_memory(tensor: Any, name: str) -> None:
 _element_of = functools.cache(element_type)
 
 
+def _may_not_hold_values(tensor: Any, name: str) -> str:
+    return (
+        f"{name} is a {type(tensor).__name__}, which defines its own operators, so the memory that this call "
+        f"reads may not hold its values; if it does, pass {name}.as_subclass(torch.Tensor), and if not, "
+        f"call matmul without an epilogue function"
+    )
+
+
 def _tensor_device(tensor: Any, name: str) -> int:
     torch = sys.modules["torch"]
     check_no_gradient(tensor, name)
     if defines_operators(type(tensor)):
-        raise NotPlainError(
-            f"{name} is a {type(tensor).__name__}, which defines its own operators, so its memory may not "
-            f"hold its values; if it does, pass {name}.as_subclass(torch.Tensor), and if not, "
-            f"call matmul without an epilogue function"
-        )
+        raise NotPlainError(_may_not_hold_values(tensor, name))
     if tensor.layout != torch.strided or tensor.is_nested:
         raise TypeError(f"{name} must be a dense tensor, not a sparse or nested one")
     if tensor.is_conj() or tensor.is_neg():

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Unpack, overload
 
 from ..backends.arrays.torch_internals import is_traced, must_dispatch
-from ..core.arrays import NotPlainError
+from ..core.arrays import NotPlainError, defines_functions_only
 from ._calls import CALLS
 from ._recipe import bind
 from ._typing import AnyNumPy, Array, Keywords
@@ -90,7 +90,7 @@ def matmul(
             else:
                 if addresses := recognize(arrays):
                     return call.run(addresses, out, scalars, stream, arrays)
-        if not (is_tensor and must_dispatch(torch, arrays)):
+        if not (is_tensor and (must_dispatch(torch, arrays) or _may_define_product(arrays))):
             try:
                 return CALLS.run(recipe, scalars, arrays, out, stream, key)
             except NotPlainError:  # Only a call that is not known looks closely at its tensors.
@@ -100,6 +100,10 @@ def matmul(
     from ..torch._dispatch import dispatch
 
     return dispatch(a, b, options)
+
+
+def _may_define_product(arrays: Sequence[Any]) -> bool:
+    return any(map(defines_functions_only, {*map(type, arrays)}))
 
 
 def show_plan_to_pytorch(*arguments: Any) -> Any:

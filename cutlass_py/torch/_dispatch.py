@@ -51,7 +51,7 @@ def dispatch(a: Tensor, b: Any, options: tuple[Any, ...]) -> Any:
     are_tensors = len(tensors) == len(given) and b is not None
     if epilogue is not None or len(epilogue_inputs) or stream is not None or not are_tensors:
         return _run_outside_graph(a, b, (*options[:-3], tf32, invariant, stream))
-    if out is not None and not is_watched(torch):
+    if out is not None and not is_watched(torch) and not any(map(_subclasses.is_opaque, (a, b, c, bias))):
         with contextlib.suppress(NotPlainError):
             return run(a, b, Options(*options))
 

@@ -230,13 +230,13 @@ def needs_transformed() -> bool:
 
 def multiply(is_training: bool, *arguments: Any) -> Tensor:
     """By the cheapest way that is right for the operator's `arguments`."""
+    if _subclasses.define_product(*arguments):
+        return _subclasses.matmul(*arguments)
     if not is_watched(torch):
         try:
             return (_Eagerly.apply if is_training else run)(*arguments)
         except NotPlainError:
             pass
-    if any(_subclasses.is_opaque(x) for x in arguments[:4]):
-        return _subclasses.matmul(*arguments)
     return _apply_transformed(*arguments) if needs_transformed() else matmul(*arguments)
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import Parameter, functional
 
 from ..backends.arrays.torch_internals import is_stand_in
-from ..core.arrays import defines_operators
+from ..core.arrays import defines_functions_only, defines_operators
 
 ACTIVATIONS: dict[str | None, Callable[[Tensor], Tensor]] = {
     None: lambda x: x,
@@ -34,6 +34,21 @@ def is_opaque(x: Any) -> bool:
 @torch.compiler.assume_constant_result
 def _is_opaque_class(kind: type) -> bool:
     return defines_operators(kind) and not is_stand_in(torch, kind)
+
+
+@torch.compiler.assume_constant_result
+def _has_memory(kind: type) -> bool:
+    return defines_functions_only(kind)
+
+
+def define_product(a: Tensor, b: Tensor, c: Tensor | None, bias: Tensor | None, *options: Any) -> bool:
+    """Whether a call with the operator's arguments is for `matmul` below, which may refuse it."""
+    if not (is_opaque(a) or is_opaque(b) or is_opaque(c) or is_opaque(bias)):
+        return False
+    out_dtype, _, batch_invariant = options[-3:]
+    if a.dtype in _TYPES and (out_dtype or a.dtype) in _TYPES and not batch_invariant:
+        return True
+    return any(is_opaque(x) and not _has_memory(type(x)) for x in (a, b, c, bias))
 
 
 def matmul(

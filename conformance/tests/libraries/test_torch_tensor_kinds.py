@@ -61,6 +61,31 @@ def test_a_subclass_gives_the_product_that_it_defines(torch, squares, triple, po
 
 
 @pytest.mark.parametrize("entry", ENTRIES[1:])
+@pytest.mark.parametrize("triple", ["function"], indirect=True)
+def test_what_reads_memory_warns_of_a_subclass_with_its_own_functions(torch, squares, triple, entry):
+    a, b, out = squares
+    function = warmed(entry, a, b)
+    with pytest.warns(UserWarning, match="Tripled, which defines its own operators"):
+        for x in b, 2 * b:  # The second call is a known one.
+            torch.testing.assert_close(function(a, triple(x)), a @ x)
+        function(a, b, triple(out))
+    torch.testing.assert_close(out, a @ b)
+
+
+@pytest.mark.parametrize("triple", ["function"], indirect=True)
+def test_such_a_subclass_is_read_where_pytorch_has_no_product(torch, squares, triple):
+    a, b, _ = squares
+    i, j = ((x * 20).to(torch.int8) for x in (a, b))
+    with pytest.warns(UserWarning, match="Tripled"):
+        assert cutlass.matmul(triple(i), j).cpu().equal(i.cpu().int() @ j.cpu().int())
+    with pytest.warns(UserWarning, match="Tripled"):
+        torch.testing.assert_close(cutlass.matmul(a, triple(b), batch_invariant=True), a @ b)
+    with pytest.warns(UserWarning, match="Tripled"):
+        torch.testing.assert_close(cutlass.MatmulPlan(triple(a), b)(triple(a), b), a @ b)
+
+
+@pytest.mark.parametrize("entry", ENTRIES[1:])
+@pytest.mark.parametrize("triple", ["dispatch", "mm-only"], indirect=True)
 def test_what_reads_memory_refuses_a_subclass(squares, triple, entry):
     a, b, out = squares
     function, before = warmed(entry, a, b), out.clone()
@@ -69,13 +94,20 @@ def test_what_reads_memory_refuses_a_subclass(squares, triple, entry):
     assert out.equal(before)
 
 
+@pytest.mark.parametrize("triple", ["dispatch", "mm-only"], indirect=True)
+def test_a_subclass_is_refused_where_pytorch_has_no_product(torch, squares, triple):
+    a, b, _ = squares
+    with pytest.raises(ValueError, match="batch_invariant"):
+        cutlass.matmul(triple(a), b, batch_invariant=True)
+    with pytest.raises(TypeError, match="int8"):
+        cutlass.matmul(triple(a), b, out_dtype=torch.int8)
+
+
 def test_a_subclass_is_checked_like_a_plain_tensor(torch, squares, triple):
     a, b, c = squares
     for error, words, options in [
-        (ValueError, "batch_invariant", {"batch_invariant": True}),
         (ValueError, "bias has shape", {"bias": c.expand(2, 8, 8)}),
         (ValueError, "no c", {"beta": 2}),
-        (TypeError, "int8", {"out_dtype": torch.int8}),
         (TypeError, "complex", {"alpha": 1j}),
     ]:
         with pytest.raises(error, match=words):

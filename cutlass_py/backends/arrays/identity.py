@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import View, defines_operators
+from ...core.arrays import View, defines_functions_only, defines_operators, without_subclass
 from ..problem import MAX_ALIGNMENT
 from .torch_internals import tensor_guard
 
@@ -36,7 +36,7 @@ def recognizer(tensors: Sequence[Any], addresses: Sequence[int]) -> Recognizer |
         if address & _MISALIGNMENT or not address:
             return None
     torch = sys.modules.get("torch")
-    if torch is None or not all(isinstance(tensor, torch.Tensor) for tensor in tensors):
+    if torch is None or any(_identifier(tensor.__class__) is not _identify_torch for tensor in tensors):
         return None
     if (are_alike := tensor_guard(torch, tensors)) is None:
         return None
@@ -96,6 +96,12 @@ def _identify_torch(tensor: Any) -> tuple[Hashable, int]:
     return (shape, strides, tensor.dtype, tensor.device, alignment, refused), address
 
 
+def _identify_subclass(tensor: Any) -> tuple[Hashable, int]:
+    """The class is part of the key, so that `view` gets to warn of it."""
+    layout, address = _identify_torch(without_subclass(tensor))
+    return (tensor.__class__, layout), address
+
+
 def _identify_view(memory: View) -> tuple[Hashable, int]:
     return memory._replace(address=memory.address & _MISALIGNMENT, array=None), memory.address
 
@@ -106,6 +112,8 @@ def _identifier(kind: type) -> Callable[[Any], tuple[Hashable, int]]:
         return _identify_numpy
     if issubclass(kind, getattr(sys.modules.get("torch"), "Tensor", ())) and not defines_operators(kind):
         return _identify_torch
+    if defines_functions_only(kind):
+        return _identify_subclass
     if issubclass(kind, getattr(sys.modules.get("cupy"), "ndarray", ())):
         return _identify_cupy
     return _identify_view if kind is View else lambda _: (None, 0)
