@@ -24,7 +24,7 @@ _OPERAND_AND_OUTPUT_BYTES = {
     "e4m3": (1, 2),
 }
 
-_MODELS = {  # The hidden size, and the widths of the fused QKV layer, the MLP and the vocabulary.
+MODELS = {  # The hidden size, and the widths of the fused QKV layer, the MLP and the vocabulary.
     "gpt2": (768, 2304, 3072, 50304),
     "bert-large": (1024, 3072, 4096, 30528),
     "qwen-0.5b": (896, 1152, 4864, 151936),
@@ -79,7 +79,7 @@ def layer_rows(seed=DEFAULT_SEED, count=150):
         return _read("layers.csv")
     generator, rows = random.Random(seed), []
     for _ in range(count):
-        model, (hidden, qkv, mlp, vocabulary) = generator.choice([*_MODELS.items()])
+        model, (hidden, qkv, mlp, vocabulary) = generator.choice([*MODELS.items()])
         layers = [("qkv", qkv, hidden), ("out", hidden, hidden), ("up", mlp, hidden), ("down", hidden, mlp)]
         layer, outputs, inputs = generator.choice([*layers, ("head", vocabulary, hidden)])
         tokens = round(4096 ** generator.random())

@@ -46,6 +46,43 @@ def test_host_time(gpu, compare, result, entry, target):
     )
 
 
+def first_calls(gpu, contenders, rows):
+    """Microseconds until each contender's first call on each of `rows` returns, with every kernel loaded."""
+    from .contenders import check, make_inputs, ours
+
+    for m in 3, 5000:  # A second kernel brings all the others.
+        row = rows[0]._replace(m=m)
+        check(row, {"ours": ours(row), "mm": contenders["mm"]}, make_inputs(row))
+    samples = {name: [] for name in contenders}
+    for row in rows:
+        for name, times in sample_on_host(contenders, [make_inputs(row)], 1, gpu.cuda.synchronize).items():
+            samples[name] += times
+    return samples
+
+
+@pytest.fixture
+def products(gpu):
+    return {
+        "ours": lambda x: cutlass.matmul(x.a, x.b, out=x.out),
+        "mm": lambda x: gpu.mm(x.a, x.b, out=x.out),
+    }
+
+
+def test_new_rows(gpu, products, compare, result):
+    rows = [Row("host", "layer", 1, m, 3072, 2048) for m in range(7, 2000, 33)]
+    compare(first_calls(gpu, products, rows))
+    result.update(name="first call on a layer at a new M", unit="of torch.mm's host time", at_most=1.0)
+    result["value"] = 1 / result["ratio"]
+
+
+def test_new_layers(gpu, products, compare, result):
+    rows = [Row("host", "layer", 1, 11 + 29 * i, 1024 + 192 * i, 4096 - 64 * i) for i in range(41)]
+    compare(first_calls(gpu, products, rows))
+    result.update(
+        name="first call on a layer of new sizes", value=result["ours_us"] / 1e3, unit="ms", at_most=3
+    )
+
+
 def test_first_call(cold, result):
     result.update(name="first call with an empty cache", unit="s", at_most=1.5)
     result.update(cold("first_call"))

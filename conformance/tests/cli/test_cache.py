@@ -3,7 +3,12 @@
 import pytest
 from typer.testing import CliRunner
 
+from conformance.support.problems import packed_problem
 from conformance.support.processes import output, start
+from cutlass_py.backends.cuda.common.gpu import H100
+from cutlass_py.backends.cuda.planning import selection
+from cutlass_py.backends.cuda.planning.route import Route
+from cutlass_py.backends.cuda.runtime import compiler
 from cutlass_py.cli import _cache, app
 
 pytest.importorskip("cuda.bindings.nvrtc")
@@ -40,6 +45,17 @@ def test_build_list_and_clear(folder):
     assert {path.name for path in folder.iterdir()} == {"tuning.json", "notes.txt"}
     cache("clear", "--tuning")
     assert {path.name for path in folder.iterdir()} == {"notes.txt"}
+
+
+def test_a_layer_at_every_number_of_rows(folder, monkeypatch):
+    monkeypatch.setattr(compiler, "compile_source", lambda source: compiler.Compiled(b"cubin", ""))
+    cache("build", "--m=1:8192", "--n=3072", "--k=1024", "--A=bf16", "--B=bf16:column", "--cc=90")
+    built = {path.stem for path in folder.iterdir()}
+    assert len(built) <= 24
+    for m in 1, *range(2, 8193, 45):
+        problem = packed_problem(1, m, 3072, 1024)
+        for _, kernel in Route(problem, selection.choose(problem, H100)).kernels(H100):
+            assert compiler.cache_key(kernel.source) in built, m
 
 
 @pytest.mark.parametrize(
