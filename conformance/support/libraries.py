@@ -105,6 +105,10 @@ def on(*libraries):
     return pytest.mark.parametrize("library", [pytest.param(x, marks=x.marks, id=x.name) for x in libraries])
 
 
+def on_hopper(test):
+    return pytest.mark.gpu(pytest.mark.usefixtures("hopper")(test))
+
+
 on_every_library = on(NUMPY, TORCH_CPU, CUPY, TORCH_CUDA)
 on_each_device = on(NUMPY, TORCH_CUDA)
 on_gpu_libraries = on(CUPY, TORCH_CUDA)

@@ -2,15 +2,14 @@
 
 import pytest
 
-from conformance.support.libraries import TORCH_CUDA
+from conformance.support.libraries import TORCH_CUDA, on_hopper
 from conformance.support.problems import compile_route, packed_problem
 from conformance.support.processes import output, start
 from conformance.support.products import check, forced, product
+from cutlass_py import matmul
 from cutlass_py.backends.cuda.common.gpu import H100
 from cutlass_py.backends.cuda.families.wgmma import layers
 from cutlass_py.backends.cuda.planning import selection
-
-from .test_wgmma import hopper, on_hopper  # noqa: F401
 
 N, K = 576, 1088
 KERNELS = layers.kernels(packed_problem(1, 64, N, K), H100)
@@ -54,10 +53,9 @@ def test_one_layer_as_its_rows_grow(n, k):
 
 
 @on_hopper
+@pytest.mark.torch
 def test_a_rows_bits_are_the_same_among_any_number_of_rows():
     torch = pytest.importorskip("torch")
-    from cutlass_py import matmul
-
     x, weight = (torch.randn(rows, 4096, dtype=torch.bfloat16, device="cuda") for rows in (1100, 1024))
     whole = matmul(x, weight.T, batch_invariant=True)
     for m in 1, 9, 70, 300:

@@ -5,13 +5,12 @@ import itertools
 
 import pytest
 
-from conformance.support.libraries import CUPY, TORCH_CUDA, Layout
+from conformance.support.libraries import CUPY, TORCH_CUDA, Layout, on_hopper
 from conformance.support.problems import TYPES, compile_route, packed_problem
 from conformance.support.products import check, check_drawn, forced, product, products
 from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
 from cutlass_py.backends.cuda.families.wgmma.configs import TILES
 from cutlass_py.backends.cuda.planning import selection
-from cutlass_py.backends.cuda.runtime import driver
 from cutlass_py.backends.problem import KernelConfig, Mnk, UnsupportedError
 
 ORDERS = ["NN", "NT", "TN", "TT"]
@@ -22,16 +21,6 @@ def config(m, n, type="bf16", consumers=2, stages=3, **fields):
     k = 128 // TYPES[type][0].size
     warp_m = m if fields.get("ping_pong") else max(64, m // consumers)
     return KernelConfig("wgmma", Mnk(m, n, k), Mnk(warp_m, n, k), Mnk(64, n, k // 4), stages, **fields)
-
-
-@pytest.fixture
-def hopper():
-    if driver.gpu(0).capability != 90:
-        pytest.skip("wgmma needs a Hopper GPU")
-
-
-def on_hopper(test):
-    return pytest.mark.gpu(pytest.mark.usefixtures("hopper")(test))
 
 
 @on_hopper
