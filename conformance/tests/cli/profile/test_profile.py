@@ -134,9 +134,13 @@ def test_a_search_names_the_fastest_and_sorts(device):
     result = run(
         f"{SMALL} {flags} --enable-best-kernel-for-fixed-shape --sort-results-flops-per-sec --output=out"
     )
-    ranked = sorted(saved(), key=lambda row: -float(row["GFLOPs"]))
-    assert len(ranked) > 1 and f"Fastest for problem 1: {ranked[0]['Operation']}," in result.stdout
-    summary = result.stdout.splitlines()[-len(ranked) :]
+    table = saved()
+    assert len(table) > 1 and set(column(table, "Disposition")) == {"passed"}, result.output
+    # A GPU's timer is coarse, so two kernels may tie.
+    best = max(float(row["GFLOPs"]) for row in table)
+    [named] = re.findall(r"Fastest for problem 1: (\S+),", result.stdout)
+    assert named in [row["Operation"] for row in table if float(row["GFLOPs"]) == best]
+    summary = result.stdout.splitlines()[-len(table) :]
     speeds = [float(re.findall(r"[\d,]+\.\d ", line)[0].replace(",", "")) for line in summary]
     assert speeds == sorted(speeds, reverse=True)
 
