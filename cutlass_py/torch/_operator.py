@@ -218,9 +218,9 @@ class _Transformed(torch.autograd.Function):
         raise ValueError("an argument has a tangent, but matmul has no forward-mode gradient")
 
 
-_apply_transformed = torch.compiler.disable(
-    _Transformed.apply, reason="cutlass_py.matmul runs eagerly under the derivatives of torch.func"
-)
+@torch.compiler.disable(reason="cutlass_py.matmul runs eagerly under the derivatives of torch.func")
+def _apply_transformed(*arguments: Any) -> Tensor:
+    return _Transformed.apply(*arguments)
 
 
 @torch.compiler.assume_constant_result
