@@ -87,6 +87,25 @@ def pythons(session):
 
 
 @nox.session(venv_backend="venv", default=False)
+def floors(session):
+    """Run a cross-section of the tests on the oldest release that each dependency is allowed."""
+    project = nox.project.load_toml("pyproject.toml")["project"]
+    requirements = [*project["dependencies"], *project["optional-dependencies"]["plot"]]
+    session.install(".[plot]", *(x.replace(">=", "==") for x in requirements), "hypothesis", "pytest")
+    paths = session.posargs or [*PORTABLE, f"{TESTS}/cli", f"{TESTS}/explain"]
+    # These tests lend a NumPy array as `out`, and NumPy 2.0's DLPack cannot say that it may be written.
+    selected = "not test_every_array_may_be_foreign and not test_out_must_be_known_to_be_writable"
+    session.run("pytest", "-q", "-m", "not gpu and not torch", "-k", selected, *paths, env=ONE_THREAD)
+
+
+@nox.session(venv_backend="venv", default=False)
+def oldest_torch(session):
+    """Run the tests of PyTorch's tensors, gradients and layers on its oldest supported release."""
+    session.install("--no-compile", ".", "torch==2.8.*", "hypothesis", "pytest")
+    session.run("pytest", "-q", "-m", "torch and not gpu", *(session.posargs or [f"{TESTS}/libraries"]))
+
+
+@nox.session(venv_backend="venv", default=False)
 @nox.parametrize("version", ["12.6", "13"], ids=["12.6", "13"])
 def nvrtc(session, version):
     """Compile a kernel of each family with the oldest NVRTC that the extras allow, and with the newest."""

@@ -54,8 +54,10 @@ def first_calls(gpu, contenders, rows):
         row = rows[0]._replace(m=m)
         check(row, {"ours": ours(row), "mm": contenders["mm"]}, make_inputs(row))
     samples = {name: [] for name in contenders}
-    for row in rows:
-        for name, times in sample_on_host(contenders, [make_inputs(row)], 1, gpu.cuda.synchronize).items():
+    for i, row in enumerate(rows):
+        # Whichever goes first warms the driver's code for the other.
+        in_turn = dict([*contenders.items()][:: (-1) ** i])
+        for name, times in sample_on_host(in_turn, [make_inputs(row)], 1, gpu.cuda.synchronize).items():
             samples[name] += times
     return samples
 
@@ -75,12 +77,37 @@ def test_new_rows(gpu, products, compare, result):
     result["value"] = 1 / result["ratio"]
 
 
+def test_live_shapes(gpu, products, compare, result):
+    from .contenders import make_inputs
+
+    # The layer is small, so that the GPU keeps up with the host.
+    whole = make_inputs(Row("host", "layer", 1, 5000, 512, 512))
+    sets = [whole._replace(a=whole.a[:m], out=whole.out[:m]) for m in range(1, 5001)]
+    sample_on_host(products, sets, 1, gpu.cuda.synchronize)
+    compare(sample_on_host(products, sets, 5, gpu.cuda.synchronize))
+    result.update(name="repeated call among 5,000 shapes", unit="of torch.mm's host time", at_most=1.0)
+    result["value"] = 1 / result["ratio"]
+
+
 def test_new_layers(gpu, products, compare, result):
     rows = [Row("host", "layer", 1, 11 + 29 * i, 1024 + 192 * i, 4096 - 64 * i) for i in range(41)]
     compare(first_calls(gpu, products, rows))
     result.update(
         name="first call on a layer of new sizes", value=result["ours_us"] / 1e3, unit="ms", at_most=3
     )
+
+
+def test_new_shapes(gpu, products, compare, result):
+    from .contenders import make_inputs
+
+    # K is no multiple of 64, so none is a layer.
+    rows = [Row("host", "shape", 1, 40 + 97 * i, 3000 - 56 * i, 200 + 64 * i) for i in range(41)]
+    for x in map(make_inputs, rows):
+        cutlass.MatmulPlan(x.a, x.b, out=x.out)(
+            x.a, x.b, out=x.out
+        )  # It loads the kernels, and keeps its call.
+    compare(first_calls(gpu, products, rows))
+    result.update(name="first call at other new sizes", value=result["ours_us"] / 1e3, unit="ms", at_most=3)
 
 
 def test_first_call(cold, result):

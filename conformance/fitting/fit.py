@@ -23,6 +23,9 @@ from .problems import HELD_OUT, problem_of
 _SHARED_ERROR = 0.3
 # Errors of over this share count linearly, so that a few odd kernels do not bend the rest.
 _OUTLIER = 0.03
+# Errors matter most where they lead to a slow kernel. So a problem's regret counts too, averaged over the
+# kernels whose estimates are within about `_NEAR` of the least.
+_REGRET, _NEAR = 2, 0.01
 
 
 class Recording:
@@ -38,6 +41,7 @@ class Recording:
             cases += [(problem, {config: times[config] for config in listed}, _layer_counts)] * bool(listed)
         self.measured = np.array([time for _, times, _ in cases for time in times.values()])
         self.problems = np.repeat(np.arange(len(cases)), [len(times) for _, times, _ in cases])
+        self._starts = np.searchsorted(self.problems, np.arange(len(cases)))
         steps = defaultdict(list)
         kernels = (count(problem, config) for problem, times, count in cases for config in times)
         for index, launches in enumerate(kernels):
@@ -63,9 +67,17 @@ class Recording:
 
     def residuals(self, weights):
         with np.errstate(all="ignore"):
-            errors = np.nan_to_num(
-                np.log(self.estimates(weights) / self.measured), nan=9, posinf=9, neginf=-9
-            )
+            logs = np.nan_to_num(np.log(self.estimates(weights)), nan=20, posinf=20, neginf=-20)
+        return np.concatenate([self._errors(logs), _REGRET * self._risks(logs) / _OUTLIER])
+
+    def _risks(self, logs):
+        chances = np.exp((np.minimum.reduceat(logs, self._starts)[self.problems] - logs) / _NEAR)
+        regrets = np.log(self.measured / self._best[self.problems])
+        mean = np.bincount(self.problems, chances * regrets**2) / np.bincount(self.problems, chances)
+        return np.sqrt(mean + 1e-6)
+
+    def _errors(self, logs):
+        errors = logs - np.log(self.measured)
         shared = np.bincount(self.problems, errors * self._importance) / np.bincount(
             self.problems, self._importance
         )
@@ -78,7 +90,7 @@ class Recording:
     def regrets(self, weights):
         """For each problem, the time of the kernel with the least estimate, over the best time."""
         ranked = np.lexsort((self.estimates(weights), self.problems))
-        return self.measured[ranked[np.searchsorted(self.problems, np.arange(len(self._best)))]] / self._best
+        return self.measured[ranked[self._starts]] / self._best
 
 
 def _route_counts(problem, config):
@@ -111,7 +123,7 @@ def fit(recording):
         return {model: w._make(value * next(factors) for value in w) for model, w in start.items()}
 
     count = sum(map(len, start.values()))
-    return scaled(least_squares(lambda logs: recording.residuals(scaled(logs)), np.zeros(count), ftol=1e-6).x)
+    return scaled(least_squares(lambda logs: recording.residuals(scaled(logs)), np.zeros(count), ftol=3e-6).x)
 
 
 def rewrite(model, weights):

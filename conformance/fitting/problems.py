@@ -154,6 +154,30 @@ def _forward(draw):
     return 1, _size(draw, 1, 2048), *sizes, "bf16", draw.choice(["NT"] * 5 + ["NN"]), epilogue
 
 
+def _prompt(draw):
+    """A layer or its input's gradient, at enough tokens for the tiles' fit to matter."""
+    _, _, n, k, *_ = _forward(draw)
+    epilogue = draw.choice(["none"] * 10 + ["bias_relu", "bias_gelu"])
+    return 1, _size(draw, 65, 4096), n, k, "bf16", draw.choice(["NT", "NT", "NN"]), epilogue
+
+
+def _gram(draw):
+    """A narrow layer's weight gradient, over many tokens."""
+    m, n = (_size(draw, 128, 768, 128) for _ in range(2))
+    return 1, m, n, _size(draw, 8192, 131072, 1024), "bf16", draw.choice(["TN", "TN", "NT"])
+
+
+def _masked(draw):
+    """Scores plus a mask, at round lengths."""
+    queries, keys = (_size(draw, 256, 4096, 256) for _ in range(2))
+    return _batched(draw, queries, keys, draw.choice([64, 64, 128, 256]), "bf16", "NT", "beta")
+
+
+def _large_wide(draw):
+    sizes = (_size(draw, 1024, 6144, 256) for _ in range(3))
+    return 1, *sizes, draw.choice(["f64", "f64", "f32"]), draw.choice(_ORDERS[:3])
+
+
 _KINDS = {
     _layer: 220,
     _round: 120,
@@ -168,4 +192,8 @@ _KINDS = {
     _attention: 50,
     _large_narrow: 20,
     _forward: 210,
+    _prompt: 280,
+    _gram: 24,
+    _masked: 24,
+    _large_wide: 24,
 }

@@ -16,7 +16,6 @@ from cutlass_py.core.integers import round_up
 from . import timings
 from .problems import drawn_rows, problem_of
 
-BEST, OTHERS = 10, 4
 _POOL_BYTES = 2 << 30
 _MOST_SETS = 64
 
@@ -27,13 +26,14 @@ def kernels_to_time(row):
     ranking = selection.ranked(problem, H100)
     by_family = {config.family: config for time, config in ranking[::-1] if time < 3 * ranking[0][0]}
     shortlist = list(selection.considered(problem, H100)) if selection.shortlist(problem, H100) else []
-    return [*dict.fromkeys([*_sample(row, shortlist), *_sample(row, ranking), *by_family.values()])]
+    sampled = _sample(row, shortlist, 12, 4) + _sample(row, ranking, *((2, 0) if shortlist else (10, 5)))
+    return [*dict.fromkeys([*sampled, *by_family.values()])]
 
 
-def _sample(row, ranking):
-    plausible = [config for time, config in ranking[BEST:] if time < 1.5 * ranking[0][0]]
-    best = [config for time, config in ranking[:BEST] if time < 3 * ranking[0][0]]
-    return best + Random(str(row[2:])).sample(plausible, min(OTHERS, len(plausible)))
+def _sample(row, ranking, leaders, others):
+    plausible = [config for time, config in ranking[leaders:] if time < 1.3 * ranking[0][0]]
+    best = [config for time, config in ranking[:leaders] if time < 3 * ranking[0][0]]
+    return best + Random(str(row[2:])).sample(plausible, min(others, len(plausible)))
 
 
 def compile_all(kernels):

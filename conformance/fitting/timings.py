@@ -20,6 +20,7 @@ _KERNEL = [
     "cluster_split",
     "ping_pong",
     "transposed",
+    "elastic",
 ]
 
 

@@ -4,13 +4,14 @@ import collections
 import functools
 import itertools
 from random import Random
-from unittest import mock
 
 import numpy as np
 
 import cutlass_py as cutlass
 from conformance.support.libraries import POISON, Lent
+from conformance.support.products import choosing
 from cutlass_py import Status, arch
+from cutlass_py.backends.cuda.families.wgmma.design import widest
 from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.core.elements import element_type
 from cutlass_py.gemm import GemmShape, device
@@ -53,7 +54,8 @@ def pinned(family, salt, fits=lambda config: True):
     """Takes any kernel of `family` that is on offer, and for one `salt` the same one if it can."""
 
     def preference(config):
-        kernel = config.tile, config.instruction, config.ping_pong, config.transposed
+        compiled = widest(config)
+        kernel = compiled.tile, compiled.instruction, config.ping_pong, config.transposed
         # Each choice is made apart, so that the kernels with many variants are not favoured.
         choices = (config.split_k > 1, config.cluster_split), kernel, config.cluster, config.split_k
         return config.family != family, not fits(config), [Random(f"{salt} {x}").random() for x in choices]
@@ -62,7 +64,7 @@ def pinned(family, salt, fits=lambda config: True):
         return min((config for _, config in selection.ranked(problem, gpu)), key=preference)
 
     def run(*arrays, **options):
-        with mock.patch.object(selection, "choose", choose):
+        with choosing(choose):
             return planned(*arrays, **options)
 
     return run

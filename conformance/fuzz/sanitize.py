@@ -23,6 +23,7 @@ JOBS = {  # A process each: the family, and its types.
     "wgmma": ("wgmma", ["bf16"]),
     "wgmma, other types": ("wgmma", ["tf32", "s8"]),
     "wgmma, fp8": ("wgmma", ["e4m3"]),
+    "wgmma, float64": ("wgmma", ["f64"]),
     "mma": ("mma", ["f16", "s8"]),
     "mma, wide types": ("mma", ["tf32", "f64"]),
     "simt": ("simt", ["f32", "c64"]),
@@ -50,16 +51,25 @@ def problems(family, type):
         yield product(3, 20_001, 5, 181, type), lambda config: config.tile.m < 20_001
         return
     yield fused(2, 136, 144, 208), lambda config: config.split_k == 1
+    if (family, type) == ("wgmma", "f64"):  # It takes only aligned factors, and adds no slices in a cluster.
+        yield fused(3, 261, 67, 38), lambda config: config.cluster != (1, 1)
+        return
     yield fused(2, 67, 131, 37, layouts=ODD), lambda config: config.split_k == 1
     if type == "f16":
         yield product(1, 67, 131, 141, type, layouts={"b": Layout(reversed_axis=-2)}), lambda config: True
-    yield product(1, 40, 24, 2064, type), lambda config: config.partial_sums > 1
+    yield product(1, 40, 24, 6160, type), lambda config: config.partial_sums > 1
     if family == "wgmma":
         yield fused(1, 72, 40, 2064), lambda config: config.cluster_split
     if type == "bf16":
         yield fused(1, 136, 264, 2064), lambda config: config.cluster_split and config.cluster != (1, 1)
         yield product(1, 264, 264, 136, type), lambda config: config.cluster != (1, 1)
         yield product(140, 72, 16, 72, type), lambda config: config.ping_pong
+        yield product(2, 203, 136, 136, type, "NTN", bias=(136,)), lambda config: config.elastic
+        yield (
+            product(1, 328, 264, 200, type, "TNN"),
+            lambda config: config.elastic and config.cluster == (2, 2),
+        )
+        yield fused(140, 72, 72, 72), lambda config: config.split_k == 1 and config.tile[:2] == (64, 32)
         yield fused(2, 5, 7, 0), lambda config: True
 
 

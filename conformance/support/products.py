@@ -104,11 +104,16 @@ def check(library, case, run=None):
         assert placed.is_untouched(), f"{name} was written, in {case}"
 
 
+def choosing(choose):
+    """A context in which `choose` picks every kernel, a layer's too, and a route plans it."""
+    return mock.patch.multiple(selection, choose=choose, planner=lambda problem, gpu: None)
+
+
 def forced(config):
     """A `run` for `check` that takes the kernel `config`, in place of the one that `matmul` would choose."""
 
     def run(a, b, c=None, *, bias=None, out, **options):
-        with mock.patch.object(selection, "choose", return_value=config):  # Spares a second compile.
+        with choosing(lambda problem, gpu: config):  # Spares a second compile.
             plan = cutlass.MatmulPlan(a, b, c, bias=bias, out=out, **options)
         plan._with_config(config)(a, b, c, bias=bias, out=out)
 

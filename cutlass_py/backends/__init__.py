@@ -26,6 +26,9 @@ class Plan(Protocol):
         its current one.
         """
 
+    def resized(self, problem: Problem) -> Plan:
+        """`make_plan` with no `config`, for a problem that differs only in M. Both have two rows or more."""
+
 
 def make_plan(problem: Problem, device: int, config: KernelConfig | None = None, workspace: int = 0) -> Plan:
     """Plan `problem` on `device`, with `config` or the kernel that suits it. Raises `UnsupportedError`.

@@ -29,6 +29,7 @@ def kernel_name(problem: Problem, config: KernelConfig | None) -> str:
             "pingpong": config.ping_pong,
             f"{'cluster' * config.cluster_split}splitk{config.split_k}": config.split_k > 1,
             "transposed": config.transposed,
+            "elastic": config.elastic,
         }
         parts += [note for note, applies in notes.items() if applies]
     return "_".join(parts)

@@ -7,6 +7,7 @@ operation rounds to the compute type.
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
@@ -21,8 +22,8 @@ ACTIVATIONS = ("relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh")
 class Expression:
     """An operation on `operands`, or a leaf that `slot` numbers. Make one with the functions below.
 
-    Operations have the names of NumPy's ufuncs, or are an activation, ``fma`` or ``where``. Equal
-    expressions are one object, so hashing costs the same however deep they are.
+    Operations have the names of NumPy's ufuncs, or are an activation, ``erf``, ``fma`` or ``where``.
+    Equal expressions are one object, so hashing costs the same however deep they are.
     """
 
     op: str
@@ -41,6 +42,21 @@ class Expression:
 
         visit(self)
         return list(seen)
+
+    def evaluate(
+        self, leaves: Mapping[str, Sequence[Any]], read: Callable[[Any], Any], apply: Callable[..., Any]
+    ) -> Any:
+        """The value, where a leaf's is ``read(leaves[op][slot])`` and another's is ``apply(op, *values)``."""
+        nodes = self.walk()
+        last_use = {operand: node for node in nodes for operand in node.operands}
+        values: dict[Expression, Any] = {}
+        for node in nodes:
+            operands = [values[x] for x in node.operands]
+            values[node] = apply(node.op, *operands) if operands else read(leaves[node.op][node.slot])
+            for operand in set(node.operands):  # Each value may be as large as the result.
+                if last_use[operand] is node:
+                    del values[operand]
+        return values[self]
 
     def __repr__(self) -> str:
         numbers = {node: number for number, node in enumerate(self.walk())}

@@ -21,6 +21,10 @@ from .cuda.runtime.install import import_cuda
 _ADDRESS_SPACE = 1 << 57
 
 
+class TracedError(TypeError):
+    """An array is one of JAX's traced values, so only JAX can run the call."""
+
+
 class Loan:
     """A call's arrays, with a `View` in place of each foreign one, ready on the stream that the call uses."""
 
@@ -29,7 +33,10 @@ class Loan:
         self._a, self._out = arrays[0], out
         self._given_stream = None if stream is None else libraries.stream_handle(stream)
         self._streams: dict[int, int] = {}
-        named = zip(arrays, ("a", "b", *names, "out"), strict=False)
+        named = [*zip(arrays, ("a", "b", *names, "out"), strict=False)]
+        for array, name in named:
+            if isinstance(array, getattr(sys.modules.get("jax.core"), "Tracer", ())):
+                raise TracedError(f"{name} is a value that JAX is tracing, which only matmul takes")
         self.arrays = tuple(self._borrow(x, name) if is_foreign(x) else x for x, name in named)
         self.out = None if out is None else self.arrays[-1]
 
@@ -55,7 +62,7 @@ class Loan:
 
     def _by_dlpack(self, array: Any) -> View:
         if not hasattr(array, "__dlpack_device__"):
-            raise TypeError("it is on no device; a traced value, as under jax.jit, has no memory")
+            raise TypeError("it is on no device")
         kind, device = array.__dlpack_device__()
         if kind in (dlpack.HOST, dlpack.PINNED):
             device, stream = CPU, None

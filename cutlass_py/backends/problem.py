@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from ..core.elements import ElementType
 from .expression import Epilogue
 
 MAX_ALIGNMENT = 16
 """Bytes of the widest access, and so the most alignment that any kernel can use."""
+
+_Frozen = TypeVar("_Frozen")
+
+
+def replaced(value: _Frozen, **fields: Any) -> _Frozen:
+    """``dataclasses.replace`` without ``__post_init__``, at a quarter of the cost."""
+    copy = object.__new__(type(value))
+    vars(copy).update(vars(value), **fields)
+    return copy
 
 
 def address_alignment(address: int) -> int:
@@ -134,7 +142,7 @@ class Problem:
     def normalized(self) -> Problem:
         """The same problem, with every operand `Operand.normalized`."""
         batch, m, n, k = self.batch, self.m, self.n, self.k
-        return dataclasses.replace(
+        return replaced(
             self,
             a=self.a.normalized(batch, m, k),
             b=self.b.normalized(batch, k, n),
@@ -144,7 +152,7 @@ class Problem:
 
     def transposed(self) -> Problem:
         """The same work as ``d.T = b.T @ a.T``; the addresses of `a` and `b` change places."""
-        return dataclasses.replace(
+        return replaced(
             self,
             m=self.n,
             n=self.m,
@@ -193,6 +201,8 @@ class KernelConfig:
     """What an operator's swizzle asks for. It applies to the kernel's product, transposed or not."""
     cluster_split: bool = False
     """Whether the `split_k` blocks are in one cluster and add their sums there, with no second kernel."""
+    elastic: bool = False
+    """Whether a `wgmma` kernel takes `tile.n` and `stages` when it runs, so that 8 widths share a compile."""
 
     @property
     def partial_sums(self) -> int:

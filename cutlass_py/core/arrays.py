@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 import sys
 import warnings
 from typing import Any, Literal, NamedTuple
@@ -79,10 +80,7 @@ def view(array: Any, name: str) -> View:
         # Most such classes only carry labels, so their memory is right.
         warnings.warn(_may_not_hold_values(array, name), stacklevel=2)
         array = without_subclass(array)
-    try:
-        element = _element_of(array.dtype)
-    except TypeError:
-        raise TypeError(f"{name} has the unsupported type {array.dtype}") from None
+    element = element_of(array, name)
     if library == "torch":
         # Under `torch.jit.trace` the sizes are tensors.
         device, shape = _tensor_device(array, name), tuple(map(int, array.shape))
@@ -99,6 +97,13 @@ def view(array: Any, name: str) -> View:
     if isinstance(array, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
         raise TypeError(f"{name} is a masked array, whose mask would be ignored; pass {name}.filled(...)")
     return View(array.ctypes.data, array.shape, strides, element, CPU, array.flags.writeable, library, array)
+
+
+def element_of(array: Any, name: str) -> ElementType:
+    try:
+        return _element_of(array.dtype)
+    except TypeError:
+        raise TypeError(f"{name} has the unsupported type {array.dtype}") from None
 
 
 def mark_written(memory: View) -> None:
@@ -148,7 +153,8 @@ def check_memory(tensor: Any, name: str) -> None:
     """There must be storage behind every element. A view of none has its offset for an address."""
     try:
         address, offset, size = tensor.data_ptr(), tensor.storage_offset(), tensor.itemsize
-        last = offset + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
+        strides = tensor.stride()
+        last = offset + sum(map(operator.mul, tensor.shape, strides)) - sum(strides)
         is_stored = address != offset * size and last * size < tensor.untyped_storage().nbytes()
     except RuntimeError:  # The wrappers of `torch.func` have no storage to ask.
         raise NotPlainError(f"{name} has no memory of its own, as under a transform of torch.func") from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -29,7 +30,7 @@ class ElementType:
         """Whether it is a signed or unsigned integer."""
         return self.kind in ("int", "uint")
 
-    @property
+    @functools.cached_property
     def size(self) -> int:
         """Bytes of one value of `dtype`."""
         return self.dtype.itemsize

@@ -171,6 +171,8 @@ def _tiling(config: KernelConfig) -> str:
         text += " Clusters of {}x{} blocks share their loads.".format(*config.cluster)
     if config.ping_pong:
         text += " Two warpgroups take alternate tiles, each hiding the other's epilogue."
+    if config.elastic:
+        text += " The tile's N and the stages are run-time arguments, so nearby widths share this kernel."
     return text
 
 

@@ -11,16 +11,25 @@ from typing import Any
 
 from ..backends import Plan, make_plan
 from ..backends.arrays import libraries
-from ..backends.arrays.memory import Region, clobbers, overlaps_itself
+from ..backends.arrays.memory import clobbers
 from ..backends.expression import Epilogue, source
-from ..backends.problem import KernelConfig, Operand, Problem, address_alignment, operand_fields, source_name
-from ..core.arrays import CPU, LibraryName, View, device_name, packed_strides, view
+from ..backends.problem import (
+    KernelConfig,
+    Operand,
+    Problem,
+    address_alignment,
+    operand_fields,
+    replaced,
+    source_name,
+)
+from ..core.arrays import CPU, LibraryName, View, check_memory, packed_strides, view
 from ..core.elements import ElementType
+from ._checks import bounds, check, region
 from ._model import ModelPlan
 from ._recipe import Recipe
+from ._rows import with_rows
 from ._scalars import Scalar
-from ._shapes import Geometry, broadcast_strides, geometry, result_shape
-from ._types import resolve_types
+from ._shapes import Axis, Geometry, broadcast_strides, geometry, result_shape
 
 
 class Call:
@@ -36,46 +45,55 @@ class Call:
         return cls(recipe, inputs, None if out is None else view(out, "out")._replace(array=None), config)
 
     def __init__(
-        self, recipe: Recipe, inputs: dict[str, View], out: View | None, config: KernelConfig | None
+        self,
+        recipe: Recipe,
+        inputs: dict[str, View],
+        out: View | None,
+        config: KernelConfig | None,
+        derivation: tuple[Call, tuple[int, ...]] | None = None,
     ) -> None:
-        self.inputs, self.out = inputs, out
-        a, b, *extras = self.inputs.values()
-        self.recipe, self.device, self.library = recipe, a.device, a.library
-        arrays = {**self.inputs, "out": self.out} if self.out else self.inputs
-        _check_placement(arrays)
-        self.tensors = {i: name for i, (name, x) in enumerate(arrays.items()) if x.library == "torch"}
-        """The names of the arrays that are PyTorch's, by position."""
-        self.is_hidden = 0 < len(self.tensors) < len(arrays)
-        """Whether it has tensors, yet could not be shown to PyTorch as an operator."""
-
-        sources = dict(zip(recipe.names[: recipe.source_count], extras, strict=False))
-        types = self._types = resolve_types(recipe, a, b, sources, self.out)
-        self.shape, self.element = result_shape(a, b), self._types.out
-        strides = [broadcast_strides(inputs[name], self.shape, name) for name in recipe.names]
-        packed = packed_strides(self.shape)
-        self._fresh = View(0, self.shape, packed, self.element, self.device, True, self.library, None)
-        if self.out:
-            _check_out(self.out, self.shape)
-
-        # By their names in a `Problem`, and in the order of a call's arrays. Sources take the result's shape.
-        self._read = {"a": a._replace(element=types.a), "b": b._replace(element=types.b)} | {
-            source_name(slot): x._replace(
-                shape=self.shape, strides=strides[slot], element=types.sources[slot]
-            )
-            for slot, x in enumerate(sources.values())
-        }
-        self._config = config
-        self._allocate = libraries.allocator(self.library, self.device, self.shape, self.element)
-        self._mark_written = out and libraries.write_marker(out.library)
-        product = self._plan_product(self.out or self._fresh)
-        self.problem, self.config, self._run_product = product.problem, product.plan.config, product.run
-        places = {name: i for i, name in enumerate(self._read)} | {"d": -1}
-        self._arrange = operator.itemgetter(*(places[name] for name in self.problem.names))
+        """`derivation` is from `with_rows_of`: the call whose checks still hold, and the result's shape."""
+        a = inputs["a"]
+        self.recipe, self.inputs, self.out, self._config = recipe, inputs, out, config
+        self.device, self.library = a.device, a.library
+        self._read: dict[str, View] | None = None
         self._detour: tuple[_Launches, _Launches] | None = None
+        if derivation is None:
+            self._kind, self.shape = check(recipe, inputs, out), result_shape(a, inputs["b"])
+            product = self._plan_product(out or self._fresh())
+            self.problem, self._plan, self._run_product = product.problem, product.plan, product.run
+            places = {name: i for i, name in enumerate(self._operands())} | {"d": -1}
+            self._arrange = operator.itemgetter(*(places[name] for name in self.problem.names))
+        else:
+            like, self.shape = derivation
+            self._kind, self.problem = like._kind, replaced(like.problem, m=a.shape[0])
+            self._plan = like._plan.resized(self.problem)
+            self._run_product, self._arrange = self._plan.run, like._arrange
+        types, self.tensors, self.is_hidden, others = self._kind
+        self.element, self.config = types.out, self._plan.config
+        self._mark_written = out and libraries.write_marker(out.library)
+
         # An input may touch `out` only if the difference of their addresses is inside its window.
-        low, high = _region(self.out or self._fresh, 0).bounds()
-        bounds = (_region(array, 0).bounds() for array in self._read.values())
-        self._windows = [(i, low - end, high - begin) for i, (begin, end) in enumerate(bounds) if begin < end]
+        self._windows = []
+        if out is None:
+            self._allocate = libraries.allocator(self.library, self.device, self.shape, self.element)
+        else:
+            low, high = bounds(out)
+            for i, (begin, end) in enumerate((bounds(a), *others)):
+                if begin < end:
+                    self._windows.append((i, low - end, high - begin))
+
+    def with_rows_of(self, arrays: Sequence[Any]) -> Call:
+        """For `arrays` that are like this call's `without_rows`. It sees `a` and `out` as matrices."""
+        # No layout says whether a tensor's storage is long enough.
+        for i in (0, len(self.inputs)):
+            if i in self.tensors:
+                check_memory(arrays[i], self.tensors[i])
+        leading = arrays[0].shape[:-1]
+        rows = math.prod(leading)
+        inputs = self.inputs | {"a": with_rows(self.inputs["a"], rows)}
+        out = self.out and with_rows(self.out, rows)
+        return Call(self.recipe, inputs, out, None, (self, out.shape if out else (*leading, self.shape[-1])))
 
     def with_config(self, config: KernelConfig) -> Call:
         return Call(self.recipe, self.inputs, self.out, config)
@@ -114,15 +132,34 @@ class Call:
     def _allocate_on(self, stream: int | None) -> tuple[Any, int]:
         return libraries.empty(self.library, self.device, self.shape, self.element, stream)
 
+    def _fresh(self) -> View:
+        """The layout of a new result."""
+        packed = packed_strides(self.shape)
+        return View(0, self.shape, packed, self._kind.types.out, self.device, True, self.library, None)
+
+    def _operands(self) -> dict[str, View]:
+        """The inputs that are read, by their names in a `Problem`. Sources take the result's shape."""
+        if self._read is None:
+            (_, a), (_, b), *extras = self.inputs.items()
+            types = self._kind.types
+            self._read = {"a": a._replace(element=types.a), "b": b._replace(element=types.b)} | {
+                source_name(slot): x._replace(
+                    shape=self.shape, strides=broadcast_strides(x, self.shape, name), element=element
+                )
+                for slot, ((name, x), element) in enumerate(zip(extras, types.sources, strict=False))
+            }
+        return self._read
+
     def _plan_product(self, out: View) -> _Launches:
-        operands, epilogue = self._read | {"d": out}, Epilogue(self.recipe.expression, self._types.compute)
-        options = self._config, self.recipe.batch_invariant
-        return _Launches(_geometry(operands), operands, self._types.accumulator, epilogue, *options)
+        operands, types = self._operands() | {"d": out}, self._kind.types
+        axes, epilogue = _geometry(operands), Epilogue(self.recipe.expression, types.compute)
+        problem = _problem(axes, operands, types.accumulator, epilogue, self.recipe.batch_invariant)
+        return _Launches(problem, axes.loops, self.device, self._config)
 
     def _is_clobbered(self, index: int, address: int, target: int) -> bool:
         assert self.out is not None
-        name, array = list(self._read.items())[index]
-        return clobbers(_region(self.out, target), _region(array, address), name not in ("a", "b"))
+        name, array = list(self._operands().items())[index]
+        return clobbers(region(self.out, target), region(array, address), name not in ("a", "b"))
 
     def _run_by_detour(
         self, addresses: list[int], target: int, scalars: Sequence[Scalar], stream: int | None
@@ -131,12 +168,12 @@ class Call:
         if self._detour is None:
             assert self.out is not None
             # A product over no K, whose epilogue reads the new array, is a copy.
-            operands = {name: self._read[name]._replace(address=0, element=self.element) for name in "ab"}
-            operands |= {"d": self.out, source_name(0): self._fresh}
+            operands = {name: self.inputs[name]._replace(address=0, element=self.element) for name in "ab"}
+            operands |= {"d": self.out, source_name(0): self._fresh()}
             axes = _geometry(operands)
             axes = axes._replace(depth=axes.depth._replace(extent=0))
-            copy = _Launches(axes, operands, self.element, Epilogue(source(0), self.element))
-            self._detour = self._plan_product(self._fresh), copy
+            problem = _problem(axes, operands, self.element, Epilogue(source(0), self.element))
+            self._detour = self._plan_product(self._fresh()), _Launches(problem, axes.loops, self.device)
         product, copy = self._detour
         with self._temporary(stream) as addresses[-1]:
             product.run(self._arrange(addresses), scalars, self.library, stream)
@@ -147,7 +184,7 @@ class Call:
     def _temporary(self, stream: int | None) -> Iterator[int]:
         """The address of room for a packed result."""
         if self.device == CPU:
-            _keep_alive, address = self._allocate()
+            _keep_alive, address = self._allocate_on(None)
             yield address
             return
         from ..backends.cuda.runtime.scratch import borrowed
@@ -162,33 +199,14 @@ class _Launches:
 
     def __init__(
         self,
-        axes: Geometry,
-        arrays: dict[str, View],
-        accumulator: ElementType,
-        epilogue: Epilogue,
+        problem: Problem,
+        loops: list[Axis],
+        device: int,
         config: KernelConfig | None = None,
-        batch_invariant: bool = False,
     ) -> None:
-        loops, outer, inner, rows, columns, depth = axes
-        operands = {}
-        for name, array in arrays.items():
-            down, across = {"a": (rows, depth), "b": (depth, columns)}.get(name, (rows, columns))
-            starts = array.address, *(axis.strides[name] * array.element.size for axis in loops)
-            strides = outer.strides[name], inner.strides[name], down.strides[name], across.strides[name]
-            operands[name] = Operand(array.element, strides, min(map(address_alignment, starts)))
-        self.problem = Problem(
-            rows.extent,
-            columns.extent,
-            depth.extent,
-            (outer.extent, inner.extent),
-            **operand_fields(operands),
-            accumulator=accumulator,
-            epilogue=epilogue,
-            batch_invariant=batch_invariant,
-        )
-        device = arrays["a"].device
-        is_modelled = batch_invariant and device == CPU
-        self.plan: Plan = ModelPlan(self.problem) if is_modelled else make_plan(self.problem, device, config)
+        is_modelled = problem.batch_invariant and device == CPU
+        self.problem = problem
+        self.plan: Plan = ModelPlan(problem) if is_modelled else make_plan(problem, device, config)
         self._loops = loops
         self.run = self._run_loops if loops else self.plan.run
 
@@ -207,36 +225,32 @@ class _Launches:
             self.plan.run(moved, scalars, library, stream)
 
 
+def _problem(
+    axes: Geometry,
+    arrays: dict[str, View],
+    accumulator: ElementType,
+    epilogue: Epilogue,
+    batch_invariant: bool = False,
+) -> Problem:
+    loops, outer, inner, rows, columns, depth = axes
+    operands = {}
+    for name, array in arrays.items():
+        down, across = {"a": (rows, depth), "b": (depth, columns)}.get(name, (rows, columns))
+        starts = array.address, *(axis.strides[name] * array.element.size for axis in loops)
+        strides = outer.strides[name], inner.strides[name], down.strides[name], across.strides[name]
+        operands[name] = Operand(array.element, strides, min(map(address_alignment, starts)))
+    return Problem(
+        rows.extent,
+        columns.extent,
+        depth.extent,
+        (outer.extent, inner.extent),
+        **operand_fields(operands),
+        accumulator=accumulator,
+        epilogue=epilogue,
+        batch_invariant=batch_invariant,
+    )
+
+
 def _geometry(operands: dict[str, View]) -> Geometry:
     outputs = {name: array.strides for name, array in operands.items() if name not in ("a", "b")}
     return geometry(operands["a"], operands["b"], operands["d"].shape, outputs)
-
-
-def _region(array: View, address: int) -> Region:
-    strides = tuple(stride * (extent > 1) for extent, stride in zip(array.shape, array.strides, strict=True))
-    return Region(address, array.shape, strides, array.element.size)
-
-
-def _check_placement(arrays: dict[str, View]) -> None:
-    device = arrays["a"].device
-    for name, array in arrays.items():
-        if array.device != device:
-            raise ValueError(
-                f"a is on {device_name(device)}, but {name} is on {device_name(array.device)}; "
-                f"move them to one device"
-            )
-        if device != CPU and array.address % array.element.size:
-            raise ValueError(
-                f"{name} is at {array.address:#x}, which misaligns its {array.element.size}-byte elements"
-            )
-
-
-def _check_out(out: View, shape: tuple[int, ...]) -> None:
-    if out.shape != shape:
-        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
-    if not out.writable:
-        raise ValueError("out is read-only")
-    if overlaps_itself(_region(out, out.address)):
-        raise ValueError(
-            f"out overlaps itself: it has shape {out.shape} and strides of {out.strides} elements"
-        )

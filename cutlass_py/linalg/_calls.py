@@ -15,6 +15,7 @@ from ._call import Call
 from ._copies import native_copy
 from ._options import Options
 from ._recipe import Recipe, bind
+from ._rows import holds_at_any_rows, without_rows
 from ._scalars import Scalar
 
 MAX_CACHED_CALLS = 8192
@@ -27,11 +28,15 @@ class Calls:
 
     takes_irregular_arrays = True
     """Whether byte-swapped NumPy arrays, and fields of record arrays, are served by way of copies."""
+    takes_any_rows = True
+    """Whether a call may be derived from one that has another number of rows."""
 
     def __init__(self) -> None:
         self.known: dict[Hashable, Call] = {}
         self.latest: dict[Hashable, tuple[Recognizer, Call]] = {}
         """For each `key` given to `run`, the last call on PyTorch tensors, and a quick test for a repeat."""
+        self._by_rows: dict[Hashable, Call] = {}
+        """Calls to derive others from, under their layouts `without_rows`."""
 
     def run(
         self,
@@ -46,12 +51,18 @@ class Calls:
         layouts, addresses = identify(arrays)
         call = self.known.get((recipe, layouts))
         if call is None:
-            if self.takes_irregular_arrays and any(map(_is_irregular, arrays)):
+            rowless = without_rows(layouts, out is not None)
+            if like := self._by_rows.get((recipe, rowless)):
+                call, key = like.with_rows_of(arrays), None  # It may never come again, so no quick test yet.
+            elif self.takes_irregular_arrays and any(map(_is_irregular, arrays)):
                 return self._run_on_copies(recipe, scalars, arrays, out, stream)
-            if any(map(is_foreign, arrays)):
+            elif any(map(is_foreign, arrays)):
                 loan = Loan(arrays, recipe.names, out, stream)
                 return loan.settle(self.run(recipe, scalars, loan.arrays, loan.out, stream))
-            call = self.make(recipe, arrays, out)
+            else:
+                call = self.make(recipe, arrays, out)
+                if rowless and self.takes_any_rows and holds_at_any_rows(call.inputs, call.out):
+                    _remember(self._by_rows, (recipe, rowless), call)
             _remember(self.known, (recipe, layouts), call)
         if call.is_hidden:
             for i, name in call.tensors.items():
@@ -67,6 +78,7 @@ class Calls:
         """Choose kernels afresh from now on."""
         self.known.clear()
         self.latest.clear()
+        self._by_rows.clear()
 
     def _run_on_copies(
         self, recipe: Recipe, scalars: Sequence[Scalar], arrays: tuple[Any, ...], out: Any, stream: Any

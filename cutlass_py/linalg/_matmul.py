@@ -7,10 +7,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, Unpack, overload
 
 from ..backends.arrays.torch_internals import is_traced, must_dispatch
+from ..backends.foreign import TracedError
 from ..core.arrays import NotPlainError, defines_functions_only
 from ._calls import CALLS
+from ._options import Options
 from ._recipe import bind
-from ._typing import AnyNumPy, Array, Keywords
+from ._typing import AnyNumPy, Array, Keywords, Scale
 
 
 @overload
@@ -22,8 +24,8 @@ def matmul(
     b: Any,
     c: Any = None,
     *,
-    alpha: complex = 1,
-    beta: complex | None = None,
+    alpha: Scale = 1,
+    beta: Scale | None = None,
     bias: Any = None,
     activation: str | None = None,
     epilogue: Callable[..., Any] | None = None,
@@ -38,19 +40,20 @@ def matmul(
 
     Shapes follow ``numpy.matmul``, and any strides work. Arrays may be NumPy's, CuPy's, PyTorch's or any
     DLPack producer's, all on one device. On a GPU the call is asynchronous, and the first of its kind
-    compiles a kernel. On PyTorch tensors it follows autograd, autocast and ``torch.compile``.
+    compiles a kernel. On PyTorch tensors it follows autograd, autocast and ``torch.compile``, and on JAX's
+    arrays ``jit``, ``grad`` and ``vmap``.
 
     Args:
         a: The left factor, of shape ``(..., m, k)`` or ``(k,)``.
         b: The right factor, of shape ``(..., k, n)`` or ``(k,)``, and of `a`'s type. The two 8-bit
             integer types may mix, and so may the two fp8 types.
         c: An addend that broadcasts against the result. It may be `out`, and is not read if `beta` is 0.
-        alpha: Scales the product.
-        beta: Scales `c`; 1 by default when `c` is given.
+        alpha: Scales the product. A number, or a 0-d array on the operands' device, which the kernel reads.
+        beta: Scales `c`, likewise; 1 by default when `c` is given.
         bias: An unscaled addend that broadcasts against the result.
         activation: ``"relu"``, ``"gelu"``, ``"gelu_tanh"``, ``"silu"``, ``"sigmoid"`` or ``"tanh"``.
-        epilogue: A function ``f(x, *epilogue_inputs)`` of operators and NumPy ufuncs, applied last to
-            each element, in the compute type and inside the kernel.
+        epilogue: A function ``f(x, *epilogue_inputs)`` of operators and NumPy's or PyTorch's
+            functions, applied last to each element, in the compute type and inside the kernel.
         epilogue_inputs: Numbers, and arrays that broadcast against the result.
         out: Where the result goes, which also sets its type. It may overlap the inputs.
         out_dtype: The result's type. By default it is the operands', but int32 for 8-bit integers and
@@ -67,7 +70,7 @@ def matmul(
     Raises:
         TypeError: A type is unsupported or conflicts with another, or `epilogue` cannot be traced.
         ValueError: Shapes or devices disagree, `out` cannot be written, or a tensor requires a gradient
-            and there is an `epilogue` or an `out`.
+            and there is an `out`.
     """
     # The fields of `Options`, which is made only when needed: that would add 3% to a repeated call.
     options: Any = (
@@ -96,8 +99,16 @@ def matmul(
             except NotPlainError:  # Only a call that is not known looks closely at its tensors.
                 if not is_tensor:
                     raise
+            except TracedError:
+                return _show_to_jax(a, b, Options(*options))
 
     from ..torch._dispatch import dispatch
+
+    return dispatch(a, b, options)
+
+
+def _show_to_jax(a: Any, b: Any, options: Options) -> Any:
+    from ..jax._dispatch import dispatch
 
     return dispatch(a, b, options)
 

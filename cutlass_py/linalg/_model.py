@@ -8,19 +8,22 @@ from typing import Any
 import numpy as np
 
 from ..backends.arrays.memory import Region
-from ..backends.expression import Expression
 from ..backends.problem import Problem
 from ..core.arrays import LibraryName
 from ..reference._operations import apply
 from ..reference._rounding import Array, convert
 from ..reference._sums import multiply_into
+from ._scalars import as_inexact
 
 
 class ModelPlan:
     config = None
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._nodes = problem, problem.epilogue.expression.walk()
+        self._problem = problem
+
+    def resized(self, problem: Problem) -> ModelPlan:
+        return ModelPlan(problem)
 
     def run(
         self, addresses: Sequence[int], scalars: Sequence[Any], library: LibraryName, stream: Any = None
@@ -35,21 +38,18 @@ class ModelPlan:
             for (name, x, extents), address in zip(problem.operands(), addresses, strict=True)
         }
         a, b, d = map(arrays.pop, "abd")
-        numbers = [[float(x) if isinstance(x, int) else x] for x in scalars]
+        numbers = [[x] for x in as_inexact(scalars)]
 
-        def finish(sums: Array, *inputs: Array) -> Array:
+        def read(values: Any) -> Array:
+            return convert(values, problem.epilogue.compute)
+
+        def finish(sums: Array, *inputs: Array) -> Any:
             leaves: dict[str, Sequence[Any]] = {
                 "accumulator": [sums],
                 "zero": [np.zeros(1)],
                 "source": inputs,
                 "scalar": numbers,
             }
-            values: dict[Expression, Array] = {}
-            for node in self._nodes:
-                if node.operands:
-                    values[node] = apply(node.op, *(values[x] for x in node.operands))
-                else:
-                    values[node] = convert(leaves[node.op][node.slot], problem.epilogue.compute)
-            return values[problem.epilogue.expression]
+            return problem.epilogue.expression.evaluate(leaves, read, apply)
 
         multiply_into(d, a, b, problem.a.element, [*arrays.values()], finish)

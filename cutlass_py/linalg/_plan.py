@@ -20,7 +20,7 @@ from ._matmul import show_plan_to_pytorch
 from ._options import Options
 from ._recipe import Recipe, bind
 from ._scalars import as_scalar
-from ._typing import AnyNumPy, Array, Arrays
+from ._typing import AnyNumPy, Array, Arrays, Scale
 
 
 class MatmulPlan:
@@ -37,8 +37,8 @@ class MatmulPlan:
         b: Any,
         c: Any = None,
         *,
-        alpha: complex = 1,
-        beta: complex | None = None,
+        alpha: Scale = 1,
+        beta: Scale | None = None,
         bias: Any = None,
         activation: str | None = None,
         epilogue: Callable[..., Any] | None = None,
@@ -75,6 +75,8 @@ class MatmulPlan:
         b: Any,
         c: Any = None,
         *,
+        alpha: Any = None,
+        beta: Any = None,
         bias: Any = None,
         epilogue_inputs: Sequence[Any] = (),
         out: Any = None,
@@ -84,11 +86,12 @@ class MatmulPlan:
 
         Every array that was planned must be passed, with the same shape, strides, type and device;
         `out` may be passed even if it was not planned. `epilogue_inputs` are as planned, or their arrays
-        alone. `stream` overrides the planned one.
+        alone. `alpha` and `beta` are passed only if they were planned as arrays. `stream` overrides the
+        planned one.
         """
         arrays: tuple[Any, ...] = (a, b) if out is None else (a, b, out)
-        if self._has_extras or c is not None or bias is not None or len(epilogue_inputs):
-            arrays = (a, b, *self._extras(c, bias, epilogue_inputs), *arrays[2:])
+        if self._has_extras or not (c is bias is alpha is beta is None) or len(epilogue_inputs):
+            arrays = (a, b, *self._extras(c, bias, alpha, beta, epilogue_inputs), *arrays[2:])
         if stream is None:
             stream = self._stream
         calls = self._calls
@@ -145,12 +148,20 @@ class MatmulPlan:
         plan._calls = _PlannedCalls(self._planned.with_config(config), config)
         return plan
 
-    def _extras(self, c: Any, bias: Any, epilogue_inputs: Sequence[Any]) -> tuple[Any, ...]:
+    def _extras(
+        self, c: Any, bias: Any, alpha: Any, beta: Any, epilogue_inputs: Sequence[Any]
+    ) -> tuple[Any, ...]:
         """The arrays after `a` and `b`, in the recipe's order."""
         names = self._planned.recipe.names
-        if names == ("bias",) and c is None and bias is not None and not len(epilogue_inputs):
+        if (
+            names == ("bias",)
+            and c is alpha is beta is None
+            and bias is not None
+            and not len(epilogue_inputs)
+        ):
             return (bias,)  # A linear layer, which is worth a short cut.
-        given = {name: array for name, array in (("c", c), ("bias", bias)) if array is not None}
+        named = ("c", c), ("bias", bias), ("alpha", alpha), ("beta", beta)
+        given = {name: array for name, array in named if array is not None}
         positions = [i for i in range(self._input_count) if i not in self._numbers]
         if len(epilogue_inputs) == self._input_count:
             for i, number in self._numbers.items():
@@ -169,7 +180,9 @@ class MatmulPlan:
         given.update((f"epilogue_inputs[{i}]", x) for i, x in zip(positions, epilogue_inputs, strict=True))
         for name in given.keys() ^ names:
             raise ValueError(
-                f"{name} was planned, so must be passed" if name in names else f"{name} was not planned"
+                f"{name} was planned, so must be passed"
+                if name in names
+                else f"{name} was not planned as an array"
             )
         return tuple(given[name] for name in names)
 
@@ -177,7 +190,7 @@ class MatmulPlan:
 class _PlannedCalls(Calls):
     """Arrays of another alignment, or an `out` that was not planned, may need another kernel."""
 
-    takes_irregular_arrays = False
+    takes_irregular_arrays = takes_any_rows = False
 
     def __init__(self, planned: Call, forced: KernelConfig | None = None) -> None:
         super().__init__()

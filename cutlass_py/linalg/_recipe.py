@@ -10,18 +10,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends.expression import ACCUMULATOR, ACTIVATIONS, Expression, apply, linear, source
+from ..backends.expression import ACCUMULATOR, ACTIVATIONS, ZERO, Expression, apply, linear, source
 from ..backends.foreign import Loan
 from ..core.arrays import is_array, is_foreign
 from ..core.elements import ElementType, element_type, uint1b_t
 from ..reference._inputs import function_input
 from ._options import Options
-from ._scalars import Scalar, as_number
+from ._scalars import Scalar, as_number, is_array_scale
 from ._tracing import trace
 
 MAX_EPILOGUE_ARRAYS = 16
 
 _NO_INPUTS = ()
+_SCALE = "a number or a 0-d array"
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
@@ -78,6 +79,7 @@ def _remembered(
 ) -> tuple[Recipe, tuple[Scalar, ...], list[str]]:
     """The names "c" and "bias" stand in for those arrays."""
     c, bias = "c" if has_c else None, "bias" if has_bias else None
+    beta = None if beta is None else as_number(beta, "beta")  # An array must not be kept here.
     return _new_recipe(Options(c, alpha, beta, bias, activation, None, (), None, *types))
 
 
@@ -86,14 +88,18 @@ def _new_recipe(options: Options) -> tuple[Recipe, tuple[Scalar, ...], list[Any]
         options
     )
     check_activation(activation)
-    scalars = [as_number(alpha, "alpha"), int(c is not None) if beta is None else as_number(beta, "beta")]
+    given = ("alpha", alpha), ("beta", int(c is not None) if beta is None else beta)
+    scales = {name: x for name, x in given if is_array_scale(x, name)}
+    scalars = [1 if name in scales else as_number(x, name, _SCALE) for name, x in given]
     if c is None and scalars[1] != 0:
-        raise ValueError(f"beta is {beta}, but there is no c for it to scale")
+        shown = "an array" if "beta" in scales else beta
+        raise ValueError(f"beta is {shown}, but there is no c for it to scale")
 
     arrays = {
         name: array for name, array in (("c", c if scalars[1] else None), ("bias", bias)) if array is not None
     }
-    expression = _built_in(scalars[0] == 1, "c" in arrays, "bias" in arrays, activation)
+    arrays |= scales
+    expression = _built_in(scalars[0] == 1, tuple(arrays), activation)
     if not isinstance(epilogue_inputs, tuple | list):
         raise TypeError(f"epilogue_inputs must be a tuple or a list, not {type(epilogue_inputs).__name__}")
     if epilogue is not None:
@@ -122,11 +128,13 @@ def _new_recipe(options: Options) -> tuple[Recipe, tuple[Scalar, ...], list[Any]
 
 
 @functools.cache
-def _built_in(is_unscaled: bool, has_c: bool, has_bias: bool, activation: str | None) -> Expression:
-    if is_unscaled and not (has_c or has_bias):
-        expression = ACCUMULATOR
-    else:
-        expression = linear(source(0) if has_c else None, source(int(has_c)) if has_bias else None)
+def _built_in(is_unscaled: bool, names: tuple[str, ...], activation: str | None) -> Expression:
+    sources = {name: source(slot) for slot, name in enumerate(names)}
+    if beta := sources.get("beta"):
+        # Where beta is 0, a NaN or an infinity in c counts for nothing. The rest is beta's derivative.
+        c = sources["c"]
+        sources["c"] = apply("where", beta, c, apply("where", apply("subtract", c, c), ZERO, c))
+    expression = ACCUMULATOR if is_unscaled and not names else linear(**sources)
     return apply(activation, expression) if activation else expression
 
 

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Sequence
 from typing import Any
 
 import ml_dtypes
 import numpy as np
+
+from ..core.arrays import is_array
 
 Scalar = int | float | complex
 
@@ -29,3 +32,17 @@ def as_number(value: Any, name: str, wanted: str = "a number") -> Scalar:
     if number is None:
         raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
     return number
+
+
+def as_inexact(scalars: Sequence[Scalar]) -> list[Scalar]:
+    """An array library would overflow on a large integer."""
+    return [float(x) if isinstance(x, int) else x for x in scalars]
+
+
+def is_array_scale(value: Any, name: str) -> bool:
+    """Whether `alpha` or `beta` is for the kernel to read. A 0-d array of NumPy's is simply a number."""
+    if value is None or isinstance(value, (int, float, np.ndarray)) or not is_array(value):
+        return False
+    if shape := tuple(getattr(value, "shape", ())):
+        raise TypeError(f"{name} must be a number or a 0-d array, but has shape {shape}")
+    return True

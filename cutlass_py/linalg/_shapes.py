@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
-
 from ..core.arrays import View
+
+MAX_JOINED = 1 << 30
+"""The longest axis that is made of several. Kernels index an axis with 32 bits."""
 
 
 class Axis(NamedTuple):
@@ -36,12 +38,13 @@ def result_shape(a: View, b: View) -> tuple[int, ...]:
             f"a has shape {a.shape} and b has shape {b.shape}: "
             f"a's {a.shape[-1]} columns do not match b's {k_of_b} rows"
         )
-    try:
-        batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    except ValueError:
+    # NumPy's broadcast_shapes would fix a compiler's symbolic sizes.
+    pairs = [*itertools.zip_longest(a.shape[-3::-1], b.shape[-3::-1], fillvalue=1)][::-1]
+    if any(x != 1 and y not in (1, x) for x, y in pairs):
         raise ValueError(
             f"a has shape {a.shape} and b has shape {b.shape}: their batch axes do not broadcast"
-        ) from None
+        )
+    batch = (y if x == 1 else x for x, y in pairs)
     return (*batch, *a.shape[-2:-1], *(b.shape[-1:] if len(b.shape) > 1 else ()))
 
 
@@ -104,5 +107,4 @@ def _join(outer: Axis, inner: Axis) -> Axis | None:
         return outer
     extent = outer.extent * inner.extent
     is_even = outer.strides == {name: inner.extent * stride for name, stride in inner.strides.items()}
-    # Kernels index an axis with 32 bits.
-    return Axis(extent, inner.strides) if is_even and extent <= 1 << 30 else None
+    return Axis(extent, inner.strides) if is_even and extent <= MAX_JOINED else None

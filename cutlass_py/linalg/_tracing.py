@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ..backends.expression import ZERO, Expression, apply, scalar
 from ..core.arrays import is_array
 from ..reference._inputs import is_truth
+from ..reference._pytorch_functions import ElementWise, refuse
 from ._scalars import Scalar, as_scalar
 
 MAX_OPERATIONS = 256
@@ -66,14 +66,14 @@ class _Recording:
     def node(self, value: Any) -> Expression:
         if isinstance(value, Element):
             if value._recording is not self:
-                _refuse("a value kept from another call of the function")
+                refuse("a value kept from another call of the function")
             return value._node
         if (number := as_scalar(value)) is not None:
             self._scalars.append(number)
             return scalar(len(self._scalars) - 1)
         if is_array(value):
-            _refuse("an array that the function holds", "pass it in epilogue_inputs")
-        _refuse(
+            refuse("an array that the function holds", "pass it in epilogue_inputs")
+        refuse(
             f"a value of type {type(value).__name__}",
             "an epilogue works on, and returns, one element or number",
         )
@@ -85,7 +85,7 @@ class _Recording:
         return Element(self, apply(op, *map(self.node, operands)), is_truth)
 
 
-class Element(NDArrayOperatorsMixin):
+class Element(ElementWise):
     """Stands for one element of the output, or of an input, while an epilogue is traced."""
 
     def __init__(self, recording: _Recording, node: Expression, is_truth: bool) -> None:
@@ -95,9 +95,9 @@ class Element(NDArrayOperatorsMixin):
         name = _SYNONYMS.get(ufunc.__name__, ufunc.__name__)
         target = options.pop("out", (None,))[0]
         if method != "__call__":
-            _refuse(f"numpy.{name}.{method}", "an epilogue sees one element at a time")
+            refuse(f"numpy.{name}.{method}", "an epilogue sees one element at a time")
         if options or not (target is None or isinstance(target, Element)):
-            _refuse(f"numpy.{name} with {', '.join(options) or 'out'}=")
+            refuse(f"numpy.{name} with {', '.join(options) or 'out'}=")
         # NumPy's own table of types says which functions of booleans give booleans.
         keeps_truth = _are_truths(*operands) and f"{'?' * ufunc.nin}->?" in ufunc.types
         result = self._call(name, operands, keeps_truth)
@@ -118,8 +118,11 @@ class Element(NDArrayOperatorsMixin):
                 record("square", self) if exponent == 2 else record("multiply", record("square", self), self)
             )
         if name not in UFUNCS:
-            _refuse(f"numpy.{name}")
+            refuse(f"numpy.{name}")
         return record(name, *operands, is_truth=keeps_truth or name in _PREDICATES)
+
+    def _apply(self, op: str) -> Element:
+        return self._recording.record(op, self)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Element:
         if function is np.where and len(args) == 3:
@@ -129,8 +132,8 @@ class Element(NDArrayOperatorsMixin):
         if function is np.zeros_like and len(args) == 1 and not kwargs:
             return Element(self._recording, ZERO, self._is_truth)
         if function in (np.round, np.around):
-            _refuse("numpy.round", "use numpy.rint")
-        _refuse(f"numpy.{function.__name__}")
+            refuse("numpy.round", "use numpy.rint")
+        refuse(f"numpy.{function.__name__}")
 
     def _clip(self, value: Any, min: Any = None, max: Any = None) -> Element:
         for op, bound in (("maximum", min), ("minimum", max)):
@@ -142,37 +145,22 @@ class Element(NDArrayOperatorsMixin):
         return self._clip(self, min, max)
 
     def __bool__(self) -> NoReturn:
-        _refuse(
+        refuse(
             "a branch on an element (if, and, or, max, min)",
             "use numpy.where, numpy.maximum or numpy.minimum",
         )
 
     def __float__(self) -> NoReturn:
-        _refuse("float(), or a function of the math module", "use NumPy's function of the same name")
+        refuse("float(), or a function of the math module", "use NumPy's function of the same name")
 
     __int__ = __complex__ = __index__ = __float__
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        _refuse("conversion to an array")
+        refuse("conversion to an array")
 
     def __getitem__(self, index: Any) -> NoReturn:
-        _refuse("indexing", "an epilogue sees one element at a time")
-
-    def __getattr__(self, name: str) -> NoReturn:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        _refuse(f"the attribute .{name}")
-
-    @classmethod
-    def __torch_function__(cls, function: Any, *args: Any, **kwargs: Any) -> NoReturn:
-        _refuse(f"PyTorch's {function.__name__}", "use NumPy's ufuncs, and pass tensors in epilogue_inputs")
+        refuse("indexing", "an epilogue sees one element at a time")
 
 
 def _are_truths(*values: Any) -> bool:
     return all(x._is_truth if isinstance(x, Element) else is_truth(x) for x in values)
-
-
-def _refuse(
-    what: str, advice: str = "it may use operators, NumPy's common ufuncs, where and clip"
-) -> NoReturn:
-    raise TypeError(f"the epilogue cannot be traced, because it uses {what}; {advice}")

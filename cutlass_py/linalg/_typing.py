@@ -1,7 +1,7 @@
 """For type checkers: a result is of `a`'s class, though perhaps not of its dtype."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypedDict, TypeVar
+from typing import Any, Protocol, TypedDict, TypeVar
 
 import numpy as np
 
@@ -9,9 +9,18 @@ AnyNumPy = np.ndarray[Any, np.dtype[Any]]
 Array = TypeVar("Array")
 
 
+class AnyArray(Protocol):
+    def __dlpack__(self) -> Any: ...
+
+
+Scale = complex | AnyArray
+
+
 class Arrays(TypedDict, total=False):
     """The keywords of a plan's call."""
 
+    alpha: Scale
+    beta: Scale | None
     bias: Any
     epilogue_inputs: Sequence[Any]
     out: Any
@@ -21,8 +30,6 @@ class Arrays(TypedDict, total=False):
 class Keywords(Arrays, total=False):
     """The keywords of `matmul`."""
 
-    alpha: complex
-    beta: complex | None
     activation: str | None
     epilogue: Callable[..., Any] | None
     out_dtype: Any

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ..core.elements import ElementType
 from ._inputs import function_input, is_truth
 from ._operations import apply
+from ._pytorch_functions import ElementWise
 from ._rounding import Array, convert
 
 _COMPLEX_OPERATIONS = {
@@ -92,7 +92,7 @@ def _are_truths(*values: Any) -> bool:
     return all(x._is_truth if isinstance(x, Element) else is_truth(x) for x in values)
 
 
-class Element(NDArrayOperatorsMixin):
+class Element(ElementWise):
     """What an epilogue function sees: values that stay in the compute type, whatever is done to them."""
 
     def __init__(self, epilogue: Epilogue, values: Array, is_truth: bool = False) -> None:
@@ -113,6 +113,9 @@ class Element(NDArrayOperatorsMixin):
             target.values, target._is_truth = result.values, target._is_truth and result._is_truth
             return target  # type: ignore[no-any-return]
         return result
+
+    def _apply(self, op: str) -> Element:
+        return self._epilogue.do(op, self)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function is np.clip:

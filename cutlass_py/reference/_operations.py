@@ -10,6 +10,8 @@ import numpy as np
 
 from ._rounding import Array, fma, multiply
 
+_erf = np.vectorize(math.erf, otypes=[float])
+
 
 def _sigmoid(x: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-x)))
@@ -42,5 +44,5 @@ def apply(name: str, *operands: Array) -> Array:
         return np.asarray(_OWN[name](*operands), dtype)
     # Rounding by way of float64 is harmless to + - / and sqrt. A packed copy always takes the same loop.
     wide = np.float64 if dtype.kind == "f" else dtype
-    function = ACTIVATIONS.get(name) or getattr(np, name)
+    function = _erf if name == "erf" else ACTIVATIONS.get(name) or getattr(np, name)
     return np.asarray(function(*(x.astype(wide, "C") for x in np.broadcast_arrays(*operands))), dtype)

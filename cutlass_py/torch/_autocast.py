@@ -21,12 +21,14 @@ class _Casts(dict[Any, tuple[Tensor, int | None, Tensor]]):
 
 def applies(tensor: Tensor) -> bool:
     is_eligible = tensor.dtype in (torch.float32, torch.float16, torch.bfloat16)
-    return is_eligible and not tensor.is_meta and torch.is_autocast_enabled(tensor.device.type)
+    return is_eligible and not tensor.is_meta and torch.is_autocast_enabled(_device_type(tensor))
 
 
 def cast(tensor: Tensor) -> Tensor:
     """`tensor` in autocast's type. A weight is cast once, so autograd saves one copy for all its uses."""
-    dtype = torch.get_autocast_dtype(tensor.device.type)
+    dtype = torch.get_autocast_dtype(_device_type(tensor))
+    if tensor.dtype is dtype:
+        return tensor
     is_weight = tensor.dtype is torch.float32 and tensor.requires_grad and tensor.is_leaf
     if not is_weight or is_watched(torch) or not torch.is_autocast_cache_enabled():
         return tensor.to(dtype)
@@ -36,6 +38,11 @@ def cast(tensor: Tensor) -> Tensor:
     if key not in casts or version is None or casts[key][1] != version:
         casts[key] = tensor, version, tensor.to(dtype)
     return casts[key][2]
+
+
+def _device_type(tensor: Tensor) -> Any:
+    """``device.type`` alone takes about a microsecond."""
+    return "cuda" if tensor.is_cuda else "cpu" if tensor.is_cpu else tensor.device.type
 
 
 def _casts() -> _Casts:

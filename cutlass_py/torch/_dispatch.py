@@ -10,22 +10,25 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from ..backends.arrays.libraries import torch_stream
-from ..backends.arrays.torch_internals import is_watched, may_have_tangents, untraced
+from ..backends.arrays.libraries import torch_dtype, torch_stream
+from ..backends.arrays.torch_internals import (
+    is_transformed,
+    is_watched,
+    may_have_tangents,
+    untraced,
+    without_forward_mode,
+)
 from ..backends.cuda.runtime.lifetimes import hold
 from ..core.arrays import NotPlainError, View, check_memory
 from ..core.elements import ELEMENT_TYPES, ElementType, element_type
 from ..linalg._calls import CALLS, run
 from ..linalg._options import Options
 from ..linalg._recipe import Recipe, bind, check_activation
-from ..linalg._scalars import Scalar, as_number
-from . import _autocast, _operator, _recorded, _subclasses
-
-# Fused, these would cost the backward pass a whole product, to recover their arguments.
-_APART_IN_TRAINING = {name: _subclasses.ACTIVATIONS[name] for name in _operator.FROM_ARGUMENT}
+from ..linalg._scalars import Scalar, as_number, is_array_scale
+from . import _autocast, _compiling, _derivatives, _operator, _recorded, _subclasses
 
 # By name, since PyTorch 2.11's compiler cannot pass an `ElementType` to `_torch_type`.
-_TORCH_TYPES = {element.name: getattr(torch, element.dtype.name) for element in ELEMENT_TYPES}
+_TORCH_TYPES = {element.name: torch_dtype(element) for element in ELEMENT_TYPES}
 
 
 def dispatch(a: Tensor, b: Any, options: tuple[Any, ...]) -> Any:
@@ -34,50 +37,78 @@ def dispatch(a: Tensor, b: Any, options: tuple[Any, ...]) -> Any:
         options
     )
     if stream is not None and a.is_cuda:
-        arrays = (a, b, c, bias, *epilogue_inputs, out)
+        arrays = (a, b, c, alpha, beta, bias, *epilogue_inputs, out)
         return _on_stream(stream, arrays, dispatch, a, b, (*options[:-1], None))
 
     given = {"a": a, "b": b, "c": c, "bias": bias, "out": out}
+    scales = {name: x for name, x in [("alpha", alpha), ("beta", beta)] if is_array_scale(x, name)}
+    given.update(scales)
     for i, x in enumerate(epilogue_inputs):
-        given[f"epilogue_inputs[{i}]"] = x
+        if type(x) not in (*_compiling.NUMBERS, bool):
+            given[f"epilogue_inputs[{i}]"] = x
     given = {name: x for name, x in given.items() if x is not None}
     tensors = {name: x for name, x in given.items() if isinstance(x, Tensor)}
-    is_training = _needs_gradient(tensors, epilogue)
+    is_training = _needs_gradient(tensors)
 
     # As in PyTorch, autocast leaves alone a call with `out`.
     if out is None and "b" in tensors and _autocast.applies(a) and _autocast.applies(b):
         a, b, tf32 = _autocast.cast(a), _autocast.cast(b), False
 
-    are_tensors = len(tensors) == len(given) and b is not None
-    if epilogue is not None or len(epilogue_inputs) or stream is not None or not are_tensors:
-        return _run_outside_graph(a, b, (*options[:-3], tf32, invariant, stream))
+    are_tensors = len(tensors) == len(given) and b is not None and stream is None
+    if epilogue is not None or len(epilogue_inputs) or scales or not are_tensors:
+        if are_tensors and torch.compiler.is_dynamo_compiling() and _fits_graph(tensors, alpha, beta):
+            captured = None if epilogue is None else _compiling.capture(epilogue, epilogue_inputs)
+            if epilogue is None or captured is not None:
+                fields = c, alpha, beta, bias, activation, captured, epilogue_inputs
+                types = _result_type(out, out_dtype), tf32, invariant
+                return _deliver(_run_in_graph(a, b, (*fields, None, *types, None)), out)
+        return _run_as_recipe(a, b, (*options[:-3], tf32, invariant, stream))
     if out is not None and not is_watched(torch) and not any(map(_subclasses.is_opaque, (a, b, c, bias))):
         with contextlib.suppress(NotPlainError):
             return run(a, b, Options(*options))
 
     check_activation(activation)
-    scales = _scale(alpha, "alpha"), None if beta is None else _scale(beta, "beta")
+    alpha, beta = _scale(alpha, "alpha"), None if beta is None else _scale(beta, "beta")
     dtype = _result_type(out, out_dtype)
-    # In f16 the activation's argument may overflow, though its result does not.
-    may_part = is_training and not invariant and (dtype or a.dtype) is not torch.float16
-    apart = _APART_IN_TRAINING.get(activation) if activation and may_part else None
+    may_part = is_training and _operator.may_run_apart(dtype or a.dtype, invariant)
+    apart = (
+        _subclasses.ACTIVATIONS[activation] if may_part and activation in _operator.FROM_ARGUMENT else None
+    )
     fused = None if apart else activation
-    d = _operator.multiply(is_training, a, b, c, bias, *scales, fused, dtype, tf32, invariant)
+    d = _operator.multiply(is_training, a, b, c, bias, alpha, beta, fused, dtype, tf32, invariant)
     return apart(d) if apart else _deliver(d, out)
 
 
+def _fits_graph(tensors: dict[str, Tensor], *scales: Any) -> bool:
+    are_plain = all(x is None or isinstance(x, Tensor) or type(x) in _compiling.NUMBERS for x in scales)
+    has_subclass = any(map(_subclasses.is_opaque, tensors.values()))
+    return are_plain and not has_subclass and not _operator.must_run_eagerly()
+
+
+@torch.compiler.allow_in_graph
+def _run_in_graph(a: Tensor, b: Tensor, fields: tuple[Any, ...]) -> Any:
+    """The compiler's front end takes this whole, and the tracer behind it sees the operators."""
+    options = Options(*map(_compiling.constant, fields))
+    epilogue = None if options.epilogue is None else _compiling.restore(options.epilogue)
+    inputs = [_compiling.constant(x) for x in options.epilogue_inputs]
+    return _run_as_recipe(a, b, options._replace(epilogue=epilogue, epilogue_inputs=inputs))
+
+
 @torch.compiler.disable(
-    reason="cutlass_py.matmul with an epilogue function, or another library's array, runs eagerly"
+    reason="cutlass_py.matmul runs eagerly on another library's array, or with an epilogue that a graph "
+    "cannot hold; see its manual's page on PyTorch"
 )
-def _run_outside_graph(a: Tensor, b: Any, fields: tuple[Any, ...]) -> Any:
+def _run_as_recipe(a: Tensor, b: Any, fields: tuple[Any, ...]) -> Any:
     options = Options(*fields)
     recipe, scalars, arrays = bind(a, b, options)
     if options.stream is not None or not all(isinstance(x, Tensor) for x in arrays):
         return CALLS.run(recipe, scalars, arrays, options.out, options.stream)
+    count = 2 + len(recipe.names)
+    if options.out is None and _has_derivatives(arrays):
+        return _derivatives.multiply(recipe, scalars, arrays)
     if not is_watched(torch):
         with contextlib.suppress(NotPlainError):
             return CALLS.run(recipe, scalars, arrays, options.out, None)
-    count = 2 + len(recipe.names)
     inputs = [x if _subclasses.is_opaque(x) else x.resolve_conj().resolve_neg() for x in arrays[:count]]
     return _record(recipe, scalars, (*inputs, *arrays[count:]), options.out)
 
@@ -108,7 +139,9 @@ def _record(
             check(views, None if out is None else views[-1])
     if out is not None:
         recipe = recipe._replace(out_type=element_type(_result_type(out, recipe.out_type)))
-    return _deliver(_recorded.call(recipe, scalars, arrays[: len(names) - 1]), out)
+    with without_forward_mode(torch):  # `describe` has refused any tangent.
+        d = _recorded.call(recipe, scalars, arrays[: len(names) - 1])
+    return _deliver(d, out)
 
 
 def _on_stream(stream: Any, arrays: tuple[Any, ...], function: Callable[..., Any], *arguments: Any) -> Any:
@@ -134,21 +167,22 @@ def _deliver(d: Tensor, out: Tensor | None) -> Tensor:
     return out.copy_(d)
 
 
-def _needs_gradient(tensors: dict[str, Tensor], epilogue: object) -> bool:
+def _has_derivatives(tensors: Sequence[Tensor]) -> bool:
+    """Inside a transform, a tensor may hide that it has."""
+    if is_transformed(torch) or (torch.is_grad_enabled() and any(x.requires_grad for x in tensors)):
+        return True
+    return may_have_tangents(torch) and any(forward_ad.unpack_dual(x).tangent is not None for x in tensors)
+
+
+def _needs_gradient(tensors: dict[str, Tensor]) -> bool:
     """Raises if one is needed that could not be given."""
-    # Inside a transform a tensor may hide its tangent, so there the product itself refuses one.
-    if may_have_tangents(torch) and not _operator.needs_transformed():
+    if "out" in tensors and may_have_tangents(torch) and not is_transformed(torch):
         for name, tensor in tensors.items():
             if forward_ad.unpack_dual(tensor).tangent is not None:
-                raise ValueError(f"{name} has a tangent, but matmul has no forward-mode gradient")
+                raise ValueError(f"{name} has a tangent, which a call with out would lose")
     names = [name for name, tensor in tensors.items() if tensor.requires_grad]
     if not names or not torch.is_grad_enabled():
         return False
-    if epilogue is not None:
-        raise ValueError(
-            f"{names[0]} requires a gradient, but an epilogue function has none; "
-            f"apply the function to the result, or call under torch.no_grad()"
-        )
     if "out" in tensors:
         raise ValueError(f"{names[0]} requires a gradient, which cannot be recorded when out is given")
     return True
@@ -170,4 +204,4 @@ def _result_type(out: Tensor | None, out_dtype: Any) -> torch.dtype | None:
 
 @torch.compiler.assume_constant_result
 def _torch_type(out_dtype: Any) -> Any:
-    return getattr(torch, element_type(out_dtype).dtype.name)
+    return torch_dtype(element_type(out_dtype))

@@ -6,13 +6,16 @@ import copy
 from typing import Any
 
 import torch
+from torch import Tensor
+from torch.nn.modules.lazy import LazyModuleMixin
 from torch.nn.utils import parametrize
 
 from ..backends.arrays.torch_internals import has_output_hooks, may_autocast
 from ..linalg import matmul
 from ..linalg._recipe import check_activation
 from . import _autocast
-from ._subclasses import ACTIVATIONS, is_opaque
+from ._subclasses import ACTIVATIONS, as_class_of, has_own_product
+from ._training import try_linear
 
 
 class Linear(torch.nn.Linear):
@@ -23,7 +26,11 @@ class Linear(torch.nn.Linear):
     Args:
         activation: One of `~cutlass_py.matmul`'s, or None.
         tf32: Multiply on tensor cores while the weight is float32. PyTorch's global switch is not read.
+        batch_invariant: Make each output row's bits depend on its own input row alone, as in
+            `~cutlass_py.matmul`. A tensor subclass with its own product then raises `ValueError`.
     """
+
+    batch_invariant = False  # A layer that an earlier release pickled has none of its own.
 
     def __init__(
         self,
@@ -35,28 +42,38 @@ class Linear(torch.nn.Linear):
         *,
         activation: str | None = None,
         tf32: bool = False,
+        batch_invariant: bool = False,
     ) -> None:
         check_activation(activation)
         super().__init__(in_features, out_features, bias, device, dtype)
-        self.activation, self.tf32 = activation, tf32
+        self.activation, self.tf32, self.batch_invariant = activation, tf32, batch_invariant
 
     @classmethod
     def from_linear(
-        cls, linear: torch.nn.Linear, *, activation: str | None = None, tf32: bool = False
+        cls,
+        linear: torch.nn.Linear,
+        *,
+        activation: str | None = None,
+        tf32: bool = False,
+        batch_invariant: bool = False,
     ) -> Linear:
         """A layer that shares `linear`'s parameters, so that optimizers and tied weights keep working.
 
         It takes over the buffers, parametrizations and attributes too, and has its own copy of the list of
-        hooks.
+        hooks. If `linear` is one of this class, it keeps its activation, unless given another, and stays
+        batch-invariant if it was.
 
         Raises:
             TypeError: `linear` has a ``forward`` of its own, which would be lost.
-            ValueError: There is an `activation`, and a hook expects the output from before it.
+            ValueError: There is an `activation`, and a hook expects the output from before it. Or
+                `linear` is lazy, and has not yet run.
         """
         if "forward" in vars(linear) or type(linear).forward not in (torch.nn.Linear.forward, cls.forward):
             raise TypeError(
                 f"this {type(linear).__name__} has its own forward, which the new layer would lose"
             )
+        if isinstance(linear, LazyModuleMixin) and linear.has_uninitialized_params():
+            raise ValueError(f"this {type(linear).__name__} has no sizes yet; run it once first")
         inherited = linear.activation if isinstance(linear, Linear) else None
         if activation not in (None, inherited) and has_output_hooks(torch, linear):
             raise ValueError(
@@ -66,27 +83,43 @@ class Linear(torch.nn.Linear):
         check_activation(activation)
         sizes, activation = (linear.in_features, linear.out_features), activation or inherited
         layer = cls(*sizes, linear.bias is not None, "meta", activation=activation, tf32=tf32)
+        layer.batch_invariant = batch_invariant or (isinstance(linear, Linear) and linear.batch_invariant)
         for name, value in torch.nn.Module.__getstate__(linear).items():
-            if name not in ("activation", "tf32"):
+            if name not in ("activation", "tf32", "batch_invariant"):
                 layer.__dict__[name] = copy.copy(value) if isinstance(value, dict | set) else value
         if parametrize.is_parametrized(linear):
             # PyTorch keeps parametrized tensors as properties of a class that it made for this one layer.
             layer.__class__ = type(f"Parametrized{cls.__name__}", (cls,), dict(vars(type(linear))))
         return layer
 
-    def forward(self, input: torch.Tensor) -> torch.Tensor:
+    def forward(self, input: Tensor) -> Tensor:
         """`input` has the shape ``(..., in_features)``."""
-        weight = self.weight
-        if is_opaque(weight) or is_opaque(input):
-            # Many quantized weights define no other product.
-            return ACTIVATIONS[self.activation](torch.nn.functional.linear(input, weight, self.bias))
-        if may_autocast(torch) and _autocast.applies(weight) and _autocast.applies(input):
-            weight = _autocast.cast(weight)  # The cast of its transpose would not be kept.
-        tf32 = self.tf32 and weight.dtype is torch.float32
-        return matmul(input, weight.t(), bias=self.bias, activation=self.activation, tf32=tf32)
+        return linear(input, self.weight, self.bias, self.activation, self.tf32, self.batch_invariant)
 
     def extra_repr(self) -> str:
-        return f"{super().extra_repr()}, activation={self.activation!r}" + ", tf32=True" * self.tf32
+        switches = ", tf32=True" * self.tf32 + ", batch_invariant=True" * self.batch_invariant
+        return f"{super().extra_repr()}, activation={self.activation!r}{switches}"
+
+
+@torch.fx.wrap  # A symbolic trace records the call, since the choices below need real tensors.
+def linear(
+    x: Tensor, weight: Tensor, bias: Tensor | None, activation: str | None, tf32: bool, batch_invariant: bool
+) -> Tensor:
+    """What a `Linear` computes. Saved graphs of ``torch.fx`` call it by this name."""
+    if has_own_product(x) or has_own_product(weight):
+        if batch_invariant:
+            other = x if has_own_product(x) else weight
+            kind = f"{type(other).__name__} of layout {other.layout}"
+            raise ValueError(f"batch_invariant=True needs plain tensors, but {kind} has its own product")
+        # Many quantized weights define no other product.
+        return ACTIVATIONS[activation](torch.nn.functional.linear(x, weight, bias))
+    if may_autocast(torch) and _autocast.applies(weight) and _autocast.applies(x):
+        x, weight = _autocast.cast(x), _autocast.cast(weight)  # The cast of a transpose would not be kept.
+    tf32 = tf32 and weight.dtype is torch.float32
+    if (y := try_linear(x, weight, bias, activation, tf32, batch_invariant)) is not None:
+        return y
+    y = matmul(x, weight.t(), bias=bias, activation=activation, tf32=tf32, batch_invariant=batch_invariant)
+    return y if type(x) is type(y) else as_class_of(x, y)
 
 
 def _refuse_adapter(parent: torch.nn.Module, name: str, child: torch.nn.Module | None) -> None:

@@ -2,20 +2,31 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import Any, NoReturn
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
-from ..backends.arrays.torch_internals import check_value, is_differentiating, is_watched
+from ..backends.arrays.libraries import torch_dtype
+from ..backends.arrays.torch_internals import (
+    check_value,
+    is_differentiating,
+    is_forward_mode_on,
+    is_watched,
+    may_have_tangents,
+)
 from ..core.arrays import NotPlainError
 from ..core.elements import element_type
-from ..linalg import _calls
+from ..linalg._calls import CALLS
 from ..linalg._matmul import matmul as our_matmul
-from ..linalg._options import Options
+from ..linalg._recipe import bind
 from ..linalg._types import default_result
 from . import _subclasses
+from ._batching import batched
 
 _SCHEMA = (
     "(Tensor a, Tensor b, Tensor? c=None, Tensor? bias=None, Scalar alpha=1, Scalar? beta=None, "
@@ -37,6 +48,15 @@ FROM_ARGUMENT = {
 }
 
 
+def may_run_apart(dtype: torch.dtype, batch_invariant: bool) -> bool:
+    """Whether training may apply an activation of `FROM_ARGUMENT` to the rounded product.
+
+    Fused, it costs the backward pass a whole product. But in f16 its argument may overflow, though its
+    result does not.
+    """
+    return dtype is not torch.float16 and not batch_invariant
+
+
 def run(
     a: Tensor,
     b: Tensor,
@@ -50,9 +70,13 @@ def run(
     batch_invariant: bool = False,
 ) -> Any:
     """The operator's work. No tensor may need a gradient."""
-    return _calls.run(
-        a, b, Options(c, alpha, beta, bias, activation, None, (), None, out_dtype, tf32, batch_invariant)
-    )
+    options: Any = c, alpha, beta, bias, activation, None, (), None, out_dtype, tf32, batch_invariant, None
+    recipe, scalars, arrays = bind(a, b, options)
+    # Not `matmul`'s key: a call that is remembered here, as under autocast, must not vouch for one there.
+    key = None if a.is_nested or b.is_nested else (run, recipe, a.shape, b.shape)
+    if (latest := CALLS.latest.get(key)) and (addresses := latest[0](arrays)):
+        return latest[1].run(addresses, None, scalars, None)
+    return CALLS.run(recipe, scalars, arrays, None, None, key)
 
 
 def _empty_result(a: Tensor, b: Tensor, *options: Any) -> Tensor:
@@ -74,7 +98,7 @@ def empty_result(a: Tensor, b: Tensor, extras: dict[str, Any], out_dtype: torch.
     )
     batch = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     shape = (*batch, *a.shape[-2:-1], *(b.shape[-1:] if b.ndim > 1 else ()))
-    dtype = out_dtype or getattr(torch, default_result(element_type(a.dtype), "a").dtype.name)
+    dtype = out_dtype or torch_dtype(default_result(element_type(a.dtype), "a"))
     return a.new_empty(shape, dtype=dtype)
 
 
@@ -84,25 +108,44 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor, is_transformed: boo
     ctx.column_major = [x.ndim > 1 and x.stride(-2) == 1 for x in (a, b)]
     rest = (c, bias) if ctx.activation in FROM_ARGUMENT else (output if ctx.activation else None,)
     if is_transformed:
-        ctx.save_for_forward(a, b, *rest)  # Under `vmap`, PyTorch needs them in order to reach `jvp`.
+        ctx.save_for_forward(a, b, *rest)
     elif ctx.activation not in FROM_ARGUMENT:
         # A frozen weight's layer need not keep its input. Under a transform, any tensor may look frozen.
         a, b = (x if other.requires_grad else None for x, other in [(a, b), (b, a)])
     ctx.save_for_backward(a, b, *rest)
 
 
-def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    a, b, *saved = ctx.saved_tensors
-    if grad.layout is not torch.strided:
-        grad = grad.to_dense()
+def _through_activation(ctx: Any, change: Tensor, saved: Sequence[Any]) -> Tensor:
+    """`change`, a gradient or a tangent, times the activation's derivative."""
     if ctx.activation in FROM_ARGUMENT:
-        options = ctx.alpha, ctx.beta, None, grad.dtype, ctx.tf32, ctx.batch_invariant
-        x = multiply(torch.is_grad_enabled(), a, b, *saved, *options)
+        options = ctx.alpha, ctx.beta, None, change.dtype, ctx.tf32, ctx.batch_invariant
+        x = multiply(torch.is_grad_enabled(), *saved, *options)
         # The rounded argument may be infinite. Far short of that, every derivative is already 0 or 1.
-        grad = FROM_ARGUMENT[ctx.activation](grad, x.clamp(-1000, 1000))
-    elif ctx.activation:
-        grad = FROM_RESULT[ctx.activation](grad, *saved)
+        return FROM_ARGUMENT[ctx.activation](change, x.clamp(-1000, 1000))
+    return FROM_RESULT[ctx.activation](change, saved[2]) if ctx.activation else change
 
+
+def _tangent(ctx: Any, *tangents: Any) -> Tensor:
+    saved: list[Any] = [x if x is None else forward_ad.unpack_dual(x).primal for x in ctx.saved_tensors]
+    (a, b, *_), (da, db, dc, dbias, *_), (shape, dtype) = saved, tangents, ctx.result
+    # The terms may cancel, so none is rounded to a narrow type.
+    wide = torch.promote_types(torch.float32, dtype) if dtype.itemsize > 1 else torch.float32
+    total = a.new_zeros(shape, dtype=wide)
+    for left, right in (da, b), (a, db):
+        if left is not None and right is not None:
+            total = multiply(True, left, right, total, None, ctx.alpha, None, None, wide, ctx.tf32, False)
+    if dc is not None and ctx.beta != 0:
+        total = total + dc.to(wide) * (1 if ctx.beta is None else ctx.beta)
+    if dbias is not None:
+        total = total + dbias.to(wide)
+    return _through_activation(ctx, total, saved).to(dtype)
+
+
+def _backward(ctx: Any, grad: Tensor | None) -> tuple[Tensor | None, ...]:
+    if grad is None:
+        return (None,) * len(ctx.needs_input_grad)
+    a, b, *_ = saved = ctx.saved_tensors
+    grad = _through_activation(ctx, grad if grad.layout is torch.strided else grad.to_dense(), saved)
     grads: list[Tensor | None] = [None] * len(ctx.needs_input_grad)
     for index, is_needed in enumerate(ctx.needs_input_grad[:4]):
         if not is_needed:
@@ -186,6 +229,11 @@ def _fold_broadcast(left: Tensor, right: Tensor, batch: tuple[int, ...]) -> tupl
     return fold(left.mT).mT, fold(right)
 
 
+def _batched(product: Any, info: Any, axes: Any, *arguments: Any) -> tuple[Tensor, int]:
+    tensors = dict(zip(("a", "b", "c", "bias"), arguments, strict=False))
+    return batched(lambda *mapped: product(*mapped, *arguments[4:]), info, axes, tensors)
+
+
 class _Eagerly(torch.autograd.Function):
     """The operator and its gradients for when only autograd watches, at a fraction of the host time."""
 
@@ -199,9 +247,7 @@ class _Eagerly(torch.autograd.Function):
 
 
 class _Transformed(torch.autograd.Function):
-    """The operator and its gradients in the form that ``torch.func`` needs, which is slower to call."""
-
-    generate_vmap_rule = True
+    """The operator and its derivatives as ``torch.func`` and forward mode need them, which is slower."""
 
     @staticmethod
     def forward(*inputs: Any) -> Tensor:
@@ -210,22 +256,37 @@ class _Transformed(torch.autograd.Function):
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
         _save(ctx, inputs, output, is_transformed=True)
+        ctx.result = output.shape, output.dtype
+        ctx.set_materialize_grads(False)  # An absent tangent would cost a product of zeros.
 
     backward = staticmethod(_backward)
 
     @staticmethod
-    def jvp(ctx: Any, *tangents: Any) -> NoReturn:
-        raise ValueError("an argument has a tangent, but matmul has no forward-mode gradient")
+    def jvp(ctx: Any, *tangents: Any) -> Tensor:
+        # PyTorch turns forward mode off here, which would make a second derivative zero. Leaving inference
+        # mode is the public way to turn it on.
+        is_recording = torch.is_grad_enabled()
+        with torch.inference_mode(False), torch.set_grad_enabled(is_recording):
+            return _tangent(ctx, *tangents)
+
+    @staticmethod
+    def vmap(*arguments: Any) -> tuple[Tensor, int]:
+        return _batched(_Transformed.apply, *arguments)
 
 
-@torch.compiler.disable(reason="cutlass_py.matmul runs eagerly under the derivatives of torch.func")
+@torch.compiler.disable(reason="cutlass_py.matmul runs eagerly in forward mode and under torch.func.grad")
 def _apply_transformed(*arguments: Any) -> Tensor:
     return _Transformed.apply(*arguments)
 
 
 @torch.compiler.assume_constant_result
-def needs_transformed() -> bool:
+def _is_differentiating() -> bool:
     return is_differentiating(torch)
+
+
+def must_run_eagerly() -> bool:
+    """Whether forward mode or ``torch.func.grad`` is on. A compiled operator would follow neither."""
+    return bool(may_have_tangents(torch) or _is_differentiating())
 
 
 def multiply(is_training: bool, *arguments: Any) -> Tensor:
@@ -237,13 +298,29 @@ def multiply(is_training: bool, *arguments: Any) -> Tensor:
             return (_Eagerly.apply if is_training else run)(*arguments)
         except NotPlainError:
             pass
-    return _apply_transformed(*arguments) if needs_transformed() else matmul(*arguments)
+    if must_run_eagerly():
+        return _apply_transformed(*arguments)
+    return matmul(*arguments)
 
 
-_definition = torch.library.custom_op(
-    "cutlass_py::matmul", torch.no_grad()(run), mutates_args=(), schema=_SCHEMA
-)
+def refuse_forward_mode() -> None:
+    """PyTorch gives an operator no forward-mode rule, and takes its tangent for zero without a word."""
+    if is_forward_mode_on(torch):
+        raise ValueError(
+            "an operator of torch.ops.cutlass_py would lose a tangent; "
+            "in forward mode, call matmul or Linear, and not an exported or traced graph"
+        )
+
+
+@torch.no_grad()
+def _kernel(*arguments: Any) -> Any:
+    refuse_forward_mode()
+    return run(*arguments)
+
+
+_definition = torch.library.custom_op("cutlass_py::matmul", _kernel, mutates_args=(), schema=_SCHEMA)
 _definition.register_fake(_empty_result)
 _definition.register_autograd(_backward, setup_context=_save)
 
 matmul = torch.ops.cutlass_py.matmul.default
+_definition.register_vmap(functools.partial(_batched, matmul))

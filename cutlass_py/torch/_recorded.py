@@ -13,14 +13,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..backends.arrays.libraries import torch_dtype
 from ..backends.arrays.torch_internals import is_stand_in
 from ..backends.expression import Expression, _node
-from ..core.arrays import CPU, View, check_no_gradient, view
+from ..core.arrays import CPU, View, check_no_gradient, element_of, view
 from ..core.elements import element_type
 from ..linalg._calls import CALLS
 from ..linalg._recipe import Range, Recipe
 from ..linalg._scalars import Scalar
-from ._operator import empty_result
+from ._batching import batched
+from ._operator import empty_result, refuse_forward_mode
 
 
 def describe(tensor: Tensor, name: str) -> View:
@@ -28,9 +30,14 @@ def describe(tensor: Tensor, name: str) -> View:
     if not (tensor.is_meta or is_stand_in(torch, type(tensor))):
         return view(tensor, name)
     check_no_gradient(tensor, name)
+    return outline(tensor, name)
+
+
+def outline(tensor: Tensor, name: str) -> View:
+    """All of a `View` but its address."""
     device = tensor.device.index if tensor.is_cuda else CPU
     return View(
-        0, tuple(tensor.shape), tensor.stride(), element_type(tensor.dtype), device, True, "torch", None
+        0, tuple(tensor.shape), tensor.stride(), element_of(tensor, name), device, True, "torch", None
     )
 
 
@@ -64,12 +71,13 @@ def _parse(text: str) -> tuple[Recipe, tuple[Scalar, ...]]:
 
 @torch.no_grad()
 def _run(a: Tensor, b: Tensor, extras: list[Tensor], recipe: str) -> Any:
+    refuse_forward_mode()
     return CALLS.run(*_parse(recipe), (a, b, *extras), None, None)
 
 
 def _empty_result(a: Tensor, b: Tensor, extras: list[Tensor], recipe: str) -> Tensor:
     parsed = _parse(recipe)[0]
-    dtype = parsed.out_type and getattr(torch, parsed.out_type.dtype.name)
+    dtype = parsed.out_type and torch_dtype(parsed.out_type)
     return empty_result(a, b, dict(zip(parsed.names, extras, strict=True)), dtype)
 
 
@@ -78,3 +86,9 @@ _definition = torch.library.custom_op(f"cutlass_py::{_NAME}", _run, mutates_args
 _definition.register_fake(_empty_result)
 
 operator = getattr(torch.ops.cutlass_py, _NAME)
+
+
+@_definition.register_vmap
+def _batched(info: Any, axes: Any, a: Tensor, b: Tensor, extras: list[Tensor], recipe: str) -> Any:
+    tensors = dict(zip(("a", "b", *_parse(recipe)[0].names), (a, b, *extras), strict=True))
+    return batched(lambda a, b, *rest: operator(a, b, rest, recipe), info, (*axes[:2], *axes[2]), tensors)

@@ -31,6 +31,23 @@ def is_opaque(x: Any) -> bool:
     return kind is not Tensor and kind is not Parameter and isinstance(x, Tensor) and _is_opaque_class(kind)
 
 
+def has_own_product(x: Any) -> bool:
+    """Whether `x` is opaque, or a nested or sparse tensor, which no kernel of this package can read."""
+    if type(x) is Tensor or type(x) is Parameter:
+        return bool(x.is_nested or x.layout is not torch.strided)
+    return is_opaque(x)
+
+
+def as_class_of(x: Tensor, result: Tensor) -> Tensor:
+    """PyTorch's functions pass a subclass on to their results, unless it opts out as ``Parameter`` does."""
+    return result.as_subclass(type(x)) if type(result) is Tensor and _is_passed_on(type(x)) else result
+
+
+@torch.compiler.assume_constant_result
+def _is_passed_on(kind: Any) -> bool:
+    return issubclass(kind, Tensor) and kind.__torch_function__ is not Parameter.__torch_function__
+
+
 @torch.compiler.assume_constant_result
 def _is_opaque_class(kind: type) -> bool:
     return defines_operators(kind) and not is_stand_in(torch, kind)

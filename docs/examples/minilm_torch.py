@@ -1,4 +1,4 @@
-"""All of all-MiniLM-L6-v2 in f16, with its 36 linear layers swapped for `cutlass_py.torch.Linear`.
+"""All of all-MiniLM-L6-v2 in f16, after `cutlass_py.torch.accelerate`.
 
     pip install torch transformers
     python docs/examples/minilm_torch.py [--gpu] [--model NAME_OR_FOLDER]
@@ -15,7 +15,7 @@ import time
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from cutlass_py.torch import Linear
+from cutlass_py.torch import accelerate
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 SENTENCES = [
@@ -26,18 +26,6 @@ SENTENCES = [
     "Short one.",
 ]
 LEAST_COSINE = 0.999
-
-
-def swap_linear_layers(model):
-    for layer in model.encoder.layer:
-        for module in list(layer.modules()):
-            for name, child in module.named_children():
-                if type(child) is torch.nn.Linear:
-                    setattr(module, name, Linear.from_linear(child))
-        # The GELU moves into the product before it.
-        layer.intermediate.dense.activation = model.config.hidden_act
-        layer.intermediate.intermediate_act_fn = torch.nn.Identity()
-    return model
 
 
 def embed(model, tokens):
@@ -71,8 +59,8 @@ def main(arguments=None):
     tokenizer = AutoTokenizer.from_pretrained(options.model)
     original = AutoModel.from_pretrained(options.model, add_pooling_layer=False).to(device, torch.float32)
     eager = copy.deepcopy(original).half()
-    ours = swap_linear_layers(copy.deepcopy(eager))
-    print(f"Swapped {sum(isinstance(module, Linear) for module in ours.modules())} layers")
+    ours = copy.deepcopy(eager)
+    print(accelerate(ours))
 
     tokens = tokenizer(SENTENCES, padding=True, return_tensors="pt").to(device)
     cosine = (embed(ours, tokens) * embed(original, tokens)).sum(1).min().item()

@@ -10,13 +10,16 @@ namespace cutlass_py {
 // main loop.
 using host::kClusterSplit;  ///< Whether the blocks of a cluster split K, and add their sums by `Exchange`.
 using host::kConsumers;     ///< Warpgroups that multiply.
-using host::kEarlyRows, host::kEarlyMatrices;  ///< A bit for each source that `TileSources` loads ahead.
+using host::kEarlyRows, host::kEarlyColumns, host::kEarlyMatrices;  ///< Sources that load ahead, a bit each.
+using host::kElastic;  ///< Whether `kTileN` and `kStages` are only the most that a launch's `Ring` may have.
 using host::kMnMajorA, host::kMnMajorB;  ///< Whether M or N is a factor's contiguous axis, instead of K.
-using host::kPieceColumns;               ///< Columns that it stores at once.
-using host::kPingPong;  ///< Whether two consumers take alternate tiles, instead of sharing each.
+using host::kPieceColumns;               ///< Columns that `Writer` stores at once.
+using host::kPingPong;          ///< Whether two consumers take alternate tiles, instead of sharing each.
+using host::kPrefetchedSource;  ///< The slot of the source that has a tensor map, or -1.
 using host::kProducerRegisters, host::kConsumerRegisters;  ///< For each thread, once they have changed hands.
+using host::kRingBytes;                                    ///< Of all the stages.
 using host::kStages;                                       ///< Steps over K that the ring holds.
-using host::kStagingBytes;                                 ///< Each consumer warp's shared memory for that.
+using host::kStagingBytes;  ///< Each consumer warp's shared memory for its outputs.
 using host::kStoreByTma, host::kStoreByRows, host::kDeferStores;  ///< How `Writer` stores.
 using host::kThreads, host::kSharedBytes;                         ///< Of a block.
 using host::kTileM, host::kTileN;                                 ///< A block's tile.
@@ -31,8 +34,8 @@ constexpr int kSwizzleBytes = 8 * kRowBytes;            ///< The swizzle repeats
 
 constexpr int kTileK = kRowBytes / sizeof(ElementA);
 constexpr int kStepInstructions = kRowBytes / kInstructionBytes;
-/// An MN-major factor, which has 16-bit elements, lies in square boxes with a row for each value of K.
-constexpr int kBoxSide = kRowBytes / 2, kBoxBytes = kBoxSide * kRowBytes;
+/// An MN-major factor lies in square boxes with a row for each value of K.
+constexpr int kBoxSide = kTileK, kBoxBytes = kBoxSide * kRowBytes;
 
 constexpr int kConsumersPerTile = kPingPong ? 1 : kConsumers;
 constexpr int kAtoms = kTileM / kAtomRows / kConsumersPerTile;  ///< Instructions along M in one warpgroup.
@@ -42,16 +45,16 @@ DEVICE constexpr int factor_bytes(bool is_mn_major, int extent) {
   return is_mn_major ? ceil_div(extent, kBoxSide) * kBoxBytes : extent * kRowBytes;
 }
 
-constexpr int kBytesA = factor_bytes(kMnMajorA, kTileM),
-              kStageBytes = kBytesA + factor_bytes(kMnMajorB, kTileN);
+constexpr int kBytesA = factor_bytes(kMnMajorA, kTileM);
 
 static_assert(sizeof(ElementA) == sizeof(ElementB), "A and B must take the same step over K");
-static_assert(sizeof(ElementA) == 2 || !(kMnMajorA || kMnMajorB), "only 16-bit factors can be MN-major");
+static_assert(sizeof(ElementA) == 2 || sizeof(ElementA) == 8 || !(kMnMajorA || kMnMajorB),
+              "`wgmma` transposes only 16-bit factors");
 static_assert(kAtoms > 0 && kTileM == kAtoms * kAtomRows * kConsumersPerTile, "consumers take whole atoms");
 static_assert(kTileN % 8 == 0 && kTileN <= 256, "the instruction's N is a multiple of 8, up to 256");
 static_assert(kTileM <= 256, "a TMA box has at most 256 rows");
 static_assert(kStages >= 2, "a stage is released only once the next one's products have started");
-static_assert(kBytesA % kSwizzleBytes == 0 && kStageBytes % kSwizzleBytes == 0, "tiles start on a swizzle");
+static_assert(kBytesA % kSwizzleBytes == 0 && kRingBytes % kSwizzleBytes == 0, "tiles start on a swizzle");
 static_assert(!kPingPong || kConsumers == 2, "ping-pong takes two consumers");
 static_assert(kThreads ==
                   kConsumers * kWarpgroupThreads + (kConsumers > 1 ? kWarpgroupThreads : kWarpThreads),
@@ -62,6 +65,8 @@ static_assert(kConsumers == 1 ||
 static_assert(!kClusterSplit || !(kPingPong || kDeferStores), "a block that splits K has only one tile");
 static_assert(!kClusterSplit || (sizeof(Accumulator) == 4 && !kSaturate), "slices are added as plain words");
 static_assert(!kDeferStores || (kStoreByTma && kAtoms == 1), "only one atom's TMA stores can be held back");
+static_assert(!kElastic || (kStoreByTma && sizeof(ElementD) == 2 && !kClusterSplit),
+              "whole warpgroups transpose an elastic kernel's 16-bit outputs for TMA");
 static_assert(!kStoreByTma || kTileN % kPieceColumns == 0, "TMA stores whole pieces");
 
 }  // namespace cutlass_py

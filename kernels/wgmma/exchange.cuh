@@ -41,7 +41,9 @@ struct Exchange {
           ptx::in_block(ptx::shared_address(ring) + first + (slice - (slice > owner)) * kWarpBytes, to_rank);
       uint32_t const barrier = ptx::in_block(arrived(warp).address, to_rank);
       for_each_quad(sums, [&](Register* r, int offset) {
-        ptx::store_async(to + offset, bit_cast<uint4>(Quad{{r[0], r[1], r[2], r[3]}}), barrier);
+        Quad mine;
+        for (int i = 0; i < kPerQuad; ++i) mine[i] = r[i];
+        ptx::store_async(to + offset, bit_cast<uint4>(mine), barrier);
       });
       return false;
     }
@@ -52,25 +54,25 @@ struct Exchange {
     for (int other = 0; other < slices - 1; ++other)
       for_each_quad(sums, [&](Register* r, int offset) {
         Quad const theirs = *reinterpret_cast<Quad const*>(ring + first + other * kWarpBytes + offset);
-        for (int i = 0; i < 4; ++i) r[i] = op::add(r[i], theirs[i]);
+        for (int i = 0; i < kPerQuad; ++i) r[i] = op::add(r[i], theirs[i]);
       });
     return true;
   }
 
  private:
-  using Register = WGMMA_REGISTER_TYPE;
-  using Quad = Vector<Register, 4>;
-  static constexpr int kQuads = wgmma::Accumulators::kRegisters / 4;
+  using Register = wgmma::Accumulators::Register;
+  static constexpr int kPerQuad = 16 / sizeof(Register), kQuads = wgmma::Accumulators::kRegisters / kPerQuad;
+  using Quad = Vector<Register, kPerQuad>;  ///< Four words.
   static constexpr int kWarpBytes = kAtoms * kQuads * kWarpThreads * sizeof(Quad);
 
   DEVICE ptx::Barrier arrived(int warp) const { return {barriers + 8 * warp}; }
 
-  /// Visits each four of a thread's sums, with their offset in the warp's message.
+  /// Visits each `Quad` of a thread's sums, with their offset in the warp's message.
   template <class Visit>
   static DEVICE void for_each_quad(wgmma::Accumulators (&sums)[kAtoms], Visit visit) {
 #pragma unroll
     for (int i = 0; i < kAtoms * kQuads; ++i)
-      visit(&sums[i / kQuads].registers[i % kQuads * 4], i * kWarpThreads * int(sizeof(Quad)));
+      visit(&sums[i / kQuads].registers[i % kQuads * kPerQuad], i * kWarpThreads * int(sizeof(Quad)));
   }
 };
 

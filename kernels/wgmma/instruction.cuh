@@ -57,6 +57,24 @@ DEVICE uint64_t descriptor(uint32_t tile, int instruction) {
   return uint64_t(kStride | kSwizzle128 << 30) << 32 | low;
 }
 
+template <int kN>
+struct Width {
+  static constexpr int kValue = kN;
+};
+
+/// @brief Calls `visit` with the `Width` that is `n`, which must be among `WGMMA_WIDTHS`.
+template <class Visit>
+DEVICE void with_width(int n, Visit visit) {
+  switch (n) {
+#define WGMMA_CASE(width, count) \
+  case width:                    \
+    return visit(Width<width>{});
+    WGMMA_WIDTHS(WGMMA_CASE)
+#undef WGMMA_CASE
+  }
+  __builtin_unreachable();
+}
+
 DEVICE void fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 
 DEVICE void commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
@@ -68,16 +86,23 @@ DEVICE void wait() {
 
 /// @brief One thread's part of a 64 x `kTileN` product. Each warp of the warpgroup has 16 rows.
 struct Accumulators {
-  static constexpr int kRegisters = kAtomRows * kTileN * sizeof(Accumulator) / (4 * kWarpgroupThreads);
-  WGMMA_REGISTER_TYPE registers[kRegisters];
+  using Register = WGMMA_REGISTER_TYPE;
+  static constexpr int kPerPair = 2 * sizeof(Accumulator) / sizeof(Register);
+  static constexpr int kRegisters = kAtomRows * kTileN / (2 * kWarpgroupThreads) * kPerPair;
+  Register registers[kRegisters];
 
-  /// @brief Starts to add `a * b` to the sums, or to replace them with it.
+  /// @brief Starts to add `a * b` to the first `kN` columns of the sums, or to replace them with it.
+  template <int kN>
   DEVICE void multiply(uint64_t a, uint64_t b, int accumulate) {
     // The inputs are listed as outputs, to come first and so have fixed numbers.
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0;\n wgmma.mma_async.sync.aligned." WGMMA_INSTRUCTION
-                 " {%3" WGMMA_REGISTERS(WGMMA_NAME) "}, %0, %1, p" WGMMA_MODIFIERS "; }"
-                 : "+l"(a), "+l"(b), "+r"(accumulate),
-                   WGMMA_CONSTRAINT(registers[0]) WGMMA_REGISTERS(WGMMA_OPERAND));
+#define WGMMA_MULTIPLY(n, count)                                                                            \
+  if constexpr (kN == n)                                                                                    \
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0;\n wgmma.mma_async.sync.aligned.m64n" #n WGMMA_TYPES \
+                 " {%3" WGMMA_REGISTERS_##count(WGMMA_NAME) "}, %0, %1, p" WGMMA_MODIFIERS "; }"            \
+                 : "+l"(a), "+l"(b), "+r"(accumulate),                                                      \
+                   WGMMA_CONSTRAINT(registers[0]) WGMMA_REGISTERS_##count(WGMMA_OPERAND));
+    WGMMA_WIDTHS(WGMMA_MULTIPLY)
+#undef WGMMA_MULTIPLY
   }
 
   /// @brief Keeps the compiler from moving an access to the sums across a `fence` or a `wait`.
@@ -91,8 +116,7 @@ struct Accumulators {
   /// @param column A multiple of 8.
   DEVICE Vector<Accumulator, 2> pair(int row, int column) const {
     int const index = column / 4 + row / 8;
-    constexpr int kPerPair = sizeof(Accumulator) / 2;
-    Vector<WGMMA_REGISTER_TYPE, kPerPair> held;
+    Vector<Register, kPerPair> held;
 #pragma unroll
     for (int i = 0; i < kPerPair; ++i) held[i] = registers[kPerPair * index + i];
     return bit_cast<Vector<Accumulator, 2>>(held);

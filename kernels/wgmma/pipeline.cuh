@@ -2,8 +2,8 @@
 /// @brief A ring of shared-memory stages between one producer thread and the consumer warps.
 #pragma once
 
-#include "wgmma/constants.cuh"
 #include "wgmma/ptx.cuh"
+#include "wgmma/ring.cuh"
 
 namespace cutlass_py {
 
@@ -14,13 +14,14 @@ namespace cutlass_py {
 struct Pipeline {
   static constexpr int kBarrierBytes = 2 * kStages * 8;
 
+  Ring const& ring;
   uint32_t stages, barriers;  ///< Where they start in shared memory.
   int first_rank, blocks;     ///< Of the blocks that share their loads, this one included.
   int stage = 0;
   uint32_t phase = 0;
 
   /// @brief Of the current stage: A's part, then B's.
-  DEVICE uint32_t address() const { return stages + stage * kStageBytes; }
+  DEVICE uint32_t address() const { return stages + stage * ring.stage_bytes(); }
 
   /// @brief Call in one thread, then synchronise the cluster.
   DEVICE void init(int releases) const {
@@ -40,7 +41,7 @@ struct Pipeline {
   /// @brief Waits for the last releases, so that no block of the cluster signals one that has exited.
   DEVICE void drain() {
 #pragma unroll 1
-    for (int i = 0; i < kStages; ++i, advance()) empty(stage).wait(phase ^ 1);
+    for (int i = 0; i < ring.stages(); ++i, advance()) empty(stage).wait(phase ^ 1);
   }
 
   DEVICE void wait_until_full() const { full(stage).wait(phase); }
@@ -52,7 +53,7 @@ struct Pipeline {
   }
 
   DEVICE void advance() {
-    if (++stage == kStages) stage = 0, phase ^= 1;
+    if (++stage == ring.stages()) stage = 0, phase ^= 1;
   }
 
   /// @brief Releases `steps` stages unread.
@@ -64,7 +65,7 @@ struct Pipeline {
   /// @brief Passes over `steps` stages that other warps release.
   DEVICE void skip(int steps) {
     uint32_t const position = stage + steps;
-    stage = position % kStages, phase ^= position / kStages % 2;
+    stage = position % ring.stages(), phase ^= position / ring.stages() % 2;
   }
 
  private:

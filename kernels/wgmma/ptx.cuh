@@ -122,18 +122,20 @@ struct alignas(64) TensorMap {
                  "r"(at.y), "r"(at.z), "r"(at.w));
   }
 
-  /// @brief Starts a store, as a group of its own.
+  /// @brief Starts a store, which `commit_stores` must follow.
   DEVICE void store(uint32_t from, int4 at, uint64_t policy) const {
     asm volatile(
         "cp.async.bulk.tensor.4d.global.shared::cta.bulk_group.L2::cache_hint [%1, {%2, %3, %4, %5}], [%0], "
-        "%6;\n"
-        "cp.async.bulk.commit_group;" ::"r"(from),
+        "%6;" ::"r"(from),
         "l"(this), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "l"(policy)
         : "memory");
   }
 };
 
-/// @brief Waits until all but this thread's last `kPending` stores have read their shared memory.
+/// @brief Closes the group of stores that this thread has started, even an empty one.
+DEVICE void commit_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+
+/// @brief Waits until all but this thread's last `kPending` groups of stores have read their shared memory.
 template <int kPending>
 DEVICE void wait_for_store_reads() {
   asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(kPending) : "memory");
@@ -141,10 +143,15 @@ DEVICE void wait_for_store_reads() {
 
 /// @brief Stores four 8x8 matrices of 16-bit elements.
 /// @param to In lane `l`, the address of row `l % 8` of matrix `l / 8`.
+template <bool kTranspose = false>
 DEVICE void store_matrices(uint32_t to, uint4 matrices) {
-  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(to), "r"(matrices.x),
-               "r"(matrices.y), "r"(matrices.z), "r"(matrices.w)
-               : "memory");
+#define CUTLASS_PY_STMATRIX(modifier)                                                                    \
+  asm volatile("stmatrix.sync.aligned.m8n8.x4" modifier ".shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(to), \
+               "r"(matrices.x), "r"(matrices.y), "r"(matrices.z), "r"(matrices.w)                        \
+               : "memory")
+  if constexpr (kTranspose) CUTLASS_PY_STMATRIX(".trans");
+  if constexpr (!kTranspose) CUTLASS_PY_STMATRIX("");
+#undef CUTLASS_PY_STMATRIX
 }
 
 }  // namespace cutlass_py::ptx

@@ -10,8 +10,9 @@ namespace cutlass_py {
 /// @brief One thread's share of the sources of `kAtoms` x 16 rows of a tile.
 ///
 /// The host picks the sources that registers can hold, with a bit for each. A row that every row repeats,
-/// such as a bias, is spread over the warp's lanes (`kEarlyRows`). A whole matrix is held like the sums
-/// (`kEarlyMatrices`). Both are kept as loaded, since converting them would wait for memory. The rest load
+/// such as a bias, is spread over the warp's lanes (`kEarlyRows`). In a transposed product a bias is a
+/// column, of which a thread needs two values an atom (`kEarlyColumns`). A whole matrix is held like the sums
+/// (`kEarlyMatrices`). All are kept as loaded, since converting them would wait for memory. The rest load
 /// when they are needed.
 class TileSources {
  public:
@@ -27,6 +28,13 @@ class TileSources {
       for (int i = 0; i < ceil_div(kTileN, kWarpColumns); ++i) {
         int const column = first_column + kWarpColumns * i + 2 * lane();
         held_[slot][i] = load_pair(source, source.at(batch, 0, column), params.n - column);
+      }
+    });
+    for_each(kEarlyColumns, [&](auto const& source, int slot) {
+#pragma unroll
+      for (int i = 0; i < 2 * kAtoms; ++i) {
+        int const row = i / 2 * kAtomRows + i % 2 * 8;
+        held_[slot][i] = load_pair(source, epilogue.locate(source, row, 0), epilogue.valid(row, 0) > 0);
       }
     });
   }
@@ -55,6 +63,9 @@ class TileSources {
         pair[i] =
             __shfl_sync(~0u, held_[slot][column / kWarpColumns][i], column % kWarpColumns / 2 + lane() % 4);
       for (int half = 0; half < 2; ++half) supply(inputs[half], source, slot, pair);
+    });
+    for_each(kEarlyColumns, [&](auto const& source, int slot) {
+      for (int half = 0; half < 2; ++half) supply(inputs[half], source, slot, held_[slot][2 * atom + half]);
     });
     for_each(kEarlyMatrices, [&](auto const& source, int slot) {
       for (int half = 0; half < 2; ++half)
@@ -88,7 +99,9 @@ class TileSources {
   static DEVICE void supply(Epilogue::Inputs<2>& inputs, Source const&, int slot, Held held) {
     using Element = typename Source::Element;
     auto const elements = bit_cast<Vector<Element, sizeof(Held) / sizeof(Element)>>(held);
-    for (int i = 0; i < 2; ++i) inputs.values[i][slot] = convert<Compute, kRounding>(elements[i]);
+    for (int i = 0; i < 2; ++i)
+      inputs.values[i][slot] =
+          convert<Compute, kRounding>(elements[Source::kColumnStep == Step::kZero ? 0 : i]);
   }
 
   Held held_[kSourceCount + 1][kPairs];

@@ -5,24 +5,26 @@
 /// tile while the consumer warpgroups multiply and write. Consumers either split each tile's rows between
 /// them, or play ping-pong: they take alternate tiles, so that one's epilogue hides behind the other's
 /// products. The blocks of a cluster work on adjacent tiles, and each loads a part of what they share.
-/// With few tiles they may also split K, and add up their sums before the epilogue.
+/// With few tiles they may also split K, and add up their sums before the epilogue. An elastic kernel
+/// takes its tile's N when it runs, and holds a copy of the main loop for each.
 ///
 /// Two types say the rest: the `Scheduler` gives a block its tiles, and the `MainLoop` takes a step over K.
 #include "common/schedulers/sliced.cuh"
 #include "common/schedulers/tiled.cuh"
+#include "wgmma/double_loop.cuh"
 #include "wgmma/exchange.cuh"
 #include "wgmma/main_loops.cuh"
 #include "wgmma/producer.cuh"
+#include "wgmma/source_prefetcher.cuh"
 #include "wgmma/writer.cuh"
 
 namespace cutlass_py {
 
-using Scheduler = WGMMA_SCHEDULER<kTileM, kTileN>;
+using Scheduler = WGMMA_SCHEDULER;
 using MainLoop = WGMMA_MAIN_LOOP;
 
 // Shared memory holds the stages, then each consumer warp's staging, then the barriers.
-constexpr int kStagingOffset = kStages * kStageBytes;
-constexpr int kBarriersOffset = kStagingOffset + kConsumers * kWarpgroupWarps * kStagingBytes;
+constexpr int kBarriersOffset = kRingBytes + kConsumers * kWarpgroupWarps * kStagingBytes;
 constexpr int kExchangeOffset = kBarriersOffset + Pipeline::kBarrierBytes;
 static_assert(kExchangeOffset + Exchange::kBarrierBytes == kSharedBytes, "the host counts differently");
 
@@ -39,12 +41,13 @@ struct Turns {
 ///
 /// The outputs that `writer` held back from the previous tile are stored during the first steps. That frees
 /// registers, into which this tile's `sources` load during the last steps.
+template <int kN>
 DEVICE void multiply_tile(MainLoop& loop, Pipeline& pipeline, int steps, Writer& writer,
                           TileSources& sources) {
   int step = 0;
   auto const take_step = [&] {
     pipeline.wait_until_full();
-    loop.step(pipeline, step <= 0);
+    loop.step<kN>(pipeline, step <= 0);
     ++step, pipeline.advance();
   };
 
@@ -65,7 +68,7 @@ DEVICE void multiply_tile(MainLoop& loop, Pipeline& pipeline, int steps, Writer&
 
 /// @brief The work of one consumer warp.
 DEVICE void consume(Params const& params, Scheduler scheduler, Pipeline pipeline, Exchange exchange,
-                    Writer writer, int warp) {
+                    Writer writer, SourcePrefetcher prefetch_source, int warp) {
   int const consumer = warp / kWarpgroupWarps, first_row = kPingPong ? 0 : consumer * kAtoms * kAtomRows;
   Turns const turns{consumer};
   int turn = 0;
@@ -82,6 +85,7 @@ DEVICE void consume(Params const& params, Scheduler scheduler, Pipeline pipeline
       continue;
     }
 
+    if (kPrefetchedSource >= 0 && warp_row == tile.row) prefetch_source(params, scheduler);
     TileSources sources(params, tile.output_batch, warp_row, tile.column);
     if constexpr (kPingPong) {
       // The other consumer is multiplying, so there is time to load all the sources first.
@@ -90,9 +94,11 @@ DEVICE void consume(Params const& params, Scheduler scheduler, Pipeline pipeline
       if (turn > 0) turns.wait();
     }
     MainLoop loop(first_row);
-    multiply_tile(loop, pipeline, steps, writer, sources);
-    if (kPingPong && scheduler.has_next()) turns.pass();
-    loop.finish(pipeline);
+    wgmma::with_width(pipeline.ring.tile_n(), [&](auto width) {
+      multiply_tile<width.kValue>(loop, pipeline, steps, writer, sources);
+      if (kPingPong && scheduler.has_next()) turns.pass();
+      loop.finish(pipeline);
+    });
     if constexpr (kClusterSplit) {
       for (auto& sums : loop.sums) sums.pin();
       if (!exchange.add_up(loop.sums, warp, warp_row < params.m && tile.column < params.n)) continue;
@@ -112,19 +118,20 @@ constexpr int kResidentBlocks = kConsumers == 1 && kAtoms * kTileN <= 128 ? 2 : 
 
 extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     wgmma_gemm(__grid_constant__ Params const params, __grid_constant__ Scheduler::Arguments const work,
-               __grid_constant__ Cluster const cluster, __grid_constant__ Hints const hints,
-               __grid_constant__ ptx::TensorMap const map_a, __grid_constant__ ptx::TensorMap const edge_a,
-               __grid_constant__ ptx::TensorMap const map_b, __grid_constant__ ptx::TensorMap const edge_b,
-               __grid_constant__ ptx::TensorMap const map_d) {
+               __grid_constant__ Ring const ring, __grid_constant__ Cluster const cluster,
+               __grid_constant__ Hints const hints, __grid_constant__ ptx::TensorMap const map_a,
+               __grid_constant__ ptx::TensorMap const edge_a, __grid_constant__ ptx::TensorMap const map_b,
+               __grid_constant__ ptx::TensorMap const edge_b, __grid_constant__ ptx::TensorMap const map_d,
+               __grid_constant__ ptx::TensorMap const map_source) {
   extern __shared__ __align__(kSwizzleBytes) char memory[];
   // Without the shuffle, the assembler reads a slow special register for this address at every step.
   uint32_t const stages = __shfl_sync(~0u, ptx::shared_address(memory), 0);
-  Scheduler const scheduler(params, work, cluster);
+  Scheduler const scheduler(params, work, cluster, kTileM, ring.tile_n());
   int const first_rank = scheduler.slice() * cluster.size();
-  Pipeline const pipeline{stages, stages + kBarriersOffset, first_rank, cluster.size()};
+  Pipeline const pipeline{ring, stages, stages + kBarriersOffset, first_rank, cluster.size()};
   Exchange const exchange{memory,        stages + kExchangeOffset,    scheduler.slice(),
                           params.slices, first_rank + cluster.rank(), cluster.size()};
-  Producer const producer(params, cluster, first_rank, hints, {map_a, edge_a}, {map_b, edge_b});
+  Producer const producer(params, ring, cluster, first_rank, hints, {map_a, edge_a}, {map_b, edge_b});
 
   // The shuffle tells the compiler that the value is uniform.
   int const warp = __shfl_sync(~0u, threadIdx.x / kWarpThreads, 0);
@@ -148,8 +155,9 @@ extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     if (warp % kWarpgroupWarps == 0 && ptx::elect_one()) producer.run(scheduler, pipeline);
   } else {
     if constexpr (kConsumers > 1) ptx::grow_registers<kConsumerRegisters>();
-    Writer const writer(params, map_d, memory + kStagingOffset + warp * kStagingBytes, hints.policy_d);
-    consume(params, scheduler, pipeline, exchange, writer, warp);
+    Writer const writer(params, ring, map_d, warp, memory + kRingBytes + warp * kStagingBytes,
+                        hints.policy_d);
+    consume(params, scheduler, pipeline, exchange, writer, {map_source, hints.prefetches_source != 0}, warp);
   }
 }
 

@@ -2,34 +2,38 @@
 /// @brief Takes a warp's `wgmma` accumulators through the epilogue to global memory.
 #pragma once
 
+#include "wgmma/column_store.cuh"
 #include "wgmma/instruction.cuh"
 #include "wgmma/ptx.cuh"
+#include "wgmma/ring.cuh"
 #include "wgmma/row_store.cuh"
 #include "wgmma/sources.cuh"
 
 namespace cutlass_py {
 
-/// @brief Writes 16 rows at a time, in pieces of `kPieceColumns`. Each warp has its own `kStagingBytes`, so
-/// warps never wait for one another.
+/// @brief Writes 16 rows at a time, in pieces of `kPieceColumns`. Each warp has its own `kStagingBytes`.
 ///
-/// An aligned row-major D goes by TMA (`kStoreByTma`), any other row-major D by `RowStore`
-/// (`kStoreByRows`), and the rest straight from registers. With `kDeferStores`, the finished outputs wait in
-/// registers, and leave while the next tile's products run.
+/// An aligned row-major D goes by TMA (`kStoreByTma`), and so does an elastic kernel's column-major one, by
+/// `ColumnStore`. Any other row-major D goes by `RowStore` (`kStoreByRows`), and the rest straight from
+/// registers. With `kDeferStores`, the finished outputs wait in registers, and leave while the next tile's
+/// products run.
 class Writer {
  public:
   static constexpr int kHeldPieces = kDeferStores ? kTileN / kPieceColumns : 0;
 
-  DEVICE Writer(Params const& params, ptx::TensorMap const& map, char* staging, uint64_t policy)
-      : params_(params), map_(map), staging_(staging), policy_(policy) {}
+  DEVICE Writer(Params const& params, Ring const& ring, ptx::TensorMap const& map, int warp, char* staging,
+                uint64_t policy)
+      : params_(params), ring_(ring), map_(map), warp_(warp), staging_(staging), policy_(policy) {}
 
   /// @brief The pieces held from the tile before must have been stored.
   DEVICE void write(wgmma::Accumulators const& sums, TileSources const& sources, int atom, int first_row,
                     int first_column) {
     // Deferred outputs are made even past the edge: only then can the compiler see that the old ones are
     // dead.
-    if (!kDeferStores && first_row >= params_.m) return;
+    int const stored_row = kElastic ? first_row & -kAtomRows : first_row;
+    if (!kDeferStores && stored_row >= params_.m) return;
     Batch const batch = sources.epilogue.batch;
-    int const columns = min(kTileN, params_.n - first_column);
+    int const columns = min(ring_.tile_n(), params_.n - first_column);
 #pragma unroll
     for (int piece = 0; piece < kTileN; piece += kPieceColumns) {
       if (!kDeferStores && piece >= columns) break;
@@ -37,7 +41,7 @@ class Writer {
       if constexpr (kDeferStores) {
         held_[piece / kPieceColumns] = bit_cast<Held>(outputs);
       } else if constexpr (kStoreByTma) {
-        store_by_tma(outputs, {first_column + piece, first_row, batch.inner, batch.outer});
+        store_by_tma(outputs, {first_column + piece, stored_row, batch.inner, batch.outer}, columns - piece);
       } else if constexpr (kStoreByRows) {
         int const start = piece - piece % Rows::kColumns;
         Rows const rows{staging_, params_.d.at(batch, first_row, first_column + start),
@@ -55,23 +59,24 @@ class Writer {
       }
     }
     if constexpr (kDeferStores) {
-      held_at_ = {first_column, first_row, batch.inner, batch.outer};
-      held_count_ = first_row < params_.m ? ceil_div(columns, kPieceColumns) : 0;
+      held_at_ = {first_column, stored_row, batch.inner, batch.outer};
+      held_columns_ = stored_row < params_.m ? columns : 0;
     }
   }
 
   /// @brief Stores a piece that `write` held back. Call it for each while the tensor cores are busy.
   DEVICE void store_held(int piece) {
-    if (piece >= held_count_) return;
+    int const columns = held_columns_ - piece * kPieceColumns;
+    if (columns <= 0) return;
     int4 const at = {held_at_.x + piece * kPieceColumns, held_at_.y, held_at_.z, held_at_.w};
-    store_by_tma(bit_cast<Outputs>(held_[piece]), at);
+    store_by_tma(bit_cast<Outputs>(held_[piece]), at, columns);
   }
 
   DEVICE void finish() {
 #pragma unroll
     for (int piece = 0; piece < kHeldPieces; ++piece) store_held(piece);
     // Shared memory must outlive the stores that read it.
-    if (kStoreByTma && lane() == 0) ptx::wait_for_store_reads<0>();
+    if (kStoreByTma && ptx::elect_one()) ptx::wait_for_store_reads<0>();
   }
 
  private:
@@ -111,10 +116,19 @@ class Writer {
     return offset ^ (offset >> 3 & (kPieceBytes - 16));
   }
 
-  DEVICE void store_by_tma(Outputs const& outputs, int4 at) {
-    char* const buffer = staging_ + buffer_ * kWarpRows * kPieceBytes;
+  /// A template, so that only the branch taken has to compile.
+  template <class AnyOutputs>
+  DEVICE void store_by_tma(AnyOutputs const& outputs, int4 at, int columns) {
+    int const buffer = buffer_;
     buffer_ = buffer_ + 1 == kBuffers ? 0 : buffer_ + 1;
-    if (lane() == 0) ptx::wait_for_store_reads<kBuffers - 1>();
+    if (ptx::elect_one()) ptx::wait_for_store_reads<kBuffers - 1>();
+    if constexpr (kElastic)
+      ColumnStore{map_, policy_, warp_}(outputs, staging_, buffer, at, columns);
+    else
+      store_rows(outputs, staging_ + buffer * kWarpRows * kPieceBytes, at);
+  }
+
+  DEVICE void store_rows(Outputs const& outputs, char* buffer, int4 at) const {
     __syncwarp();
     if constexpr (sizeof(ElementD) == 2 && kPieceColumns % 16 == 0) {
       auto const matrices = bit_cast<Vector<uint4, sizeof(Outputs) / 16>>(outputs);
@@ -130,17 +144,19 @@ class Writer {
     }
     ptx::fence_async_shared();
     __syncwarp();
-    if (lane() == 0) map_.store(ptx::shared_address(buffer), at, policy_);
+    if (ptx::elect_one()) map_.store(ptx::shared_address(buffer), at, policy_), ptx::commit_stores();
   }
 
   Params const& params_;
+  Ring const& ring_;
   ptx::TensorMap const& map_;
+  int const warp_;
   char* const staging_;
   uint64_t const policy_;
   int buffer_ = 0;
   Held held_[kHeldPieces + 1];
   int4 held_at_;
-  int held_count_ = 0;
+  int held_columns_ = 0;
 };
 
 }  // namespace cutlass_py

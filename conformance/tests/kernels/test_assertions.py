@@ -35,7 +35,7 @@ SOURCE = FAMILIES["wgmma"].kernel(packed_problem(1, 512, 512, 512, epilogue="bet
         ),
         ("common/cluster.cuh", "int rows, columns;", "int columns, rows;", "Cluster::rows"),
         ("wgmma/producer.cuh", "int prefetch_steps;", "short prefetch_steps;", "Hints::prefetch_steps"),
-        ("wgmma/wgmma.cu", "const map_d)", "const map_d, int more)", r"decltype\(wgmma_gemm\)"),
+        ("wgmma/wgmma.cu", "const map_source)", "const map_source, int more)", r"decltype\(wgmma_gemm\)"),
     ],
 )
 def test_an_argument_that_the_host_does_not_know_of(file, old, new, complaint):

@@ -10,8 +10,8 @@ from cutlass_py.backends.cuda.common.gpu import TYPICAL_GPUS
 from cutlass_py.backends.cuda.common.kernel import Source
 from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.backends.cuda.runtime import compiler
-from cutlass_py.backends.expression import ACCUMULATOR, Epilogue, apply
-from cutlass_py.backends.problem import KernelConfig, Mnk
+from cutlass_py.backends.expression import ACCUMULATOR, Epilogue, apply, linear, source
+from cutlass_py.backends.problem import KernelConfig, Mnk, Operand
 
 pytest.importorskip("cuda.bindings.nvrtc")
 
@@ -37,6 +37,15 @@ def test_a_family_compiles(family, capability, problem):
     problem, gpu = packed_problem(*problem), TYPICAL_GPUS[capability]
     config = next(config for _, config in selection.ranked(problem, gpu) if config.family == family)
     kernels = compile_route(problem, config, gpu)
+    assert kernels and all(kernel.cubin.startswith(b"\x7fELF") for kernel in kernels.values())
+
+
+@pytest.mark.parametrize(("type", "m"), [("bf16", 16), ("bf16", 4096), ("f32", 512), ("f64", 512)])
+def test_a_scale_in_memory_and_erf_compile(type, m):
+    plain = packed_problem(1, m, 4096, 4096, type)
+    epilogue = Epilogue(apply("erf", linear(alpha=source(0))), plain.accumulator)
+    fused = dataclasses.replace(plain, sources=(Operand(plain.accumulator, (0,) * 4),), epilogue=epilogue)
+    kernels = compile_route(fused, selection.choose(fused, TYPICAL_GPUS[90]))
     assert kernels and all(kernel.cubin.startswith(b"\x7fELF") for kernel in kernels.values())
 
 

@@ -9,7 +9,7 @@ from conformance.support.libraries import CUPY, TORCH_CUDA, Layout, on_hopper
 from conformance.support.problems import TYPES, compile_route, packed_problem
 from conformance.support.products import check, check_drawn, forced, product, products
 from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
-from cutlass_py.backends.cuda.families.wgmma.configs import TILES
+from cutlass_py.backends.cuda.families.wgmma.configs import DOUBLE_TILES, TILES
 from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.backends.problem import KernelConfig, Mnk, UnsupportedError
 
@@ -77,6 +77,27 @@ def test_other_numbers_of_consumers(m, consumers):
 def test_types(type, b_type, orders):
     case = product(3, 272, 208, 400, type, orders, b_type=b_type)
     check(TORCH_CUDA, case, forced(config(256, 128, type, cluster=(1, 2))))
+
+
+@on_hopper
+@pytest.mark.parametrize(
+    ("tile", "orders"),
+    [*zip(DOUBLE_TILES, itertools.cycle(ORDERS)), *((DOUBLE_TILES[0], x) for x in ORDERS[1:])],
+    ids=str,
+)
+def test_float64(tile, orders):
+    m, n, _ = tile
+    for cluster, k in zip(CLUSTERS, (2, 16, 34, 150), strict=True):
+        case = product(70, m + 6, n + 18, k, "f64", orders + "N")
+        check(CUPY, case, forced(config(m, n, "f64", cluster=cluster)))
+
+
+@on_hopper
+@pytest.mark.parametrize(("n", "split_k"), [(70, 1), (67, 1), (70, 3)])
+def test_float64_with_an_epilogue(n, split_k):
+    fields = {"c": (3, 261, n), "bias": (n,), "options": {"beta": -2, "activation": "relu"}}
+    case = product((2, 3), 261, n, 60, "f64", "NTN", whole=True, **fields)
+    check(CUPY, case, forced(config(256, 64, "f64", split_k=split_k)))
 
 
 @on_hopper
@@ -173,6 +194,7 @@ def test_drawn_shapes_and_strides(type, ping_pong):
         (1, 3001, 3003, 3005, "bf16", "NN"),
         (1, 4000, 4000, 4000, "tf32", "NN"),
         (1, 4000, 4000, 4000, "s8", "NT"),
+        (1, 4000, 4000, 4000, "f64", "NN"),
         (1, 4000, 4000, 4000, "e4m3", "NT"),
         (1, 16000, 3000, 800, "bf16", "NT", "bias_gelu_tanh"),
         (1, 8000, 4000, 4000, "bf16", "NT", "beta"),
@@ -211,5 +233,7 @@ def test_an_impossible_configuration_is_refused_with_the_reason(change, reason):
 def test_other_gpus_and_types_are_refused():
     with pytest.raises(UnsupportedError, match=r"needs compute capability 9\.0"):
         selection.check(packed_problem(1, 512, 512, 512), config(128, 128), TYPICAL_GPUS[80])
-    with pytest.raises(UnsupportedError, match="cannot multiply float64"):
-        selection.check(packed_problem(1, 512, 512, 512, "f64"), config(128, 128), H100)
+    with pytest.raises(UnsupportedError, match="cannot multiply float32"):
+        selection.check(packed_problem(1, 512, 512, 512, "f32"), config(128, 128), H100)
+    with pytest.raises(UnsupportedError, match="float64 factors to be contiguous and 16-byte aligned"):
+        selection.check(packed_problem(1, 512, 512, 511, "f64"), config(128, 128, "f64"), H100)

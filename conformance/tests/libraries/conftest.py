@@ -39,3 +39,18 @@ def compiled(torch, device):
     # On a CPU, Inductor would take a minute in a C++ compiler, and only calls the operator in the end.
     torch.compiler.reset()
     return functools.partial(torch.compile, backend="inductor" if device == "cuda" else "aot_eager")
+
+
+@pytest.fixture
+def epilogues(torch):
+    from conformance.support.torch_epilogues import EPILOGUES
+
+    return EPILOGUES
+
+
+@pytest.fixture
+def halves(torch, device):
+    """`a`, `b`, a tensor and a mask. Small multiples of a half often land on a function's corners."""
+    torch.manual_seed(0)
+    tensors = [torch.randint(-2, 3, x, device=device).double() / 2 for x in [(2, 24, 4), (4, 16), (24, 16)]]
+    return [*(x.requires_grad_() for x in tensors), torch.rand(16, device=device) > 0.5]

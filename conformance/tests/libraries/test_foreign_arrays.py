@@ -1,7 +1,6 @@
-"""Arrays that are known only by DLPack or the CUDA Array Interface, and JAX's as the real case."""
+"""Arrays that are known only by DLPack or the CUDA Array Interface."""
 
 import gc
-import os
 import weakref
 
 import numpy as np
@@ -148,47 +147,3 @@ def test_streams_are_ordered_both_ways(lend, busy):
         a.fill(5)
     cuda.synchronize()
     assert_equal(CUPY, out, np.full((264, 264), 2 * 264))
-
-
-@pytest.fixture(scope="module")
-def jax():
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    return pytest.importorskip("jax")
-
-
-@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
-def device(request, jax):
-    try:
-        return jax.devices(request.param)[0]
-    except RuntimeError:
-        pytest.skip("JAX was installed without CUDA")
-
-
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float8_e4m3fn"])
-def test_jax(jax, device, dtype):
-    a, b, bias = np.random.default_rng(0).integers(-2, 3, (3, 32, 32))
-    x, y, addend = (jax.device_put(each.astype(dtype), device) for each in (a, b, bias))
-    d = cutlass.matmul(x, y, bias=addend, activation="relu")
-    assert isinstance(d, jax.Array) and d.devices() == {device}
-    assert d.dtype == ("float32" if dtype == "float32" else "bfloat16")
-    np.testing.assert_array_equal(np.asarray(d, float), np.maximum(a @ b + bias, 0))
-
-
-def test_jax_refusals(jax, device):
-    a = jax.device_put(np.ones((8, 8), np.float32), device)
-    with pytest.raises(ValueError, match="out is read-only"):
-        cutlass.matmul(a, a, out=a)
-    with pytest.raises(TypeError, match=r"(?s)a, a .*Tracer.*traced"):
-        jax.jit(cutlass.matmul)(a, a)
-    with pytest.raises(TypeError, match=r"float64, which jax\.numpy made float32"):
-        cutlass.matmul(a, a, out_dtype=np.float64)
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("device", ["gpu"], indirect=True)
-def test_jax_temporaries_in_a_long_chain(jax, device):
-    x = jax.device_put(np.zeros((4096, 4096), np.float16), device)
-    identity = jax.device_put(np.eye(4096, dtype=np.float16), device)
-    for _ in range(20):
-        x = cutlass.matmul(x + 1, identity)
-    assert (np.asarray(x) == 20).all()

@@ -129,21 +129,6 @@ def test_opcheck(torch, random, activation):
     assert set(results.values()) == {"SUCCESS"}
 
 
-def test_what_has_no_gradient_is_refused(torch, random):
-    from torch.autograd import forward_ad
-
-    a, b, gate = random((3, 4), (4, 5), (3, 5), requires_grad=False)
-    gated = {"epilogue": lambda x, g: x * g, "epilogue_inputs": (gate,)}
-    with forward_ad.dual_level(), pytest.raises(ValueError, match="b has a tangent"):
-        cutlass.matmul(a, forward_ad.make_dual(b, b))
-
-    gate.requires_grad_()
-    with torch.no_grad():
-        torch.testing.assert_close(cutlass.matmul(a, b, **gated), a @ b * gate)
-    with pytest.raises(ValueError, match=r"epilogue_inputs\[0\] requires a gradient, but an epilogue"):
-        cutlass.matmul(a, b, **gated)
-
-
 def test_overwriting_a_saved_tensor_is_noticed(random):
     (x,), (a, saved) = random((4, 4)), random((4, 4), (4, 4), requires_grad=False)
     y = (x * saved).sum()
@@ -213,13 +198,6 @@ def test_compiled_training(compiled, random, dynamic):
         assert_like_eager(function, tensors, alpha=1 / rows, activation="silu" if dynamic else "relu")
 
 
-def test_an_exported_layer_takes_any_batch(torch, device, random):
-    layer = cutlass.torch.Linear(4, 5, device=device, dtype=torch.double, activation="relu")
-    x, longer = random((3, 4), (9, 4), requires_grad=False)
-    program = torch.export.export(layer, (x,), dynamic_shapes=[{0: torch.export.Dim("batch")}])
-    torch.testing.assert_close(program.module()(longer), (longer @ layer.weight.T + layer.bias).relu())
-
-
 def test_compiled_inference(torch, device, compiled, random):
     def layers(a, b, out):
         with torch.autocast(device, torch.bfloat16):
@@ -232,7 +210,7 @@ def test_compiled_inference(torch, device, compiled, random):
 
 
 @pytest.mark.filterwarnings("error:Dynamo")
-def test_an_epilogue_function_and_a_plan_run_between_graphs(torch, compiled, random):
+def test_a_plan_runs_between_graphs(torch, compiled, random):
     a, b = random((8, 8), (8, 8), requires_grad=False)
     plan = cutlass.MatmulPlan(a, b)
     function = compiled(lambda a: plan(cutlass.matmul(a, b, epilogue=np.sin), b))

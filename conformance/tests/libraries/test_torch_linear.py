@@ -1,26 +1,68 @@
 """`Linear` beside what other code attaches to an `nn.Linear`, or wraps it in."""
 
 import copy
+import pickle
+import socket
 
 import pytest
 
 import cutlass_py as cutlass
+from conformance.support.linear_uses import ACTIVATIONS, ATTACHMENTS, DISTRIBUTED_USES, USES, check
+from conformance.support.processes import output, start
 
-pytestmark = [pytest.mark.torch, pytest.mark.filterwarnings("ignore:`torch.nn.utils.weight_norm")]
+pytestmark = [
+    pytest.mark.torch,
+    pytest.mark.filterwarnings("ignore:`torch.jit"),
+    pytest.mark.filterwarnings("ignore:`torch.nn.utils.weight_norm"),
+    pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors"),
+]
 
-ATTACHMENTS = {
-    "hook": lambda _, x: x.register_forward_hook(lambda _, __, y: 2 * y),
-    "hook-with-kwargs": lambda _, x: x.register_forward_hook(lambda _, __, ___, y: y + 1, with_kwargs=True),
-    "pre-hook": lambda _, x: x.register_forward_pre_hook(lambda _, x: x[0] + 1),
-    "backward-hook": lambda _, x: x.register_full_backward_hook(lambda _, grads, __: (3 * grads[0],)),
-    "buffer": lambda _, x: (
-        x.register_buffer("shift", x.bias.detach() * 5),
-        x.register_forward_hook(lambda layer, _, y: y + layer.shift),
-    ),
-    "parametrization": lambda utils, x: utils.parametrizations.weight_norm(x),
-    "weight_norm": lambda utils, x: utils.weight_norm(x),
-    "pruning": lambda utils, x: utils.prune.l1_unstructured(x, "weight", 0.5),
-}
+# A fused activation is refused for LoRA.
+TABLE = [(name, each, "cpu") for name in USES for each in ACTIVATIONS if not (name == "lora" and each)]
+# Each activation, and each nesting of transforms, would give a GPU more kernels to compile.
+TABLE += [
+    pytest.param(name, "tanh", "cuda", marks=pytest.mark.gpu)
+    for name in USES
+    if name in ("func-grad", "func-vmap", "func-jvp", "func-jacrev") or not name.startswith(("func-", "lora"))
+]
+
+
+@pytest.mark.parametrize(("name", "activation", "device"), TABLE)
+def test_linear_goes_where_pytorchs_goes(torch, name, activation, device):
+    check(torch, USES[name], activation, device)
+
+
+RANK = """
+    import sys, torch
+    import cutlass_py.torch
+    from conformance.support.linear_uses import ACTIVATIONS, DISTRIBUTED_USES, check
+
+    store = torch.distributed.FileStore(sys.argv[1], 2)
+    torch.distributed.init_process_group("gloo", store=store, rank=int(sys.argv[2]), world_size=2)
+    for name, use in DISTRIBUTED_USES.items():
+        for activation in ACTIVATIONS[-1:] if "compiled" in name else ACTIVATIONS:
+            print(name, activation, file=sys.stderr)
+            check(torch, use, activation, "cpu")
+        print(name)
+    torch.distributed.barrier()
+    torch.distributed.destroy_process_group()
+"""
+
+
+@pytest.mark.usefixtures("torch")
+def test_linear_goes_where_pytorchs_goes_on_two_ranks(tmp_path):
+    loopback = socket.if_indextoname(1)
+    ranks = [start(RANK, tmp_path / "store", rank, GLOO_SOCKET_IFNAME=loopback) for rank in range(2)]
+    try:
+        for rank in ranks:
+            assert [x for x in output(rank).splitlines() if x in DISTRIBUTED_USES] == [*DISTRIBUTED_USES]
+    finally:
+        ranks[1].kill()
+
+
+def test_peft_refuses_a_fused_activation(torch):
+    with pytest.raises(ValueError, match="after this Linear's fused gelu"):
+        USES["lora"](torch, cutlass.torch.Linear(8, 6, activation="gelu"), None)
 
 
 @pytest.mark.parametrize("attachment", ATTACHMENTS)
@@ -46,10 +88,39 @@ def test_from_linear_refuses_what_it_would_change(torch):
     for layer in patched, type("Negated", (torch.nn.Linear,), {"forward": torch.neg})(4, 5):
         with pytest.raises(TypeError, match="its own forward"):
             from_linear(layer)
+    with pytest.raises(ValueError, match="no sizes yet"):
+        from_linear(torch.nn.LazyLinear(5))
     assert from_linear(from_linear(hooked, activation="relu")).activation == "relu"
     hooked.register_forward_hook(lambda _, __, y: -y)
     with pytest.raises(ValueError, match="hook on its output"):
         from_linear(hooked, activation="relu")
+
+
+@pytest.mark.parametrize("is_training", [False, True])
+def test_a_batch_invariant_layer_gives_the_references_bits(torch, is_training):
+    torch.manual_seed(0)
+    layer, x = cutlass.torch.Linear(200, 8, batch_invariant=True), torch.randn(5, 200)
+    weight, bias = (each.detach().numpy() for each in layer.parameters())
+    expected = torch.from_numpy(cutlass.reference.matmul(x.numpy(), weight.T, bias=bias))
+    with torch.set_grad_enabled(is_training):
+        assert layer(x).equal(expected) and layer(x[3]).equal(expected[3])
+
+
+def test_batch_invariance_is_shown_inherited_and_never_ignored(torch):
+    from_linear, theirs = cutlass.torch.Linear.from_linear, torch.nn.Linear(4, 5)
+    layer = from_linear(from_linear(theirs, batch_invariant=True), activation="relu")
+    assert repr(layer).endswith("activation='relu', batch_invariant=True)")
+    assert from_linear(from_linear(theirs), batch_invariant=True).batch_invariant
+    with pytest.raises(ValueError, match="needs plain tensors, but NestedTensor"):
+        layer(torch.nested.nested_tensor([torch.ones(2, 4)], layout=torch.jagged))
+
+
+def test_a_layer_pickled_without_batch_invariant_still_runs(torch):
+    layer, x = cutlass.torch.Linear(4, 5), torch.ones(2, 4)
+    del layer.batch_invariant
+    loaded = pickle.loads(pickle.dumps(layer))
+    torch.testing.assert_close(loaded(x), x @ layer.weight.T + layer.bias)
+    assert repr(loaded).endswith("activation=None)")
 
 
 def test_an_adapter_may_wrap_only_a_layer_without_an_activation(torch):
@@ -61,20 +132,49 @@ def test_an_adapter_may_wrap_only_a_layer_without_an_activation(torch):
 
 
 @pytest.mark.parametrize("cache_enabled", [False, True])
-@pytest.mark.parametrize("entry", ["Linear", "matmul"])
-def test_autocast_saves_as_many_copies_of_a_weight_as_for_pytorch(torch, device, entry, cache_enabled):
-    theirs = torch.nn.Linear(8, 8, device=device)
-    functions = {
-        "Linear": (theirs, cutlass.torch.Linear.from_linear(theirs)),
-        "matmul": (lambda x: x @ theirs.weight, lambda x: cutlass.matmul(x, theirs.weight)),
-    }[entry]
-    for function in functions:
+def test_autocast_saves_as_many_copies_of_a_factor_as_for_pytorch(torch, device, cache_enabled):
+    weight = torch.randn(8, 8, device=device, requires_grad=True)
+    for function in torch.matmul, cutlass.matmul:
         x, saved = torch.ones(2, 8, device=device, requires_grad=True), []
         autocast = torch.autocast(device, torch.bfloat16, cache_enabled=cache_enabled)
         with autocast, torch.autograd.graph.saved_tensors_hooks(saved.append, lambda _: None):
             for _ in range(5):
-                x = function(x)
+                x = function(x, weight)
         assert len({x.data_ptr() for x in saved if x.shape == (8, 8)}) == (1 if cache_enabled else 5)
+
+
+def test_training_under_autocast_is_as_accurate_as_its_type(torch, device):
+    torch.manual_seed(0)
+    layer = cutlass.torch.Linear(8, 6, activation="tanh").to(device)
+    x = torch.randn(3, 8).to(device).requires_grad_()
+    with torch.autocast(device, torch.bfloat16):
+        y = layer(x)
+    actual = y, torch.autograd.grad(y.sum(), (x, *layer.parameters()))
+    y = (x @ layer.weight.T + layer.bias).tanh()
+    expected = y, torch.autograd.grad(y.sum(), (x, *layer.parameters()))
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0.05, check_dtype=False)
+
+
+def test_a_repeated_training_call_notices_what_is_wrong(torch, device, random):
+    layer, (x,) = (
+        cutlass.torch.Linear(8, 6, device=device, dtype=torch.double, activation="tanh"),
+        random((3, 8)),
+    )
+    y = layer(x)
+    torch.testing.assert_close(layer(x._neg_view()), (-x @ layer.weight.T + layer.bias).tanh())
+    with pytest.raises(TypeError, match="float32"):
+        layer(x.float())
+    with torch.no_grad():
+        layer.weight.mul_(2)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.sum().backward()
+    for position in range(2):
+        (x,) = random((3, 8))
+        layer(x)
+        (x, layer.weight)[position].untyped_storage().resize_(0)
+        # PyTorch itself may refuse to transpose the weight.
+        with pytest.raises((ValueError, RuntimeError), match=r"no memory|out of bounds for storage"):
+            layer(x)
 
 
 def test_a_cast_weight_is_never_stale(torch, device):

@@ -132,43 +132,19 @@ def test_slices_of_wrappers_without_storage(torch, squares):
     torch.testing.assert_close(cutlass.matmul(AsyncCollectiveTensor(a)[2:], b), a[2:] @ b)
 
 
-@pytest.mark.parametrize("is_compiled", [False, True])
-@pytest.mark.parametrize("style", ["ColwiseParallel", "RowwiseParallel"])
-def test_linear_under_tensor_parallelism(torch, style, is_compiled):
+def test_a_slice_of_a_distributed_tensor(torch):
     from torch import distributed
-    from torch.distributed.tensor import init_device_mesh, parallel
+    from torch.distributed.tensor import DTensor, Shard, init_device_mesh
     from torch.testing._internal.distributed.fake_pg import FakeStore
 
-    theirs = torch.nn.Linear(8, 6)
-    layer, x = cutlass.torch.Linear(8, 6, activation="gelu"), torch.randn(4, 8)
-    layer.load_state_dict(theirs.state_dict())
+    whole = torch.randn(6, 8)
     distributed.init_process_group("fake", rank=0, world_size=1, store=FakeStore())
     try:
-        mesh = init_device_mesh("cpu", (1,))
-        parallel.parallelize_module(layer, mesh, getattr(parallel, style)(), src_data_rank=None)
-        torch.compiler.reset()
-        run = torch.compile(layer, backend="aot_eager", fullgraph=True) if is_compiled else layer
-        results = run(x), torch.nn.functional.gelu(theirs(x))
-        sum(results).sum().backward()
-        torch.testing.assert_close(results[0] + 0, results[1])
-        torch.testing.assert_close(layer.weight.grad.to_local(), theirs.weight.grad)
-        with torch.no_grad():
-            product = cutlass.matmul(layer.weight[2:], layer.weight.T).full_tensor()
-            torch.testing.assert_close(product, theirs.weight[2:] @ theirs.weight.T)
+        for axis in range(2):
+            x = DTensor.from_local(whole, init_device_mesh("cpu", (1,)), [Shard(axis)])
+            torch.testing.assert_close(cutlass.matmul(x[2:], x.T).full_tensor(), whole[2:] @ whole.T)
     finally:
         distributed.destroy_process_group()
-
-
-def test_linear_with_a_wrapper_for_a_weight_or_a_jagged_batch(torch, device, squares):
-    from torch.testing._internal.two_tensor import TwoTensor
-
-    x, first, second = squares
-    layer = cutlass.torch.Linear(8, 8, device=device, activation="tanh")
-    rows = layer(torch.nested.nested_tensor([x[:3], x[3:]], layout=torch.jagged)).values()
-    torch.testing.assert_close(rows, (x @ layer.weight.T + layer.bias).tanh())
-    layer.weight = torch.nn.Parameter(TwoTensor(first, second))
-    y = layer(x)
-    torch.testing.assert_close([y.a, y.b], [(x @ w.T + layer.bias.data).tanh() for w in (first, second)])
 
 
 @pytest.mark.parametrize("requires_grad", [False, True])

@@ -118,6 +118,13 @@ def test_a_dual_is_refused(torch, squares, entry, position):
             function(*squares)
 
 
+def test_a_traced_graph_refuses_forward_mode(torch, trace):
+    a, b = torch.ones(8, 8), torch.ones(8, 8)
+    traced = trace(lambda a, b: cutlass.matmul(a, b), a, b)
+    with pytest.raises((ValueError, RuntimeError), match="would lose a tangent"):  # TorchScript wraps it.
+        torch.func.jvp(traced, (a, b), (a, b))
+
+
 def test_a_dual_beside_another_librarys_array_is_refused(torch):
     from torch.autograd import forward_ad
 
@@ -139,7 +146,7 @@ def test_a_plan_may_be_made_while_tracing(torch, squares, trace):
     torch.testing.assert_close(trace(lambda a, b: cutlass.MatmulPlan(a, b)(a, b), a, b)(b, a), b @ a)
 
 
-def test_flops_are_counted_as_pytorchs_are(torch, device, random, squares):
+def test_flops_are_counted_as_pytorchs_are(torch, squares):
     from torch.utils.flop_counter import FlopCounterMode
 
     def count(function, *arguments):
@@ -147,11 +154,6 @@ def test_flops_are_counted_as_pytorchs_are(torch, device, random, squares):
             function(*arguments)
         return counter.get_total_flops()
 
-    (x,) = random((2, 2, 16))
-    for kind in torch.nn.Linear, cutlass.torch.Linear:
-        layer = kind(16, 8, device=device, dtype=x.dtype)
-        assert count(layer, x) == 1024
-        assert count(lambda layer: layer(x).sum().backward(), layer) == 3072
     for entry in ENTRIES[:3]:
         assert count(warmed(entry, *squares[:2]), *squares) == count(torch.mm, *squares[:2])
 
@@ -170,3 +172,13 @@ FIRST_CALL_IS_COUNTED = """
 @pytest.mark.usefixtures("torch")
 def test_the_call_that_registers_the_operator_is_counted():
     assert output(start(FIRST_CALL_IS_COUNTED)) == "1024"
+
+
+def test_a_traced_epilogue_does_not_drop_a_tangent(torch):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    a, b = torch.ones(2, 3, 3)
+    graph = make_fx(lambda x: cutlass.matmul(x, b, epilogue=lambda y: y * y))(a)
+    assert (graph(a) == 9).all()
+    with pytest.raises(ValueError, match="would lose a tangent"):
+        torch.func.jvp(graph, (a,), (a,))

@@ -1,6 +1,7 @@
 """`torch.func`, and the kinds of gradient that PyTorch may hand a backward pass."""
 
 import functools
+import itertools
 
 import pytest
 
@@ -10,56 +11,48 @@ from conformance.support.entries import ENTRIES, warmed
 pytestmark = [
     pytest.mark.torch,
     pytest.mark.filterwarnings("ignore:`torch.jit"),
-    pytest.mark.filterwarnings("ignore:There is a performance drop"),
 ]
 
 
-def transforms(torch):
-    """Each takes a function of `x`, `weight` and `bias`, and gives another."""
-    func, everything = torch.func, (0, 1, 2)
-    autograd = torch.autograd.functional
-
-    def loss(f):
-        return lambda *x: f(*x).square().sum()
-
-    def by_row(f):
-        return func.vmap(f, (0, None, None))
-
-    return {
-        "grad": lambda f: func.grad(loss(f), everything),
-        "jacrev": lambda f: func.jacrev(f, everything),
-        "jacrev-jacrev": lambda f: func.jacrev(func.jacrev(loss(f)), 1),
-        "vmap-grad": lambda f: by_row(func.grad(loss(f), everything)),
-        "grad-vmap": lambda f: func.grad(loss(by_row(f)), everything),
-        "functionalize": func.functionalize,
-        "jacobian": lambda f: lambda *x: autograd.jacobian(f, x, vectorize=True),
-        "hessian": lambda f: lambda *x: autograd.hessian(loss(f), x, vectorize=True),
-        "backward-vmap": lambda f: lambda *x: autograd.vjp(loss(by_row(f)), x),
-        "compiled-grad": lambda f: torch.compile(func.grad(loss(f), everything), backend="aot_eager"),
-        "compiled-vmap": lambda f: torch.compile(by_row(f), backend="aot_eager", fullgraph=True),
-    }
+@pytest.mark.parametrize(
+    "shapes", [((3,), (3,)), ((3,), (4, 3, 5)), ((4, 2, 3), (3,)), ((2, 3), (4, 3, 5))], ids=str
+)
+def test_vmap_over_any_of_the_arguments(torch, shapes):
+    torch.manual_seed(0)
+    result = (torch.ones(shapes[0]) @ torch.ones(shapes[1])).shape
+    # The mapped axis is the last.
+    tensors = [torch.randn(*shape, 2, dtype=torch.double) for shape in (*shapes, result, result[-1:])]
+    for axes in list(itertools.product([None, -1], repeat=4))[1:]:
+        given = [x if axis else x[..., 0] for x, axis in zip(tensors, axes, strict=True)]
+        actual = torch.vmap(lambda a, b, c, bias: cutlass.matmul(a, b, c, beta=2, bias=bias), axes)(*given)
+        torch.testing.assert_close(
+            actual, torch.vmap(lambda a, b, c, bias: a @ b + 2 * c + bias, axes)(*given)
+        )
 
 
-NAMES = "grad jacrev jacrev-jacrev vmap-grad grad-vmap functionalize jacobian hessian backward-vmap"
+def test_vmap_does_not_hide_a_bad_shape(torch):
+    a = torch.ones(2, 2, 2)
+    with pytest.raises(ValueError, match="bias has shape"):
+        torch.vmap(lambda x: cutlass.matmul(x, x, bias=a))(a)
+    with pytest.raises(ValueError, match="at least one axis"):
+        torch.vmap(lambda x: cutlass.matmul(x, a[0]))(a[0, 0])
 
 
-@pytest.mark.parametrize("name", [*NAMES.split(), "compiled-grad", "compiled-vmap"])
-@pytest.mark.parametrize("activation", [None, "tanh", "gelu"])
-def test_a_transform(torch, random, name, activation):
-    functional, transform = torch.nn.functional, transforms(torch)[name]
-    tensors = random((2, 2, 3), (4, 3), (4,), requires_grad=False)
-    layer = cutlass.torch.Linear(3, 4, activation=activation)
-    torch.compiler.reset()
+@pytest.mark.parametrize(
+    "activation", [None, "relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh", "complex"]
+)
+def test_forward_mode_agrees_with_differences(torch, activation):
+    torch.manual_seed(0)
+    dtype, alpha, activation = (
+        (torch.cdouble, 1j, None) if activation == "complex" else (torch.double, 0.5, activation)
+    )
+    tensors = [torch.randn(x, dtype=dtype, requires_grad=True) for x in [(2, 3, 4), (4, 5), (3, 1), (5,)]]
 
-    def ours(x, weight, bias):
-        if name == "jacrev":
-            return torch.func.functional_call(layer, {"weight": weight, "bias": bias}, x)
-        return cutlass.matmul(x, weight.T, bias=bias, activation=activation)
+    def function(a, b, c, bias):
+        return cutlass.matmul(a, b, c, alpha=alpha, beta=-2, bias=bias, activation=activation)
 
-    def theirs(*x):
-        return getattr(functional, activation)(functional.linear(*x)) if activation else functional.linear(*x)
-
-    torch.testing.assert_close(transform(ours)(*tensors), transform(theirs)(*tensors))
+    assert torch.autograd.gradcheck(function, tensors, check_forward_ad=True, fast_mode=True)
+    assert torch.autograd.gradgradcheck(function, tensors, check_fwd_over_rev=True, fast_mode=True)
 
 
 @pytest.mark.parametrize("entry", ENTRIES)
@@ -67,20 +60,27 @@ def test_a_transform(torch, random, name, activation):
 @pytest.mark.parametrize("outer", ["jvp", "compiled"])
 def test_no_nesting_drops_a_tangent(torch, squares, entry, inner, outer):
     func, (a, b, _) = torch.func, squares
-    function = warmed(entry, a, b)
-    nested = {
-        "none": lambda x: function(x, b),
-        "vmap": lambda x: func.vmap(lambda y: function(y, b))(x[None]),
-        "grad": lambda x: func.grad(lambda y: function(x, y).sum())(b),
-        "jvp": lambda x: func.jvp(lambda y: function(x + 0, b) * y, (b,), (b,))[1],
-        "functionalize": func.functionalize(lambda x: function(x, b)),
-    }[inner]
-    derivative = functools.partial(func.jvp, nested)
+
+    def derivative(function):
+        nested = {
+            "none": lambda x: function(x, b),
+            "vmap": lambda x: func.vmap(lambda y: function(y, b))(x[None]),
+            "grad": lambda x: func.grad(lambda y: function(x, y).sum())(b),
+            "jvp": lambda x: func.jvp(lambda y: function(x + 0, b) * y, (b,), (b,))[1],
+            "functionalize": func.functionalize(lambda x: function(x, b)),
+        }[inner]
+        return functools.partial(func.jvp, nested)
+
     torch.compiler.reset()
+    ours = derivative(warmed(entry, a, b))
+    ours = ours if outer == "jvp" else torch.compile(ours, backend="aot_eager")
+    if entry in ("matmul", "epilogue") and inner != "functionalize":
+        torch.testing.assert_close(ours((a,), (a,)), derivative(torch.matmul)((a,), (a,)))
+        return
     with pytest.raises(
         (ValueError, RuntimeError), match=r"tangent|no memory|access storage|gradient|Functionalize rule"
     ):
-        (derivative if outer == "jvp" else torch.compile(derivative, backend="aot_eager"))((a,), (a,))
+        ours((a,), (a,))
 
 
 @pytest.mark.parametrize("kind", ["zero", "negated", "sparse", "subclass", "expanded"])

@@ -71,9 +71,11 @@ def test_float64_layer_is_pytorchs(example):
 
 @pytest.mark.torch
 @pytest.mark.parametrize("flags", [[], pytest.param(["--gpu"], marks=pytest.mark.gpu)], ids=["cpu", "gpu"])
-def test_whole_model_with_swapped_layers(example, flags, capsys):
+def test_whole_model_accelerated(example, flags, capsys):
     for package in ("torch", "transformers"):
         pytest.importorskip(package)
     main = runpy.run_path(str(ROOT / "docs/examples/minilm_torch.py"))["main"]
     assert main(["--model", example.model, *flags]) == 0
-    assert "Swapped 36 layers" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "Replaced 36 of 36 modules" in printed
+    assert "encoder.layer.*.intermediate.dense (6): Linear with gelu fused" in printed

@@ -106,6 +106,13 @@ def stored_as(entry):
     return tuning.lookup(problem, H100)
 
 
+def test_an_elastic_kernel_is_kept_with_its_width():
+    problem = packed_problem(1, 700, 2048, 2048)
+    config = next(x for _, x in selection.ranked(problem, H100) if x.elastic and x.tile.n % 64)
+    tuning.store(problem, H100, config)
+    assert tuning.lookup(problem, H100) == config
+
+
 def test_a_kernel_that_can_run_is_used_though_no_model_offers_it(caplog):
     assert stored_as(ENTRY) == KernelConfig("wgmma", Mnk(64, 24, 64), Mnk(64, 24, 64), Mnk(64, 24, 16), 2)
     assert not caplog.records

@@ -20,8 +20,11 @@ _MISALIGNMENT = MAX_ALIGNMENT - 1
 _MAX_OFFSET = 1 << 40
 
 
-def identify(arrays: Sequence[Any]) -> tuple[Hashable, list[int]]:
-    """A key for all that `core.arrays.view` checks of `arrays` except their addresses, and the addresses."""
+def identify(arrays: Sequence[Any]) -> tuple[tuple[Hashable, ...], list[int]]:
+    """A key for all that `core.arrays.view` checks of `arrays` except their addresses, and the addresses.
+
+    The key has a layout for each array, which starts with its shape and strides if it is a plain one.
+    """
     layouts, addresses = [], []
     for array in arrays:
         layout, address = _identifier(array.__class__)(array)
@@ -73,7 +76,7 @@ def _is_offset(address: int, tensor: Any) -> bool:
 
 def _identify_numpy(array: Any) -> tuple[Hashable, int]:
     address = array.ctypes.data
-    return (array.__class__, array.shape, array.strides, array.dtype, array.flags.writeable), address
+    return (array.shape, array.strides, array.dtype, array.__class__, array.flags.writeable), address
 
 
 def _identify_cupy(array: Any) -> tuple[Hashable, int]:
@@ -103,7 +106,8 @@ def _identify_subclass(tensor: Any) -> tuple[Hashable, int]:
 
 
 def _identify_view(memory: View) -> tuple[Hashable, int]:
-    return memory._replace(address=memory.address & _MISALIGNMENT, array=None), memory.address
+    address, *layout, _ = memory
+    return (*layout, address & _MISALIGNMENT), address
 
 
 @functools.lru_cache(maxsize=64)

@@ -42,7 +42,7 @@ def allocator(
     """`empty` on the current stream, for repeated calls."""
     if library != "torch":
         return functools.partial(empty, library, device, shape, element, None)
-    new, dtype, place = sys.modules["torch"].empty, _torch_dtype(element), _torch_device(device)
+    new, dtype, place = sys.modules["torch"].empty, torch_dtype(element), _torch_device(device)
     sizes = shape or ((),)  # PyTorch parses loose sizes much faster than a tuple.
 
     def allocate() -> tuple[Any, int]:
@@ -108,7 +108,7 @@ def _torch_device(device: int) -> Any:
 
 
 @functools.cache
-def _torch_dtype(element: ElementType) -> Any:
+def torch_dtype(element: ElementType) -> Any:
     return getattr(sys.modules["torch"], element.dtype.name)
 
 

@@ -31,11 +31,13 @@ class Region(NamedTuple):
         """The address of the lowest byte, and of the one after the highest."""
         if 0 in self.shape:
             return self.address, self.address
-        reaches = [
-            (extent - 1) * stride * self.size for extent, stride in zip(self.shape, self.strides, strict=True)
-        ]
-        low, high = sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches)
-        return self.address + low, self.address + high + self.size
+        low = high = 0
+        for extent, stride in zip(self.shape, self.strides, strict=True):
+            if stride < 0:
+                low += (extent - 1) * stride
+            else:
+                high += (extent - 1) * stride
+        return self.address + low * self.size, self.address + (high + 1) * self.size
 
     def as_array(self, dtype: Any = None) -> np.ndarray[Any, Any]:
         """A NumPy view of the region, whose elements may be touched only if it is host memory."""

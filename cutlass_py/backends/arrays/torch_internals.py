@@ -37,6 +37,14 @@ def tensor_guard(torch: Any, tensors: Sequence[Any]) -> Callable[..., bool] | No
         return None
 
 
+def direct_apply(torch: Any, function: Any) -> Callable[..., Any]:
+    """An ``autograd.Function``'s ``apply`` without its Python wrapper, which only ``torch.func`` needs."""
+    try:
+        return vars(torch._C._FunctionBase)["apply"].__get__(None, function)  # type: ignore[no-any-return]
+    except (AttributeError, KeyError, TypeError):
+        return lambda *arguments: function.apply(*arguments)  # Sphinx's mock has no `apply` to look up.
+
+
 def is_traced(torch: Any) -> bool:
     """Whether a compiler, a dispatch mode or forward-mode autograd is on. `tensor_guard` notices none.
 
@@ -71,10 +79,9 @@ def is_watched(torch: Any) -> bool:
 
 
 def is_differentiating(torch: Any) -> bool:
-    """Whether a transform of ``torch.func`` is on, and a derivative may be taken through it."""
+    """Whether a transform of ``torch.func`` is on that takes a derivative in reverse mode."""
     try:
-        transforms = [x.key().name for x in torch._C._functorch.get_interpreter_stack() or ()]
-        return "Grad" in transforms or (bool(transforms) and may_have_tangents(torch))
+        return any(x.key().name == "Grad" for x in torch._C._functorch.get_interpreter_stack() or ())
     except AttributeError:  # The form that the transforms need is right without them too.
         return not torch.compiler.is_compiling()
 
@@ -131,6 +138,27 @@ def may_have_tangents(torch: Any) -> bool:
     return getattr(torch.autograd.forward_ad, "_current_level", 0) >= 0
 
 
+def is_forward_mode_on(torch: Any) -> bool:
+    """Whether it is sure to be. It is off in the ``forward`` of an ``autograd.Function``."""
+    try:
+        return bool(torch.autograd.forward_ad._current_level >= 0 and torch._C._is_fwd_grad_enabled())
+    except AttributeError:
+        return False
+
+
+def without_forward_mode(torch: Any) -> Any:
+    """A context in which `is_forward_mode_on` is false."""
+    return getattr(torch.autograd.forward_ad, "_set_fwd_grad_enabled", contextlib.nullcontext)(False)
+
+
+def is_transformed(torch: Any) -> bool:
+    """Whether a transform of ``torch.func`` is on, whose tensors may hide their tangents."""
+    try:
+        return torch._C._are_functorch_transforms_active()  # type: ignore[no-any-return]
+    except AttributeError:
+        return True
+
+
 def check_value(torch: Any, holds: Any, message: Callable[[], str]) -> None:
     """Raise `ValueError` unless `holds`. PyTorch's own form lets a symbolic size stay symbolic."""
     if hasattr(torch, "_check_value"):
@@ -149,6 +177,15 @@ def has_output_hooks(torch: Any, module: Any) -> bool:
     return any(
         vars(module).get(name) for name in ("_forward_hooks", "_backward_hooks", "_backward_pre_hooks")
     )
+
+
+def has_input_hooks(torch: Any, module: Any) -> bool:
+    return bool(vars(module).get("_forward_pre_hooks"))
+
+
+def children_of(torch: Any, module: Any) -> dict[str, Any]:
+    """`module`'s children by name. ``named_children`` skips one that it has met under another name."""
+    return vars(module).get("_modules", {})  # type: ignore[no-any-return]
 
 
 def active_flop_registries(torch: Any) -> list[dict[Any, Any]]:

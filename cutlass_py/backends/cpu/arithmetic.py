@@ -12,7 +12,7 @@ import numpy as np
 
 from ...core.elements import ElementType, uint1b_t
 from ...core.rounding import FloatRoundStyle
-from ..expression import Epilogue, Expression
+from ..expression import Epilogue
 
 Values = np.ndarray[Any, Any]
 
@@ -47,23 +47,15 @@ def evaluate(
 ) -> Values:
     """The outputs for `accumulators`, against which `sources` broadcast."""
     compute, rounding = epilogue.compute, epilogue.rounding
-    nodes = epilogue.expression.walk()
-    last_use = {operand: node for node in nodes for operand in node.operands}
+
+    def apply(op: str, *operands: Values) -> Values:
+        function = _FUNCTIONS.get(op) or getattr(np, op)
+        return np.asarray(function(*operands)).astype(compute.dtype, copy=False)
+
     leaves = {"accumulator": [accumulators], "zero": [0], "source": sources, "scalar": scalars}
-    values: dict[Expression, Values] = {}
     with np.errstate(all="ignore"):
-        for node in nodes:
-            if not node.operands:
-                values[node] = convert(leaves[node.op][node.slot], compute, rounding)
-                continue
-            function = _FUNCTIONS.get(node.op) or getattr(np, node.op)
-            values[node] = np.asarray(function(*map(values.get, node.operands))).astype(
-                compute.dtype, copy=False
-            )
-            for operand in set(node.operands):
-                if last_use[operand] is node:
-                    del values[operand]
-    return np.broadcast_to(convert(values[epilogue.expression], output, rounding), np.shape(accumulators))
+        values = epilogue.expression.evaluate(leaves, lambda x: convert(x, compute, rounding), apply)
+    return np.broadcast_to(convert(values, output, rounding), np.shape(accumulators))
 
 
 def _to_integer(array: Values, element: ElementType, rounding: FloatRoundStyle) -> Values:
@@ -119,11 +111,22 @@ def _scaled_erfc(degree: int) -> np.polynomial.Chebyshev:
     return np.polynomial.Chebyshev.interpolate(exact, degree, domain=[0.25, 1])
 
 
-def _gelu(x: Values) -> Any:
-    # NumPy has no erf. Beyond 6, where the fit ends, erfc is under 1e-16.
-    distance = np.abs(x.astype(np.float64)) * math.sqrt(0.5)
+def _tail(x: Values, scale: float) -> Any:
+    """``erfc(|x| * scale)``, which NumPy lacks. Beyond 6, where the fit ends, it is under 1e-16."""
+    distance = np.abs(x.astype(np.float64)) * scale
     scaled = _scaled_erfc(20 if x.itemsize == 8 else 10)(2 / (2 + np.minimum(distance, 6)))
-    tail = 0.5 * np.exp(-distance * distance) * scaled
+    return np.exp(-distance * distance) * scaled
+
+
+def _erf(x: Values) -> Any:
+    # Near 0 the tail cancels against 1, and Taylor's series is short.
+    series = [2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(18)]
+    near = x * np.polynomial.polynomial.polyval(np.square(x, dtype=np.float64), series)
+    return np.where(np.abs(x) < 1, near, np.copysign(1 - _tail(x, 1), x))
+
+
+def _gelu(x: Values) -> Any:
+    tail = 0.5 * _tail(x, math.sqrt(0.5))
     return x * np.where(x < 0, tail, 1 - tail)
 
 
@@ -131,6 +134,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     # As CUTLASS does on a host: two roundings.
     "fma": lambda x, y, z: x * y + z,
     "relu": lambda x: np.maximum(x, x.dtype.type(0)),
+    "erf": _erf,
     "gelu": _gelu,
     "gelu_tanh": lambda x: x * _sigmoid(2 * math.sqrt(2 / math.pi) * x * (1 + 0.044715 * x * x)),
     "sigmoid": _sigmoid,

@@ -45,6 +45,9 @@ class CpuPlan:
                 np.float64 if problem.a.element.bits + problem.b.element.bits <= 32 else np.int64
             )
 
+    def resized(self, problem: Problem) -> CpuPlan:
+        return CpuPlan(problem)
+
     def run(
         self, addresses: Sequence[int], scalars: Sequence[Any], library: LibraryName, stream: Any = None
     ) -> None:

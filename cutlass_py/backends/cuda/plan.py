@@ -2,55 +2,89 @@
 
 from __future__ import annotations
 
+import os
 import threading
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import Any, NamedTuple
 
 from ...core.arrays import LibraryName
 from ..arrays import libraries
 from ..arrays.libraries import stream_getter
+from ..expression import Epilogue
 from ..problem import KernelConfig, Problem
 from . import tuning
+from .common.family import Planner
+from .common.gpu import Gpu
+from .common.kernel import Kernel, Source
 from .planning import selection
 from .planning.route import Route
-from .runtime import driver, scratch
+from .runtime import compiler, driver, scratch
 from .runtime.launch import Launch
 
 _shortlist_lock = threading.Lock()
 
+# A kernel, its epilogue, and where each of its operands is among the addresses of a run.
+_Step = tuple[Kernel, Epilogue, dict[str, int]]
+
+
+class _Series(NamedTuple):
+    """What the plans of one problem share, at any M."""
+
+    planner: Planner
+    places: dict[bool, dict[str, int]]
+    """By whether the kernel is transposed."""
+    tuning_file: str
+
 
 class CudaPlan:
     def __init__(
-        self, problem: Problem, device: int, config: KernelConfig | None, workspace: int = 0
+        self,
+        problem: Problem,
+        device: int,
+        config: KernelConfig | None,
+        workspace: int = 0,
+        series: _Series | None = None,
     ) -> None:
         gpu = driver.gpu(device)
         is_chosen = config is None
         if config is None:
-            config = tuning.lookup(problem, gpu) or selection.choose(problem, gpu)
+            series = series or _series(problem, gpu)
+            config = tuning.lookup(problem, gpu, series.tuning_file if series else None)
         else:
             selection.check(problem, config, gpu)
-        self.config, self._device = config, device
+
+        steps: list[_Step] = []
+        self._scratch_bytes, self._scratch_offsets = 0, []
+        if config is None and series:
+            config, kernel = series.planner(problem.m)
+            steps.append((kernel, problem.epilogue, series.places[config.transposed]))
+        else:
+            config = config or selection.choose(problem, gpu)
+            if not problem.is_empty:
+                route = Route(problem.normalized(), config, workspace)
+                for step, kernel in route.kernels(gpu):
+                    places = {name: route.buffers.index(buffer) for name, buffer in step.buffers.items()}
+                    steps.append((kernel, step.problem.epilogue, places))
+                self._scratch_bytes = route.scratch.bytes
+                self._scratch_offsets = [*route.scratch.offsets.values()]
+        self.config, self._device, self._series = config, device, series
 
         self._launches: list[Launch] = []
-        self._scratch_bytes, self._scratch_offsets = 0, []
-        if not problem.is_empty:
-            route = Route(problem.normalized(), config, workspace)
-            kernels = route.kernels(gpu)
-            sources = [kernel.source for _, kernel in kernels]
-            if is_chosen and not all(driver.is_loaded(source, device) for source in sources):
-                _load_shortlist(problem, device)
-            driver.load_all(sources, device)
-            for step, kernel in kernels:
-                places = {name: route.buffers.index(buffer) for name, buffer in step.buffers.items()}
-                self._launches.append(Launch(kernel, step.problem.epilogue, places, device))
-            self._scratch_bytes, self._scratch_offsets = (
-                route.scratch.bytes,
-                [*route.scratch.offsets.values()],
-            )
+        for kernel, epilogue, places in steps:
+            if not driver.is_loaded(kernel.source, device):
+                if is_chosen:
+                    _load_shortlist(problem, device)
+                driver.load_all([each.source for each, _, _ in steps], device)
+            self._launches.append(Launch(kernel, epilogue, places, device))
 
         self._scalars: Sequence[Any] | None = None
         self._lock = threading.Lock()
         self._repeat: Callable[[Sequence[int], int], int] | None = None
+
+    def resized(self, problem: Problem) -> CudaPlan:
+        series = self._series if problem.m <= selection.MAX_EXTENT else None
+        return CudaPlan(problem, self._device, None, 0, series)
 
     def run(
         self, addresses: Sequence[int], scalars: Sequence[Any], library: LibraryName, stream: Any = None
@@ -87,9 +121,39 @@ class CudaPlan:
             scratch.give_back(array, start, stream)
 
 
+def kernels_for(problem: Problem, device: int) -> list[Kernel]:
+    """The kernels that `problem` will take, and the rest of its shortlist. Nothing is compiled."""
+    if problem.is_empty:
+        return []
+    gpu = driver.gpu(device)
+    config = tuning.lookup(problem, gpu) or selection.choose(problem, gpu)
+    route = Route(problem.normalized(), config)
+    return [*selection.listed_kernels(problem, gpu), *(kernel for _, kernel in route.kernels(gpu))]
+
+
+def load_kernels(kernels: Iterable[tuple[Source, str, int]]) -> Iterator[int]:
+    """Compile and load each source's entry on its device, on all cores. Yields a handle as each is ready."""
+    compiler.nvrtc_version()  # Loads NVRTC before the threads can race to.
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        for loaded in as_completed([pool.submit(driver.function_handle, *each) for each in kernels]):
+            yield loaded.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C should not wait for the rest.
+
+
+def _series(problem: Problem, gpu: Gpu) -> _Series | None:
+    planner = selection.planner(problem, gpu)
+    places = {name: i for i, name in enumerate(problem.names)}
+    exchanged = places | {"a": places["b"], "b": places["a"]}
+    return _Series(planner, {False: places, True: exchanged}, str(tuning.path())) if planner else None
+
+
 def _load_shortlist(problem: Problem, device: int) -> None:
     """A program that needs a second of a shortlist's kernels will need more, so all compile at once."""
-    sources = selection.shortlist(problem, driver.gpu(device))
-    if any(driver.is_loaded(source, device) for source in sources):
+    kernels = selection.listed_kernels(problem, driver.gpu(device))
+    if any(driver.is_loaded(kernel.source, device) for kernel in kernels):
         with _shortlist_lock:
-            driver.load_all(sources, device)
+            driver.load_all([kernel.source for kernel in kernels], device)
+            for kernel in kernels:  # The driver loads a module's code only when it is asked for a function.
+                driver.function_handle(kernel.source, kernel.entry, device)

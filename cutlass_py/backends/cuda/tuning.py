@@ -10,6 +10,7 @@ import dataclasses
 import functools
 import json
 import logging
+import os
 import threading
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,7 @@ _FIELDS = {
     "split_k": int,
     "cluster_split": bool,
     "ping_pong": bool,
+    "elastic": bool,
     "transposed": bool,
 }
 
@@ -48,13 +50,18 @@ def path() -> Path:
     return cache.folder() / "tuning.json"
 
 
-def lookup(problem: Problem, gpu: Gpu) -> KernelConfig | None:
-    file = path()
+def lookup(problem: Problem, gpu: Gpu, file: str | None = None) -> KernelConfig | None:
+    """`file` is `path()`, if the caller has kept it."""
+    file = file or str(path())
+    # There is seldom a file, and an exception or a key would each take far longer than these tests.
+    if not os.access(file, os.F_OK):
+        return None
     try:
-        status = file.stat()
+        status = os.stat(file)
     except OSError:
         return None
-    entry = _read_once(file, (status.st_ino, status.st_mtime_ns)).get(gpu.name, {}).get(_key(problem))
+    cards, sizes = _read_once(file, (status.st_ino, status.st_mtime_ns))
+    entry = cards.get(gpu.name, {}).get(_key(problem)) if _sizes(problem) in sizes else None
     if entry is None:
         return None
     try:
@@ -76,9 +83,9 @@ def store(problem: Problem, gpu: Gpu, config: KernelConfig) -> None:
         cache.write_atomically(path(), json.dumps({"version": VERSION, "cards": cards}, indent=1).encode())
 
 
-def read() -> Cards:
+def read(file: Path | None = None) -> Cards:
     """Raises `ValueError` if the file is damaged or from a later release, so that it is never overwritten."""
-    file = path()
+    file = file or path()
     try:
         content = json.loads(file.read_bytes())
     except FileNotFoundError:
@@ -104,12 +111,18 @@ def read() -> Cards:
 
 
 @functools.lru_cache(maxsize=1)
-def _read_once(file: Path, stamp: object) -> Cards:
+def _read_once(file: str, stamp: object) -> tuple[Cards, set[str]]:
+    """The entries, and the `_sizes` that any has."""
     try:
-        return read()
+        cards = read(Path(file))
     except ValueError as error:
         _log.warning("kernels are chosen without tuning, because %s", error)
-        return {}
+        cards = {}
+    return cards, {key.partition(" ")[0] for entries in cards.values() for key in entries}
+
+
+def _sizes(problem: Problem) -> str:
+    return f"{problem.batch[0]}x{problem.batch[1]}x{problem.m}x{problem.n}x{problem.k}"
 
 
 def _key(problem: Problem) -> str:
@@ -120,7 +133,6 @@ def _key(problem: Problem) -> str:
         + f":{','.join(map(str, (*x.encoding.groups, *x.encoding[1:])))}" * (x.encoding != PLAIN)
         for _, x, _ in problem.operands()
     ]
-    sizes = "x".join(map(str, (*problem.batch, problem.m, problem.n, problem.k)))
     expression, compute, rounding = problem.epilogue
     factor = problem.a.element
     usual_sums = int32_t if factor.is_integer else float32 if factor.bits <= 32 else factor
@@ -131,7 +143,7 @@ def _key(problem: Problem) -> str:
         rounding.name: rounding is not FloatRoundStyle.round_to_nearest,
     }
     notes = [note for note, applies in unusual.items() if applies]
-    return " ".join((sizes, *operands, compute.short_name, repr(expression), *notes))
+    return " ".join((_sizes(problem), *operands, compute.short_name, repr(expression), *notes))
 
 
 def _entry(config: KernelConfig) -> dict[str, Any]:

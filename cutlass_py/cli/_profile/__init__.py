@@ -139,7 +139,8 @@ class _Sweep:
             _note("--raster_order changes nothing, since the library's kernels do not support it.")
         status = 0
         try:
-            with self._progress:
+            # Older releases of Rich end even a disabled bar with an empty line.
+            with contextlib.nullcontext() if self._progress.disable else self._progress:
                 for number, case in enumerate(self._cases, 1):
                     status |= not self._run_case(number, case)
         except KeyboardInterrupt:

@@ -9,14 +9,14 @@
 
 namespace cutlass_py {
 
-template <int kTileM, int kTileN>
 class SlicedScheduler {
  public:
   /// The kernel's argument. It counts all of a tile's slices as one.
   using Arguments = TileGrid;
 
-  DEVICE SlicedScheduler(Params const& params, TileGrid const& grid, Cluster const& cluster)
-      : params_(params), grid_(grid), cluster_(cluster) {}
+  DEVICE SlicedScheduler(Params const& params, TileGrid const& grid, Cluster const& cluster, int tile_m,
+                         int tile_n)
+      : params_(params), grid_(grid), cluster_(cluster), tile_m_(tile_m), tile_n_(tile_n) {}
 
   DEVICE int slice() const { return unsigned(cluster_.index()) % params_.slices; }
 
@@ -25,9 +25,9 @@ class SlicedScheduler {
   DEVICE bool next(Tile& tile) {
     if (is_done_) return false;
     is_done_ = true;
-    tile = grid_.locate(params_, unsigned(cluster_.index()) / params_.slices, kTileM * cluster_.rows,
-                        kTileN * cluster_.columns);
-    tile.row += kTileM * cluster_.row(), tile.column += kTileN * cluster_.column();
+    tile = grid_.locate(params_, unsigned(cluster_.index()) / params_.slices, tile_m_ * cluster_.rows,
+                        tile_n_ * cluster_.columns);
+    tile.row += tile_m_ * cluster_.row(), tile.column += tile_n_ * cluster_.column();
     tile.k_begin = slice() * params_.slice_k;
     tile.k_end = tile.k_begin + min(params_.slice_k, params_.k - tile.k_begin);
     return true;
@@ -37,6 +37,7 @@ class SlicedScheduler {
   Params const& params_;
   TileGrid const& grid_;
   Cluster const& cluster_;
+  int const tile_m_, tile_n_;
   bool is_done_ = false;
 };
 

@@ -10,14 +10,19 @@
 
 namespace cutlass_py {
 
-template <int kTileM, int kTileN>
 class TiledScheduler {
  public:
   /// The kernel's argument. It counts a cluster's tiles as one.
   using Arguments = TileGrid;
 
-  DEVICE TiledScheduler(Params const& params, TileGrid const& grid, Cluster const& cluster)
-      : params_(params), grid_(grid), cluster_(cluster), index_(cluster.index()) {}
+  DEVICE TiledScheduler(Params const& params, TileGrid const& grid, Cluster const& cluster, int tile_m,
+                        int tile_n)
+      : params_(params),
+        grid_(grid),
+        cluster_(cluster),
+        tile_m_(tile_m),
+        tile_n_(tile_n),
+        index_(cluster.index()) {}
 
   /// @brief Which of the cluster's slices of K this block takes.
   DEVICE int slice() const { return 0; }
@@ -27,8 +32,8 @@ class TiledScheduler {
   /// @brief Gives the block's next piece of work, unless it has done them all.
   DEVICE bool next(Tile& tile) {
     if (!has_next()) return false;
-    tile = grid_.locate(params_, index_, kTileM * cluster_.rows, kTileN * cluster_.columns);
-    tile.row += kTileM * cluster_.row(), tile.column += kTileN * cluster_.column();
+    tile = grid_.locate(params_, index_, tile_m_ * cluster_.rows, tile_n_ * cluster_.columns);
+    tile.row += tile_m_ * cluster_.row(), tile.column += tile_n_ * cluster_.column();
     index_ += cluster_.count();
     return true;
   }
@@ -37,6 +42,7 @@ class TiledScheduler {
   Params const& params_;
   TileGrid const& grid_;
   Cluster const& cluster_;
+  int const tile_m_, tile_n_;
   int index_;
 };
 

@@ -2,7 +2,8 @@
 
 A model's module has two named tuples, `Counts` and `Weights`. ``nox -s fit`` rewrites the weights' values in
 place, from the times in ``conformance/fitting/``. It weighs whole columns of counts at once, so `weigh` has
-no branches: a condition is counted as 0 or 1.
+no branches: a condition is counted as 0 or 1. A family that has `Tables` counts all its kernels at once too,
+so its `count` has no branches on what differs between them.
 """
 
 from __future__ import annotations
@@ -26,10 +27,12 @@ def slowest(sharpness: float, *times: float) -> float:
     return total
 
 
-def streamed_bytes(problem: Problem) -> dict[str, int]:
+def streamed_bytes(problem: Problem) -> dict[str, float]:
     """By name, each operand that must pass through memory. A source that repeats a row stays in the cache."""
     return {
-        name: math.prod((*operand.distinct_matrices(problem.batch), *extents, operand.element.size))
+        name: math.prod(
+            (*operand.distinct_matrices(problem.batch), *extents, operand.element.size), start=1.0
+        )
         for name, operand, extents in problem.operands()
         if name in ("a", "b", "d") or all(operand.strides[2:])
     }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import ClassVar, Literal
 
 from ....core.arch import WARP_SIZE
@@ -14,7 +14,11 @@ from ...problem import KernelConfig, Mnk, Operand, Problem
 from .cost import Counts
 from .gpu import Gpu
 from .kernel import Kernel
+from .offers import Offer
 from .rules import require, spell
+
+Planner = Callable[[int], tuple[KernelConfig, Kernel]]
+"""From M to a problem's chosen configuration, and the one kernel of that configuration's route."""
 
 # The fields of `KernelConfig` that a family may lack, and their names in a refusal.
 _OPTIONS = {
@@ -24,6 +28,7 @@ _OPTIONS = {
     "access": "given access widths",
     "staged_epilogue": "GemmEpilogue",
     "ping_pong": "ping-pong",
+    "elastic": "elastic tiles",
     "tile_order": "tile order",
 }
 
@@ -51,6 +56,15 @@ class Family(abc.ABC):
         """The configurations that `matmul` should rank; none if the family does not serve this problem."""
         return []
 
+    def offers(self, problem: Problem, gpu: Gpu) -> Iterator[Offer]:
+        """`candidates`, to be weighed one at a time. A family that has many draws them from `Tables`."""
+        for config in self.candidates(problem, gpu):
+            yield Offer(config, lambda x, config: self.count(x.partial or x.whole, config, gpu).weigh())
+
+    def least_microseconds(self, problem: Problem, gpu: Gpu) -> float:
+        """A lower bound on its estimates. Its candidates are not weighed if another family beats it."""
+        return 0
+
     def shortlist(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
         """A configuration of each of the few kernels, if it has such, that serve this problem at any M."""
         return []
@@ -58,6 +72,10 @@ class Family(abc.ABC):
     def rank_shortlist(self, problem: Problem, gpu: Gpu) -> Iterator[tuple[float, KernelConfig]]:
         """Those kernels' configurations and microseconds, the fastest first. `matmul` considers no others."""
         return iter(())
+
+    def planner(self, problem: Problem, gpu: Gpu) -> Planner | None:
+        """A quick way to the first of `rank_shortlist`, at `problem`'s M and, unless that is 1, any other."""
+        return None
 
     def count(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> Counts:
         """What the kernel alone does, for its cost model. A family that has candidates needs one."""

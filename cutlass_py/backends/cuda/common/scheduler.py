@@ -5,7 +5,7 @@ from __future__ import annotations
 from ctypes import c_int32
 
 from ....core.integers import ceil_div, round_up
-from ...problem import KernelConfig, Mnk, Problem, UnsupportedError
+from ...problem import KernelConfig, Problem, UnsupportedError
 from .arguments import Argument, Divisor, divisor, params
 
 MAX_TILES = (1 << 31) - (1 << 16)
@@ -30,18 +30,6 @@ def split_range(k: int, config: KernelConfig) -> tuple[int, int]:
     """How many slices K is cut into, none of them empty, and the length of all but the last."""
     slice_k = round_up(ceil_div(max(k, 1), config.split_k), config.tile.k)
     return ceil_div(max(k, 1), slice_k), slice_k
-
-
-def split_choices(problem: Problem, tile: Mnk, slots: int) -> list[int]:
-    """The values of `split_k` worth trying, where `slots` blocks run at once."""
-    tiles = tile_count(problem, tile.m, tile.n)
-    most = problem.k // (2 * tile.k)
-    fills = (
-        slots // (2 * tiles),
-        slots // tiles,
-        *((2 * slots // tiles, 3 * slots // tiles) if 3 * tiles > slots else ()),
-    )
-    return sorted({1, *(max(1, min(most, fill)) for fill in fills)})
 
 
 def tiled_arguments(problem: Problem, config: KernelConfig, band: int = 2048) -> tuple[Argument, TileGrid]:

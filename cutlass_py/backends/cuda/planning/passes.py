@@ -18,12 +18,12 @@ from .step import ROW_MULTIPLE, Step
 
 class Weights(NamedTuple):
     # Microseconds.
-    launch: float = 1
-    slice: float = 0.0444
+    launch: float = 0.276
+    slice: float = 0.0575
     # Factors on memory's ideal time.
-    copy: float = 1.08
+    copy: float = 1.11
     gather: float = 1.77  # For a copy that has no contiguous axis.
-    partials: float = 0.951  # Most are still in L2.
+    partials: float = 0.5  # Most are still in L2.
 
 
 class Counts(NamedTuple):

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from ...expression import ACCUMULATOR, Epilogue
-from ...problem import KernelConfig, Operand, Problem
+from ...problem import KernelConfig, Operand, Problem, replaced
 from ..common.family import is_plain
 from ..common.gpu import Gpu
 from ..common.kernel import Kernel
@@ -24,7 +23,7 @@ class Route:
         """`workspace` is the bytes that the caller lends for split-K's partial sums."""
         self.scratch = Scratch(workspace)
         self.steps: list[Step] = [Product(problem, {name: name for name in problem.names}, config)]
-        for rewrite in (_transpose, _recode, _pack, _split):
+        for rewrite in (_transpose, _recode, _pack, split):
             self.steps = [
                 new
                 for step in self.steps
@@ -60,7 +59,7 @@ def _recode(product: Product, scratch: Scratch) -> list[Step]:
     counts_bits = problem.operator == "xor_popc"
     if counts_bits:
         # Each bit is unpacked beside its complement, which makes the count a sum of products.
-        product = replace(product, problem=replace(problem, k=2 * problem.k, operator="add"))
+        product = replaced(product, problem=replaced(problem, k=2 * problem.k, operator="add"))
 
     def unpack(factor: Operand, extent: int, buffer: str) -> tuple[Step, Operand] | None:
         if not problem.k or family.reads(factor):
@@ -73,7 +72,7 @@ def _recode(product: Product, scratch: Scratch) -> list[Step]:
     if is_plain(problem.d) and all(map(is_plain, problem.sources)):
         return [*unpacks, plain]
     sums, name = scratch.matrices(problem.accumulator, problem.batch, problem.m, problem.n)
-    finish = Recode(replace(problem, k=1, a=sums, b=sums, operator="add"), _reading(product, name))
+    finish = Recode(replaced(problem, k=1, a=sums, b=sums, operator="add"), _reading(product, name))
     return [*unpacks, _keeping_sums(plain, sums, name), finish]
 
 
@@ -96,20 +95,20 @@ def _pack(product: Product, scratch: Scratch) -> list[Step]:
     return [*packs, packed]
 
 
-def _split(product: Product, scratch: Scratch) -> list[Step]:
+def split(product: Product, scratch: Scratch) -> list[Step]:
     """Keep each slice's sums, and add them up in a second kernel. With no K, that kernel is all there is."""
     problem, config = product.problem, product.config
     if not problem.k:
         nothing = Operand(problem.accumulator, (0, 0, 0, 1))
-        return [Reduce(replace(problem, a=nothing, b=nothing), product.buffers)]
+        return [Reduce(replaced(problem, a=nothing, b=nothing), product.buffers)]
     slices, _ = split_range(problem.k, config)
     if slices != config.split_k:
-        product = replace(product, config=replace(config, split_k=slices))
+        product = replaced(product, config=replaced(config, split_k=slices))
     if slices == 1 or config.cluster_split:
         return [product]
     batch = slices * problem.batch[0], problem.batch[1]
     partials, name = scratch.matrices(problem.accumulator, batch, problem.m, problem.n, may_borrow=True)
-    reduction = Reduce(replace(problem, k=slices, a=partials, b=partials), _reading(product, name))
+    reduction = Reduce(replaced(problem, k=slices, a=partials, b=partials), _reading(product, name))
     return [_keeping_sums(product, partials, name), reduction]
 
 
@@ -124,11 +123,11 @@ def _with_copied_factors(
     problem, buffers, steps = product.problem, dict(product.buffers), []
     if copied := copy(problem.a, problem.m, buffers["a"]):
         step, a = copied
-        problem, buffers["a"] = replace(problem, a=a), step.buffers["d"]
+        problem, buffers["a"] = replaced(problem, a=a), step.buffers["d"]
         steps.append(step)
     if copied := copy(problem.b.transposed(), problem.n, buffers["b"]):
         step, b = copied
-        problem, buffers["b"] = replace(problem, b=b.transposed()), step.buffers["d"]
+        problem, buffers["b"] = replaced(problem, b=b.transposed()), step.buffers["d"]
         steps.append(step)
     return steps, Product(problem, buffers, product.config)
 
@@ -136,7 +135,7 @@ def _with_copied_factors(
 def _keeping_sums(product: Product, sums: Operand, buffer: str) -> Product:
     """`product` with no epilogue, writing its accumulators to `buffer`."""
     epilogue = Epilogue(ACCUMULATOR, product.problem.accumulator)
-    problem = replace(product.problem, d=sums, sources=(), epilogue=epilogue)
+    problem = replaced(product.problem, d=sums, sources=(), epilogue=epilogue)
     return Product(
         problem, {"a": product.buffers["a"], "b": product.buffers["b"], "d": buffer}, product.config
     )

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import functools
+import heapq
 import itertools
+import operator
 from collections.abc import Iterator
+
+import numpy as np
 
 from ...problem import KernelConfig, Mnk, Problem, UnsupportedError
 from ..common import invariance
-from ..common.cost import streamed_bytes
+from ..common.columns import config_at
+from ..common.family import Family, Planner
 from ..common.gpu import Gpu
-from ..common.kernel import Source
+from ..common.kernel import Kernel, Source
+from ..common.offers import Offer
 from ..families import FAMILIES, family_of
+from .estimates import estimates
 from .route import Route
 
 MAX_EXTENT = (1 << 31) - (1 << 16)
@@ -22,6 +28,10 @@ MAX_EXTENT = (1 << 31) - (1 << 16)
 LEAST_CAPABILITY = 75
 
 _LEADERS = 8
+
+_Entry = tuple[float, Offer | None, int]
+"""A candidate's microseconds, offer and row; or with no offer, a family's lower bound."""
+_TIME = operator.itemgetter(0)
 
 EPILOGUE_ONLY = KernelConfig("simt", Mnk(1, 1, 1), Mnk(1, 1, 1), Mnk(1, 1, 1), 1)
 """Stands for a problem with nothing to multiply."""
@@ -39,7 +49,7 @@ def considered(problem: Problem, gpu: Gpu) -> Iterator[tuple[float, KernelConfig
     for family in FAMILIES.values():
         if first := next(ranking := family.rank_shortlist(problem, gpu), None):
             return itertools.chain([first], ranking)
-    return iter(ranked(problem, gpu))
+    return _ranking(problem, gpu)
 
 
 def promising(problem: Problem, gpu: Gpu) -> list[tuple[float, KernelConfig]]:
@@ -53,43 +63,71 @@ def promising(problem: Problem, gpu: Gpu) -> list[tuple[float, KernelConfig]]:
 
 def shortlist(problem: Problem, gpu: Gpu) -> tuple[Source, ...]:
     """The few kernels that serve `problem` at any M, if a family has such a list."""
+    return tuple(kernel.source for kernel in listed_kernels(problem, gpu))
+
+
+def listed_kernels(problem: Problem, gpu: Gpu) -> tuple[Kernel, ...]:
+    """The kernels of `shortlist`, with arguments that are not for launching."""
     problem = problem.normalized()
     return _shortlist(dataclasses.replace(problem, m=min(problem.m, 2)), gpu)
 
 
 @functools.lru_cache(maxsize=64)
-def _shortlist(problem: Problem, gpu: Gpu) -> tuple[Source, ...]:
+def _shortlist(problem: Problem, gpu: Gpu) -> tuple[Kernel, ...]:
     configs = (config for family in FAMILIES.values() for config in family.shortlist(problem, gpu))
-    return tuple(kernel.source for config in configs for _, kernel in Route(problem, config).kernels(gpu))
+    return tuple(kernel for config in configs for _, kernel in Route(problem, config).kernels(gpu))
+
+
+def planner(problem: Problem, gpu: Gpu) -> Planner | None:
+    """A quick way to `choose`'s kernel at any M up to `MAX_EXTENT`, if a family has one."""
+    _check_limits(problem, gpu)
+    problem = problem.normalized()
+    return next(filter(None, (family.planner(problem, gpu) for family in FAMILIES.values())), None)
 
 
 def ranked(problem: Problem, gpu: Gpu) -> list[tuple[float, KernelConfig]]:
     """Every family's candidates and their expected microseconds, packing and reduction included."""
     _check_limits(problem, gpu)
-    problem = problem.normalized()
+    return list(_ranking(problem.normalized(), gpu))
+
+
+def _ranking(problem: Problem, gpu: Gpu) -> Iterator[tuple[float, KernelConfig]]:
+    """`ranked`, lazily: a candidate becomes a `KernelConfig`, and is checked, only when it is asked for."""
     # Kernels write rows fastest.
     flip = problem.d.strides[2] == 1 and problem.d.strides[3] != 1 and invariance.may_transpose(problem)
     if problem.is_empty or not problem.k:
-        return [(0.0, dataclasses.replace(EPILOGUE_ONLY, transposed=flip))]
+        yield 0.0, dataclasses.replace(EPILOGUE_ONLY, transposed=flip)
+        return
 
     oriented = problem.transposed().normalized() if flip else problem
-    ranking, most_scratch = [], sum(map(streamed_bytes(problem).__getitem__, "abd"))
-    for family in FAMILIES.values():
-        for config in family.candidates(oriented, gpu):
-            if flip:
-                config = dataclasses.replace(config, transposed=not config.transposed)
-            if problem.batch_invariant and not family.adds_in_order(problem, config):
-                continue
-            route = Route(problem, config)
-            if config.split_k == 1 or route.scratch.bytes <= most_scratch:
-                # A tile that fits may no longer once it writes partial sums, which are wider.
-                with contextlib.suppress(UnsupportedError):
-                    ranking.append((route.microseconds(gpu), config))
-    if not ranking:
+
+    def entries(family: Family) -> Iterator[_Entry]:
+        # The merge goes no further into a family until nothing else is below its bound.
+        yield family.least_microseconds(oriented, gpu), None, 0
+        offers = (_flipped(offer) if flip else offer for offer in family.offers(oriented, gpu))
+        yield from heapq.merge(*(_entries(problem, offer, gpu) for offer in offers), key=_TIME)
+
+    is_refused = True
+    for time, offer, row in heapq.merge(*map(entries, FAMILIES.values()), key=_TIME):
+        if offer is None or offer.refusal(config := config_at(offer.configs, row)):
+            continue
+        if not problem.batch_invariant or family_of(config).adds_in_order(problem, config):
+            is_refused = False
+            yield time, config
+    if is_refused:
         raise UnsupportedError(
             f"no kernel multiplies {problem.a.element} by {problem.b.element} on {gpu.name}"
         )
-    return sorted(ranking, key=lambda entry: entry[0])
+
+
+def _entries(problem: Problem, offer: Offer, gpu: Gpu) -> Iterator[_Entry]:
+    times = estimates(problem, offer, gpu)
+    for row in times.argsort(kind="stable")[: np.count_nonzero(times < np.inf)]:
+        yield float(times[row]), offer, row
+
+
+def _flipped(offer: Offer) -> Offer:
+    return offer._replace(configs=dataclasses.replace(offer.configs, transposed=not offer.configs.transposed))
 
 
 def check(problem: Problem, config: KernelConfig, gpu: Gpu) -> None:

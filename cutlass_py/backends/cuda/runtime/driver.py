@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import struct
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -28,6 +29,12 @@ _STREAM_POSITIONS = {
     "cuMemcpyDtoDAsync": 3,
     "cuLaunchKernel": 8,
 }
+
+# A tensor map's enumerations, by bytes. Its types are the unsigned integers.
+_MAP_TYPES, _SWIZZLES, _PROMOTIONS = {1: 0, 2: 1, 4: 2, 8: 4}, {32: 1, 64: 2, 128: 3}, {128: 2, 256: 3}
+_MAX_RANK = 5
+_WORDS, _HALF_WORDS = ([struct.Struct(f"{count}{x}") for count in range(_MAX_RANK + 1)] for x in "QI")
+_UNIT_STEPS = _HALF_WORDS[_MAX_RANK].pack(*[1] * _MAX_RANK)
 
 # Never unloaded, since a CUDA graph may hold their kernels.
 _modules: dict[tuple[Source, int], Any] = {}
@@ -163,24 +170,23 @@ class Function:
 
 
 def encode_tensor_map(tensor_map: TensorMap, target: int, address: int) -> None:
-    """Write the 128 bytes of a ``CUtensorMap`` at `target`. Its swizzle is as wide as its box."""
-    data_type = {1: 0, 2: 1, 4: 2, 8: 4}[tensor_map.element_size]  # The unsigned integers.
-    swizzle = {32: 1, 64: 2, 128: 3}[tensor_map.box[0] * tensor_map.element_size]
-    promotion = {128: 2, 256: 3}[tensor_map.fetch_bytes]
-    no_interleave, fill_with_zeros = 0, 0
-    rank = len(tensor_map.extents)
+    """Write the 128 bytes of a ``CUtensorMap`` at `target`. Its swizzle is as wide as its box, if one is."""
+    _, size, extents, strides, box, fetch_bytes = tensor_map
+    rank, no_interleave, fill_with_zeros = len(extents), 0, 0
+    # Bytes serve for arrays, and are far quicker to make than those of ctypes.
     status = raw_api().cuTensorMapEncodeTiled(
         ctypes.c_void_p(target),
-        data_type,
+        _MAP_TYPES[size],
         rank,
         ctypes.c_void_p(address),
-        (ctypes.c_uint64 * rank)(*tensor_map.extents),
-        (ctypes.c_uint64 * rank)(*tensor_map.byte_strides),
-        (ctypes.c_uint32 * rank)(*tensor_map.box),
-        (ctypes.c_uint32 * rank)(*[1] * rank),
+        _WORDS[rank].pack(*extents),
+        _WORDS[rank - 1].pack(*strides),
+        _HALF_WORDS[rank].pack(*box),
+        _UNIT_STEPS,
         no_interleave,
-        swizzle,
-        promotion,
+        _SWIZZLES.get(box[0] * size, 0),
+        _PROMOTIONS[fetch_bytes],
         fill_with_zeros,
     )
-    check(status, f"cuTensorMapEncodeTiled for {tensor_map}")
+    if status:
+        check(status, f"cuTensorMapEncodeTiled for {tensor_map}")

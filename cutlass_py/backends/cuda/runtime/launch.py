@@ -6,16 +6,18 @@ import ctypes
 import functools
 import struct
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ....core.elements import float32, float64
 from ...cpu.arithmetic import convert
 from ...expression import Epilogue
 from ..common.arguments import EncodedTensorMap
-from ..common.kernel import Kernel
+from ..common.kernel import Kernel, Source, TensorMap
 from . import driver
 
 _CLUSTER_DIMENSION, _PROGRAMMATIC_STREAM_SERIALIZATION = 4, 6
+_MAX_BLOCKS = (1 << 32) - 1  # The field's limit. The driver refuses what it cannot launch.
 _TENSOR_MAP_BYTES = ctypes.sizeof(EncodedTensorMap)
 
 # These pack a Python number directly; the other types go through NumPy.
@@ -32,7 +34,8 @@ class _Config(ctypes.Structure):
     """``CUlaunchConfig``."""
 
     _fields_ = (
-        ("grid", ctypes.c_uint * 3),
+        ("blocks", ctypes.c_uint),
+        ("rest_of_grid", ctypes.c_uint * 2),
         ("block", ctypes.c_uint * 3),
         ("shared_bytes", ctypes.c_uint),
         ("stream", ctypes.c_void_p),
@@ -41,15 +44,27 @@ class _Config(ctypes.Structure):
     )
 
 
+@dataclass
+class _Function:
+    """What all the launches of a kernel share."""
+
+    handle: ctypes.c_void_p
+    config: _Config
+    """With the most blocks that may be launched. It keeps the attributes alive for its copies."""
+    maps_take_patches: bool = False
+    """Whether the driver was seen to change the address of this kernel's tensor maps by their first word."""
+
+
 class Launch:
     """It patches the kernel's arguments in place, so two threads must not use it at once."""
 
     def __init__(self, kernel: Kernel, epilogue: Epilogue, places: Mapping[str, int], device: int) -> None:
         """`places` says where each operand of `kernel`, by name, is among the addresses of a call."""
-        self._kernel, self._epilogue = kernel, epilogue
-        self._scalar_count = epilogue.scalar_count
-        function = driver.function_handle(kernel.source, kernel.entry, device)
-        self._config, self._stream = _configure(kernel, function, device), 0
+        self._kernel, self._epilogue, self._places = kernel, epilogue, places
+        shape = kernel.threads, kernel.shared_bytes, kernel.cluster_size, bool(kernel.tensor_maps)
+        self._function = function = _function(kernel.source, kernel.entry, device, kernel.persistent, shape)
+        self._config, self._stream = _Config.from_buffer_copy(function.config), 0
+        self._config.blocks = min(kernel.blocks, function.config.blocks)
 
         # Each address goes into a word of ``Params``.
         params = kernel.arguments[0]
@@ -57,19 +72,19 @@ class Launch:
         words = raw.cast("Q")
         self._slots = [(words, getattr(fields, name).offset // 8, place) for name, place in places.items()]
         self._scalars = raw[fields.scalars.offset :]
+        self._scalar_count = fields.scalars.size // epilogue.compute.size
 
         # Tensor maps must be aligned to 64 bytes, on the host too. Equal ones share their memory.
-        self._map_memory = ctypes.create_string_buffer(_TENSOR_MAP_BYTES * len(kernel.tensor_maps) + 64)
-        first_map = ctypes.addressof(self._map_memory) + 63 & ~63
-        targets = {spec: first_map + _TENSOR_MAP_BYTES * i for i, spec in enumerate(kernel.tensor_maps)}
-        self._maps_to_encode = [(spec, target, places[spec.operand]) for spec, target in targets.items()]
+        self._map_memory = (ctypes.c_uint64 * (_TENSOR_MAP_BYTES // 8 * len(kernel.tensor_maps) + 8))()
+        self._maps_to_encode: dict[TensorMap, int] = {}
+        addresses = [*map(ctypes.addressof, kernel.arguments)]
+        target = ctypes.addressof(self._map_memory) + 63 & ~63
+        for spec in kernel.tensor_maps:
+            addresses.append(self._maps_to_encode.setdefault(spec, target))
+            target += _TENSOR_MAP_BYTES
 
-        addresses = [
-            *map(ctypes.addressof, kernel.arguments),
-            *(targets[spec] for spec in kernel.tensor_maps),
-        ]
-        pointers = (ctypes.c_void_p * len(addresses))(*addresses)
-        self._arguments = (ctypes.byref(self._config), ctypes.c_void_p(function), pointers, None)
+        pointers = struct.pack("P" * len(addresses), *addresses)
+        self._arguments = (ctypes.byref(self._config), function.handle, pointers, None)
         self._launch = driver.raw_api().cuLaunchKernelEx
 
     def set_scalars(self, scalars: Sequence[Any]) -> None:
@@ -102,22 +117,27 @@ class Launch:
 
     def _encode_maps(self, addresses: Sequence[int]) -> None:
         """Encode the tensor maps. If each starts with its address, later calls only patch that word."""
-        slots = []
-        for spec, target, buffer in self._maps_to_encode:
-            driver.encode_tensor_map(spec, target, addresses[buffer])
-            if _starts_with_address(target, addresses[buffer]):
-                slots.append(
-                    (memoryview(ctypes.c_uint64.from_address(target)).cast("B").cast("Q"), 0, buffer)
-                )
+        function, slots = self._function, []
+        words, start = memoryview(self._map_memory).cast("B").cast("Q"), ctypes.addressof(self._map_memory)
+        for spec, target in self._maps_to_encode.items():
+            place, word = self._places[spec.operand], (target - start) // 8
+            address = addresses[place]
+            driver.encode_tensor_map(spec, target, address)
+            if words[word] == address and (function.maps_take_patches or _takes_patches(target, address)):
+                slots.append((words, word, place))
         if len(slots) == len(self._maps_to_encode):
+            function.maps_take_patches = True
             self._slots += slots
-            self._maps_to_encode = []
+            self._maps_to_encode.clear()
 
 
-def _configure(kernel: Kernel, function: int, device: int) -> _Config:
-    shape = kernel.threads, kernel.shared_bytes, kernel.cluster_size, bool(kernel.tensor_maps)
-    most = _resident_blocks(function, device, *shape) if kernel.persistent else kernel.blocks
-    return _config(device, min(kernel.blocks, most), *shape)
+@functools.cache
+def _function(
+    source: Source, entry: str, device: int, is_persistent: bool, shape: tuple[int, int, int, bool]
+) -> _Function:
+    handle = driver.function_handle(source, entry, device)
+    most = _resident_blocks(handle, device, *shape) if is_persistent else _MAX_BLOCKS
+    return _Function(ctypes.c_void_p(handle), _config(device, most, *shape))
 
 
 def _config(
@@ -130,10 +150,9 @@ def _config(
         # The kernel starts while the one before it ends; see `follow_previous_kernel`.
         attributes.append(_Attribute(_PROGRAMMATIC_STREAM_SERIALIZATION, 0, (1,)))
     listed = (_Attribute * len(attributes))(*attributes)
-    return _Config((blocks, 1, 1), (threads, 1, 1), shared_bytes, None, listed, len(listed))
+    return _Config(blocks, (1, 1), (threads, 1, 1), shared_bytes, None, listed, len(listed))
 
 
-@functools.cache
 def _resident_blocks(
     function: int, device: int, threads: int, shared_bytes: int, cluster_size: int, has_maps: bool
 ) -> int:
@@ -150,7 +169,7 @@ def _resident_blocks(
         return clusters.value * cluster_size
 
 
-def _starts_with_address(tensor_map: int, address: int) -> bool:
+def _takes_patches(tensor_map: int, address: int) -> bool:
     """Whether the driver, to give the map another address, only writes that over its first word."""
     before = ctypes.string_at(tensor_map, _TENSOR_MAP_BYTES)
     other = address ^ 0x0FFF_FFFF_FFF0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import random
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TypeVar
 
@@ -31,6 +32,13 @@ def microseconds(works: Sequence[Work], stream: int) -> list[float]:
 def in_turns(
     works: Mapping[_Name, Work], stream: int, rounds: int, warm_ups: int = 1
 ) -> dict[_Name, list[float]]:
-    """Each one's microseconds in each round, after some rounds that are not counted."""
-    times = microseconds([*works.values()] * (warm_ups + rounds), stream)[warm_ups * len(works) :]
-    return {name: times[i :: len(works)] for i, name in enumerate(works)}
+    """Each one's microseconds in each round, after some rounds that are not counted.
+
+    The order changes from round to round, since each inherits the clock that the one before it left.
+    """
+    shuffler = random.Random(0)
+    turns = [name for _ in range(warm_ups + rounds) for name in shuffler.sample([*works], len(works))]
+    samples: dict[_Name, list[float]] = {name: [] for name in works}
+    for name, time in zip(turns, microseconds([works[name] for name in turns], stream), strict=True):
+        samples[name].append(time)
+    return {name: times[warm_ups:] for name, times in samples.items()}

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from .....core.elements import ElementType, half_t
 from .....core.integers import ceil_div
 from .....core.type_ids import OpcodeClassID
-from ....problem import KernelConfig, Mnk, Problem, UnsupportedError
-from ...common.codegen import problem_header
+from ....problem import MAX_ALIGNMENT, KernelConfig, Mnk, Problem
+from ...common.codegen import problem_header, widest_access
 from ...common.family import Family
 from ...common.gpu import Gpu
 from ...common.invariance import adds_in_order
 from ...common.kernel import Kernel, Source
+from ...common.offers import Offer, listed
 from ...common.rules import keeping_step_bytes, require, shape_constants, spell
-from ...common.scheduler import lists_strides, split_choices, tiled_arguments
-from ..warp_product import instruction_header, instructions
+from ...common.scheduler import lists_strides, tile_count, tiled_arguments
+from ...common.splits import distinct, split_choices
+from ...common.tables import Tables
+from ..warp_product import instruction_header, instructions, line_alignment
 from . import cost
 from .layout import layout
 
@@ -40,6 +44,7 @@ _NARROW_TILES = (
     Tile(128, 64, 32, 64, 128, 2),
     Tile(128, 32, 32, 32, 128, 3),
     Tile(128, 16, 32, 16, 128, 3),
+    Tile(256, 16, 64, 16, 32, 3),
     Tile(64, 256, 16, 256, 64, 2),
     Tile(64, 128, 32, 64, 128, 2),
     Tile(64, 64, 16, 64, 128, 3),
@@ -73,24 +78,25 @@ class Mma(Family):
     takes_pointer_arrays = True
 
     def candidates(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
-        if _refusal(problem, gpu):
-            return []
-        configs = []
-        for tile in TILES[problem.a.element.size]:
-            config = configuration(tile, problem, gpu)
-            try:
-                slots = gpu.processors * layout(problem, config, gpu).resident_blocks
-            except UnsupportedError:  # It takes more shared memory than this GPU has.
-                continue
-            configs += [
-                dataclasses.replace(config, split_k=split)
-                for split in split_choices(problem, config.tile, slots)
-            ]
-        return configs
+        return listed(self.offers(problem, gpu))
+
+    def offers(self, problem: Problem, gpu: Gpu) -> Iterator[Offer]:
+        if not _refusal(problem, gpu):
+            table = _TABLES.of(problem, gpu)
+            tile, slots = table.configs.tile, gpu.processors * table.layouts.resident_blocks
+            choices = split_choices(tile_count(problem, tile.m, tile.n), problem.k // tile.k, slots)
+            # Steps of a single sector waste less of a very short K, but are slow to walk a longer one.
+            suits = (tile.k * problem.a.element.size > 32) | (problem.k <= 2 * tile.k)
+            rows, splits = distinct(choices * (table.fits & suits))
+            yield _TABLES.offer(problem, table, rows, gpu, split_k=splits)
+
+    def least_microseconds(self, problem: Problem, gpu: Gpu) -> float:
+        tiles = TILES.get(problem.a.element.size, ())
+        return min((cost.least_microseconds(problem, x.m, x.n, gpu) for x in tiles), default=0)
 
     def count(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> cost.Counts:
         config = self._as_run(problem, config, gpu)
-        return cost.count(problem, config, layout(problem, config, gpu), gpu)
+        return cost.count(problem, config, layout(problem, config, gpu), cost.Output.of(problem), gpu)
 
     def adds_in_order(self, problem: Problem, config: KernelConfig) -> bool:
         # Widened to f16, fp8 is not summed as the model sums it.
@@ -165,6 +171,24 @@ def configuration(tile: Tile, problem: Problem, gpu: Gpu) -> KernelConfig:
     stages = tile.stages if gpu.capability >= 80 else 2
     shapes = Mnk(tile.m, tile.n, depth), Mnk(tile.warp_m, tile.warp_n, depth), instructions(problem, gpu)[0]
     return KernelConfig("mma", *shapes, stages)
+
+
+def _kind(problem: Problem) -> Hashable:
+    """All that `layout` depends on in a problem."""
+    a, b, d = problem.a, problem.b, problem.d
+    factors = ((x.element, x.strides[2] == 1, x.strides[3] == 1, line_alignment(x)) for x in (a, b))
+    access = d.element.size * widest_access(d, problem.m, problem.n)
+    may_be_flat = d.strides[2] == problem.n and access < MAX_ALIGNMENT
+    spanning_warps = may_be_flat and sum(problem.n <= tile.warp_n for tile in TILES[a.element.size])
+    output = d.element.size, d.strides[3] == 1, access, spanning_warps
+    return *factors, *output, problem.accumulator, len(problem.sources)
+
+
+def _kernels(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
+    return [configuration(tile, problem, gpu) for tile in TILES[problem.a.element.size]]
+
+
+_TABLES = Tables(_kind, _kernels, layout, cost.Output.of, cost.count)
 
 
 def _blocks(tiles: int, matrix_tiles: int, slots: int) -> int:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .....core.integers import ceil_div, round_up
+import numpy as np
+
 from ....problem import MAX_ALIGNMENT, KernelConfig, Problem
+from ...common.columns import ceil_div, round_up
 from ...common.cost import CLOCKS_PER_MICROSECOND, slowest
 from ...common.gpu import Gpu
 from ...common.scheduler import split_range
@@ -19,28 +21,28 @@ class Weights(NamedTuple):
     """Clocks for one of each, unless they say otherwise."""
 
     # A processor's instruction slots.
-    tile: float = 78
-    copy: float = 3.42
-    shift: float = 16
-    fragment: float = 1.26
-    odd_output: float = 26.2
-    operation: float = 1.13
+    tile: float = 111
+    copy: float = 4.74
+    shift: float = 19.3
+    fragment: float = 0.802
+    odd_output: float = 32.5
+    operation: float = 1.54
     # Its path from L2.
-    sector: float = 0.958
+    sector: float = 1.4
     # One block's waits.
-    tile_wait: float = 918
-    load_wait: float = 457
-    serial: float = 4.74
-    serial_product: float = 2.59
+    tile_wait: float = 725
+    load_wait: float = 893
+    serial: float = 3.79
+    serial_product: float = 5.78
     # Factors on memory's ideal time.
-    read: float = 0.917
-    scattered_read: float = 0.155
-    write: float = 1.16
-    seam_bytes: float = 39.5
+    read: float = 0.972
+    scattered_read: float = 0.105
+    write: float = 1.18
+    seam_bytes: float = 62.9
     # Microseconds, the share of a partly idle round that is paid, and how sharply the slowest part dominates.
-    launch: float = 4.01
-    idle: float = 0.947
-    sharpness: float = 3.16
+    launch: float = 4.04
+    idle: float = 0.773
+    sharpness: float = 4.4
 
 
 class Counts(NamedTuple):
@@ -97,9 +99,35 @@ class Counts(NamedTuple):
         return w.launch + slowest(w.sharpness, clocks / CLOCKS_PER_MICROSECOND, memory)
 
 
-def count(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> Counts:
+class Output(NamedTuple):
+    """What `count` needs of D and the epilogue."""
+
+    size: int
+    row_bytes: int
+    source_bytes: int
+    """This and the next are for each output."""
+    operations: int
+
+    @classmethod
+    def of(cls, problem: Problem) -> Output:
+        return cls(
+            size=problem.d.element.size,
+            row_bytes=problem.d.strides[2] * problem.d.element.size,
+            source_bytes=sum(x.element.size for x in problem.sources if all(x.strides[2:])),
+            operations=len(problem.epilogue.expression.walk()) - 1 + 4 * len(problem.sources),
+        )
+
+
+def least_microseconds(problem: Problem, tile_m: int, tile_n: int, gpu: Gpu, w: Weights = Weights()) -> float:
+    """Under any estimate for such a tile: its loads from L2 alone, shared evenly."""
+    lines = problem.m * -(-problem.n // tile_n) + problem.n * -(-problem.m // tile_m)
+    sectors = lines * problem.batch_count * problem.k * problem.a.element.size / _SECTOR_BYTES
+    return w.launch + w.sector * sectors / (gpu.processors * CLOCKS_PER_MICROSECOND)
+
+
+def count(problem: Problem, config: KernelConfig, layout: Layout, output: Output, gpu: Gpu) -> Counts:
     m, n, tile, warp = problem.m, problem.n, config.tile, config.warp
-    size, size_d, warps = problem.a.element.size, problem.d.element.size, layout.threads // 32
+    size, size_d, warps = problem.a.element.size, output.size, layout.threads // 32
     slices, slice_k = split_range(problem.k, config)
     k, steps = ceil_div(problem.k, slices), slice_k // tile.k
     rows, columns = ceil_div(m, tile.m), ceil_div(n, tile.n)
@@ -118,11 +146,13 @@ def count(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> C
         shifts += lines.is_shifted * runs * lines.bytes / 512
         sectors += runs * (run_bytes + 2 * overhang) / _SECTOR_BYTES
         outer, inner = operand.distinct_matrices(problem.batch)
-        whole = outer * inner * extent * problem.k * size
+        whole = float(outer * inner * extent * problem.k * size)
         read += whole
         # Short pieces of long lines use DRAM's pages badly.
-        if (problem.k if lines.along_k else extent) * size > 2 * lines.bytes:
-            scattered += whole * _LINE_BYTES / max(lines.bytes, _LINE_BYTES) * (1 + bool(overhang))
+        is_scattered = (problem.k if lines.along_k else extent) * size > 2 * lines.bytes
+        scattered += (
+            is_scattered * whole * _LINE_BYTES / np.maximum(lines.bytes, _LINE_BYTES) * (1 + bool(overhang))
+        )
 
     warp_columns = ceil_div(n, warp.n) / columns
     busy_warps = ceil_div(m, warp.m) / rows * warp_columns
@@ -130,11 +160,10 @@ def count(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> C
     # Without `ldmatrix`, each element of a fragment is a load.
     loads_a, loads_b = (size if size == 8 or (x.along_k or size == 2) else 6 for x in (layout.a, layout.b))
     outputs = ceil_div(m, 8) / rows * warp_columns
-    is_odd = problem.d.strides[2] * size_d % MAX_ALIGNMENT > 0
+    is_odd = output.row_bytes % MAX_ALIGNMENT > 0
     # A sector that two blocks each write a part of costs several whole ones.
-    seams = (problem.d.strides[2] * size_d % _SECTOR_BYTES > 0) * (columns > 1) * columns * m * matrices
-    read += sum(m * n * matrices * x.element.size for x in problem.sources if all(x.strides[2:]))
-    extra_operations = len(problem.epilogue.expression.walk()) - 1 + 4 * len(problem.sources)
+    seams = (output.row_bytes % _SECTOR_BYTES > 0) * (columns > 1) * columns * m * matrices
+    read += m * n * matrices * output.source_bytes
     return Counts(
         steps=steps,
         copies=copies,
@@ -145,8 +174,8 @@ def count(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> C
         * warp.n
         * depth
         / products_per_clock(problem.a.element, config.instruction, gpu),
-        odd_outputs=is_odd * outputs * (warp.n * size_d / _LINE_BYTES + (layout.store is Store.ROWS)),
-        operations=outputs * warp.n / 4 * extra_operations,
+        odd_outputs=is_odd * outputs * (warp.n * size_d / _LINE_BYTES + (layout.store == Store.ROWS)),
+        operations=outputs * warp.n / 4 * output.operations,
         sectors=sectors,
         warps=warps,
         busy_warps=busy_warps,

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-import dataclasses
+from collections.abc import Hashable, Iterator
+
+import numpy as np
 
 from .....core.type_ids import OpcodeClassID
-from ....problem import KernelConfig, Mnk, Problem, UnsupportedError
-from ...common.codegen import problem_header
+from ....problem import KernelConfig, Mnk, Problem
+from ...common.codegen import problem_header, widest_access
 from ...common.family import Family
 from ...common.gpu import Gpu
 from ...common.invariance import adds_in_order
 from ...common.kernel import Kernel, Source
+from ...common.offers import Offer, listed
 from ...common.rules import require, shape_constants, spell
 from ...common.scheduler import tile_count, tiled_arguments
+from ...common.splits import distinct
+from ...common.tables import Tables
 from . import cost
 from .layout import DP4A, FMA, LANES_M, LANES_N, layout, multiplies_bytes, type_fault
 
@@ -39,27 +44,23 @@ class Simt(Family):
     takes_pointer_arrays = True
 
     def candidates(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
-        if type_fault(problem):
-            return []
-        instruction = DP4A if multiplies_bytes(problem) else FMA
-        stages = 3 if gpu.capability >= 80 else 2
-        configs = []
-        for tile, warp, rows in TILES[max(4, problem.accumulator.size)]:
-            depth = rows * instruction.k
-            config = KernelConfig("simt", Mnk(*tile, depth), Mnk(*warp, depth), instruction, stages)
-            try:
-                room = gpu.processors * layout(problem, config, gpu).resident_blocks
-            except UnsupportedError:  # It takes more shared memory than this GPU has.
-                continue
-            configs.append(config)
+        return listed(self.offers(problem, gpu))
+
+    def offers(self, problem: Problem, gpu: Gpu) -> Iterator[Offer]:
+        if not type_fault(problem):
+            table = _TABLES.of(problem, gpu)
             # Too few tiles to fill the GPU: share K out too.
-            tiles = tile_count(problem, *tile[:2])
-            splits = {min(blocks // tiles, problem.k // (8 * depth)) for blocks in (gpu.processors, room)}
-            configs += [dataclasses.replace(config, split_k=split) for split in sorted(splits) if split > 1]
-        return configs
+            tile, resident = table.configs.tile, table.layouts.resident_blocks
+            tiles = tile_count(problem, tile.m, tile.n)
+            fills = np.array([gpu.processors * blocks // tiles for blocks in (0, 1, resident)])
+            rows, splits = distinct(np.maximum(1, np.minimum(fills, problem.k // (8 * tile.k))) * table.fits)
+            yield _TABLES.offer(problem, table, rows, gpu, split_k=splits)
+
+    def least_microseconds(self, problem: Problem, gpu: Gpu) -> float:
+        return cost.least_microseconds(problem, (DP4A if multiplies_bytes(problem) else FMA).k, gpu)
 
     def count(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> cost.Counts:
-        return cost.count(problem, config, layout(problem, config, gpu), gpu)
+        return cost.count(problem, config, layout(problem, config, gpu), cost.Output.of(problem), gpu)
 
     def adds_in_order(self, problem: Problem, config: KernelConfig) -> bool:
         return adds_in_order(problem, config)
@@ -106,6 +107,27 @@ class Simt(Family):
         return Kernel(
             source, "simt_gemm", grid.tile_count, shared.threads, shared.shared_bytes, (params, grid)
         )
+
+
+def _kind(problem: Problem) -> Hashable:
+    """All that `layout` depends on in a problem."""
+    factors = (problem.a, problem.m, problem.k), (problem.b, problem.k, problem.n)
+    return problem.accumulator, *(
+        (x.element, x.strides[2] == 1, x.strides[3] == 1, widest_access(x, *sizes)) for x, *sizes in factors
+    )
+
+
+def _kernels(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
+    instruction = DP4A if multiplies_bytes(problem) else FMA
+    stages = 3 if gpu.capability >= 80 else 2
+    configs = []
+    for tile, warp, rows in TILES[max(4, problem.accumulator.size)]:
+        depth = rows * instruction.k
+        configs.append(KernelConfig("simt", Mnk(*tile, depth), Mnk(*warp, depth), instruction, stages))
+    return configs
+
+
+_TABLES = Tables(_kind, _kernels, layout, cost.Output.of, cost.count)
 
 
 def _has_contiguous_rows(problem: Problem) -> bool:

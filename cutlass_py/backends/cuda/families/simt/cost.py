@@ -9,9 +9,8 @@ import numpy as np
 
 from .....core.arch import WARP_SIZE
 from .....core.elements import ElementType
-from .....core.integers import ceil_div
 from ....problem import KernelConfig, Problem
-from ...common.codegen import widest_access
+from ...common.columns import Column, ceil_div
 from ...common.cost import slowest, streamed_bytes
 from ...common.gpu import Gpu
 from ...common.scheduler import split_range, tile_count
@@ -20,34 +19,35 @@ from .layout import Layout
 
 class Weights(NamedTuple):
     # The share of the cores' peak that a main loop reaches, by its accumulator's bytes and its tile.
-    rate_4_128x256: float = 0.842
-    rate_4_128x128: float = 0.818
-    rate_4_64x128: float = 0.803
-    rate_4_64x64: float = 0.723
-    rate_4_32x32: float = 0.549
-    rate_8_128x128: float = 0.896
-    rate_8_64x128: float = 0.873
-    rate_8_32x32: float = 0.795
-    rate_16_64x64: float = 0.919
-    rate_16_32x32: float = 0.941
-    missing_warp: float = 0.1  # The share that is lost for each warp that a processor has under eight.
+    rate_4_128x256: float = 0.828
+    rate_4_128x128: float = 0.736
+    rate_4_64x128: float = 0.781
+    rate_4_64x64: float = 0.673
+    rate_4_32x32: float = 0.495
+    rate_8_128x128: float = 0.901
+    rate_8_64x128: float = 0.835
+    rate_8_32x32: float = 0.746
+    rate_16_64x64: float = 0.783
+    rate_16_32x32: float = 0.752
+    missing_warp: float = 0.112  # The share that is lost for each warp that a processor has under eight.
     # Multiply-adds' worth of time.
-    narrow_load: float = 2.8  # For an element that is loaded on its own.
-    output: float = 13.8  # For filling the pipeline.
-    lone_output: float = 7.67  # More, where no second block hides the first and last steps.
-    # Factors on memory's ideal time.
-    traffic: float = 0.829
-    partial_store: float = 0.51  # More, for stores that fill part of a sector.
+    narrow_load: float = 0.804  # For an element that is loaded on its own.
+    output: float = 10.6  # For filling the pipeline.
+    lone_output: float = 17.7  # More, where no second block hides the first and last steps.
+    # A factor on memory's ideal time.
+    traffic: float = 1.03
     # Microseconds, and how sharply the slower part dominates.
-    launch: float = 3.65
-    sharpness: float = 1.88
+    launch: float = 5.68
+    sharpness: float = 2.06
 
 
 # The accumulator's bytes and the tile's area, for each of the rates above.
-_RATED = [
-    (int(size), math.prod(map(int, tile.split("x"))))
-    for _, size, tile in (name.split("_") for name in Weights._fields if name.startswith("rate_"))
-]
+_RATED_SIZES, _RATED_AREAS = np.transpose(
+    [
+        (int(size), math.prod(map(int, tile.split("x"))))
+        for _, size, tile in (name.split("_") for name in Weights._fields if name.startswith("rate_"))
+    ]
+)
 
 
 class Counts(NamedTuple):
@@ -61,40 +61,60 @@ class Counts(NamedTuple):
     outputs: int
     lone_outputs: int
     traffic: float
-    """Ideal microseconds, as are the partial stores."""
-    partial_stores: float
+    """Ideal microseconds."""
 
     def weigh(self, w: Weights = Weights()) -> float:
         work = self.products + w.narrow_load * self.narrow_loads
         work += w.output * self.outputs + w.lone_output * self.lone_outputs
         rate = np.take(w, self.rate) * (1 - w.missing_warp * self.missing_warps)
-        memory = w.traffic * self.traffic + w.partial_store * self.partial_stores
+        memory = w.traffic * self.traffic
         return w.launch + slowest(w.sharpness, work * self.microseconds / rate, memory)
 
 
-def count(problem: Problem, config: KernelConfig, layout: Layout, gpu: Gpu) -> Counts:
+class Output(NamedTuple):
+    """What `count` needs of D and the epilogue."""
+
+    read: float
+    """Bytes, of the factors too."""
+    written: float
+
+    @classmethod
+    def of(cls, problem: Problem) -> Output:
+        moved = streamed_bytes(problem)
+        written = moved.pop("d")
+        return cls(sum(moved.values()), written)
+
+
+def count(problem: Problem, config: KernelConfig, layout: Layout, output: Output, gpu: Gpu) -> Counts:
     slices, slice_k = split_range(problem.k, config)
     blocks = ceil_div(tile_count(problem, *config.tile[:2]) * slices, gpu.processors)
     # A processor needs two warps for each of its four schedulers to hide latency.
-    warps = min(blocks, layout.resident_blocks) * layout.threads // WARP_SIZE
+    warps = np.minimum(blocks, layout.resident_blocks) * layout.threads // WARP_SIZE
     outputs, depth = config.tile.m * config.tile.n, slice_k // config.instruction.k
-    size = max(4, problem.accumulator.size)
-
-    moved = streamed_bytes(problem)
-    moved["d"] *= slices
-    is_partial = widest_access(problem.d, problem.m, problem.n) < layout.runs[1]
+    written = output.written * slices
     return Counts(
-        rate=min(range(len(_RATED)), key=lambda i: (_RATED[i][0] != size, abs(_RATED[i][1] - outputs))),
-        missing_warps=max(0, 8 - warps),
-        microseconds=blocks / (min(1, warps / 4) * _peak_rate(problem.accumulator, gpu)),
+        rate=_rate(problem, config),
+        missing_warps=np.maximum(0, 8 - warps),
+        microseconds=blocks / (np.minimum(1, warps / 4) * _peak_rate(problem.accumulator, gpu)),
         products=depth * outputs,
         narrow_loads=depth
-        * sum(x for x, access in zip(config.tile, layout.access, strict=False) if access == 1),
+        * sum(x * (access == 1) for x, access in zip(config.tile, layout.access, strict=False)),
         outputs=outputs,
         lone_outputs=outputs * (layout.resident_blocks == 1),
-        traffic=sum(moved.values()) / gpu.bytes_per_microsecond,
-        partial_stores=is_partial * moved["d"] / gpu.bytes_per_microsecond,
+        traffic=(output.read + written) / gpu.bytes_per_microsecond,
     )
+
+
+def least_microseconds(problem: Problem, instruction_k: int, gpu: Gpu, w: Weights = Weights()) -> float:
+    """Under any estimate: the multiply-adds alone, at the best of the rates."""
+    products = problem.batch_count * problem.m * problem.n * problem.k / instruction_k
+    rate = max(w[: len(_RATED_SIZES)]) * gpu.processors * _peak_rate(problem.accumulator, gpu)
+    return w.launch + products / rate
+
+
+def _rate(problem: Problem, config: KernelConfig) -> Column:
+    distances = abs(np.subtract.outer(config.tile.m * config.tile.n, _RATED_AREAS))
+    return np.where(max(4, problem.accumulator.size) == _RATED_SIZES, distances, np.inf).argmin(-1)
 
 
 def _peak_rate(accumulator: ElementType, gpu: Gpu) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from .....core.elements import ElementType, int32_t
+from .....core.elements import ElementType, float32, int32_t
 from .....core.integers import ceil_div, round_up
 from ....problem import MAX_ALIGNMENT, KernelConfig, Mnk, Problem
 from ...common.gpu import Gpu
@@ -51,7 +51,10 @@ def layout(problem: Problem, config: KernelConfig, gpu: Gpu) -> Layout:
     owned_m, owned_n = config.warp.m // LANES_M, config.warp.n // LANES_N
     sums = sum_registers(config, max(size, 4))
 
-    a, b = (_prefer_async(side, problem, config, gpu) for side in sides(problem, config))
+    widest = sides(problem, config)
+    a, b = (_prefer_async(side, problem, config, gpu) for side in widest)
+    if a.along_k and b.along_k and problem.accumulator is float32:
+        a = widest[0]  # Two factors' worth of single copies would crowd out the reads of shared memory.
     # Where the loader transposes, rows must start on different banks.
     skew_a, skew_b = (MAX_ALIGNMENT // size if side.along_k else 0 for side in (a, b))
     rows = config.stages * config.tile.k // config.instruction.k

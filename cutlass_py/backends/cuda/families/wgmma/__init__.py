@@ -5,37 +5,38 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Iterator
-from ctypes import c_int32
 from typing import Literal
 
 from .....core import elements as e
 from .....core.arch import WARP_SIZE
 from .....core.type_ids import OpcodeClassID
-from ....problem import MAX_ALIGNMENT, KernelConfig, Mnk, Operand, Problem, UnsupportedError
-from ...common.arguments import Argument
+from ....problem import MAX_ALIGNMENT, KernelConfig, Mnk, Operand, Problem, UnsupportedError, replaced
 from ...common.codegen import problem_header
-from ...common.family import Family
+from ...common.family import Family, Planner
 from ...common.gpu import Gpu
 from ...common.invariance import adds_in_order
 from ...common.kernel import Kernel, Source
-from ...common.scheduler import tiled_arguments
+from ...common.offers import Offer, listed
 from . import cost, layers
-from .configs import candidates
+from .build import Build
+from .configs import elastic_offer, offer
 from .design import (
+    ATOM_ROWS,
+    ELASTIC_SPAN,
     ROW_BYTES,
     STEP_INSTRUCTIONS,
     WARPGROUP_WARPS,
-    atom_registers,
-    cluster_size,
     consumer_count,
     design,
-    is_addressable,
+    is_loadable,
     is_mn_major,
+    prefetched_source,
     promotes,
+    widest,
 )
-from .hints import hints
-from .limits import REGISTERS, config_refusal, refusal, shared_memory
-from .tensor_maps import tensor_maps
+from .hints import is_write_bound
+from .layer_planner import LayerPlanner
+from .limits import REGISTERS, can_be_elastic, config_refusal, refusal, shared_memory
 
 _PTX_TYPES = {
     e.half_t: "f16",
@@ -47,11 +48,8 @@ _PTX_TYPES = {
     e.uint8_t: "u8",
     e.float32: "f32",
     e.int32_t: "s32",
+    e.float64: "f64",
 }
-
-
-class Cluster(Argument):
-    _fields_ = (("rows", c_int32), ("columns", c_int32))
 
 
 class Wgmma(Family):
@@ -60,18 +58,25 @@ class Wgmma(Family):
     opcode_class = OpcodeClassID.kTensorOp
     capabilities = (90, 90)
     # TMA serves every access width alike.
-    options = frozenset({"cluster", "split_k", "cluster_split", "access", "ping_pong", "tile_order"})
+    options = frozenset(
+        {"cluster", "split_k", "cluster_split", "access", "ping_pong", "elastic", "tile_order"}
+    )
     saturates = True
     worker = "warpgroup"
 
     def candidates(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
+        return listed(self.offers(problem, gpu))
+
+    def offers(self, problem: Problem, gpu: Gpu) -> Iterator[Offer]:
         if refusal(problem, gpu):
-            return []
-        configs = candidates(problem, gpu, transposed=False)
-        if problem.m < min(128, problem.n):
-            # The instruction's M is always 64, but its N may be narrow.
-            configs += candidates(problem.transposed().normalized(), gpu, transposed=True)
-        return configs
+            return
+        yield offer(problem, gpu, transposed=False)
+        # The instruction's M is always 64, but its N may be any multiple of 8.
+        transposed = problem.transposed().normalized()
+        if _suits_elastic(problem) and can_be_elastic(transposed):
+            yield elastic_offer(transposed, gpu)
+        elif problem.m < min(128, problem.n):
+            yield offer(transposed, gpu, transposed=True)
 
     def shortlist(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
         return layers.kernels(problem, gpu) if layers.is_layer(problem, gpu) else []
@@ -79,19 +84,21 @@ class Wgmma(Family):
     def rank_shortlist(self, problem: Problem, gpu: Gpu) -> Iterator[tuple[float, KernelConfig]]:
         return layers.ranking(problem, gpu) if layers.is_layer(problem, gpu) else iter(())
 
+    def planner(self, problem: Problem, gpu: Gpu) -> Planner | None:
+        return LayerPlanner(problem, gpu, self._build) if layers.is_layer(problem, gpu) else None
+
     def count(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> cost.Counts:
-        return cost.count(problem, config, design(problem, config), gpu)
+        return cost.count(problem, config, design(problem, config), cost.Output.of(problem), gpu)
 
     def adds_in_order(self, problem: Problem, config: KernelConfig) -> bool:
-        return adds_in_order(problem, config)
+        # `DoubleLoop` takes the values of a step in an order of its own.
+        return adds_in_order(problem, config) and problem.accumulator is not e.float64
 
     def packing(self, operand: Operand, extent: int, k: int) -> Literal["rows", "columns"] | None:
-        if by_columns := is_mn_major(operand):
-            operand, extent = operand.transposed(), k
-        # The driver does not promise that a zero stride repeats a row.
-        if is_addressable(operand) and (operand.strides[2] or extent == 1):
+        # `mma` serves float64 at any alignment nearly as fast, so `refusal` turns the rest away.
+        if is_loadable(operand, extent, k) or operand.element.size == 8:
             return None
-        return "columns" if by_columns else "rows"
+        return "columns" if is_mn_major(operand) else "rows"
 
     def for_unpacked(self, config: KernelConfig, stored_bits: int, unpacked_bits: int) -> KernelConfig:
         depth = 8 * ROW_BYTES // unpacked_bits
@@ -115,47 +122,52 @@ class Wgmma(Family):
         )
 
     def _kernel(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
+        return self._build(problem, config, gpu).kernel(problem, config, gpu)
+
+    def _build(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> Build:
         if reason := refusal(problem, gpu) or config_refusal(problem, config):
             raise UnsupportedError(reason)
         plan, consumers, threads = design(problem, config), consumer_count(config), self.threads(config)
-        shared_bytes, staging_bytes = shared_memory(problem, config, plan.store, gpu)
+        shared, compiled = shared_memory(problem, config, plan.store, gpu), widest(config)
         header = problem_header(
             _of_any_size(problem),
             access=(1, 1),
             output_access=2,
             order=config.tile_order,
             kTileM=config.tile.m,
-            kTileN=config.tile.n,
-            kStages=config.stages,
+            kTileN=compiled.tile.n,
+            kStages=compiled.stages,
+            kElastic=config.elastic,
+            kRingBytes=shared.ring,
             kConsumers=consumers,
             kThreads=threads,
-            kSharedBytes=shared_bytes,
+            kSharedBytes=shared.block,
             kClusterSplit=config.cluster_split,
             kPingPong=config.ping_pong,
             kMnMajorA=plan.mn_major[0],
             kMnMajorB=plan.mn_major[1],
-            kStoreByTma=plan.store.by == "tma",
+            kStoreByTma=plan.store.by in ("tma", "columns"),
             kStoreByRows=plan.store.by == "rows",
             kDeferStores=plan.defers_stores,
             kEarlyRows=plan.early_rows,
+            kEarlyColumns=plan.early_columns,
             kEarlyMatrices=plan.early_matrices,
+            kPrefetchedSource=prefetched_source(problem, config),
             kPieceColumns=plan.store.piece_columns,
-            kStagingBytes=staging_bytes,
+            kStagingBytes=shared.staging,
             kProducerRegisters=REGISTERS[consumers][0],
             kConsumerRegisters=REGISTERS[consumers][1],
         )
-        params, grid = tiled_arguments(problem, config, plan.band)
-        return Kernel(
-            Source("wgmma/wgmma.cu", header + _macros(problem, config, plan.mn_major), gpu.architecture),
-            "wgmma_gemm",
-            blocks=grid.tile_count * cluster_size(config),
-            threads=threads,
-            shared_bytes=shared_bytes,
-            arguments=(params, grid, Cluster(*config.cluster), hints(problem, config, gpu)),
-            tensor_maps=tensor_maps(problem, config, plan.store),
-            cluster_size=cluster_size(config),
-            persistent=not config.cluster_split,
+        source = Source(
+            "wgmma/wgmma.cu", header + _macros(problem, compiled, plan.mn_major), gpu.architecture
         )
+        return Build(source, threads, shared.block, plan.store)
+
+
+def _suits_elastic(problem: Problem) -> bool:
+    """Transposed, a whole source would be read against its order, and the stores are slower."""
+    reads_matrices = any(all(source.strides[2:]) for source in problem.sources)
+    return min(problem.m, problem.n) > ATOM_ROWS and not reads_matrices and not is_write_bound(problem)
 
 
 def _of_any_size(problem: Problem) -> Problem:
@@ -164,23 +176,30 @@ def _of_any_size(problem: Problem) -> Problem:
         x._replace(strides=(*x.strides[:2], x.strides[2] or MAX_ALIGNMENT, x.strides[3] or MAX_ALIGNMENT))
         for x in (problem.a, problem.b, problem.d)
     )
-    return dataclasses.replace(problem, a=a, b=b, d=d)
+    return replaced(problem, a=a, b=b, d=d)
 
 
 def _macros(problem: Problem, config: KernelConfig, mn_major: tuple[bool, bool]) -> str:
-    accumulator = problem.accumulator
+    accumulator, most = problem.accumulator, config.tile.n
     types = ".".join(_PTX_TYPES[element] for element in (accumulator, problem.a.element, problem.b.element))
     types += ".satfinite" * problem.may_saturate
     modifiers = "" if accumulator.is_integer else ", 1, 1"
     if problem.a.element.size == 2:
         modifiers += ", {:d}, {:d}".format(*mn_major)
+    register, constraint = {e.float32: ("float", "f"), e.float64: ("double", "d")}.get(
+        accumulator, ("int", "r")
+    )
+    widths = range(most - ELASTIC_SPAN + 8 if config.elastic else most, most + 1, 8)
+    loop = (
+        "DoubleLoop<>" if accumulator is e.float64 else "PromotedLoop" if promotes(problem) else "PlainLoop"
+    )
     macros = {
-        "INSTRUCTION": '"m{}n{}k{}.{}"'.format(*config.instruction, types),
+        "WIDTHS(X)": " ".join(f"X({n}, {n * min(accumulator.size, 4) // 8})" for n in widths),
+        "TYPES": f'"k{config.instruction.k}.{types}"',
         "MODIFIERS": f'"{modifiers}"',
-        "REGISTERS": f"WGMMA_REGISTERS_{atom_registers(problem, config)}",
-        "REGISTER_TYPE": "float" if accumulator is e.float32 else "int",
-        "CONSTRAINT": '"+f"' if accumulator is e.float32 else '"+r"',
+        "REGISTER_TYPE": register,
+        "CONSTRAINT": f'"+{constraint}"',
         "SCHEDULER": "SlicedScheduler" if config.cluster_split else "TiledScheduler",
-        "MAIN_LOOP": "PromotedLoop" if promotes(problem) else "PlainLoop",
+        "MAIN_LOOP": loop,
     }
     return "".join(f"#define WGMMA_{name} {value}\n" for name, value in macros.items())

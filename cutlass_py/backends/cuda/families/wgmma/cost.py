@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .....core.integers import ceil_div, round_up
+import numpy as np
+
 from ....problem import KernelConfig, Problem
+from ...common.columns import Column, ceil_div, round_up
 from ...common.cost import slowest, streamed_bytes
 from ...common.gpu import Gpu
 from ...common.scheduler import split_range
 from .design import (
     ATOM_ROWS,
-    BOX_SIDE,
     ROW_BYTES,
     Design,
     cluster_size,
@@ -19,7 +20,7 @@ from .design import (
     promotes,
     usable_processors,
 )
-from .hints import straddling
+from .hints import prefetches_source, straddling
 
 # The instructions that an activation takes; any other operation counts as one.
 _INSTRUCTIONS = {"gelu": 25, "gelu_tanh": 12, "silu": 10, "sigmoid": 9, "tanh": 20}
@@ -30,55 +31,57 @@ class Weights(NamedTuple):
     """Times are in nanoseconds, and a step covers 128 bytes of K."""
 
     # What can bound a step.
-    tensor_cores: float = 0.0217  # For each element of the tile.
-    promotion: float = 0.00092  # More for fp8, the fewer warpgroups hide each other's additions.
-    issue_box: float = 67.7
-    copy_row: float = 1.22
-    copy_split_row: float = 0.376  # More for one that straddles two lines.
-    latency: float = 1160
-    three_stages: float = 1.04  # A factor: so short a ring runs dry whenever memory is late.
+    tensor_cores: float = 0.022  # For each element of the tile.
+    double_cores: float = 0.0565  # More for float64,
+    double_alone: float = 0.00484  # and more again where no second consumer fills its stalls.
+    promotion: float = 0.000306  # More for fp8, the fewer warpgroups hide each other's additions.
+    issue_box: float = 79.5
+    copy_row: float = 1.08
+    copy_split_row: float = 0.342  # More for one that straddles two lines.
+    latency: float = 1430
 
-    # A tile, and the epilogue of 64 of its rows.
-    tile: float = 165
-    piece: float = 182
-    rows_flush: float = 818
-    tma_byte: float = 0.649  # This and the next four are for each column.
-    registers_column: float = 19.8
-    operation: float = 0.631
-    early_matrix: float = 13
-    late_matrix: float = 18
-    deferred: float = 0.519  # The share of a piece's cost that deferring leaves exposed.
-    alone: float = 1.18  # A factor: no other warpgroup fills this epilogue's stalls.
-    crowded: float = 1.32  # A factor: three warpgroups' epilogues compete.
-    last_epilogue: float = 0.0624  # The share of one more that nothing is left to hide.
+    # The epilogue of 64 rows of a tile.
+    piece: float = 181
+    rows_flush: float = 921
+    tma_byte: float = 1.18  # This and the next five are for each column.
+    registers_column: float = 66.6
+    operation: float = 0.663
+    prefetched_matrix: float = 10.7
+    early_matrix: float = 14.8
+    late_matrix: float = 21
+    deferred: float = 0.914  # The share of a piece's cost that deferring leaves exposed.
+    alone: float = 1.17  # A factor: no other warpgroup fills this epilogue's stalls.
+    crowded: float = 1.34  # A factor: three warpgroups' epilogues compete.
+    last_epilogue: float = 0.693  # The share of one more that nothing is left to hide.
 
     # The whole kernel.
-    start: float = 2200
-    full_card_split: float = 975  # With every processor taken, split-K's reduction cannot start early.
-    exchange: float = 53.2  # For a cluster to add up its slices of K.
-    exchanged_byte: float = 0.0318
-    skipped: float = 0.124  # The share that the rest gain, of the work that consumers past M skip.
-    idle: float = 0.234  # The share of a wave's idle part that the rest gain, as power limits the clock.
-    idle_memory: float = 0.251  # How much memory slows as processors fall idle.
-    l2_bytes: float = 7600  # In a nanosecond.
-    coalesced: float = 0.693  # The share of neighbouring processors' requests for one line that merge.
-    l2_split_row: float = 1.43  # More L2 traffic, for rows that straddle two lines.
-    zero_fill: float = 0.0413  # For each row of a load that lies outside the matrix, on the whole card.
+    start: float = 1950
+    full_card_split: float = 2100  # With every processor taken, split-K's reduction cannot start early.
+    exchange: float = 46.9  # For a cluster to add up its slices of K.
+    exchanged_byte: float = 0.0299
+    skipped: float = 0.171  # The share that the rest gain, of the work that consumers past M skip.
+    idle: float = 0.259  # The share of a wave's idle part that the rest gain, as power limits the clock.
+    idle_memory: float = 0.268  # How much memory slows as processors fall idle.
+    l2_bytes: float = 8680  # In a nanosecond.
+    coalesced: float = 0.482  # The share of neighbouring processors' requests for one line that merge.
+    l2_split_row: float = 1.86  # More L2 traffic, for rows that straddle two lines.
+    zero_fill: float = 0.0462  # For each row of a load that lies outside the matrix, on the whole card.
 
     # What a byte of traffic costs, relative to the best rate of memory.
-    read: float = 0.95
-    write: float = 1.12
-    shared_read: float = 0.152  # More, if several clusters read it: both halves of L2 must then fetch it.
-    reread: float = 0.0533  # For each further read of a large factor, as blocks drift apart over a long K.
-    split_reread: float = 0.0386  # For each further read of either factor, under split-K.
-    unaligned_write: float = 0.48  # This and the next two add to a write.
-    askew_write: float = 0.556  # For TMA, if rows straddle sectors.
-    large_tile_write: float = 0.0203
-    large_tile_source: float = 0.152  # More for a matrix that the epilogue of a large tile reads.
+    read: float = 0.926
+    write: float = 1.11
+    shared_read: float = 0.207  # More, if several clusters read it: both halves of L2 must then fetch it.
+    reread: float = 0.0263  # For each further read of a large factor, as blocks drift apart over a long K.
+    split_reread: float = 0.107  # For each further read of either factor, under split-K.
+    unaligned_write: float = 0.717  # This and the next two add to a write.
+    askew_write: float = 1.36  # For TMA, if rows straddle sectors.
+    narrow_tile: float = 0.0279  # More for D and the sources, where a tile takes at most a line of each row.
+    boxed_read: float = 0.321  # More for B, where its boxes overhang their tiles.
+    large_tile_source: float = 0.146  # More for a matrix that the epilogue of a large tile reads.
 
     # How sharply the slowest of overlapping costs stands out.
-    step_sharpness: float = 6.38
-    kernel_sharpness: float = 5.08
+    step_sharpness: float = 7.15
+    kernel_sharpness: float = 5
 
 
 class StepCounts(NamedTuple):
@@ -86,6 +89,8 @@ class StepCounts(NamedTuple):
 
     blocks: int
     area: int
+    is_double: bool
+    is_alone: bool
     promoted_area: float
     boxes: int
     copied_rows: int
@@ -93,14 +98,15 @@ class StepCounts(NamedTuple):
     stages: int
 
     def weigh(self, w: Weights) -> float:
-        bound = slowest(
+        return slowest(
             w.step_sharpness,
-            w.tensor_cores * self.area + w.promotion * self.promoted_area,
+            w.tensor_cores * self.area
+            + w.promotion * self.promoted_area
+            + self.is_double * (w.double_cores + w.double_alone * self.is_alone) * self.area,
             w.copy_row * self.copied_rows + w.copy_split_row * self.split_rows,
             w.issue_box * self.boxes / self.blocks,
             w.latency / self.stages,
         )
-        return bound * w.three_stages ** (self.stages <= 3)
 
 
 class EpilogueCounts(NamedTuple):
@@ -116,6 +122,7 @@ class EpilogueCounts(NamedTuple):
     """This and the rest are for each column."""
     from_registers: bool
     operations: int
+    prefetched_matrices: float
     early_matrices: float
     late_matrices: int
 
@@ -123,6 +130,7 @@ class EpilogueCounts(NamedTuple):
         exposed = 1 - (1 - w.deferred) * self.deferred
         column = w.tma_byte * self.tma_bytes * exposed + w.registers_column * self.from_registers
         column += w.operation * self.operations
+        column += w.prefetched_matrix * self.prefetched_matrices
         column += w.early_matrix * self.early_matrices + w.late_matrix * self.late_matrices
         return self.atoms * (
             column * self.columns + w.piece * self.pieces * exposed + w.rows_flush * self.flushes
@@ -155,16 +163,19 @@ class Traffic(NamedTuple):
     askew: float
     is_unaligned: bool
     is_large: bool
+    is_narrow: bool
+    boxed_read: float
 
     def weigh(self, w: Weights) -> float:
         write = w.write + w.askew_write * self.askew + w.unaligned_write * self.is_unaligned
-        write += w.large_tile_write * self.is_large
         return (
             w.read * self.read
             + w.shared_read * self.shared_read
             + w.reread * self.reread
             + w.split_reread * self.split_reread
             + w.large_tile_source * self.is_large * self.sources
+            + w.narrow_tile * self.is_narrow * (self.sources + self.written)
+            + w.boxed_read * self.boxed_read
             + write * self.written
         )
 
@@ -192,7 +203,7 @@ class Counts(NamedTuple):
 
     def weigh(self, w: Weights = Weights()) -> float:
         step, epilogue = self.step.weigh(w), self.epilogue.weigh(w)
-        products = self.steps * step + w.tile / self.step.blocks
+        products = self.steps * step
         hidden = slowest(w.step_sharpness, products, (products + w.alone * epilogue) / 2)
         exposed = products + epilogue * w.alone**self.is_alone * w.crowded**self.is_crowded
         work = (self.waves - w.idle * self.idle_waves) * (exposed + self.hides_epilogue * (hidden - exposed))
@@ -207,36 +218,61 @@ class Counts(NamedTuple):
         return (start + slowest(w.kernel_sharpness, work, l2, memory, w.zero_fill * self.zero_rows)) / 1000
 
 
-def count(problem: Problem, config: KernelConfig, design: Design, gpu: Gpu) -> Counts:
+class Output(NamedTuple):
+    """What `count` needs of D and the epilogue."""
+
+    size: int
+    askew: float
+    operations: int
+    matrices: int
+    """The sources that are whole matrices."""
+    source_bytes: float
+
+    @classmethod
+    def of(cls, problem: Problem) -> Output:
+        return cls(
+            size=problem.d.element.size,
+            askew=straddling(problem.d, 32),
+            operations=operation_count(problem),
+            matrices=sum(all(source.strides[2:]) for source in problem.sources),
+            source_bytes=sum(x for name, x in streamed_bytes(problem).items() if name not in ("a", "b", "d")),
+        )
+
+
+def count(problem: Problem, config: KernelConfig, design: Design, output: Output, gpu: Gpu) -> Counts:
     tile, (cluster_m, cluster_n) = config.tile, config.cluster
     slices, slice_k = split_range(problem.k, config)
     rows, columns = ceil_div(problem.m, tile.m * cluster_m), ceil_div(problem.n, tile.n * cluster_n)
     tiles = rows * cluster_m * columns * cluster_n * problem.batch_count * slices
     waves = ceil_div(tiles, usable_processors(gpu, cluster_size(config)))
-    is_lone = tile.m == ATOM_ROWS and not config.ping_pong
-    blocks = 2 if is_lone and waves > 1 else 1
+    is_lone = (tile.m == ATOM_ROWS) & np.logical_not(config.ping_pong)
+    blocks = 1 + is_lone * (waves > 1)
 
     # Of eight clusters that start together, those in one row share A, and those in one column B.
-    band_rows = min(8, rows, max(1, design.band // (tile.m * cluster_m)))
+    band_rows = np.minimum(np.minimum(8, rows), np.maximum(1, design.band // (tile.m * cluster_m)))
     depth = problem.batch_count * problem.k * problem.a.element.size
     a = Loads(
-        depth * problem.m * columns, straddling(problem.a, ROW_BYTES), 1 - 1 / min(8 / band_rows, columns)
+        depth * problem.m * columns,
+        straddling(problem.a, ROW_BYTES),
+        1 - 1 / np.minimum(8 / band_rows, columns),
     )
-    b = Loads(depth * problem.n * rows, straddling(problem.b, ROW_BYTES), 1 - 1 / band_rows)
+    # The tile after one that overhangs starts inside a line.
+    straddles = np.maximum(straddling(problem.b, ROW_BYTES), (_overhang(problem, config, design) > 0) / 2)
+    b = Loads(depth * problem.n * rows, straddles, 1 - 1 / band_rows)
     return Counts(
         _step(problem, config, design, blocks),
-        _epilogue(problem, config, design),
+        _epilogue(problem, config, design, output, waves),
         a,
         b,
-        _traffic(problem, config, design, {"a": columns, "b": rows}, gpu),
+        _traffic(problem, config, design, output, {"a": columns, "b": rows}, gpu),
         steps=slice_k // tile.k,
-        hides_epilogue=config.ping_pong or blocks == 2,
+        hides_epilogue=config.ping_pong | (blocks == 2),
         is_alone=tile.m == ATOM_ROWS,
         is_crowded=tile.m == 3 * ATOM_ROWS,
         waves=waves,
         idle_waves=waves - tiles / gpu.processors,
-        fills_card=tiles > gpu.processors * (1 if is_lone else 0.5),
-        is_split=config.partial_sums > 1,
+        fills_card=tiles > gpu.processors * np.where(is_lone, 1, 0.5),
+        is_split=(slices > 1) & np.logical_not(config.cluster_split),
         exchanges=config.cluster_split,
         exchanged_bytes=exchange_bytes(config) * config.cluster_split,
         skipped=(1 - round_up(problem.m, config.warp.m) / (rows * cluster_m * tile.m))
@@ -250,25 +286,37 @@ def operation_count(problem: Problem) -> int:
     return sum(_INSTRUCTIONS.get(x.op, 1) for x in problem.epilogue.expression.walk() if x.operands)
 
 
+def _overhang(problem: Problem, config: KernelConfig, design: Design) -> Column:
+    """The share by which an MN-major B's boxes reach into the next tile."""
+    tile = config.tile
+    return design.mn_major[1] and (round_up(tile.n, tile.k) / tile.n - 1) * (problem.n > tile.n)
+
+
+def _by_tma(design: Design) -> Column:
+    return (design.store.by == "tma") | (design.store.by == "columns")
+
+
 def _step(problem: Problem, config: KernelConfig, design: Design, blocks: int) -> StepCounts:
     tile, (cluster_m, cluster_n) = config.tile, config.cluster
     boxes, copied_rows, split_rows = 0, 0, 0.0
     sides = (problem.a, tile.m, problem.m, cluster_n), (problem.b, tile.n, problem.n, cluster_m)
     for (operand, extent, whole, sharers), mn_major in zip(sides, design.mn_major, strict=True):
-        extent = min(extent, whole)
-        rows = round_up(extent, BOX_SIDE) if mn_major else extent
-        boxes += ceil_div(extent, BOX_SIDE * sharers) if mn_major else 1
+        extent = np.minimum(extent, whole)
+        rows = round_up(extent, tile.k) if mn_major else extent
+        boxes += ceil_div(extent, tile.k * sharers) if mn_major else 1
         copied_rows += rows
         split_rows += straddling(operand, ROW_BYTES) * extent
     return StepCounts(
         blocks=blocks,
         area=tile.m * tile.n,
+        is_double=problem.a.element.size == 8,
+        is_alone=tile.m == ATOM_ROWS,
         promoted_area=promotes(problem) * config.warp.m**2 * tile.n / ATOM_ROWS,
         boxes=boxes,
         copied_rows=copied_rows,
         split_rows=split_rows,
         # A ring that holds all of K never runs dry, however short it is.
-        stages=blocks * max(config.stages, 4 * (config.stages * tile.k >= problem.k)),
+        stages=blocks * np.maximum(config.stages, 4 * (config.stages * tile.k >= problem.k)),
     )
 
 
@@ -278,48 +326,54 @@ def _zero_rows(problem: Problem, config: KernelConfig, design: Design, rows: int
     for extent, readers, mn_major in zip(
         (problem.m, problem.n), (columns, rows), design.mn_major, strict=True
     ):
-        total += (
-            readers * (-extent % BOX_SIDE * problem.k if mn_major else -problem.k % depth * extent) / depth
-        )
+        total += readers * (-extent % depth * problem.k if mn_major else -problem.k % depth * extent) / depth
     return total * problem.batch_count
 
 
-def _epilogue(problem: Problem, config: KernelConfig, design: Design) -> EpilogueCounts:
-    size, widest, by = problem.d.element.size, min(problem.n, config.tile.n), design.store.by
-    steps, early = ceil_div(problem.k, config.tile.k), design.early_matrices.bit_count()
+def _epilogue(
+    problem: Problem, config: KernelConfig, design: Design, output: Output, waves: Column
+) -> EpilogueCounts:
+    size, widest, by = output.size, np.minimum(problem.n, config.tile.n), design.store.by
+    steps = ceil_div(problem.k, config.tile.k)
+    early = sum(design.early_matrices // 2**slot % 2 for slot in range(len(problem.sources)))
+    prefetched = np.minimum(early, 1) * prefetches_source(problem, config.tile)
     return EpilogueCounts(
-        atoms=ceil_div(min(problem.m, config.warp.m), ATOM_ROWS),
+        atoms=ceil_div(np.minimum(problem.m, config.warp.m), ATOM_ROWS),
         columns=problem.n / ceil_div(problem.n, config.tile.n),
         pieces=ceil_div(widest, design.store.piece_columns),
         flushes=ceil_div(widest * size, 256) * (by == "rows"),
-        deferred=design.defers_stores * min(1, steps / 16),
-        tma_bytes=size * (by == "tma"),
+        deferred=design.defers_stores * min(1, steps / 16) * (1 - 1 / waves),
+        tma_bytes=size * _by_tma(design),
         from_registers=by == "registers",
-        operations=operation_count(problem),
-        early_matrices=early / steps,
-        late_matrices=sum(all(source.strides[2:]) for source in problem.sources) - early,
+        operations=output.operations,
+        prefetched_matrices=prefetched / steps,
+        early_matrices=(early - prefetched) / steps,
+        late_matrices=output.matrices - early,
     )
 
 
 def _traffic(
-    problem: Problem, config: KernelConfig, design: Design, readers: dict[str, int], gpu: Gpu
+    problem: Problem, config: KernelConfig, design: Design, output: Output, readers: dict[str, int], gpu: Gpu
 ) -> Traffic:
     """`readers` counts the clusters that load each element of A and of B."""
     slices, slice_k = split_range(problem.k, config)
     sizes, nanoseconds = streamed_bytes(problem), 1000 / gpu.bytes_per_microsecond
-    output, by_tma = (
-        problem.batch_count * problem.m * problem.n * problem.d.element.size,
-        design.store.by == "tma",
-    )
+    outputs, by_tma = float(problem.batch_count * problem.m * problem.n), _by_tma(design)
+    partial_sums: Column = np.where(config.cluster_split, 1, slices)
     reread = sum(sizes[x] * (count - 1) * min(1, 2 * sizes[x] / gpu.l2_bytes) for x, count in readers.items())
     return Traffic(
-        read=(sum(sizes.values()) - sizes["d"]) * nanoseconds,
-        shared_read=sum(sizes[x] for x, count in readers.items() if count > 1) * nanoseconds,
+        read=(sizes["a"] + sizes["b"] + output.source_bytes) * nanoseconds,
+        shared_read=sum(sizes[x] * (count > 1) for x, count in readers.items()) * nanoseconds,
         reread=reread * (slice_k >= _LONG_STEPS * config.tile.k) * nanoseconds,
         split_reread=sum(sizes[x] * (count - 1) for x, count in readers.items()) * (slices > 1) * nanoseconds,
-        sources=sum(size for name, size in sizes.items() if name not in ("a", "b", "d")) * nanoseconds,
-        written=output * (1 if config.cluster_split else slices) * nanoseconds,
-        askew=straddling(problem.d, 32) * by_tma,
-        is_unaligned=not by_tma,
+        sources=output.source_bytes * nanoseconds,
+        written=outputs * output.size * partial_sums * nanoseconds,
+        askew=output.askew * by_tma,
+        is_unaligned=np.logical_not(by_tma),
+        is_narrow=(config.tile.n * output.size <= ROW_BYTES) & (problem.n > config.tile.n),
+        boxed_read=sizes["b"]
+        * nanoseconds
+        * np.minimum(_overhang(problem, config, design), 0.5)
+        * (1 - straddling(problem.b, ROW_BYTES)),
         is_large=config.tile.m * config.tile.n > 128 * 128,
     )

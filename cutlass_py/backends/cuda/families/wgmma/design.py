@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from .....core import elements as e
 from .....core.arch import WARP_SIZE
 from .....core.integers import ceil_div, round_up
-from ....problem import MAX_ALIGNMENT, KernelConfig, Mnk, Operand, Problem
+from ....problem import MAX_ALIGNMENT, KernelConfig, Mnk, Operand, Problem, replaced
 from ...common.codegen import widest_access
+from ...common.columns import Column
 from ...common.gpu import Gpu
 from .hints import band, straddling
 
@@ -21,20 +24,25 @@ ATOM_ROWS = 64
 WARPGROUP_WARPS = 4
 WARP_ROWS = ATOM_ROWS // WARPGROUP_WARPS
 BOX_SIDE = 64
-"""Of the square boxes in which an MN-major operand is loaded."""
+"""Of the square boxes in which a 16-bit MN-major operand is loaded. For any type, it is the tile's K."""
 BARRIER_BYTES = 16
 """For each stage."""
 ROW_STORE_BYTES = WARP_ROWS * (256 + MAX_ALIGNMENT)
 
+MAX_STAGES = 16
+ELASTIC_SPAN = 64
+"""An elastic kernel serves the widths that round up to one multiple of this."""
+
 MAX_CLUSTER = 8
 # By a cluster's size, as `cuOccupancyMaxActiveClusters` gave them on one card. Others differ by a few.
-_H100_PROCESSORS = {3: 117, 4: 120, 5: 110, 6: 102, 7: 105, 8: 120}
+_H100_PROCESSORS = np.array([132, 132, 132, 117, 120, 110, 102, 105, 120])
 
 
 class Store(NamedTuple):
     """How a warp writes its 16 rows; see ``kernels/wgmma/writer.cuh``."""
 
-    by: Literal["tma", "rows", "registers"]
+    by: Literal["tma", "columns", "rows", "registers"]
+    """TMA stores the first two: a row-major D, and a column-major one."""
     piece_columns: int
     least_bytes: int
     """Of one warp's staging memory."""
@@ -46,6 +54,8 @@ class Design(NamedTuple):
     """Whether a tile's outputs wait in registers, and leave during the next tile's products."""
     early_rows: int
     """A bit for each source that repeats one row and loads before the products, as a bias does."""
+    early_columns: int
+    """The same for one column, as a transposed product's bias is."""
     early_matrices: int
     """A bit for each source that is a whole matrix and loads during the last of the products."""
     mn_major: tuple[bool, bool]
@@ -53,17 +63,28 @@ class Design(NamedTuple):
 
 
 def design(problem: Problem, config: KernelConfig) -> Design:
-    output = store(problem, config.warp)
-    rows, matrices = _early_sources(problem, config)
+    output = column_store(config.tile) if config.elastic else store(problem, config.warp)
+    config = widest(config)
+    rows, columns, matrices = _early_sources(problem, config)
     by_tma = output.by == "tma"
     return Design(
         output,
         by_tma and _can_defer_stores(problem, config, matrices),
         rows,
+        columns,
         matrices,
         (is_mn_major(problem.a), is_mn_major(problem.b.transposed())),
         band(problem, by_tma),
     )
+
+
+def widest(config: KernelConfig) -> KernelConfig:
+    """The shapes that its kernel is compiled for."""
+    if not config.elastic:
+        return config
+    n = round_up(config.tile.n, ELASTIC_SPAN)
+    tile, warp, instruction = (x._replace(n=n) for x in (config.tile, config.warp, config.instruction))
+    return replaced(config, tile=tile, warp=warp, instruction=instruction, stages=MAX_STAGES)
 
 
 def store(problem: Problem, warp: Mnk) -> Store:
@@ -84,19 +105,38 @@ def store(problem: Problem, warp: Mnk) -> Store:
     return Store("registers", 32, 0)
 
 
+def warpgroup_shape(tile: Mnk, ping_pong: bool) -> Mnk:
+    return tile._replace(m=tile.m if ping_pong else 128 if tile.m == 256 else ATOM_ROWS)
+
+
+def prefetched_source(problem: Problem, config: KernelConfig) -> int:
+    """The slot of the first whole matrix of which TMA can ask L2 for a tile, or -1."""
+    for slot, source in enumerate(() if config.elastic else problem.sources):
+        # A box must fit in shared memory, though this one never goes there.
+        size, (rows, columns, _) = source.element.size, config.tile
+        has_box = size <= 8 and columns * size % MAX_ALIGNMENT == 0 and rows * columns * size <= 1 << 17
+        if source.strides[2] and is_addressable(source) and has_box:
+            return slot
+    return -1
+
+
+def column_store(tile: Mnk) -> Store:
+    """An elastic kernel's. Wider pieces are faster, but would cost a large tile one of its stages."""
+    columns = 32 + 32 * ((tile.m <= 128) & (tile.n <= 128))
+    return Store("columns", columns, 2 * WARP_ROWS * columns * 2)
+
+
 def consumer_count(config: KernelConfig) -> int:
     """The warpgroups that multiply."""
-    return 2 if config.ping_pong else config.tile.m // config.warp.m
+    return config.tile.m // config.warp.m + config.ping_pong
 
 
 def sum_registers(problem: Problem, config: KernelConfig) -> int:
-    """The accumulator registers of one thread."""
-    return (config.warp.m // ATOM_ROWS + promotes(problem)) * atom_registers(problem, config)
-
-
-def atom_registers(problem: Problem, config: KernelConfig) -> int:
-    """Those of one instruction."""
-    return ATOM_ROWS * config.tile.n * problem.accumulator.size // (4 * WARPGROUP_WARPS * WARP_SIZE)
+    """The registers that a thread's main loop holds: its sums, and for float64 two sets of fragments."""
+    atoms, size = config.warp.m // ATOM_ROWS, problem.accumulator.size
+    fragments = (8 * atoms + config.tile.n // 2) * (size == 8)
+    atom = ATOM_ROWS * config.tile.n * size // (4 * WARPGROUP_WARPS * WARP_SIZE)
+    return (atoms + promotes(problem)) * atom + fragments
 
 
 def promotes(problem: Problem) -> bool:
@@ -106,17 +146,17 @@ def promotes(problem: Problem) -> bool:
 
 def stage_bytes(problem: Problem, tile: Mnk) -> int:
     """One step of A and B, and its barriers."""
-    rows = tile.m + round_up(tile.n, BOX_SIDE if is_mn_major(problem.b.transposed()) else 8)
+    rows = tile.m + round_up(tile.n, tile.k if is_mn_major(problem.b.transposed()) else 8)
     return ROW_BYTES * rows + BARRIER_BYTES
 
 
 def cluster_size(config: KernelConfig) -> int:
-    return config.cluster[0] * config.cluster[1] * (config.split_k if config.cluster_split else 1)
+    return config.cluster[0] * config.cluster[1] * (1 + (config.split_k - 1) * config.cluster_split)
 
 
-def usable_processors(gpu: Gpu, blocks: int) -> int:
+def usable_processors(gpu: Gpu, blocks: Column) -> Column:
     """How many run clusters of so many `blocks` at once. A cluster cannot span two groups of processors."""
-    return gpu.processors * _H100_PROCESSORS.get(blocks, 132) // 132
+    return (gpu.processors * _H100_PROCESSORS // 132).take(np.intp(blocks), mode="clip")
 
 
 def exchange_bytes(config: KernelConfig) -> int:
@@ -136,19 +176,32 @@ def is_addressable(operand: Operand) -> bool:
     )
 
 
+def is_loadable(factor: Operand, extent: int, k: int) -> bool:
+    """Whether TMA can load an `extent` by `k` factor where it lies."""
+    if is_mn_major(factor):
+        factor, extent = factor.transposed(), k
+    # The driver does not promise that a zero stride repeats a row.
+    return is_addressable(factor) and (factor.strides[2] > 0 or extent == 1)
+
+
 def is_mn_major(factor: Operand) -> bool:
     """Of a factor whose columns run along K: whether it is loaded with M or N contiguous instead.
 
-    Only 16-bit types can be. Packing keeps their order, so the answer is the same before and after it.
+    Only 16-bit types and float64 can be. Packing keeps their order, and so the answer.
     """
-    return factor.element.size == 2 and factor.strides[2] == 1 and factor.strides[3] != 1
+    return factor.element.size in (2, 8) and factor.strides[2] == 1 and factor.strides[3] != 1
 
 
 def _can_defer_stores(problem: Problem, config: KernelConfig, early_matrices: int) -> bool:
     """Whether a tile's outputs fit in registers beside the next tile's sums."""
     if config.ping_pong or config.cluster_split:
         return False
-    if config.warp.m > ATOM_ROWS or promotes(problem) or consumer_count(config) > 2:
+    if (
+        config.warp.m > ATOM_ROWS
+        or promotes(problem)
+        or problem.a.element.size == 8
+        or consumer_count(config) > 2
+    ):
         return False
     # A matrix that loads late needs those registers.
     if any(
@@ -158,10 +211,10 @@ def _can_defer_stores(problem: Problem, config: KernelConfig, early_matrices: in
     return sum_registers(problem, config) + config.tile.n * problem.d.element.size // 8 <= 192
 
 
-def _early_sources(problem: Problem, config: KernelConfig) -> tuple[int, int]:
-    """The rows and the matrices that registers have room for; see ``kernels/wgmma/sources.cuh``."""
+def _early_sources(problem: Problem, config: KernelConfig) -> tuple[int, int, int]:
+    """The rows, columns and matrices that registers have room for; see ``kernels/wgmma/sources.cuh``."""
     free = {1: 160, 2: 192, 3: 96, 4: 64}[consumer_count(config)] - sum_registers(problem, config)
-    rows = matrices = 0
+    rows = columns = matrices = 0
     for slot, source in enumerate(problem.sources):
         if source.element.size > 4:
             continue
@@ -169,6 +222,8 @@ def _early_sources(problem: Problem, config: KernelConfig) -> tuple[int, int]:
         in_pairs = source.strides[3] == 1 and widest_access(source, problem.m, problem.n) > 1
         if not source.strides[2] and rows.bit_count() < 2:
             rows |= 1 << slot
+        elif config.elastic and not source.strides[3] and columns.bit_count() < 2:
+            columns |= 1 << slot
         elif source.strides[2] and in_pairs and registers <= free:
             matrices, free = matrices | 1 << slot, free - registers
-    return rows, matrices
+    return rows, columns, matrices

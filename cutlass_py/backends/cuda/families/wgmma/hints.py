@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from ctypes import c_int32, c_uint64
 
-from ....problem import KernelConfig, Operand, Problem
+from ....problem import KernelConfig, Mnk, Operand, Problem
 from ...common.arguments import Argument
+from ...common.columns import Column
 from ...common.gpu import Gpu
 from ...common.scheduler import tile_count
 
@@ -13,11 +14,19 @@ _EVICT_NORMAL, _EVICT_FIRST = 0x1000 << 48, 0x12F0 << 48  # As `createpolicy` en
 
 
 class Hints(Argument):
-    _fields_ = (*((f"policy_{name}", c_uint64) for name in "abd"), ("prefetch_steps", c_int32))
+    _fields_ = (
+        *((f"policy_{name}", c_uint64) for name in "abd"),
+        ("prefetch_steps", c_int32),
+        ("prefetches_source", c_int32),
+    )
 
 
 def hints(problem: Problem, config: KernelConfig, gpu: Gpu) -> Hints:
-    return Hints(*_policies(problem, config, gpu), _prefetch_steps(problem, config, gpu))
+    return Hints(
+        *_policies(problem, config, gpu),
+        _prefetch_steps(problem, config, gpu),
+        prefetches_source(problem, config.tile),
+    )
 
 
 def band(problem: Problem, stores_by_tma: bool) -> int:
@@ -28,6 +37,12 @@ def band(problem: Problem, stores_by_tma: bool) -> int:
 def fetch_bytes(problem: Problem, operand: Operand) -> int:
     """Wide fetches suit memory, but load L2 too much where rows straddle its lines and are read often."""
     return 128 if straddling(operand, 128) and min(problem.m, problem.n) > 64 else 256
+
+
+def prefetches_source(problem: Problem, tile: Mnk) -> Column:
+    """A long K hides a source's loads anyway, and L2 drops large tiles of it before they are read."""
+    area = tile.m * tile.n
+    return (problem.k <= 4 * tile.k) & ((area <= 64 * 128) | (area <= 128 * 128) & (problem.k > tile.k))
 
 
 def is_write_bound(problem: Problem) -> bool:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .....core.integers import round_up
 from ....problem import KernelConfig, Problem
+from ...common.columns import round_up
 from ...common.cost import slowest
 from ...common.gpu import Gpu
 from .cost import operation_count
@@ -15,6 +15,7 @@ from .design import (
     ATOM_ROWS,
     BOX_SIDE,
     cluster_size,
+    column_store,
     exchange_bytes,
     is_mn_major,
     usable_processors,
@@ -25,43 +26,47 @@ class Weights(NamedTuple):
     """Times are in nanoseconds, and a step covers 64 of K."""
 
     # What can bound a step.
-    tensor_cores: float = 0.0209  # For each element of the tile.
-    fetch_row: float = 0.297  # More for each of its rows.
-    copy_row: float = 1.07
-    contended_row: float = 0.454  # More for a row of weights that other clusters want too, on a full card.
-    l2_row: float = 1.54  # For each that a block asks of L2, on a full card.
-    latency: float = 1330
-    shared_latency: float = 116  # More, if blocks share their loads and so wait for each other.
-    issue: float = 164  # Unless a second block fills the gaps.
+    tensor_cores: float = 0.0226  # For each element of the tile.
+    copy_row: float = 0.823
+    contended_weights: float = 1.16  # More for a row that other clusters want too, on a full card.
+    contended_rows: float = 0.355
+    spilled_row: float = 1.87  # For each that a block asks of L2, if that cannot hold the smaller factor.
+    spill_size: float = 0.13  # The share of L2 which that factor takes when it costs half as much.
+    latency: float = 1210
+    shared_latency: float = 328  # More, if blocks share their loads and so wait for each other.
+    issue: float = 169  # Unless a second block fills the gaps.
 
-    # The epilogue of a tile's column, unless ping-pong hides it.
-    column: float = 4.36
-    operation: float = 0.156
+    # The epilogue of 64 rows of the instruction's column. Ping-pong hides all but a block's last.
+    column: float = 1.73
+    narrow_column: float = 2.79  # More, if it is stored in narrow pieces.
+    operation: float = 0.424
+    crowded: float = 0.321  # The share that each further consumer adds.
+    tile: float = 80.5
 
     # What a byte costs, relative to the best rate of memory.
-    weights: float = 0.943
-    padding: float = 0.298  # More, for the columns by which a box of the weights overhangs its tile.
-    weight_reread: float = 0.151  # More, for each doubling of the clusters that read it.
-    rows: float = 1.84
-    row_reread: float = 0.226
-    outputs: float = 1.77
-    unpaired: float = 0.225  # Processors come in pairs, and a pair that has more blocks falls behind.
+    weights: float = 0.968
+    padding: float = 0.634  # More, for the columns by which a box of the weights overhangs its tile.
+    weight_reread: float = 0.17  # More, for each doubling of the clusters that read it.
+    lone_weights: float = 0.135  # More as processors fall idle, with half their memory for stages.
+    rows: float = 2.07
+    outputs: float = 1.49
+    unpaired: float = 0.287  # Processors come in pairs, and a pair that has more blocks falls behind.
 
     # The whole kernel.
-    start: float = 2000
-    cluster: float = 37.3
-    exchanged_byte: float = 0.0389
-    doubled_slice: float = 31.1  # For each slice of K, with two blocks a processor.
-    idle: float = 0.161  # The share of a wave's idle part that the rest gain, as power limits the clock.
-    drift: float = 0.361  # How far the waves run into one another.
+    start: float = 1740
+    cluster: float = 111
+    lone_start: float = 184
+    exchanged_byte: float = 0.0511
+    idle: float = 0.0838  # The share of a wave's idle part that the rest gain, as power limits the clock.
+    overhang: float = 0.0703  # The same for the part of the tiles that lies past the edges.
 
     # How sharply the slowest of overlapping costs stands out.
-    step_sharpness: float = 10.3
-    wave_sharpness: float = 6.27
+    step_sharpness: float = 11.9
+    wave_sharpness: float = 5.63
 
 
 class Option(NamedTuple):
-    """What the model needs of a configuration, whatever the sizes."""
+    """What the model needs of a configuration. M and N are the layer's, even if the kernel is transposed."""
 
     tile_m: Any
     tile_n: Any
@@ -70,6 +75,10 @@ class Option(NamedTuple):
     slices: Any
     stages: Any
     ping_pong: Any
+    consumers: Any
+    """Those that share a tile."""
+    is_elastic: Any
+    has_narrow_pieces: Any
     is_split: Any
     is_lone: Any
     """Whether it has one consumer, and so leaves room for a second block."""
@@ -80,12 +89,18 @@ class Option(NamedTuple):
 
     @classmethod
     def of(cls, config: KernelConfig, gpu: Gpu) -> Option:
+        m, n = (1, 0) if config.transposed else (0, 1)
         return cls(
-            *config.tile[:2],
-            *config.cluster,
+            tile_m=config.tile[m],
+            tile_n=config.tile[n],
+            cluster_m=config.cluster[m],
+            cluster_n=config.cluster[n],
             slices=config.split_k,
             stages=config.stages,
             ping_pong=config.ping_pong,
+            consumers=config.tile.m // config.warp.m,
+            is_elastic=config.elastic,
+            has_narrow_pieces=config.elastic and column_store(config.tile).piece_columns < 64,
             is_split=config.cluster_split,
             is_lone=config.tile.m == ATOM_ROWS and not config.ping_pong,
             shares_loads=config.cluster != (1, 1),
@@ -98,82 +113,95 @@ class Option(NamedTuple):
 class Counts(NamedTuple):
     option: Option
     steps: Any
-    multiplied_rows: Any
+    area: Any
     copied_rows: Any
-    contended_rows: Any
+    l2_weights: Any
+    """This and the next are the rows that a block asks of L2, times the share of the card that is in use."""
     l2_rows: Any
+    smaller_factor: Any
+    """As a share of L2."""
+    columns: Any
+    """Of one consumer's instructions."""
     operations: int
 
     blocks: Any
     waves: Any
     last_wave: Any
     idle: Any
+    overhang: Any
     unpaired: Any
-    is_doubled: Any
-    """Whether two blocks share each processor."""
 
-    rows: float
+    rows: Any
     """This and the next two are nanoseconds at memory's best rate."""
     weights: float
-    outputs: float
+    outputs: Any
     padding: Any
-    row_rereads: Any
+    shares_rows: Any
+    """Whether several clusters read each row of A."""
     weight_rereads: Any
 
     def weigh(self, w: Weights = Weights()) -> Any:
         x = self.option
+        is_doubled = x.is_lone * (self.waves > 1)  # Two blocks share each processor.
+        contended = w.contended_weights * self.l2_weights * (self.weight_rereads > 0)
+        contended += w.contended_rows * self.l2_rows * self.shares_rows
+        spill = self.smaller_factor / (self.smaller_factor + w.spill_size)
         step = slowest(
             w.step_sharpness,
-            self.multiplied_rows * (w.tensor_cores * x.tile_n + w.fetch_row),
-            w.copy_row * self.copied_rows + w.contended_row * self.contended_rows,
-            (w.latency + w.shared_latency * x.shares_loads) / (x.stages * (1 + self.is_doubled)),
-            w.l2_row * self.l2_rows,
-            w.issue * (1 - self.is_doubled),
+            w.tensor_cores * self.area,
+            w.copy_row * self.copied_rows + contended,
+            w.spilled_row * spill * (self.l2_rows + self.l2_weights),
+            (w.latency + w.shared_latency * x.shares_loads) / (x.stages * (1 + is_doubled)),
+            w.issue * (1 - is_doubled),
         )
-        tile = self.steps * step + (w.column + w.operation * self.operations) * x.tile_n * (1 - x.ping_pong)
+        column = w.column + w.narrow_column * x.has_narrow_pieces + w.operation * self.operations
+        epilogue = self.columns * (column * (1 + w.crowded * (x.consumers - 1)))
+        tile = self.steps * step + (epilogue + w.tile) * (1 - x.ping_pong)
 
-        memory = self.weights * (w.weights + w.padding * self.padding + w.weight_reread * self.weight_rereads)
-        memory += self.rows * (w.rows + w.row_reread * self.row_rereads) + w.outputs * self.outputs
-        memory *= 1 + w.unpaired * self.unpaired
+        weights = w.weights + w.padding * self.padding + w.weight_reread * self.weight_rereads
+        memory = self.weights * (weights + w.lone_weights * x.is_lone * self.idle)
+        memory += w.rows * self.rows + w.outputs * self.outputs
+        share = memory * (1 + w.unpaired * self.unpaired) / self.blocks
 
-        # Waves in step each wait for their own loads. Waves that have drifted share them out.
-        last, share = tile * (1 - w.idle * self.idle), memory / self.blocks
-        in_step = (self.waves - 1) * slowest(w.wave_sharpness, tile, share * x.processors)
-        in_step += slowest(w.wave_sharpness, last, share * self.last_wave)
-        drifted = slowest(w.wave_sharpness, (self.waves - 1) * tile + last, memory)
+        # Each wave waits for its own loads.
+        waves = (self.waves - 1) * slowest(w.wave_sharpness, tile, share * x.processors)
+        waves += slowest(w.wave_sharpness, tile * (1 - w.idle * self.idle), share * self.last_wave)
 
         start = w.start + w.cluster * (x.cluster_blocks > 1) + w.exchanged_byte * x.exchanged_bytes
-        start += w.doubled_slice * x.slices * self.is_doubled
-        return (start + in_step + w.drift * (drifted - in_step)) / 1000
+        ends = start + w.lone_start * x.is_lone * (1 - self.idle / self.waves) + epilogue * x.ping_pong
+        return (ends + waves * (1 - w.overhang * self.overhang)) / 1000
 
 
 def count(problem: Problem, x: Option, gpu: Gpu) -> Counts:
     m, n, k, nanoseconds = problem.m, problem.n, problem.k, 2000 / gpu.bytes_per_microsecond  # An element's.
     down, across = np.ceil(m / x.tile_m), np.ceil(n / x.tile_n)
     rows, columns = np.ceil(down / x.cluster_m), np.ceil(across / x.cluster_n)
-    blocks, busy = rows * columns * x.cluster_blocks, down * across * x.slices
+    blocks, busy = rows * (columns * x.cluster_blocks), down * (across * x.slices)
     waves = np.ceil(blocks / x.processors)
-    last_wave = blocks - (waves - 1) * x.processors
+    last_wave, fullness = blocks - (waves - 1) * x.processors, blocks / (waves * gpu.processors)
     padding = -x.tile_n % BOX_SIDE if is_mn_major(problem.b.transposed()) else 0
-    own_weights, fullness = (x.tile_n + padding) / x.cluster_m, blocks / (waves * gpu.processors)
+    tile_rows, pairs = np.minimum(x.tile_m, m), gpu.processors / 2
     return Counts(
         x,
         steps=np.ceil(k / 64 / x.slices),
-        multiplied_rows=np.minimum(x.tile_m, round_up(m, ATOM_ROWS)),
-        copied_rows=np.minimum(x.tile_m, m) + x.tile_n + padding,
-        contended_rows=(rows > 1) * own_weights * fullness,
-        l2_rows=(np.minimum(x.tile_m, m) / x.cluster_n + own_weights) * fullness,
+        # A consumer whose rows are all past M does not multiply.
+        area=np.where(x.is_elastic, x.tile_m, np.minimum(x.tile_m, round_up(m, ATOM_ROWS))) * x.tile_n,
+        copied_rows=tile_rows + (x.tile_n + padding),
+        l2_weights=(x.tile_n + padding) / x.cluster_m * fullness,
+        l2_rows=tile_rows / x.cluster_n * fullness,
+        smaller_factor=np.minimum(m, n) * (2 * k / gpu.l2_bytes),
+        columns=x.tile_m * (x.tile_n / (ATOM_ROWS * x.consumers)),
         operations=operation_count(problem),
         blocks=blocks,
         waves=waves,
         last_wave=last_wave,
         idle=1 - last_wave / gpu.processors,
-        unpaired=-busy % (gpu.processors / 2) / busy,
-        is_doubled=x.is_lone * (waves > 1),
-        rows=m * k * nanoseconds,
+        overhang=1 - m * (n * x.slices / x.tile_n) / (blocks * x.tile_m),
+        unpaired=(round_up(busy, pairs) / busy - 1) / waves**2,
+        rows=m * (k * nanoseconds),
         weights=n * k * nanoseconds,
-        outputs=m * n * nanoseconds,
+        outputs=m * (n * nanoseconds),
         padding=padding / x.tile_n,
-        row_rereads=np.log2(columns),
+        shares_rows=columns > 1,
         weight_rereads=np.log2(rows),
     )

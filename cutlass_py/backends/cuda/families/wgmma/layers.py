@@ -1,7 +1,7 @@
 """Linear layers: rows of 16-bit values, as many as there are tokens, times one matrix of weights.
 
 A model meets a new number of rows at almost every call. So its layers share one short list of kernels, and
-have a cost model of their own that weighs them all at once.
+have a cost model of their own that weighs them all at once, for a whole page of values of M.
 """
 
 from __future__ import annotations
@@ -12,24 +12,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from .....core import elements as e
-from ....expression import ACCUMULATOR, Epilogue
-from ....problem import PLAIN, KernelConfig, Mnk, Operand, Problem
+from .....core.integers import round_up
+from ....problem import PLAIN, KernelConfig, Operand, Problem, replaced
+from ...common.columns import Column
 from ...common.family import is_plain
 from ...common.gpu import Gpu
-from .configs import CLUSTERS, configure
-from .design import MAX_CLUSTER, is_addressable, is_mn_major
-from .layer_cost import Option, count
-from .limits import config_refusal, refusal
+from .design import ATOM_ROWS, MAX_CLUSTER, is_addressable, is_mn_major
+from .layer_cost import count
+from .limits import refusal
+from .shortlist import Shortlist
 
 MIN_WIDTH = 512
 """Of N and K. Narrower products are bound by their writes, or need more slices of K than a cluster has."""
 _MAX_DEPTH = 8
 """K over N, for the second of those reasons."""
-
-# Tiles' M and N. On the recorded layers, the best of these averages within 1% of the best of all.
-_PLAIN = (128, 96), (128, 160), (128, 192), (128, 224), (128, 256), (192, 128), (192, 160), (192, 192)
-_PING_PONG = (64, 64), (64, 96), (64, 128), (128, 128), (128, 192)
-_SPLIT = (64, 32), (64, 64), (64, 96), (64, 128), (128, 64), (128, 128), (192, 96)
+_PAGE = 16
+"""The buckets of M that are weighed together, in under a millisecond."""
 
 
 def is_layer(problem: Problem, gpu: Gpu) -> bool:
@@ -53,14 +51,45 @@ def is_layer(problem: Problem, gpu: Gpu) -> bool:
 
 def kernels(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
     """A configuration of each kernel on the list."""
-    return [x for x in _options(problem, gpu)[0] if x.split_k == 1 and x.cluster == (1, 1)]
+    return [x for x in _listed(problem, gpu).configs if x.split_k == 1 and x.cluster == (1, 1)]
 
 
 def ranking(problem: Problem, gpu: Gpu) -> Iterator[tuple[float, KernelConfig]]:
-    """The configurations that suit `problem`'s sizes and their microseconds, the fastest first."""
-    configs, options = _options(problem, gpu)
+    """The configurations that suit `problem`'s bucket of M and their microseconds, the fastest first."""
+    listed, (times, widths) = _listed(problem, gpu), _page_of(problem, gpu)[bucket(problem.m)]
+    for index in times.argsort(kind="stable")[: np.count_nonzero(times < np.inf)]:
+        yield float(times[index]), listed.config(index, widths[index])
+
+
+def choices(problem: Problem, gpu: Gpu) -> dict[int, KernelConfig]:
+    """The first of `ranking`, for each bucket on the page of `problem`'s M."""
+    listed, page = _listed(problem, gpu), _page_of(problem, gpu)
+    return {m: listed.config(index := times.argmin(), widths[index]) for m, (times, widths) in page.items()}
+
+
+def bucket(m: int) -> int:
+    """The greatest M that is ranked as `m` is."""
+    return round_up(m, _bucket_rows(m))
+
+
+def _bucket_rows(m: int) -> int:
+    return 8 if m <= 256 else 16 if m <= 1024 else 32 if m <= 2048 else 64
+
+
+def _page_of(problem: Problem, gpu: Gpu) -> dict[int, tuple[Column, Column]]:
+    return _page(replaced(problem, m=round_up(problem.m, _PAGE * _bucket_rows(problem.m))), gpu)
+
+
+@functools.lru_cache(maxsize=1024)
+def _page(problem: Problem, gpu: Gpu) -> dict[int, tuple[Column, Column]]:
+    """For each bucket up to `problem.m`: each configuration's time or infinity, and its tile's rows of D."""
+    buckets = range(problem.m, 0, -_bucket_rows(problem.m))[:_PAGE]
+    m: Column = np.array(buckets, float)[:, None]
+    problem = replaced(problem, m=m)
+    options = _listed(problem, gpu).options(problem)
     counts = count(problem, options, gpu)
-    suits = (options.tile_m < 2 * max(problem.m, 33)) & (problem.m > options.tile_m * (options.cluster_m - 1))
+    suits = (options.tile_m < 2 * np.maximum(m, 33)) & (m > options.tile_m * (options.cluster_m - 1))
+    suits &= (options.is_elastic == 0) | (m > ATOM_ROWS)
     # A split kernel's blocks take one tile each, and should all run at once.
     # The largest clusters leave gaps when two blocks share a processor.
     room = options.processors * (
@@ -69,8 +98,7 @@ def ranking(problem: Problem, gpu: Gpu) -> Iterator[tuple[float, KernelConfig]]:
     suits &= (options.is_split == 0) | (counts.blocks <= room)
     suits &= options.slices <= (1 if problem.batch_invariant else problem.k // 128)
     times = np.where(suits, counts.weigh(), np.inf)
-    for index in times.argsort(kind="stable")[: np.count_nonzero(suits)]:
-        yield float(times[index]), configs[index]
+    return dict(zip(buckets, zip(times, options.tile_m, strict=True), strict=True))
 
 
 def _has_whole_lines(operand: Operand) -> bool:
@@ -78,23 +106,8 @@ def _has_whole_lines(operand: Operand) -> bool:
     return operand.encoding == PLAIN and is_addressable(operand) and operand.strides[2] % 64 == 0
 
 
-def _options(problem: Problem, gpu: Gpu) -> tuple[list[KernelConfig], Option]:
-    return _list_options(is_mn_major(problem.b.transposed()), len(problem.sources), gpu)
+def _listed(problem: Problem, gpu: Gpu) -> Shortlist:
+    return _shortlist(is_mn_major(problem.b.transposed()), len(problem.sources), gpu)
 
 
-@functools.cache
-def _list_options(is_b_mn_major: bool, source_count: int, gpu: Gpu) -> tuple[list[KernelConfig], Option]:
-    """Every configuration of every kernel on the list, and the same as columns."""
-    size = MIN_WIDTH
-    rows, row = Operand(e.half_t, (0, 0, size, 1)), Operand(e.half_t, (0, 0, 0, 1))
-    b, epilogue = rows if is_b_mn_major else rows.transposed(), Epilogue(ACCUMULATOR, e.float32)
-    layer = Problem(size, size, size, (1, 1), rows, b, rows, (row,) * source_count, e.float32, epilogue)
-    configs = [
-        configure(layer, gpu, Mnk(*tile, 64), tiles is _PING_PONG, False, slices, tiles is _SPLIT, cluster)
-        for tiles in (_PLAIN, _PING_PONG, _SPLIT)
-        for tile in tiles
-        for slices in range(1, 1 + (MAX_CLUSTER if tiles is _SPLIT else 1))
-        for cluster in CLUSTERS
-    ]
-    configs = [config for config in configs if not config_refusal(layer, config)]
-    return configs, Option(*np.array([Option.of(config, gpu) for config in configs], float).T.copy())
+_shortlist = functools.cache(Shortlist)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from .....core import elements as e
 from ....problem import KernelConfig, Mnk, Problem, UnsupportedError
 from ...common.gpu import Gpu
@@ -9,6 +11,7 @@ from .design import (
     ATOM_ROWS,
     BARRIER_BYTES,
     MAX_CLUSTER,
+    MAX_STAGES,
     ROW_BYTES,
     STEP_INSTRUCTIONS,
     WARP_ROWS,
@@ -17,8 +20,11 @@ from .design import (
     cluster_size,
     consumer_count,
     exchange_bytes,
+    is_addressable,
+    is_loadable,
     stage_bytes,
     sum_registers,
+    widest,
 )
 
 # Operand types that multiply with one another, and what they may accumulate in.
@@ -28,6 +34,7 @@ _PRODUCTS = (
     ({e.tfloat32_t}, {e.float32}),
     ({e.float_e4m3_t, e.float_e5m2_t}, {e.float32}),
     ({e.int8_t, e.uint8_t}, {e.int32_t}),
+    ({e.float64}, {e.float64}),
 )
 # By the number of consumer warpgroups, the registers of a producer thread and of a consumer thread.
 REGISTERS = {1: (255, 255), 2: (40, 232), 3: (32, 160), 4: (32, 112)}
@@ -41,6 +48,9 @@ def refusal(problem: Problem, gpu: Gpu) -> str | None:
         return f"wgmma needs compute capability 9.0, but {gpu.name} has {gpu.capability / 10}"
     if not any({a, b} <= operands and accumulator in sums for operands, sums in _PRODUCTS):
         return f"wgmma cannot multiply {a} by {b} into {accumulator}"
+    factors = (problem.a, problem.m), (problem.b.transposed(), problem.n)
+    if a is e.float64 and not all(is_loadable(*factor, problem.k) for factor in factors):
+        return "wgmma needs the rows or the columns of float64 factors to be contiguous and 16-byte aligned"
     return None
 
 
@@ -61,11 +71,14 @@ def config_refusal(problem: Problem, config: KernelConfig) -> str | None:
         return f"the instruction for {tile} is {instruction}, not {config.instruction}"
     if config.stages < 2:
         return f"wgmma needs at least 2 stages, but has {config.stages}"
-    if not {*config.cluster} <= {1, 2, 4} or config.cluster == (4, 4) or tile.n % (8 * config.cluster[0]):
+    shares_b = config.elastic or tile.n % (8 * config.cluster[0]) == 0
+    if not {*config.cluster} <= {1, 2, 4} or config.cluster == (4, 4) or not shares_b:
         return f"a cluster of {config.cluster} blocks cannot share {tile}"
+    if config.elastic and (reason := _elastic_refusal(problem, config)):
+        return reason
     if config.cluster_split and (reason := _split_refusal(problem, config)):
         return reason
-    registers = sum_registers(problem, config)
+    registers = sum_registers(problem, widest(config))
     # With more than two consumers, the assembler holds each to an even share of the 64 Ki registers.
     share = 512 // (consumers + 1) // 8 * 8 if consumers > 2 else REGISTERS[consumers][1]
     if registers > (most := share - _SPARE_REGISTERS):
@@ -75,9 +88,27 @@ def config_refusal(problem: Problem, config: KernelConfig) -> str | None:
     return None
 
 
+def can_be_elastic(problem: Problem) -> bool:
+    sizes = problem.a.element.size, problem.d.element.size
+    return (
+        sizes == (2, 2)
+        and problem.accumulator is e.float32
+        and is_addressable(problem.d.transposed())
+        and problem.m % 8 == 0
+    )
+
+
+def _elastic_refusal(problem: Problem, config: KernelConfig) -> str | None:
+    if not can_be_elastic(problem):
+        return "an elastic kernel needs 16-bit factors, float32 sums, and a 16-bit output in aligned columns"
+    if config.split_k > 1 or config.cluster_split or config.stages > MAX_STAGES:
+        return f"an elastic kernel does not split K, and has at most {MAX_STAGES} stages"
+    return None
+
+
 def _split_refusal(problem: Problem, config: KernelConfig) -> str | None:
     if config.ping_pong or problem.accumulator.size != 4 or problem.may_saturate:
-        return "a cluster cannot split K with ping-pong, 16-bit sums or sums that may saturate"
+        return "a cluster cannot split K with ping-pong, 16-bit or 64-bit sums, or sums that may saturate"
     if (size := cluster_size(config)) > MAX_CLUSTER:
         return f"a cluster has at most {MAX_CLUSTER} blocks, but this one would have {size}"
     if (size := exchange_bytes(config)) > config.stages * (stage_bytes(problem, config.tile) - BARRIER_BYTES):
@@ -90,20 +121,31 @@ def half(gpu: Gpu) -> int:
     return (gpu.shared_bytes - 1024) // 2
 
 
-def shared_memory(problem: Problem, config: KernelConfig, output: Store, gpu: Gpu) -> tuple[int, int]:
-    """A block's bytes, and those in which each of its consumer warps stages outputs."""
-    ring, warps = config.stages * stage_bytes(problem, config.tile), WARPGROUP_WARPS * consumer_count(config)
-    ring += EXCHANGE_BARRIER_BYTES * warps * config.cluster_split
-    staging = output.least_bytes
-    if (least := ring + warps * staging) > gpu.shared_bytes:
+class SharedMemory(NamedTuple):
+    """Bytes."""
+
+    block: int
+    ring: int
+    """Without its barriers."""
+    staging: int
+    """In which each consumer warp stages outputs."""
+
+
+def shared_memory(problem: Problem, config: KernelConfig, output: Store, gpu: Gpu) -> SharedMemory:
+    warps, staging = WARPGROUP_WARPS * consumer_count(config), output.least_bytes
+    ring = config.stages * (stage_bytes(problem, config.tile) - BARRIER_BYTES)
+    barriers = widest(config).stages * BARRIER_BYTES + EXCHANGE_BARRIER_BYTES * warps * config.cluster_split
+    if (least := ring + barriers + warps * staging) > gpu.shared_bytes:
         raise UnsupportedError(
             f"{config.stages} stages of a {config.tile} tile need {least} bytes of shared "
             f"memory, but a block of {gpu.name} has {gpu.shared_bytes}"
         )
-    if output.by == "tma":
+    if config.elastic:
+        ring += (gpu.shared_bytes - least) // 1024 * 1024  # The same at every width.
+    elif output.by == "tma":
         room = half(gpu) if least <= half(gpu) and warps == WARPGROUP_WARPS else gpu.shared_bytes
         # Whatever the ring leaves over holds more pieces, up to the whole tile.
         piece = WARP_ROWS * output.piece_columns * problem.d.element.size
         pieces = config.warp.m // ATOM_ROWS * config.tile.n // output.piece_columns
-        staging = max(staging, piece * min(pieces, (room - ring) // (warps * piece)))
-    return ring + warps * staging, staging
+        staging = max(staging, piece * min(pieces, (room - ring - barriers) // (warps * piece)))
+    return SharedMemory(ring + barriers + warps * staging, ring, staging)

@@ -3,30 +3,56 @@
 from __future__ import annotations
 
 from .....core.integers import round_up
-from ....problem import MAX_ALIGNMENT, KernelConfig, Operand, Problem
+from ....problem import MAX_ALIGNMENT, KernelConfig, Operand, Problem, source_name
 from ...common.kernel import TensorMap
-from .design import BOX_SIDE, ROW_BYTES, WARP_ROWS, Store, is_mn_major
+from .design import ATOM_ROWS, ROW_BYTES, WARP_ROWS, Store, is_mn_major, prefetched_source
 from .hints import fetch_bytes
 
 
 def tensor_maps(problem: Problem, config: KernelConfig, output: Store) -> tuple[TensorMap, ...]:
-    """Two each of A and B, and one of D. The blocks that share a tile of a factor each load a part of it."""
+    """Two each of A and B, then D's and a source's. Blocks that share a factor's tile each load a part."""
     cluster_m, cluster_n = config.cluster
     a = _factor_maps("a", problem, problem.a, problem.m, config.tile.m // cluster_n)
     b = _factor_maps("b", problem, problem.b.transposed(), problem.n, config.tile.n // cluster_m)
-    if output.by != "tma":
-        return *a, *b, a[0]  # The kernel takes the last map whether or not it uses it.
-    batch = problem.batch[0] * config.partial_sums, problem.batch[1]
-    return *a, *b, _map("d", problem.d, batch, problem.m, problem.n, (output.piece_columns, WARP_ROWS))
+    m, n, batch = problem.m, problem.n, (problem.batch[0] * config.partial_sums, problem.batch[1])
+    d = a[0]  # The kernel takes the last two maps whether or not it uses them.
+    if output.by == "tma":
+        d = _map("d", problem.d, batch, m, n, (output.piece_columns, WARP_ROWS))
+    elif output.by == "columns":
+        d = _map("d", problem.d.transposed(), batch, n, m, (ATOM_ROWS, 8))
+    if (slot := prefetched_source(problem, config)) < 0:
+        return *a, *b, d, d
+    source, tile = problem.sources[slot], (config.tile.n, config.tile.m)
+    return *a, *b, d, _map(source_name(slot), source, source.distinct_matrices(batch), m, n, tile)
+
+
+def with_rows(maps: tuple[TensorMap, ...], config: KernelConfig, m: int) -> tuple[TensorMap, ...]:
+    """`tensor_maps` at another M, for a layer. If `config` is transposed, that is the N of `maps`."""
+    a, edge_a, b, edge_b, d, _ = maps
+    d = _resized(d, m, d.box[1])
+    if config.transposed:
+        whole, last = _box_rows(m, config.tile.n // config.cluster[0])
+        return a, edge_a, _resized(b, m, whole), _resized(b, m, last), d, d
+    whole, last = _box_rows(m, config.tile.m // config.cluster[1])
+    return _resized(a, m, whole), _resized(a, m, last), b, edge_b, d, d
+
+
+def _resized(spec: TensorMap, rows: int, box_rows: int) -> TensorMap:
+    name, size, (columns, _, inner, outer), strides, box, fetch = spec
+    return TensorMap(name, size, (columns, rows, inner, outer), strides, (box[0], box_rows, 1, 1), fetch)
+
+
+def _box_rows(extent: int, most: int) -> tuple[int, int]:
+    return min(extent, most), extent % most or most
 
 
 def _factor_maps(name: str, problem: Problem, factor: Operand, extent: int, box_rows: int) -> list[TensorMap]:
     """For an `extent` by k factor: the map of a whole box, and that of the rows which are left at its end."""
     batch, depth = factor.distinct_matrices(problem.batch), ROW_BYTES // factor.element.size
     if is_mn_major(factor):
-        maps = [_map(name, factor.transposed(), batch, problem.k, extent, (BOX_SIDE, BOX_SIDE))] * 2
+        maps = [_map(name, factor.transposed(), batch, problem.k, extent, (depth, depth))] * 2
     else:
-        boxes = min(extent, box_rows), extent % box_rows or box_rows
+        boxes = _box_rows(extent, box_rows)
         maps = [_map(name, factor, batch, extent, problem.k, (depth, rows)) for rows in boxes]
     return [each._replace(fetch_bytes=fetch_bytes(problem, factor)) for each in maps]
 

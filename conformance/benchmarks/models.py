@@ -1,0 +1,120 @@
+"""Whole models, accelerated and eager. Run as a module, it prints the Llama's figures as JSON."""
+
+import copy
+import json
+import time
+
+import numpy as np
+import torch
+import transformers
+
+from cutlass_py.torch import accelerate
+
+from .timing import sample_on_host
+
+LLAMA = {  # Four of Llama-3-8B's 32 layers.
+    "vocab_size": 128256,
+    "hidden_size": 4096,
+    "intermediate_size": 14336,
+    "num_hidden_layers": 4,
+    "num_attention_heads": 32,
+    "num_key_value_heads": 8,
+    "max_position_embeddings": 8192,
+}
+# GPT-2's own "gelu_new" is eight of PyTorch's kernels, and so would flatter us.
+GPT2 = {"vocab_size": 50304, "activation_function": "gelu_pytorch_tanh", "use_cache": False}
+PROMPTS = 40
+
+
+def build(config, device, dtype):
+    torch.manual_seed(0)
+    with torch.device(device):
+        return transformers.AutoModelForCausalLM.from_config(config, dtype=dtype)
+
+
+def synchronize():
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+
+
+def seconds(function, *arguments):
+    synchronize()
+    start = time.perf_counter()
+    function(*arguments)
+    synchronize()
+    return time.perf_counter() - start
+
+
+def assert_near(ours, eager, tolerance):
+    error = ((ours.float() - eager.float()).norm() / eager.float().norm()).item()
+    assert error < tolerance, f"the relative difference from eager PyTorch is {error:.3g}"
+
+
+def prefill(sizes=LLAMA, longest=4000, device="cuda"):
+    """Each side's seconds for the first prompts, for those of new lengths, and for those again."""
+    # cuDNN's attention plans each new length, at the cost of whichever model meets it first.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    eager = build(transformers.LlamaConfig(**sizes), device, torch.bfloat16).eval()
+    models = {"ours": copy.deepcopy(eager), "eager": eager}
+    tokens = torch.randint(sizes["vocab_size"], (1, longest), device=device)
+    between = np.random.default_rng(0).permutation(np.arange(6, longest))[: 2 * PROMPTS - 2].tolist()
+    first, further = [5, longest, *between[PROMPTS:]], between[:PROMPTS]
+
+    @torch.inference_mode()
+    def logits(name, length):
+        return models[name](tokens[:, :length], logits_to_keep=1, use_cache=False).logits
+
+    def total(lengths):
+        sums = dict.fromkeys(models, 0.0)
+        for i, length in enumerate(lengths):
+            for name in sorted(models, reverse=i % 2 == 1):
+                sums[name] += seconds(logits, name, length)
+        return sums
+
+    for length in 5, longest:  # Neither side is charged for loading PyTorch's kernels, or for its pool.
+        logits("eager", length)
+    setup = seconds(accelerate, models["ours"])
+    figures = {"accelerate": setup, "first": total(first), "further": total(further)}
+    figures["warm"] = [total(further) for _ in range(3)]
+    for length in 5, further[0], longest:
+        assert_near(logits("ours", length), logits("eager", length), 0.1)
+    return figures
+
+
+def training_steps(sizes=GPT2, batch=(8, 1024), device="cuda"):
+    """Microseconds of each side's steps, under autocast and with AdamW."""
+    eager = build(transformers.GPT2Config(**sizes), device, torch.float32).train()
+    models = {"ours": copy.deepcopy(eager), "eager": eager}
+    tokens = torch.randint(sizes["vocab_size"], batch, device=device)
+    with torch.autocast(device, torch.bfloat16):
+        accelerate(models["ours"])
+
+    def backward(model):
+        model.zero_grad()
+        with torch.autocast(device, torch.bfloat16):
+            loss = model(tokens, labels=tokens).loss
+        loss.backward()
+
+    def gradients(model):
+        backward(model.eval())  # No dropout.
+        model.train()
+        return torch.cat([x.grad.flatten() for x in model.parameters()])
+
+    def stepper(model):
+        optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
+
+        def step(_):
+            backward(model)
+            optimizer.step()
+            synchronize()
+
+        return step
+
+    assert_near(*map(gradients, models.values()), 0.1)
+    steps = {name: stepper(model) for name, model in models.items()}
+    sample_on_host(steps, [None], 2)
+    return sample_on_host(steps, [None], 15)
+
+
+if __name__ == "__main__":
+    print(json.dumps(prefill()))

@@ -1,0 +1,107 @@
+/// @file
+/// @brief The main loop for float64, which has no `wgmma`: each warp multiplies its own rows by `mma.sync`.
+#pragma once
+
+#include "wgmma/instruction.cuh"
+#include "wgmma/pipeline.cuh"
+
+namespace cutlass_py {
+
+/// @brief One lane's view of a factor's part of a stage.
+///
+/// The instruction would have lanes 0 to 3 read consecutive values of K, but under TMA's swizzle those share
+/// banks with the next row's. K may be taken in any order that A and B agree on, and this one has no
+/// conflicts whichever axis is contiguous.
+template <bool kMnMajor>
+class DoubleFactor {
+ public:
+  /// @param first_row Of M or N, a multiple of 16.
+  DEVICE DoubleFactor(uint32_t tile, int first_row) {
+    int const lane = threadIdx.x % kWarpThreads;
+    first_ = tile + first_row * kRowBytes + swizzled(lane / 4, lane % 2 * 3 + lane / 2 % 2 * 12);
+  }
+
+  /// @brief The lane's element for a step's instruction `i`, in the eight rows from `row` on.
+  DEVICE double load(int row, int i) const {
+    // The swizzle is linear over XOR, so the lane's part of an address and this constant part combine.
+    int const offset = swizzled(row % 16, i % 2 + i / 2 * 4);
+    double value;
+    asm volatile("ld.shared.f64 %0, [%1];"
+                 : "=d"(value)
+                 : "r"((first_ ^ offset % kSwizzleBytes) + offset / kSwizzleBytes * kSwizzleBytes +
+                       row / 16 * 16 * kRowBytes));
+    return value;
+  }
+
+ private:
+  /// Of an element among 16 rows of M or N, which are 16 rows of shared memory either way.
+  static DEVICE int swizzled(int row, int k) {
+    int const offset = kMnMajor ? k * kRowBytes + row * 8 : row * kRowBytes + k * 8;
+    return offset ^ (offset >> 3 & (kRowBytes - 16));
+  }
+
+  uint32_t first_;
+};
+
+/// @brief See `main_loops.cuh`. An `mma.sync` leaves its 16x8 sums just where a `wgmma` would.
+///
+/// Each instruction's fragments are multiplied while the next one's load, even across steps.
+template <class Sums = wgmma::Accumulators>  // A template, so that it is compiled for float64 alone.
+class DoubleLoop {
+ public:
+  Sums sums[kAtoms] = {};
+
+  DEVICE explicit DoubleLoop(int first_row)
+      : first_row_(first_row + threadIdx.x % kWarpgroupThreads / kWarpThreads * kWarpRows) {}
+
+  template <int>
+  DEVICE void step(Pipeline const& pipeline, bool is_first) {
+    DoubleFactor<kMnMajorA> const a(pipeline.address(), first_row_);
+    DoubleFactor<kMnMajorB> const b(pipeline.address() + kBytesA, 0);
+#pragma unroll
+    for (int i = 0; i < kStepInstructions; ++i) {
+      Fragments next;
+#pragma unroll
+      for (int j = 0; j < 2 * kAtoms; ++j) next.a[j] = a.load(j / 2 * kAtomRows + j % 2 * 8, i);
+#pragma unroll
+      for (int j = 0; j < kTileN / 8; ++j) next.b[j] = b.load(8 * j, i);
+      multiply_held();
+      held_ = next;
+    }
+    // Only the stage before is known to have been read to its end.
+    if (!is_first) pipeline.release(in_flight_);
+    in_flight_ = pipeline.stage;
+  }
+
+  DEVICE void finish(Pipeline const& pipeline) {
+    multiply_held();
+    ptx::fence_async_shared();
+    __syncwarp();
+    pipeline.release(in_flight_);
+  }
+
+ private:
+  struct Fragments {
+    double a[2 * kAtoms], b[kTileN / 8];
+  };
+
+  DEVICE void multiply_held() {
+#pragma unroll
+    for (int i = 0; i < kAtoms * kTileN / 8; ++i) {
+      // Back and forth, so that each instruction shares an operand with the one before.
+      int const j = i / kAtoms, atom = j % 2 ? kAtoms - 1 - i % kAtoms : i % kAtoms;
+      auto* const d = &sums[atom].registers[4 * j];
+      asm volatile(
+          "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64"
+          " {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+          : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
+          : "d"(held_.a[2 * atom]), "d"(held_.a[2 * atom + 1]), "d"(held_.b[j]));
+    }
+  }
+
+  int const first_row_;
+  int in_flight_ = 0;
+  Fragments held_ = {};
+};
+
+}  // namespace cutlass_py
