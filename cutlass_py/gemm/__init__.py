@@ -1,10 +1,13 @@
 """``cutlass::gemm``: the shapes, traits and operators of matrix products."""
 
 import sys as _sys
+from typing import TYPE_CHECKING
 
+from ..core.lazy import load_on_first_use as _load_on_first_use
 from ..core.named_coords import BatchedGemmCoord, GemmCoord
 from ..core.shapes import GemmShape
 from . import device, threadblock
+from ._shapes import GemmShapeTranspose, Operand
 from ._v1.config import DgemmConfig, GemmDesc, SgemmConfig
 from ._v1.epilogue import GemmEpilogue
 from ._v1.epilogue_traits import GemmEpilogueTraits, SimplifiedGemmEpilogueTraits
@@ -14,6 +17,12 @@ from ._v1.linear_scaling import FragmentMultiplyAdd, LinearScaling
 from ._v1.operand import GemmMultiplicandTraits, GetExtent
 from ._v1.shared_tile import GemmSharedLoadTileATraits, GemmSharedLoadTileBTraits
 from ._v1.shared_tile_d import GemmSharedLoadTileDTraits, GemmSharedStoreTileDTraits
+
+if TYPE_CHECKING:
+    from . import kernel
+
+# A device operator needs none of the levels below it.
+_load_on_first_use(globals(), kernel="kernel", thread="thread", warp="warp")
 
 # Released pickles name the modules of `_v1` as `gemm._epilogue`, and so on.
 _sys.modules.update(
@@ -37,14 +46,17 @@ __all__ = [
     "GemmGlobalTileTraits",
     "GemmMultiplicandTraits",
     "GemmShape",
+    "GemmShapeTranspose",
     "GemmSharedLoadTileATraits",
     "GemmSharedLoadTileBTraits",
     "GemmSharedLoadTileDTraits",
     "GemmSharedStoreTileDTraits",
     "GetExtent",
     "LinearScaling",
+    "Operand",
     "SgemmConfig",
     "SimplifiedGemmEpilogueTraits",
     "device",
+    "kernel",
     "threadblock",
 ]
