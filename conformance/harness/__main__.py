@@ -31,12 +31,12 @@ def main() -> int:
 
     if options.command == "list":
         try:
-            members = load(options.spec).members.values()
+            entities = load(options.spec).entities.values()
         except SpecError as error:
             parser.exit(2, f"error: {error}\n")
-        for member in members:
+        for member in (member for entity in entities for member in entity.declared):
             if any(text in member.id for text in options.text or [""]):
-                print(f"{member.kind:14}{member.id}")
+                print(f"{'unported' if member.reason else member.kind:14}{member.id}")
         return 0
 
     if options.sample < 1:

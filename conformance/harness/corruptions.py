@@ -7,6 +7,7 @@ import dataclasses
 import enum
 import functools
 import inspect
+import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,15 +15,18 @@ from typing import Any
 import numpy as np
 
 from cutlass_py.core.elements import ELEMENT_TYPES, ElementType
+from cutlass_py.core.template import TypeValue
 
 from . import binding
+from .signatures import LAUNCH_PARAMETERS
 from .spec import PACKAGE, Member, explicit_parameters, overload_key
 
 _ABSENT = object()
+_DEPTH = 3
 
 
-def near_miss(value: Any) -> Any:
-    """A plausible value that differs from `value`."""
+def near_miss(value: Any, depth: int = _DEPTH) -> Any:
+    """A plausible value that differs from `value`. Objects are changed `depth` levels down."""
     match value:
         case bool() | np.bool_():
             return not value
@@ -37,12 +41,19 @@ def near_miss(value: Any) -> Any:
         case np.ndarray() | np.generic() | int() | float() | complex():
             return _nudged(value)
         case tuple() | list() if value:
-            items = [near_miss(value[0]), *value[1:]]
+            items = [near_miss(value[0], depth), *value[1:]]
             return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
         case type():
             return _sibling(value)
-    wrong = copy.copy(value)
-    if wrong is value or not _spoil(wrong):
+        case _ if depth == 0:
+            return object()
+        case TypeValue():
+            # A copy would instantiate it again, and with it every type that it is built from.
+            wrong = object.__new__(type(value))
+            vars(wrong).update(vars(value))
+        case _:
+            wrong = copy.copy(value)
+    if wrong is value or not _spoil(wrong, depth - 1):
         return object()
     return wrong
 
@@ -55,7 +66,7 @@ def _nudged(number: Any) -> Any:
     if not isinstance(number, np.ndarray | np.generic):
         return number + 1
     # Adding 1 would leave a large float, an infinity or a NaN as it was.
-    wrong = np.array(number)
+    wrong = np.array(number, order="C")
     wrong.reshape(-1).view(np.uint8)[:: wrong.itemsize] ^= 1
     return wrong if isinstance(number, np.ndarray) else wrong[()]
 
@@ -75,13 +86,13 @@ def _state(value: Any) -> dict[str, Any]:
     )
 
 
-def _spoil(value: Any) -> bool:
+def _spoil(value: Any, depth: int = _DEPTH) -> bool:
     """Change each field of an object in place, past any check. False if it has none."""
     state = _state(value)
     if dataclasses.is_dataclass(value):
         state = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     for name, field in state.items():
-        object.__setattr__(value, name, near_miss(field))
+        object.__setattr__(value, name, near_miss(field, depth))
     return bool(state)
 
 
@@ -110,6 +121,8 @@ class _Misread:
         if self.name in stored and not hasattr(self.original, "__set__"):
             return near_miss(stored[self.name])
         if self.original is _ABSENT:
+            if instance is not None and hasattr(owner, "__getattr__"):
+                return near_miss(owner.__getattr__(instance, self.name))
             raise AttributeError(self.name)
         if not hasattr(type(self.original), "__get__"):
             return near_miss(self.original)
@@ -147,6 +160,8 @@ def _corrupt_function(member: Member) -> None:
         return
 
     owner = holder if isinstance(holder, type) else type(holder)
+    if _inherited(owner, name) is _ABSENT:  # An object shows its type's methods too.
+        owner = next(each for each in binding.classes_of(member.entity.sample()) if name in vars(each))
     original = _inherited(owner, name)
     if isinstance(original, staticmethod | classmethod):
         wrong = type(original)(_corrupted(member, original.__func__, isinstance(original, classmethod)))
@@ -166,18 +181,21 @@ def _corrupted(member: Member, function: Callable[..., Any], leading: int) -> An
     """`function`, wrong for the calls that mean this overload. `leading` counts ``self`` or ``cls``."""
     declaration = member.declaration
     has_only_effect = declaration.type == "void" or member.python_name == "__setitem__"
-    has_only_effect |= declaration.type == f"{member.entity.name} &" or member.kind == "destructor"
+    returns_itself = re.fullmatch(rf"{re.escape(member.entity.name)}(<.*>)? &", declaration.type)
+    has_only_effect |= bool(returns_itself) or member.kind == "destructor"
+    # Skipping a function that does nothing would change nothing, so it spoils its object instead.
+    spoils = member.kind == "constructor" or declaration.value == "{}"
 
     @functools.wraps(function)
     def wrong(*args: Any, **kwargs: Any) -> Any:
         if not _means(member, args[leading:], kwargs):
             return function(*args, **kwargs)
-        if has_only_effect:
+        if has_only_effect and not spoils:
             return None if declaration.type == "void" else args[0]
         result = function(*args, **kwargs)
-        if member.kind != "constructor":
+        if not spoils:
             return near_miss(result)
-        if not _spoil(args[0]):
+        if not leading or isinstance(args[0], type | TypeValue) or not _spoil(args[0]):
             raise RuntimeError(f"{member.id} was sabotaged, and sets no state that could be wrong")
         return result
 
@@ -190,6 +208,8 @@ def _means(member: Member, args: tuple[Any, ...], kwargs: dict[str, Any]) -> boo
     if len({(overload_key(each.declaration), each.label.removesuffix(" const")) for each in siblings}) == 1:
         return True
     parameters = explicit_parameters(member.declaration)
+    kwargs = {name: value for name, value in kwargs.items() if name not in LAUNCH_PARAMETERS}
+    args = args[: max(len(explicit_parameters(each.declaration)) for each in siblings)]
     given = dict(zip((each.python_name or each.name for each in parameters), args, strict=False)) | kwargs
     if len(args) > len(parameters) or not kwargs.keys() <= {each.python_name for each in parameters}:
         return False

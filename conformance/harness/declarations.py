@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 _NAME = r"[A-Za-z_]\w*"
-_OPERATOR = r"operator(?:\(\)|\[\]| bool|[-+*/!<>=]=?)"
+_OPERATOR = rf"operator(?:\(\)|\[\]| {_NAME}|\+\+|--|->|<<|[-+*/!<>=&|^]=?)"
 _FUNCTION = re.compile(
     rf"(?P<specifier>static |virtual )?(?P<type>[^=(]*?[ &*])??(?P<name>{_OPERATOR}|~?{_NAME}(?:<\w+>)?)"
-    r"\((?P<parameters>.*)\)(?P<const> const)?(?P<pure> = 0)?"
+    r"\((?P<parameters>.*)\)(?P<const> const)?(?P<body> = 0| \{\})?"
 )
 _TYPE_ENDINGS = {"bool", "const", "int", "typename", "unsigned"}
 
@@ -33,7 +33,10 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Declaration:
-    """One declaration. `type` is a function's result, and `value` a typedef's or constant's definition."""
+    """One declaration. `type` is a function's result, and `value` a typedef's or constant's definition.
+
+    A function's `value` is ``0`` if it is pure, and ``{}`` if it is defined to do nothing.
+    """
 
     kind: str
     name: str
@@ -90,8 +93,10 @@ def _parse_parameters(text: str) -> tuple[Parameter, ...]:
 def parse(text: str, owner: str | None) -> Declaration:
     """Parse a member of the class called `owner`, or a free function. Raises `ValueError`."""
     text = " ".join(text.split()).removesuffix(";")
-    if template := re.fullmatch(r"template ?<([^<>]*)> ?(.*)", text):
-        return replace(parse(template[2], owner), template=_parse_parameters(template[1]))
+    if template := re.fullmatch(r"template ?(<.*)", text):
+        end = next(index for index, _ in _outside_brackets(template[1]))
+        parameters = _parse_parameters(template[1][1:end])
+        return replace(parse(template[1][end + 1 :], owner), template=parameters)
     if typedef := re.fullmatch(rf"using ({_NAME}) ?= ?(.+)", text):
         return Declaration("typedef", typedef[1], value=typedef[2])
     if nested := re.fullmatch(rf"(struct|class|union|enum) ({_NAME})", text):
@@ -100,15 +105,16 @@ def parse(text: str, owner: str | None) -> Declaration:
         return Declaration("enumerator", enumerator[2], value=enumerator[3], enum=enumerator[1])
     if function := _FUNCTION.fullmatch(text):
         return _parse_function(function, owner)
-    if data := re.fullmatch(rf"(static )?([^=(]*[ &*])({_NAME})(?: ?= ?(.+))?", text):
-        return Declaration("constant" if data[1] else "attribute", data[3], data[2].strip(), data[4])
+    if data := re.fullmatch(rf"(static )?([^=(]*[ &*])({_NAME})(\[[^=]+\])?(?: ?= ?(.+))?", text):
+        kind = "constant" if data[1] else "attribute"
+        return Declaration(kind, data[3], data[2].strip() + (data[4] or ""), data[5])
     raise ValueError("it is not a typedef, nested type, enumerator, function, constant or data member")
 
 
 def _parse_function(match: re.Match[str], owner: str | None) -> Declaration:
     name, result = match["name"], (match["type"] or "").strip()
-    if name == "bool" and result == "operator":
-        name, result = "operator bool", ""
+    if result == "operator":
+        name, result = f"operator {name}", ""
     if owner is None:
         kind = "function"
     elif name in (owner, f"~{owner}"):
@@ -123,7 +129,7 @@ def _parse_function(match: re.Match[str], owner: str | None) -> Declaration:
         kind,
         name,
         result,
-        value="0" if match["pure"] else None,
+        value=match["body"] and match["body"].lstrip(" ="),
         parameters=_parse_parameters(match["parameters"]),
         is_const=bool(match["const"]),
         is_virtual=match["specifier"] == "virtual ",

@@ -126,6 +126,7 @@ class Ledger:
             text % f"{self.tally(each)[CHECKED]} of {len(each)}" + " checked" for text, each in parts.items()
         ]
         proven = sum(verdict(self.deviations.get(name, ())) == CHECKED for name in spec.deviations)
+        lines.append(f"{len(spec.unported)} members marked as unported")
         return [*lines, f"{proven} of {len(spec.deviations)} deviations checked"]
 
 

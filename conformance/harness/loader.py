@@ -22,11 +22,13 @@ _KINDS = ("struct", "class", "union", "enum", "specialization", "typedef", "func
 
 # The keys of each kind of table. A name that ends in "?" is optional.
 _TEXT, _TEXTS, _TABLES, _NAMES = "a string", "a list of strings", "a list of tables", "a table of strings"
+_REASONS = "a reason, or a table of reasons"
 _FILE = {"version?": _TEXT, "header?": _TEXT, "entity": _TABLES, "deviation?": _TABLES, "change?": _TABLES}
 _ENTITY = {
     **dict.fromkeys(("name", "kind", "tier", "arguments?", "value?", "python?", "sample?", "object?"), _TEXT),
     **dict.fromkeys(("template?", "bases?", "members?", "extensions?"), _TEXTS),
     "python_names?": _NAMES,
+    "unported?": _REASONS,
 }
 _DEVIATION = {**dict.fromkeys(("id", "upstream", "ours", "golden?", "rows?"), _TEXT), "members": _TEXTS}
 _CHANGE = {"members": _TEXTS, "since": _TEXT, "what": _TEXT}
@@ -41,11 +43,21 @@ def load(folder: Path = SPEC) -> Spec:
         raise SpecError(f"{folder} holds no TOML file")
 
     entities: dict[str, Entity] = {}
+    sources = {}
     for name, file in files.items():
         for number, table in enumerate(file["entity"], 1):
-            with _within(f"{name}: entity {table.get('name', number)}"):
-                entity = _entity(table, file, entities)
-                entities[entity.id] = entity
+            with _within(place := f"{name}: entity {table.get('name', number)}"):
+                entity = _entity(table, file)
+                if entity.id in entities:
+                    raise ValueError("it is declared twice")
+                entities[entity.id], sources[entity] = entity, (place, table)
+    # A parent or primary template may be in any file, and has a shorter name than what belongs to it.
+    for entity in sorted(sources, key=lambda entity: len(entity.id)):
+        with _within(sources[entity][0]):
+            _link(entity, entities)
+    for entity, (place, table) in sources.items():
+        with _within(place):
+            entity.declared = _members(entity, table, entities)
 
     spec = Spec(entities.values())
     for name, file in files.items():
@@ -82,7 +94,9 @@ def _has_type(value: object, expected: str) -> bool:
     if expected == _TEXT:
         return isinstance(value, str) and bool(value.strip())
     if expected == _NAMES:
-        return isinstance(value, dict) and all(isinstance(item, str) for item in value.values())
+        return isinstance(value, dict) and all(_has_type(item, _TEXT) for item in value.values())
+    if expected == _REASONS:
+        return _has_type(value, _TEXT) or _has_type(value, _NAMES)
     item_type = str if expected == _TEXTS else dict
     return isinstance(value, list) and all(isinstance(item, item_type) for item in value)
 
@@ -99,7 +113,7 @@ def _check_keys(table: Mapping[str, object], schema: Mapping[str, str]) -> None:
         raise ValueError(f"it lacks {' and '.join(missing)}")
 
 
-def _entity(table: Mapping[str, Any], file: Mapping[str, Any], earlier: Mapping[str, Entity]) -> Entity:
+def _entity(table: Mapping[str, Any], file: Mapping[str, Any]) -> Entity:
     _check_keys(table, _ENTITY)
     for key, choices in (("kind", _KINDS), ("tier", TIERS)):
         if table[key] not in choices:
@@ -107,8 +121,6 @@ def _entity(table: Mapping[str, Any], file: Mapping[str, Any], earlier: Mapping[
     name = table["name"].strip().removeprefix("cutlass::")
     if not re.fullmatch(r"\w+(<[\w,]+>)?(::\w+(<[\w,]+>)?)*|operator\S+", name, re.ASCII):
         raise ValueError("name must be a C++ name without spaces, such as gemm::GetExtent<kA>")
-    if name in earlier:
-        raise ValueError("it is declared twice")
     if table["tier"] != "extension" and not {"version", "header"} <= file.keys():
         raise ValueError("only an extension may be in a file that lacks `version` or `header`")
 
@@ -127,28 +139,47 @@ def _entity(table: Mapping[str, Any], file: Mapping[str, Any], earlier: Mapping[
         object_code=table.get("object"),
         extensions=tuple(table.get("extensions", ())),
         python_names=table.get("python_names", {}),
-        parent=None if "python" in table else earlier.get(name.rpartition("::")[0]),
+        reason=table["unported"] if isinstance(table.get("unported"), str) else None,
     )
-    if entity.kind == "specialization":
-        entity.primary = earlier.get(name.partition("<")[0])
-        if entity.primary is None or entity.arguments is None:
-            raise ValueError("a specialization needs `arguments`, and its primary template above it")
     for key in ("sample", "object"):
         try:
             compile(table.get(key, "0").strip(), key, "eval")
         except SyntaxError as error:
             raise ValueError(f"{key} is not a Python expression: {error.msg}") from None
+    return entity
 
+
+def _link(entity: Entity, entities: Mapping[str, Entity]) -> None:
+    """Find its parent and its primary template. What belongs to an unported entity is unported too."""
+    if entity.python is None:
+        entity.parent = entities.get(entity.id.rpartition("::")[0])
+    if entity.kind == "specialization":
+        entity.primary = entities.get(entity.id.partition("<")[0])
+        if entity.primary in (None, entity) or entity.arguments is None:
+            raise ValueError("a specialization needs `arguments`, a label, and its primary template")
+    if owner := entity.parent or entity.primary:
+        entity.reason = entity.reason or owner.reason
+
+
+def _members(entity: Entity, table: Mapping[str, Any], entities: Mapping[str, Entity]) -> tuple[Member, ...]:
     declarations = []
     for text in table.get("members", ()):
         with _within(f"member {text!r}"):
             declarations.append(parse(text, None if entity.kind == "function" else entity.name))
-    if entity.template is not None and declarations and not entity.sample_code:
+    labels = _labels(declarations)
+    reasons = table["unported"] if isinstance(table.get("unported"), dict) else {}
+    for key in reasons.keys() - {*labels, *(declaration.name for declaration in declarations)}:
+        nearest = difflib.get_close_matches(key, labels, n=3, cutoff=0)
+        raise ValueError(f"unported names no member {key!r}; the nearest are {', '.join(nearest)}")
+
+    members = []
+    for declaration, label in zip(declarations, labels, strict=True):
+        owner = entities.get(f"{entity.id}::{label}", entity)  # A nested class has an entity of its own.
+        reason = reasons.get(label) or reasons.get(declaration.name) or owner.reason
+        members.append(Member(entity, declaration, label, reason))
+    if entity.template is not None and not entity.sample_code and any(not each.reason for each in members):
         raise ValueError("a template with members needs a `sample` instantiation")
-    entity.members = tuple(
-        Member(entity, *pair) for pair in zip(declarations, _labels(declarations), strict=True)
-    )
-    return entity
+    return tuple(members)
 
 
 def _labels(declarations: Sequence[Declaration]) -> list[str]:
@@ -159,6 +190,8 @@ def _labels(declarations: Sequence[Declaration]) -> list[str]:
         keys = {index: overload_key(each) for index, each in group.items()}
         if len({(keys[index], each.is_const) for index, each in group.items()}) < len(group):
             keys = {i: each.parameters[0].type if each.parameters else "" for i, each in group.items()}
+        if len({(keys[index], each.is_const) for index, each in group.items()}) < len(group):
+            keys = {i: ",".join(p.type for p in each.parameters or ()) for i, each in group.items()}
         for index, each in group.items():
             has_twin = list(keys.values()).count(keys[index]) > 1
             labels[index] += f"({keys[index]})" + (" const" if has_twin and each.is_const else "")

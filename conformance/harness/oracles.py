@@ -11,7 +11,7 @@ GOLDEN = Path(__file__).parents[1] / "golden"
 
 ORACLES = {
     "golden": "values printed by real CUTLASS",
-    "headers": "NVIDIA's CUTLASS 4.2 headers, evaluated by NVRTC",
+    "headers": "NVIDIA's CUTLASS 4.2 headers, evaluated by NVRTC or a host compiler",
     "cuda": "the CUDA struct of the same name: its constants by NVRTC, or its bits on a GPU",
     "numpy": "NumPy, in float64 or exact integers",
     "property": "a law, such as that an iterator covers its tile exactly once",

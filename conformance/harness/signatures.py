@@ -12,9 +12,9 @@ from .declarations import Parameter
 from .spec import evaluate
 
 # A device function reads threadIdx, blockIdx and gridDim; its Python model is given them.
-_LAUNCH_PARAMETERS = ("thread", "block", "grid")
+LAUNCH_PARAMETERS = ("thread", "block", "grid")
 _WORDS = {"nullptr": None, "true": True, "false": False}
-_ELEMENT_TYPES = {"int": "int32_t", "int64_t": "int64_t"}
+_ELEMENT_TYPES = {"int": "int32_t", "int64_t": "int64_t", "uint8_t": "uint8_t"}
 _SCOPES = ("", "gemm.", "layout.", "library.")
 COMPUTED = object()
 
@@ -42,6 +42,8 @@ def mismatch(
     found = list(signature.parameters.values())
     # An unnamed template parameter with a default only selects a specialization.
     expected = [each for each in expected if each.name or not each.default]
+    if expected and expected[-1].name == "Enable" and "Enable" not in signature.parameters:
+        expected.pop()  # So does this one.
     for index, wanted in enumerate(expected):
         if index >= len(found) or found[index].kind > inspect.Parameter.POSITIONAL_OR_KEYWORD:
             return f"it has no positional parameter for {wanted.name}"
@@ -56,7 +58,7 @@ def mismatch(
                 return f"{actual.name} should default to {wanted.default}, not {actual.default!r}"
     for extra in found[len(expected) :]:
         is_variadic = extra.kind in (extra.VAR_POSITIONAL, extra.VAR_KEYWORD)
-        if is_variadic or (extra.default is extra.empty and extra.name not in _LAUNCH_PARAMETERS):
+        if is_variadic or (extra.default is extra.empty and extra.name not in LAUNCH_PARAMETERS):
             return f"C++ has no parameter {extra.name}"
     return None
 

@@ -20,17 +20,23 @@ PACKAGE = "cutlass_py"
 TIERS = {
     "core": "the 1.x epilogue and shared tiles, the WMMA iterator, GemmBatched, and what they use",
     "device": "the rest of CUTLASS 2.0's device-level API, and its library",
+    "parts": "CUTLASS 2.0's classes below the device level, from which a GEMM is built",
     "support": "CUTLASS's names that the others need; their members are not listed",
     "extension": "names that CUTLASS 2.0 lacks",
 }
-LISTED_TIERS = ("core", "device")
+LISTED_TIERS = ("core", "device", "parts")
 
 _OPERATORS = {
     "()": "call", "[]": "getitem", " bool": "bool", "!": "bool",
     "+": "add", "-": "sub", "*": "mul", "/": "truediv",
     "+=": "iadd", "-=": "isub", "*=": "imul", "/=": "itruediv",
+    "&": "and", "|": "or", "^": "xor", "&=": "iand", "|=": "ior", "^=": "ixor",
     "==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge",
+    " int": "int", " int64_t": "int", " uint64_t": "int", " float": "float", " double": "float",
+    " cuFloatComplex": "complex", " cuDoubleComplex": "complex",
 }  # fmt: skip
+_UNARY_OPERATORS = {"++": "increment", "--": "decrement", "-": "__neg__", "*": "get", "->": "get"}
+_BINARY_OPERATORS = {"++": "post_increment", "--": "post_decrement", "=": "set"}
 
 
 class SpecError(ValueError):
@@ -45,6 +51,8 @@ class Member:
     declaration: Declaration = field(repr=False)
     label: str
     """Its name, and for an overload its parameters' too: ``stride(idx) const``."""
+    reason: str | None = None
+    """Why it has no counterpart in Python; None if it has one."""
 
     @property
     def name(self) -> str:
@@ -54,12 +62,12 @@ class Member:
     def kind(self) -> str:
         return self.declaration.kind
 
-    @property
+    @functools.cached_property
     def id(self) -> str:
         scope = self.entity.namespace if self.kind == "function" else self.entity.id
         return f"{scope}::{self.label}".removeprefix("::")
 
-    @property
+    @functools.cached_property
     def python_name(self) -> str:
         """The attribute that stands for it."""
         for key in (self.label, self.name):
@@ -69,8 +77,13 @@ class Member:
             return "__init__"
         if self.name == "operator[]" and not self.declaration.is_const:
             return "__setitem__"
-        operator = _OPERATORS.get(self.name.removeprefix("operator"))
-        return f"__{operator}__" if operator else self.name.partition("<")[0]
+        if not re.match(r"operator\W", self.name):
+            return self.name.partition("<")[0]
+        symbol = self.name.removeprefix("operator")
+        is_unary = len(self.declaration.parameters or ()) == (self.kind == "function")
+        if name := (_UNARY_OPERATORS if is_unary else _BINARY_OPERATORS).get(symbol):
+            return name
+        return f"__{_OPERATORS[symbol]}__" if symbol in _OPERATORS else "get"
 
 
 @dataclass(eq=False, repr=False)
@@ -93,19 +106,32 @@ class Entity:
     object_code: str | None = None
     extensions: tuple[str, ...] = ()
     python_names: dict[str, str] = field(default_factory=dict)
-    members: tuple[Member, ...] = ()
+    declared: tuple[Member, ...] = ()
+    """Every public member, ported or not."""
+    reason: str | None = None
+    """Why the whole entity has no counterpart in Python; None if it has one."""
     parent: Entity | None = None
     primary: Entity | None = None
 
     def __repr__(self) -> str:
         return self.id
 
-    @property
+    @functools.cached_property
+    def members(self) -> tuple[Member, ...]:
+        """The members that the package must have."""
+        return tuple(member for member in self.declared if member.reason is None)
+
+    @functools.cached_property
+    def unported(self) -> tuple[Member, ...]:
+        """The members that have no meaning in Python."""
+        return tuple(member for member in self.declared if member.reason is not None)
+
+    @functools.cached_property
     def name(self) -> str:
         """Its own name, without scope or template arguments."""
         return re.sub(r"<.*?>", "", self.id).rpartition("::")[2]
 
-    @property
+    @functools.cached_property
     def namespace(self) -> str:
         """The C++ namespace under ``cutlass``; empty at the top level."""
         if self.parent:
@@ -127,6 +153,10 @@ class Entity:
 
     def sample(self) -> Any:
         """A real instantiation of a template; any other entity itself."""
+        return self._sample
+
+    @functools.cached_property
+    def _sample(self) -> Any:
         resolved = self.resolve()
         return evaluate(self.sample_code) if self.sample_code else resolved
 
@@ -174,6 +204,7 @@ class Spec:
     def __init__(self, entities: Iterable[Entity]) -> None:
         self.entities = {entity.id: entity for entity in entities}
         self.members = {member.id: member for entity in self.entities.values() for member in entity.members}
+        self.unported = {member.id: member for entity in self.entities.values() for member in entity.unported}
         self.deviations: dict[str, Deviation] = {}
         self.changes: list[Change] = []
         self._meanings: dict[str, set[tuple[Entity, str]]] = defaultdict(set)
@@ -215,6 +246,11 @@ class Spec:
             return found[0]
         if found:
             raise SpecError(f"{name!r} could be {' or '.join(spelling for _, spelling in found[:6])}")
+        ending = "::" + _squeeze(name).removeprefix("cutlass::")
+        for each in self.unported.values():
+            spellings = (f"::{each.id}", f"::{each.entity.id}::{each.name}")
+            if any(_squeeze(spelling).endswith(ending) for spelling in spellings):
+                raise SpecError(f"{each.id} is marked as unported, so nothing can be said of it")
         nearest = difflib.get_close_matches(_squeeze(name).removeprefix("cutlass::"), self._meanings, n=3)
         hint = f"; the nearest are {', '.join(nearest)}" if nearest else ""
         raise SpecError(f"the spec has no {name!r}{hint}")
@@ -248,11 +284,13 @@ def explicit_parameters(declaration: Declaration) -> tuple[Parameter, ...]:
     parameters = declaration.parameters or ()
     deduced = {word for parameter in parameters for word in re.findall(r"\w+", parameter.type)}
     explicit = tuple(parameter for parameter in declaration.template or () if parameter.name not in deduced)
-    if "<" in declaration.name.removeprefix("operator<"):
+    if re.fullmatch(r"\w+<\w+>", declaration.name):
         explicit = (Parameter("typename"),)
     return explicit + parameters
 
 
 def overload_key(declaration: Declaration) -> str:
     """The parameters' names, which tell one overload from another."""
+    if declaration.name in ("operator++", "operator--"):
+        return "int" if declaration.parameters else ""
     return ",".join(each.python_name or each.name or "T" for each in explicit_parameters(declaration))

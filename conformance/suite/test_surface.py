@@ -14,7 +14,7 @@ import cutlass_py
 from conformance.harness import binding
 from conformance.harness.plugin import spec_of
 from conformance.harness.signatures import mismatches
-from conformance.harness.spec import LISTED_TIERS, explicit_parameters, resolve_path
+from conformance.harness.spec import LISTED_TIERS, evaluate, explicit_parameters, resolve_path
 from cutlass_py.core.elements import ElementType
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -22,7 +22,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 def pytest_generate_tests(metafunc):
     spec = spec_of(metafunc.config)
-    entities = spec.entities.values()
+    entities = [entity for entity in spec.entities.values() if entity.reason is None]
     cases = {
         "entity": entities,
         "member": spec.members.values(),
@@ -70,7 +70,7 @@ def test_template_takes_the_documented_parameters(template):
 
 def test_instantiation_is_an_immutable_value(instantiated):
     sample = instantiated.sample()
-    assert {sample} == {instantiated.sample(), pickle.loads(pickle.dumps(sample))}
+    assert {sample} == {evaluate(instantiated.sample_code), pickle.loads(pickle.dumps(sample))}
     for member in instantiated.members:
         if member.kind in ("constant", "typedef"):
             with pytest.raises(AttributeError):
@@ -82,13 +82,17 @@ def test_member_has_its_kind_signature_and_docstring(member):
     declaration = member.declaration
     if declaration.parameters is not None:
         function = binding.holder(member) if member.kind == "constructor" else value
-        is_symbol = member.name.startswith("operator") and member.name != "operator()"
+        is_symbol = bool(re.match(r"operator\W", member.name)) and member.name != "operator()"
         expected = list(explicit_parameters(declaration))
         if member.python_name == "__setitem__":
             expected.append(expected[0])
         elif is_symbol and member.kind == "function":
             expected.pop()
-        assert not mismatches(expected, binding.signatures(function), names=not is_symbol)
+        forms = [expected]
+        if declaration.template and len(expected) > len(declaration.parameters):
+            forms.append([*declaration.template, *declaration.parameters])  # As in ldsm<Layout, 4>(D, ptr).
+        faults = [mismatches(form, binding.signatures(function), names=not is_symbol) for form in forms]
+        assert not all(faults), faults[0]
         if member.kind == "static_method":
             assert inspect.ismethod(value) or "self" not in inspect.signature(value).parameters
     elif member.kind == "enumerator":
@@ -133,7 +137,7 @@ def test_package_has_no_public_name_that_the_spec_and_the_manual_lack(spec):
     manual = "\n".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))
     described = set(re.findall(r"\.\. auto\w+:: cutlass_py\.([\w.]+)", manual))
     in_tables = set(re.findall(r"^\| `(\w+)` \|", manual, re.MULTILINE))
-    in_spec = {entity.python_path for entity in spec.entities.values()}
+    in_spec = {entity.python_path for entity in spec.entities.values() if entity.reason is None}
 
     unknown = []
     for module in {*public_modules(), importlib.import_module("cutlass_py.explain")}:

@@ -94,7 +94,7 @@ def test_a_file_reads_the_same_as_any_editor_saves_it(text, tmp_path):
         (GOOD.replace("static Coord<2> toCoord()", "kColumn"), "member 'kColumn': it is not a typedef"),
         (GOOD.replace("(16, 6)", "(16, 6"), "sample is not a Python expression"),
         (GOOD.replace('sample = "MatrixShape(16, 6)"', ""), "needs a `sample`"),
-        (GOOD.replace('"struct"', '"specialization"'), "its primary template above it"),
+        (GOOD.replace('"struct"', '"specialization"'), "and its primary template"),
         (GOOD.replace('"MatrixShape"', '"Matrix Shape"'), "name must be"),
         (GOOD + GOOD[GOOD.index("[[") :], "declared twice"),
         (
