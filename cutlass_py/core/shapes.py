@@ -8,7 +8,9 @@ import numpy as np
 
 from .coord import Coord
 from .elements import element_type
+from .integers import round_up
 from .overloads import integer
+from .registers import Registers, as_values
 from .template import TypeValue, static_assert
 
 
@@ -93,6 +95,49 @@ class Array(TypeValue[Any]):
         self.kElements = count
         """How many there are."""
 
-    def __call__(self) -> np.ndarray[Any, Any]:
-        """A fragment of zeros, one NumPy item an element even for sub-byte types."""
-        return np.zeros(self.kElements, self.Element.dtype)
+    def __call__(self, x: Any = None, *, threads: int | None = None) -> Registers:
+        """A fragment of zeros, or a copy of the fragment `x`. With `threads`, a row for each thread.
+
+        An element is one NumPy item, even if its type is narrower than a byte.
+        """
+        values = np.zeros(self.kElements, self.Element.dtype) if x is None else self._checked(x, "x")
+        if threads is not None:
+            values = np.broadcast_to(values, (integer(threads, "threads"), self.kElements))
+        return values.copy().view(Registers)
+
+    @property
+    def _bits(self) -> int:
+        return round_up(self.kElements * self.Element.bits, 8)
+
+    def _checked(self, value: Any, name: str) -> np.ndarray[Any, Any]:
+        """The argument `name`, which must be a fragment of this type for one thread or many."""
+        values = as_values(value, self.Element, name)
+        if values.shape[-1:] != (self.kElements,):
+            raise ValueError(
+                f"{name} must have {self.kElements} elements in its last axis, but has shape {values.shape}"
+            )
+        return values
+
+
+class AlignedArray(Array):
+    """An `Array` whose address is a multiple of `Alignment` bytes, so that one instruction can move it.
+
+    Iterators name it as their ``AccessType``.
+
+    Args:
+        T: The type of each element.
+        N: How many there are.
+        Alignment: A power of two; by default the size of the whole array.
+    """
+
+    def __init__(self, T: Any, N: int, Alignment: int | None = None) -> None:
+        super().__init__(T, N)
+        self.Alignment = alignment(self._bits // 8 if Alignment is None else Alignment, "Alignment")
+        self._arguments = self.Element, self.kElements, self.Alignment
+
+
+def alignment(value: Any, name: str) -> int:
+    """The template argument `name`, which is an alignment in bytes."""
+    count = integer(value, name)
+    static_assert(count > 0 and count.bit_count() == 1, f"{name} must be a power of two", **{name: count})
+    return count

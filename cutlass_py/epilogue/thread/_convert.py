@@ -11,7 +11,9 @@ from ...backends.cpu.arithmetic import convert
 from ...backends.expression import Epilogue, Expression
 from ...core.elements import element_type
 from ...core.overloads import bind
+from ...core.registers import Registers
 from ...core.rounding import FloatRoundStyle
+from ...core.shapes import Array
 from ...core.struct import EmptyParams
 from ...core.template import Object, TypeValue, static_assert
 from ._output_op import OutputOp, as_fragments
@@ -19,7 +21,7 @@ from ._params import as_scalar
 
 
 class Converter(Object):
-    _type: ClassVar[NumericConverter]
+    _type: ClassVar[NumericConverter | NumericArrayConverter]
 
     def __call__(self, s: Any) -> Any:
         """`s` in the result type, as `convert` gives it."""
@@ -74,6 +76,40 @@ class NumericConverter(TypeValue[Converter]):
         if self.round_style is not FloatRoundStyle.round_to_nearest:
             arguments.append(f"FloatRoundStyle.{self.round_style.name}")
         return f"NumericConverter({', '.join(map(str, arguments))})"
+
+
+class NumericArrayConverter(TypeValue[Converter]):
+    """Converts a fragment, for one thread or many, as `NumericConverter` converts each element.
+
+    Args:
+        T: The element type of the result.
+        S: The element type of the source.
+        N: Elements in a fragment.
+        Round: How a value that `T` cannot hold is rounded.
+    """
+
+    _object = Converter
+
+    def __init__(
+        self, T: Any, S: Any, N: int, Round: FloatRoundStyle = FloatRoundStyle.round_to_nearest
+    ) -> None:
+        self._each = each = NumericConverter(T, S, Round)
+        self.result_type = Array(each.result_type, N)
+        """The fragment that it converts to."""
+        self.source_type = Array(each.source_type, N)
+        """The fragment that it converts from."""
+        self.round_style = Round
+        """How it rounds."""
+        self._arguments = each.result_type, each.source_type, self.result_type.kElements, Round
+
+    @overload
+    def convert(self, s: Any) -> Registers: ...
+    @overload
+    def convert(self, source: Any) -> Registers: ...
+    def convert(self, *args: Any, **kwargs: Any) -> Registers:
+        """A new fragment, with each element in the result type."""
+        ((name, value),) = bind("convert", (["s"], ["source"]), args, kwargs).items()
+        return self.result_type(self._each.convert(self.source_type._checked(value, name)))
 
 
 class ConvertFunctor(Object):

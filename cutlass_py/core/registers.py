@@ -1,0 +1,63 @@
+"""The objects of `Array`: fragments, which are NumPy arrays."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from .elements import ElementType
+from .overloads import integer, integer_range
+
+
+class Registers(np.ndarray[Any, Any]):
+    """A NumPy array with `Array`'s methods. Its last axis is the elements, and any other the threads."""
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        # Otherwise a sum or a comparison would be a fragment too.
+        return array[()] if return_scalar else array
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+    def clear(self) -> None:
+        """Set every element to zero."""
+        self[...] = 0
+
+    def at(self, pos: int) -> Any:
+        """Element number `pos`, of each thread. Write it with ``fragment[..., pos] = x``."""
+        if not 0 <= integer(pos, "pos") < self.shape[-1]:
+            raise IndexError(f"pos is {pos}, but the fragment has {self.shape[-1]} elements")
+        return np.asarray(self)[..., pos].copy()[()]
+
+    def front(self) -> Any:
+        """The first element, of each thread."""
+        return self.at(0)
+
+    def back(self) -> Any:
+        """The last element, of each thread."""
+        return self.at(self.shape[-1] - 1)
+
+
+def as_values(value: Any, element: ElementType, name: str) -> np.ndarray[Any, Any]:
+    """The argument `name` as a plain array of `element`. Numbers and lists convert, but arrays do not."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype == element.dtype:
+        return np.asarray(value)
+    if isinstance(value, list | tuple):
+        return np.array([as_values(each, element, name) for each in value], element.dtype)
+    number: Any = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(number, numbers.Number):
+        found = f"{type(value).__module__}.{type(value).__name__} of {getattr(value, 'dtype', 'no dtype')}"
+        raise TypeError(f"{name} must be a number or a NumPy array of {element}, not {found}")
+    if not _holds(element, number):
+        raise TypeError(f"{name} is {number}, which {element} cannot hold")
+    with np.errstate(over="ignore"):
+        return np.array(int(number) if element.is_integer else number, element.dtype)  # type: ignore[call-overload]
+
+
+def _holds(element: ElementType, number: Any) -> bool:
+    """Whether `number` converts with no loss but a float's rounding."""
+    if isinstance(number, complex):
+        return element.kind == "complex"
+    return not element.is_integer or (number % 1 == 0 and int(number) in integer_range(element))
