@@ -9,7 +9,7 @@ from .elements import int32_t, int64_t
 from .integers import ceil_div
 from .layouts import TRANSPOSED, Layout
 from .named_coords import MatrixCoord
-from .overloads import Named, bind, divide, integer
+from .overloads import Named, bind, divide, integer, integers
 from .status import ScopedEnum
 from .template import Object, TypeValue, _ShowsTypeMembers, static_assert
 
@@ -100,7 +100,7 @@ class InvertibleLayout(BlockedLayout):
         if self._stride[0] == 0:
             raise ValueError(f"{self} has no inverse, since its leading dimension is 0")
         piece, lines = self._block
-        group, rest = _divmod(integer(offset, "the offset"), self._stride[0])
+        group, rest = _divmod(integers(offset, "the offset"), self._stride[0])
         block, in_block = _divmod(rest, piece * lines)
         in_group, in_piece = _divmod(in_block, piece)
         return MatrixCoord(self._split((block * piece + in_piece, group * lines + in_group)))

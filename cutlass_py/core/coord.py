@@ -8,8 +8,10 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Self, TypeAlias, overload
 
+import numpy as np
+
 from .elements import ElementType, element_type, int32_t, int64_t
-from .overloads import bind, divide, integer, integer_range
+from .overloads import Integers, bind, divide, integer, integer_range, integers
 from .template import Object, TypeValue, static_assert
 
 CoordLike: TypeAlias = "Coord | Sequence[int]"
@@ -21,10 +23,13 @@ class Coord(Object):
     ``Coord(2, 3, 5)`` deduces the rank. ``Coord.of(3)`` is the type, and calling that with one
     integer repeats it. Arithmetic acts on each component, and takes a tuple on its right.
     Coordinates are mutable, so ``+=`` changes the object that every name for it sees.
+
+    A component may be an integer array, with an item for each thread. The orderings then give an
+    array too, while ``==`` asks whether all threads agree.
     """
 
     _type: ClassVar[CoordType]
-    _values: tuple[int, ...]
+    _values: tuple[Integers, ...]
 
     @staticmethod
     def of(Rank: int, Index: Any = int32_t, LongIndex: Any = int64_t) -> CoordType:
@@ -76,7 +81,7 @@ class Coord(Object):
 
     def __bool__(self) -> bool:
         """Whether any component is nonzero. ``not coord`` asks whether it is the origin."""
-        return any(self._values)
+        return any(map(np.any, self._values))
 
     def __add__(self, b: CoordLike) -> Self:
         """The sums of matching components."""
@@ -139,11 +144,11 @@ class Coord(Object):
 
     def __eq__(self, b: object) -> bool:
         """Whether every component equals its match in `b`, a coordinate or a tuple."""
-        return self._values == tuple(b) if isinstance(b, Coord | tuple) else NotImplemented
+        return self._equals(b) if isinstance(b, Coord | tuple) else NotImplemented
 
     def __ne__(self, b: object) -> bool:
         """Whether any component differs from its match in `b`."""
-        return self._values != tuple(b) if isinstance(b, Coord | tuple) else NotImplemented
+        return not self._equals(b) if isinstance(b, Coord | tuple) else NotImplemented
 
     def clamp(self, max: CoordLike, min: CoordLike | None = None) -> Self:
         """Limit each component in place, both ends included. `min` defaults to the origin.
@@ -151,7 +156,7 @@ class Coord(Object):
         Where `min` exceeds `max`, the result is `min`.
         """
         lower = (0,) * len(self) if min is None else min
-        return self._combine(_smaller, max)._combine(_larger, lower)
+        return self._combine(np.minimum, max)._combine(np.maximum, lower)
 
     def sum(self) -> int:
         """The sum of the components."""
@@ -166,19 +171,19 @@ class Coord(Object):
 
     def __lt__(self, b: Coord) -> bool:
         """Whether *every* component is below its match: the test that a point lies within an extent."""
-        return all(map(operator.lt, self, self._like(b))) if isinstance(b, Coord) else NotImplemented
+        return self._compare(operator.lt, b, operator.and_)
 
     def __le__(self, b: Coord) -> bool:
         """Whether *every* component is at most its match."""
-        return all(map(operator.le, self, self._like(b))) if isinstance(b, Coord) else NotImplemented
+        return self._compare(operator.le, b, operator.and_)
 
     def __gt__(self, b: Coord) -> bool:
         """Whether *some* component is above its match. It negates ``<=``, and is not ``b < self``."""
-        return any(map(operator.gt, self, self._like(b))) if isinstance(b, Coord) else NotImplemented
+        return self._compare(operator.gt, b, operator.or_)
 
     def __ge__(self, b: Coord) -> bool:
         """Whether *some* component is at least its match: the test that a point is out of bounds."""
-        return any(map(operator.ge, self, self._like(b))) if isinstance(b, Coord) else NotImplemented
+        return self._compare(operator.ge, b, operator.or_)
 
     def __len__(self) -> int:
         return len(self._values)
@@ -195,10 +200,18 @@ class Coord(Object):
             raise IndexError(f"dim is {dim}, but the rank is {len(self._values)}")
         return dim
 
-    def _like(self, components: Any) -> tuple[int, ...]:
+    def _equals(self, b: CoordLike) -> bool:
+        return len(self) == len(b) and all(map(np.array_equal, self, b))
+
+    def _compare(self, order: Callable[[int, int], bool], b: Coord, join: Callable[[Any, Any], Any]) -> bool:
+        if not isinstance(b, Coord):
+            return NotImplemented
+        return functools.reduce(join, map(order, self, self._like(b)))
+
+    def _like(self, components: Any) -> tuple[Integers, ...]:
         """`components` as integers, one for each of this coordinate's."""
         try:
-            values = tuple(map(operator.index, components))
+            values = tuple([each if type(each) is int else integers(each, "") for each in components])
         except TypeError:
             raise TypeError(f"a coordinate's components must be integers, not {components!r}") from None
         if len(values) != self._type.Rank:
@@ -207,8 +220,12 @@ class Coord(Object):
 
     def _assign(self, components: Iterable[int]) -> Self:
         values, limits = self._like(components), integer_range(self._type.Index)
-        if min(values) < limits.start or max(values) >= limits.stop:
-            raise OverflowError(f"the components {values} do not all fit in {self._type.Index}")
+        for value in values:
+            low, high = (value, value) if type(value) is int else (value.min(), value.max())
+            if low < limits.start or high >= limits.stop:
+                raise OverflowError(f"the components {values} do not all fit in {self._type.Index}")
+            if type(value) is not int:
+                value.flags.writeable = False  # So that `row = coord.row(); row += 1` cannot change a copy.
         self._values = values
         return self
 
@@ -219,9 +236,6 @@ class Coord(Object):
         copy = object.__new__(type(self))
         vars(copy).update(vars(self))
         return copy
-
-
-_smaller, _larger = min, max  # `clamp` has parameters of these names.
 
 
 def _is_vector(value: object) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, overload
 from .coord import Coord, CoordLike
 from .elements import int32_t, int64_t
 from .named_coords import MatrixCoord, PitchLinearCoord
-from .overloads import Named, bind, divide, integer
+from .overloads import Named, bind, divide, integers
 
 
 class Layout(metaclass=Named):
@@ -75,7 +75,7 @@ class LeadingDimensionLayout(Layout):
         return values[1 - cls._strided_axis], values[cls._strided_axis]
 
     def _line_and_position(self, offset: int) -> tuple[int, int]:
-        offset, (ldm,) = integer(offset, "the offset"), self._stride
+        offset, (ldm,) = integers(offset, "the offset"), self._stride
         if ldm == 0:
             raise ValueError(f"{self} has no inverse, since its leading dimension is 0")
         line = divide(offset, ldm)

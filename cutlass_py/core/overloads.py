@@ -5,9 +5,14 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from .elements import ElementType
+
+Integers: TypeAlias = Any
+"""An integer for one thread, or an array of them for many."""
 
 
 class Named(type):
@@ -37,6 +42,15 @@ def integer(value: Any, name: str) -> int:
         raise TypeError(f"{name} must be an integer, not {value!r}") from None
 
 
+def integers(value: Any, name: str) -> Integers:
+    """`value` as a Python integer, or, if it has one for each thread, as a new array of int64."""
+    if isinstance(value, np.ndarray) and value.ndim:
+        if value.dtype.kind not in "iu":
+            raise TypeError(f"{name} must hold integers, not {value.dtype}")
+        return value.astype(np.int64)
+    return integer(value, name)
+
+
 @functools.cache
 def integer_range(element: ElementType) -> range:
     """The values of an integer type."""
@@ -44,7 +58,8 @@ def integer_range(element: ElementType) -> range:
     return range(lowest, lowest + 2**element.bits)
 
 
-def divide(numerator: int, denominator: int) -> int:
+def divide(numerator: Integers, denominator: Integers) -> Integers:
     """C++'s integer division, which truncates toward zero."""
-    quotient = abs(numerator) // abs(denominator)
-    return quotient if (numerator < 0) == (denominator < 0) else -quotient
+    if not (denominator if type(denominator) is int else np.all(denominator)):
+        raise ZeroDivisionError("integer division by zero")
+    return abs(numerator) // abs(denominator) * (1 - 2 * ((numerator < 0) != (denominator < 0)))

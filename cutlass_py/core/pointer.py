@@ -10,7 +10,9 @@ import numpy as np
 
 from .arrays import CPU, View, device_name, mark_written, view
 from .elements import ElementType, element_type, float32, float_e4m3_t, float_e5m2_t, tfloat32_t, uint8_t
-from .overloads import integer
+from .overloads import Integers, integer, integers
+
+Values = np.ndarray[Any, Any]
 
 
 class Pointer:
@@ -19,6 +21,8 @@ class Pointer:
     The array must be dense. Whatever its shape, it is read in memory order and never copied. A pointer
     may move past either end, but an access there raises ``IndexError``. Wherever a pointer is
     expected, a bare array stands for its first element, and ``None`` for null.
+
+    Adding an integer array gives a pointer for each thread, whose `offset` is an array.
 
     Args:
         array: The memory. A read-only array gives a pointer to const.
@@ -46,7 +50,7 @@ class Pointer:
             )
         self._memory: View = memory
         self._element = element or memory.element
-        self._offset: int = offset
+        self._offset: Integers = offset
         self._const: bool = False
         return self
 
@@ -61,31 +65,34 @@ class Pointer:
         return self._element
 
     @property
-    def offset(self) -> int:
+    def offset(self) -> Integers:
         """Elements from the start of the array."""
         return self._offset
 
     @property
     def address(self) -> int:
         """The address of the byte that holds the element."""
-        return self._memory.address + self._offset * self._element.bits // 8
+        return self._bit // 8
 
-    def __add__(self, count: int) -> Pointer:
+    def __add__(self, count: Integers) -> Pointer:
         """The pointer `count` elements further on."""
-        return self._with(self._offset + integer(count, "a pointer's offset"), self._element, self._const)
+        return self._with(self._offset + integers(count, "a pointer's offset"), self._element, self._const)
 
     __radd__ = __add__
 
     def __sub__(self, other: Pointer | int) -> Any:
         """The pointer `other` elements back, or the distance in elements from the pointer `other`."""
         if not isinstance(other, Pointer):
-            return self + -integer(other, "a pointer's offset")
+            return self + -integers(other, "a pointer's offset")
         if (self._element, self._memory.device) != (other._element, other._memory.device):
             raise TypeError(f"{self} and {other} differ in type or device, so they have no distance")
-        return (self._bit - other._bit) // self._element.bits
+        bits = 8 * (self._memory.address - other._memory.address)
+        return self._offset - other._offset + bits // self._element.bits
 
-    def __getitem__(self, index: int) -> Any:
+    def __getitem__(self, index: Integers) -> Any:
         """The value `index` elements further on. Reading from a GPU waits for it."""
+        if np.ndim(self._offset) or np.ndim(index):
+            return self._read(self._each(index))
         cell, shift = self._cell(index)
         raw, element = _download(cell), self._element
         if element.bits >= 8:
@@ -94,10 +101,15 @@ class Pointer:
         is_negative = element.kind == "int" and value >> element.bits - 1
         return element(value - (1 << element.bits) if is_negative else value)
 
-    def __setitem__(self, index: int, value: Any) -> None:
+    def __setitem__(self, index: Integers, value: Any) -> None:
         """Write the element `index` further on."""
         if not self._writable:
             raise ValueError(f"{self} is read-only")
+        if np.ndim(self._offset) or np.ndim(index):
+            positions = self._each(index)
+            return self._write(
+                positions, np.broadcast_to(np.array(value, self._element.dtype), positions.shape)
+            )
         cell, shift = self._cell(index)
         raw = np.array([value], self._element.dtype).view(np.uint8)
         if self._element.bits < 8:
@@ -137,13 +149,18 @@ class Pointer:
 
     @property
     def _bit(self) -> int:
+        if type(self._offset) is not int:
+            raise TypeError("this is a pointer for each thread, but a single pointer is needed")
         return 8 * self._memory.address + self._offset * self._element.bits
 
     @property
-    def _key(self) -> tuple[int, int, ElementType]:
-        return self._memory.device, self._bit, self._element
+    def _key(self) -> tuple[Any, ...]:
+        bits = 8 * self._memory.address + self._offset * self._element.bits
+        return self._memory.device, bits if type(bits) is int else tuple(bits.flat), self._element
 
-    def _with(self, offset: int, element: ElementType, const: bool) -> Pointer:
+    def _with(self, offset: Integers, element: ElementType, const: bool) -> Pointer:
+        if type(offset) is not int:
+            offset.flags.writeable = False  # Pointers are values, so copies may share it.
         other = object.__new__(Pointer)
         other._memory, other._offset, other._element, other._const = self._memory, offset, element, const
         return other
@@ -157,6 +174,36 @@ class Pointer:
             return raw.numpy() if memory.device == CPU else raw
         array = np.asarray(memory.array) if memory.library == "numpy" else memory.array
         return array.transpose(order).reshape(-1).view(np.uint8)
+
+    def _each(self, index: Integers) -> Values:
+        """The position of the element `index` further on, for each thread."""
+        if self._memory.device != CPU:
+            raise TypeError("a pointer for each thread can be followed only in an array on a CPU")
+        positions: Values = self._offset + integers(index, "a pointer's index")
+        for position in positions[(positions < 0) | (positions >= self._count)][:1]:
+            raise IndexError(f"element {position} is outside an array of {self._count} {self._element}")
+        return positions
+
+    def _read(self, positions: Values) -> Values:
+        """The elements at `positions` from the start of an array on the CPU. The caller checks the bounds."""
+        raw, bits = self._bytes(), self._element.bits
+        if bits >= 8:
+            return raw.view(self._element.dtype)[positions]  # type: ignore[no-any-return]
+        codes = raw[positions * bits // 8] >> (positions * bits % 8).astype(np.uint8) & (1 << bits) - 1
+        return codes.view(self._element.dtype)  # type: ignore[no-any-return]
+
+    def _write(self, positions: Values, values: Values) -> None:
+        """Put `values` where `_read` would find them."""
+        mark_written(self._memory)
+        raw, bits = self._bytes(), self._element.bits
+        if bits >= 8:
+            raw.view(self._element.dtype)[positions] = values
+            return
+        # Neighbours share a byte, so each place in a byte gets a pass of its own.
+        for shift in range(0, 8, bits):
+            here, mask = positions * bits % 8 == shift, np.uint8((1 << bits) - 1 << shift)
+            cells = positions[here] * bits // 8
+            raw[cells] = raw[cells] & ~mask | values[here].view(np.uint8) << shift & mask
 
     def _cell(self, index: int) -> tuple[Any, int]:
         """The bytes that hold an element, and the bit at which it starts."""

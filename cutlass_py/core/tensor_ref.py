@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, overload
 from .coord import Coord, CoordLike, CoordType
 from .elements import ElementType, element_type
 from .layouts import Layout
-from .overloads import integer
+from .overloads import Integers, integer, integers
 from .pointer import Pointer, as_pointer
 from .template import Object, TypeValue, static_assert
 
@@ -103,9 +103,9 @@ class TensorRef(Object):
         """The layout's own strides in elements, or number `dim` of them."""
         return self._layout._stride if dim is None else self._layout._stride[dim]
 
-    def offset(self, coord: CoordLike) -> int:
+    def offset(self, coord: CoordLike) -> Integers:
         """Elements from the pointer to `coord`."""
-        return int(self._layout(coord))
+        return integers(self._layout(coord), "a layout's offset")
 
     def at(self, coord: CoordLike) -> Any:
         """The value at `coord`. One outside the array raises ``IndexError``."""

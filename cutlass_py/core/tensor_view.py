@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import functools
+import operator
 from typing import Any, ClassVar, Self, overload
 
 from .coord import Coord, CoordLike
@@ -73,7 +75,7 @@ class TensorView(TensorRef):
     def contains(self, coord: CoordLike) -> bool:
         """Whether no component of `coord` is negative, and each is below the extent."""
         pairs = zip(self._type.TensorCoord(coord), self._extent, strict=True)
-        return all(0 <= index < extent for index, extent in pairs)
+        return functools.reduce(operator.and_, ((index >= 0) & (index < extent) for index, extent in pairs))
 
     def ref(self) -> TensorRef:
         """The pointer and the layout, without the extent."""

@@ -74,7 +74,8 @@ class _TileIterator(Object):
 
         positions = storage.offset + offsets
         if hazards := getattr(storage.array, "hazards", None):
-            (hazards.store if stores else hazards.load)(positions)
+            threads = np.indices(positions.shape)[0]
+            (hazards.store if stores else hazards.load)(positions.ravel(), threads.ravel())
         if stores:
             twins.elements(storage)[positions] = twins.values(held)
         else:
