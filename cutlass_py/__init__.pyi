@@ -6,6 +6,7 @@ from . import gemm as gemm
 from . import layout as layout
 from . import library as library
 from . import reference as reference
+from . import transform as transform
 from . import v1 as v1
 from ._version import __version__ as __version__
 from .backends.include import get_include as get_include
