@@ -19,7 +19,7 @@ from ._v1.shared_tile import GemmSharedLoadTileATraits, GemmSharedLoadTileBTrait
 from ._v1.shared_tile_d import GemmSharedLoadTileDTraits, GemmSharedStoreTileDTraits
 
 if TYPE_CHECKING:
-    from . import kernel
+    from . import kernel, thread
 
 # A device operator needs none of the levels below it.
 _load_on_first_use(globals(), kernel="kernel", thread="thread", warp="warp")
@@ -58,5 +58,6 @@ __all__ = [
     "SimplifiedGemmEpilogueTraits",
     "device",
     "kernel",
+    "thread",
     "threadblock",
 ]

@@ -1,0 +1,55 @@
+"""``cutlass::arch``: the GPU's instructions, and tags for its generations and kinds of arithmetic."""
+
+from typing import TYPE_CHECKING
+
+from ..core.arch import (
+    OpClassSimt,
+    OpClassTensorOp,
+    OpClassWmmaTensorOp,
+    OpMultiplyAdd,
+    OpMultiplyAddSaturate,
+    OpXorPopc,
+    Sm50,
+    Sm60,
+    Sm61,
+    Sm70,
+    Sm72,
+    Sm75,
+    Sm80,
+    Sm86,
+    Sm89,
+    Sm90,
+)
+from ..core.lazy import load_on_first_use as _load_on_first_use
+from ..core.wmma import WmmaAccumulator
+
+if TYPE_CHECKING:
+    from ._ldsm import ldsm
+    from ._mma import Mma
+    from ._wmma import Wmma
+
+# Every program imports the tags, but few run an instruction by itself.
+_load_on_first_use(globals(), Mma="_mma", Wmma="_wmma", ldsm="_ldsm")
+
+__all__ = [
+    "Mma",
+    "OpClassSimt",
+    "OpClassTensorOp",
+    "OpClassWmmaTensorOp",
+    "OpMultiplyAdd",
+    "OpMultiplyAddSaturate",
+    "OpXorPopc",
+    "Sm50",
+    "Sm60",
+    "Sm61",
+    "Sm70",
+    "Sm72",
+    "Sm75",
+    "Sm80",
+    "Sm86",
+    "Sm89",
+    "Sm90",
+    "Wmma",
+    "WmmaAccumulator",
+    "ldsm",
+]
