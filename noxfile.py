@@ -20,6 +20,7 @@ PORTABLE = [
     *(f"conformance/suite/{name}.py" for name in ("gemm/test_gemm_batched_host", "core/test_tensor_ref")),
     "conformance/suite/test_surface.py",
 ]
+PROBES = [*Path("conformance/probes").rglob("*.h")]
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 
 
@@ -41,7 +42,7 @@ def lint(session):
     """Check style, formatting and the order of imports between folders."""
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
-    session.run("clang-format", "--dry-run", "--Werror", *Path("kernels").rglob("*.cu*"))
+    session.run("clang-format", "--dry-run", "--Werror", *Path("kernels").rglob("*.cu*"), *PROBES)
     session.run("lint-imports")
 
 
@@ -117,6 +118,14 @@ def nvrtc(session, version):
 def sabotage(session):
     """Corrupt 60 members one at a time (`-- --all` for all), and expect the suite to name each."""
     session.run("python", "-m", "conformance.harness", "sabotage", *session.posargs, env=ONE_THREAD)
+
+
+@nox.session(requires=SHARED, default=False)
+def probes(session):
+    """Compile every probe of NVIDIA's headers anew with g++, record its output, and run the suite on that."""
+    # A file's tests share a probe, so one process must run them all.
+    arguments = [*PYTEST, "-q", "--dist=loadfile", *(session.posargs or ["conformance/suite"])]
+    session.run(*arguments, env=ONE_THREAD | {"CUTLASS_PY_RECORD": "all"})
 
 
 @nox.session(requires=SHARED, default=False)
