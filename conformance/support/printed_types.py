@@ -19,7 +19,18 @@ _C_TYPES = {
 _WORDS = {name: element_type(np.dtype(code)) for name, code in _C_TYPES.items()}
 _WORDS |= {"true": True, "false": False, "void": None}
 _SUB_BYTE = {(4, True): cutlass.int4b_t, (4, False): cutlass.uint4b_t, (1, False): cutlass.uint1b_t}
-_ELEMENT_TEMPLATES = {
+
+
+def _unscaled(name):
+    """An output operation, which since 2.0 has gained a `Scale` argument before `Round`."""
+    return lambda *arguments: getattr(cutlass.epilogue.thread, name)(*arguments[:4], arguments[5])
+
+
+_TEMPLATES = {
+    **{
+        f"epilogue::thread::{name}": _unscaled(name)
+        for name in ("LinearCombination", "LinearCombinationClamp", "LinearCombinationRelu")
+    },
     "integer_subbyte": lambda bits, signed: _SUB_BYTE[bits, signed],
     "complex": lambda real: element_type(np.result_type(real.dtype, np.complex64)),
 }
@@ -59,7 +70,7 @@ def from_printed(text, templates=None):
             arguments = listed() if takes("<") else None
             # What cannot be made is a fault only if it is used, and not if it is a dropped argument.
             try:
-                if special := (_ELEMENT_TEMPLATES | (templates or {})).get("::".join(names)):
+                if special := (_TEMPLATES | (templates or {})).get("::".join(names)):
                     value = special(*arguments or ())
                 else:
                     value = getattr(_plain(value), names[-1])
