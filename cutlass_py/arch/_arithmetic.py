@@ -13,7 +13,7 @@ import numpy as np
 
 from ..core.arch import OpMultiplyAddSaturate, OpXorPopc
 from ..core.elements import ElementType, complex64, complex128, float32, float64, int32_t
-from ..reference._rounding import fma
+from ._fused import BELOW_FLOAT32, fused
 from ._lanes import Values
 
 Sum = Callable[[Values, Values, Values], Values]
@@ -21,7 +21,6 @@ Sum = Callable[[Values, Values, Values], Values]
 _TERM_BITS = 25
 _LEAST_HALF, _LEAST_FLOAT32 = 2.0**-14, 2.0**-126  # Of the normal numbers.
 _EXPONENT_BITS = 0x7F800000
-_BELOW_FLOAT32 = (1 << 29) - 1  # The fraction bits that float64 has and float32 lacks.
 
 
 def tensor_core(element_c: ElementType, operator: type) -> tuple[Sum, ElementType]:
@@ -90,7 +89,7 @@ def _aligned_sum(x: Values, y: Values, c: Values) -> Values:
     units = np.trunc(terms, out=terms).sum(-2, dtype=np.float64) + np.trunc(c / largest * 2.0**_TERM_BITS)
     total = units * largest * 2.0**-_TERM_BITS
     rounded = (
-        total.astype(np.float16) if is_half else (total.view(np.int64) & ~_BELOW_FLOAT32).view(np.float64)
+        total.astype(np.float16) if is_half else (total.view(np.int64) & ~BELOW_FLOAT32).view(np.float64)
     )
     return np.asarray(rounded + 0)  # Adding zero turns -0 into +0.
 
@@ -103,22 +102,8 @@ def _power(values: Values, least: float) -> Values:
 
 def _fused_chain(x: Values, y: Values, c: Values) -> Values:
     for term in range(x.shape[-2]):
-        c = _fused(x[..., term, :], y[..., term, :], c)
+        c = fused(x[..., term, :], y[..., term, :], c)
     return c
-
-
-def _fused(x: Values, y: Values, c: Values) -> Values:
-    if c.dtype == np.float16:
-        # Whatever float64 loses of this sum is too small to move it across a tie of two halves.
-        return np.asarray(x.astype(np.float64) * y + c).astype(c.dtype)
-    if c.dtype.kind != "c":
-        return fma(x, y, c)
-    x, y = (x, y) if x.dtype.kind == "c" else (y, x)
-    x = x.astype(c.dtype)
-    if y.dtype.kind == "c":
-        return fma(y.astype(c.dtype), x, c)
-    y = y.astype(c.real.dtype)
-    return np.stack([fma(x.real, y, c.real), fma(x.imag, y, c.imag)], -1).view(c.dtype)[..., 0]
 
 
 def _rounded_chain(x: Values, y: Values, c: Values, total: ElementType) -> Values:

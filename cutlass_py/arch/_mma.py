@@ -145,7 +145,7 @@ class Mma(ProductType[_Mma]):
         LayoutC: Any,
         Operator: Any,
     ) -> None:
-        self._declare(Shape, ElementA, LayoutA, ElementB, LayoutB, ElementC, LayoutC, Operator)
+        super().__init__(Shape, ElementA, LayoutA, ElementB, LayoutB, ElementC, LayoutC, Operator)
         self._threads = threads = integer(kThreads, "kThreads")
         self._arguments = Shape, threads, *self._operands, Operator
         self._check()

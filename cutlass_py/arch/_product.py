@@ -54,7 +54,7 @@ class Product(NamedTuple):
 class ProductType(TypeValue[_Object]):
     """The template arguments that every product has, as its members."""
 
-    def _declare(
+    def __init__(
         self, shape: Any, a: Any, in_a: Any, b: Any, in_b: Any, c: Any, in_c: Any, operator: Any
     ) -> None:
         static_assert(of_kind(shape, GemmShape, "Shape").kCount > 0, "Shape must not be empty", Shape=shape)

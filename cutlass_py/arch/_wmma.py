@@ -73,7 +73,7 @@ class Wmma(ProductType[_Wmma]):
         LayoutC: Any,
         Operator: Any = OpMultiplyAdd,
     ) -> None:
-        self._declare(Shape, ElementA, LayoutA, ElementB, LayoutB, ElementC, LayoutC, Operator)
+        super().__init__(Shape, ElementA, LayoutA, ElementB, LayoutB, ElementC, LayoutC, Operator)
         self._arguments = Shape, *self._operands, Operator
         self._check()
         self.FragmentA = WmmaFactor("matrix_a", Shape, self.ElementA, LayoutA)

@@ -40,8 +40,8 @@ class _ThreadProductType(ProductType[_ThreadProduct]):
     _object = _ThreadProduct
     _product: Product
 
-    def _declare(self, *arguments: Any) -> None:
-        super()._declare(*arguments)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
         self.FragmentA = Array(self.ElementA, self.Shape.kMK)
         """All of A, in the order of `LayoutA`."""
         self.FragmentB = Array(self.ElementB, self.Shape.kKN)
@@ -75,7 +75,7 @@ class MmaGeneric(_ThreadProductType):
         LayoutC: Any,
         Operator: Any,
     ) -> None:
-        self._declare(Shape, ElementA, LayoutA, ElementB, LayoutB, ElementC, LayoutC, Operator)
+        super().__init__(Shape, ElementA, LayoutA, ElementB, LayoutB, ElementC, LayoutC, Operator)
         self._arguments = Shape, *self._operands, Operator
         a, b, c = self._packed_places(*self._layouts)
         self._product = Product.of(a, b, c, *_arithmetic.cuda_core(*self._elements, fuses=False))
@@ -117,7 +117,7 @@ class Mma(_ThreadProductType):
         Operator: Any = OpMultiplyAdd,
         Enable: Any = bool,
     ) -> None:
-        self._declare(Shape, ElementA, LayoutA, ElementB, LayoutB, ElementC, LayoutC, Operator)
+        super().__init__(Shape, ElementA, LayoutA, ElementB, LayoutB, ElementC, LayoutC, Operator)
         self._arguments = Shape, *self._operands, Operator, Enable
         static_assert(Operator is OpMultiplyAdd, "Operator must be OpMultiplyAdd", Operator=Operator)
         static_assert(
