@@ -15,6 +15,7 @@ from ..core.overloads import bind, integer
 from ..core.pointer import Pointer, as_pointer
 from ..core.template import static_assert
 from ..core.threads import gather
+from . import _gpu
 from ._lanes import Values, ldmatrix
 
 _ROWS = 8
@@ -32,6 +33,8 @@ def ldsm(*args: Any, **kwargs: Any) -> None:
     on. A row is 16 aligned bytes, and may lie anywhere, which is what lets shared memory be swizzled. Each
     lane then gets one register of each matrix: lane ``l`` has columns ``2 * (l % 4)`` and the next, of row
     ``l // 4``. That is how a Turing `Mma` wants its factors.
+
+    On CuPy or PyTorch arrays the GPU copies the rows to shared memory, and runs the instruction on them.
 
     Args:
         Layout: `RowMajor`, or `ColumnMajor` to transpose each matrix.
@@ -59,8 +62,11 @@ def ldsm(*args: Any, **kwargs: Any) -> None:
             f"ptr must be a pointer for each of {lanes} lanes, not for {np.shape(pointer.offset)}"
         )
 
-    values = load_matrices(pointer, np.zeros((lanes, 1), np.int64), count, layout is ColumnMajor)
-    twins.values(registers)[...] = _packed(values, pointer.element.bits).view(np.uint32)
+    if twins.gpu_memory(None, D=registers, ptr=pointer):
+        _gpu.run_ldsm(registers, pointer, layout is ColumnMajor)
+    else:
+        values = load_matrices(pointer, np.zeros((lanes, 1), np.int64), count, layout is ColumnMajor)
+        twins.values(registers)[...] = _packed(values, pointer.element.bits).view(np.uint32)
 
 
 def load_matrices(pointer: Pointer, offsets: Values, count: int, transposes: bool) -> Values:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 from typing import Any, ClassVar, NamedTuple
 
+from ..backends import twins
 from ..core.arch import WARP_SIZE, OpMultiplyAdd, OpMultiplyAddSaturate, OpXorPopc
-from ..core.arrays import view
+from ..core.arrays import CPU, view
 from ..core.elements import (
     ElementType,
     float32,
@@ -23,8 +24,8 @@ from ..core.layouts import ColumnMajor, RowMajor
 from ..core.overloads import integer
 from ..core.shapes import Array, GemmShape
 from ..core.template import Object, static_assert
-from . import _arithmetic, _lanes
-from ._product import Product, ProductType, on_cpu, operands
+from . import _arithmetic, _gpu, _lanes
+from ._product import Product, ProductType, operands
 
 _ROW, _COLUMN, _EITHER, _ANY = (RowMajor,), (ColumnMajor,), (RowMajor, ColumnMajor), ()
 _WRAPS_OR_SATURATES = (OpMultiplyAdd, OpMultiplyAddSaturate)
@@ -65,23 +66,34 @@ class _Mma(Object):
         A tensor core's fragments have the shape ``(lanes, kElements)``, for one warp of 32 lanes or for
         several in a row. Those of one thread need no leading axis. Further leading axes broadcast, so one
         call can stand for many instructions.
+
+        On CuPy or PyTorch arrays the GPU runs the instruction itself. They must be contiguous and do not
+        broadcast. A 4-bit element takes an ``int8`` or a ``uint8`` there, of which the low bits count.
         """
-        kind, lanes = self._type, ()
-        if kind._threads > 1:
-            lanes = view(d, "d").shape[-2:-1]
-            if not lanes or lanes[0] % WARP_SIZE:
-                raise ValueError(
-                    "whole warps run a tensor core, so d must have the shape (lanes, kElements) with a "
-                    f"multiple of 32 lanes, not {tuple(d.shape)}"
-                )
+        kind, result = self._type, view(d, "d")
+        lanes = result.shape[-2:-1] if kind._threads > 1 else ()
+        if kind._threads > 1 and (not lanes or lanes[0] % WARP_SIZE):
+            raise ValueError(
+                "whole warps run a tensor core, so d must have the shape (lanes, kElements) with a "
+                f"multiple of 32 lanes, not {result.shape}"
+            )
         given = {
             "d": (d, kind.FragmentC),
             "a": (a, kind.FragmentA),
             "b": (b, kind.FragmentB),
             "c": (c, kind.FragmentC),
         }
-        views = operands({name: (x, of.Element, (*lanes, of.kElements)) for name, (x, of) in given.items()})
-        _product(kind)(*on_cpu(kind, views), axes=1 + len(lanes))
+        held = {} if result.device == CPU else _gpu.BYTE_FOR
+        views = operands(
+            {
+                name: (x, held.get(of.Element, of.Element), (*lanes, of.kElements))
+                for name, (x, of) in given.items()
+            }
+        )
+        if twins.gpu_memory(None, **dict(zip(given, views, strict=True))):
+            _gpu.run_mma(kind, views)
+        else:
+            _product(kind)(*views, axes=1 + len(lanes))
 
 
 class Mma(ProductType[_Mma]):
@@ -115,8 +127,8 @@ class Mma(ProductType[_Mma]):
 
     A tensor core's halves are added as an H100 adds them. The K products are exact. They and C are each cut
     toward zero, 25 bits below the largest exponent among them, and added exactly. That sum is cut toward
-    zero to ``float32``, or rounded to the nearest ``half_t``. Volta and Turing keep fewer bits, so their
-    last bit may differ.
+    zero to ``float32``, or rounded to the nearest ``half_t``. Other GPUs keep other numbers of bits, and
+    those after Volta may emulate its instruction, so their last bits can differ.
 
     Args:
         Shape: The instruction's size, a `GemmShape`.

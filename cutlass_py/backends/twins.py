@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..core.elements import ElementType, float32, tfloat32_t, uint8_t
 from ..core.pointer import Pointer
 from ..core.template import Object
 from .arrays import libraries
+from .cuda.common.gpu import Gpu
 from .cuda.common.kernel import Source
 
 Values = np.ndarray[Any, Any]
@@ -65,7 +66,7 @@ def reach(pointer: Pointer | None, offsets: Values, name: str, writes: bool) -> 
     return pointer
 
 
-def gpu_memory(caller: Object, **arrays: View | Pointer) -> View | None:
+def gpu_memory(caller: Object | None, **arrays: View | Pointer) -> View | None:
     """One of `arrays` if they are all on a GPU, or None if they are all on the CPU."""
     views = {name: each._memory if isinstance(each, Pointer) else each for name, each in arrays.items()}
     if len({memory.device for memory in views.values()}) > 1:
@@ -74,7 +75,7 @@ def gpu_memory(caller: Object, **arrays: View | Pointer) -> View | None:
     memory = next(iter(views.values()))
     if memory.device == CPU:
         return None
-    if caller._is_subclassed:
+    if caller is not None and caller._is_subclassed:
         raise TypeError(
             f"{type(caller).__name__} is a Python subclass, so it takes NumPy arrays and not GPU arrays: "
             "those run the CUDA struct, which would ignore what it overrides"
@@ -92,7 +93,27 @@ def launch(
     threads: int = 1,
     shared_bytes: int = 0,
 ) -> None:
-    """Run ``twin<types...>`` of ``kernels/twins.cu``, on the GPU and the current stream of `memory`.
+    """`run` the struct ``twin<types...>`` of ``kernels/twins.cu``."""
+    run(
+        memory,
+        lambda gpu: source(twin, types, threads, gpu.architecture),
+        arguments,
+        blocks=blocks,
+        threads=threads,
+        shared_bytes=shared_bytes,
+    )
+
+
+def run(
+    memory: View,
+    source_for: Callable[[Gpu], Source],
+    arguments: Sequence[int | float | Values],
+    *,
+    blocks: int,
+    threads: int,
+    shared_bytes: int = 0,
+) -> None:
+    """Launch a source's ``run_twin``, on the GPU and the current stream of `memory`.
 
     Each argument takes eight bytes. A NumPy array is copied to the GPU and back, which waits for the kernel.
     """
@@ -104,9 +125,7 @@ def launch(
         raise ValueError(
             f"the tile takes {shared_bytes} bytes of shared memory, but {gpu.name} has {gpu.shared_bytes}"
         )
-    function = driver.Function(
-        source(twin, types, threads, gpu.architecture), "run_twin", device, shared_bytes
-    )
+    function = driver.Function(source_for(gpu), "run_twin", device, shared_bytes)
     stream = libraries.current_stream(library, device)
 
     words, copies = [], []
