@@ -9,7 +9,7 @@ from ...arch import _arithmetic
 from ...arch._product import Product, ProductType, on_cpu, operands
 from ...core.arch import OpMultiplyAdd
 from ...core.blocked_layouts import ColumnMajorInterleaved, RowMajorInterleaved
-from ...core.elements import half_t, int8_t, int32_t
+from ...core.elements import half_t, int8_t, int32_t, uint1b_t
 from ...core.layouts import TRANSPOSED, ColumnMajor, RowMajor
 from ...core.shapes import Array, GemmShape
 from ...core.template import Object, static_assert
@@ -118,6 +118,7 @@ class Mma(_ThreadProductType):
         Enable: Any = bool,
     ) -> None:
         super().__init__(Shape, ElementA, LayoutA, ElementB, LayoutB, ElementC, LayoutC, Operator)
+        Enable = bool if Enable is uint1b_t else Enable  # As an element type, that is C++'s `bool`.
         self._arguments = Shape, *self._operands, Operator, Enable
         static_assert(Operator is OpMultiplyAdd, "Operator must be OpMultiplyAdd", Operator=Operator)
         static_assert(
