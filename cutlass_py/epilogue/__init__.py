@@ -1,8 +1,15 @@
 """``cutlass::epilogue``: from a tile's accumulators to its outputs."""
 
-from . import thread, warp
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "thread",
-    "warp",
-]
+from ..core.lazy import load_on_first_use as _load_on_first_use
+from . import thread
+
+if TYPE_CHECKING:
+    from . import threadblock, warp
+    from ._workspace import EpilogueWorkspace
+
+# A device operator needs only the output operations.
+_load_on_first_use(globals(), EpilogueWorkspace="_workspace", threadblock="threadblock", warp="warp")
+
+__all__ = ["EpilogueWorkspace", "thread", "threadblock", "warp"]

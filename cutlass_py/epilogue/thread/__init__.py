@@ -2,5 +2,12 @@
 
 from ._convert import Convert
 from ._linear_combination import LinearCombination, LinearCombinationClamp, LinearCombinationRelu
+from ._reduction_op import ReductionOpPlus
 
-__all__ = ["Convert", "LinearCombination", "LinearCombinationClamp", "LinearCombinationRelu"]
+__all__ = [
+    "Convert",
+    "LinearCombination",
+    "LinearCombinationClamp",
+    "LinearCombinationRelu",
+    "ReductionOpPlus",
+]

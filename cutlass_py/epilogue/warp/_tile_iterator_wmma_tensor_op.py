@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import copy
-from typing import Any, ClassVar, Self, overload
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,15 +10,16 @@ from ...backends import twins
 from ...backends.twins import Values
 from ...core.arch import WARP_SIZE
 from ...core.arrays import CPU
-from ...core.coord import CoordLike
 from ...core.instantiation import of_kind
 from ...core.layouts import RowMajor
 from ...core.named_coords import MatrixCoord
-from ...core.overloads import bind, integer
+from ...core.overloads import Integers
 from ...core.shapes import GemmShape, MatrixShape
-from ...core.template import Object, TypeValue, static_assert
-from ...core.tensor_ref import TensorRefType, as_ref
+from ...core.template import TypeValue, static_assert
+from ...core.tensor_ref import TensorRefType
+from ...core.threads import gather, scatter
 from ...core.wmma import WmmaAccumulator, WmmaFragmentArray
+from ._tile_iterators import WarpCursor
 
 _ALIGNMENT = 16
 
@@ -57,66 +57,8 @@ class WmmaTensorOpPolicy(TypeValue[Any]):
         """Always 1: the fragments that one WMMA store or load moves."""
 
 
-class _TileIterator(Object):
+class _TileIterator(WarpCursor):
     _type: ClassVar[TileIteratorWmmaTensorOp]
-
-    @overload
-    def __init__(self) -> None: ...
-    @overload
-    def __init__(self, ref: Any, lane_id: int) -> None: ...
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        """Point at the first element of `ref`, a `TensorRef` or ``(buffer, stride)``; or at nothing.
-
-        The iterator keeps a copy of `ref`. `lane_id`, from 0 to 31, changes nothing: one call acts for the
-        whole warp, and WMMA knows each lane's part.
-        """
-        given = bind("TileIteratorWmmaTensorOp", ([], ["ref", "lane_id"]), args, kwargs)
-        if not 0 <= integer(given.get("lane_id", 0), "lane_id") < WARP_SIZE:
-            raise ValueError(f"lane_id must be from 0 to 31, but is {given['lane_id']}")
-        self._ref = as_ref(given.get("ref", ()), self._type.TensorRef, "ref")
-
-    def add_pointer_offset(self, pointer_offset: int) -> Self:
-        """Move by `pointer_offset` elements in memory, and return the iterator."""
-        self._ref.add_pointer_offset(pointer_offset)
-        return self
-
-    def add_tile_offset(self, tile_offset: CoordLike) -> Self:
-        """Move by ``(rows, columns)`` of whole tiles, and return the iterator.
-
-        A tile is `Shape`. So one step down is the height of a fragment, not of the warp's tile, while one
-        step across is the warp's whole width. Either may be negative.
-        """
-        tiles, shape = MatrixCoord(tile_offset), self._type.Shape
-        self._ref.add_coord_offset((tiles.row() * shape.kRow, tiles.column() * shape.kColumn))
-        return self
-
-    def __iadd__(self, tile_offset: CoordLike) -> Self:
-        """The same as `add_tile_offset`."""
-        return self.add_tile_offset(tile_offset)
-
-    def store_with_pointer_offset(self, frag: Any, pointer_offset: int) -> None:
-        """`store`, `pointer_offset` elements further on in memory. The iterator does not move."""
-        self._move(frag, integer(pointer_offset, "pointer_offset"), stores=True)
-
-    def store(self, frag: Any) -> None:
-        """Write `frag`, an array of shape ``(fragments, M, N)``, with its fragments side by side.
-
-        Fragment i goes to the columns from ``i * OperatorShape.kN`` on. The iterator does not move.
-        """
-        self.store_with_pointer_offset(frag, 0)
-
-    def load_with_pointer_offset(self, frag: Any, pointer_offset: int) -> None:
-        """`load`, from `pointer_offset` elements further on in memory. The iterator does not move."""
-        self._move(frag, integer(pointer_offset, "pointer_offset"), stores=False)
-
-    def load(self, frag: Any) -> None:
-        """Fill `frag`, an array of shape ``(fragments, M, N)``, from where `store` would put it."""
-        self.load_with_pointer_offset(frag, 0)
-
-    def __copy__(self) -> Self:
-        other = object.__new__(type(self))
-        vars(other).update(vars(self), _ref=copy.copy(self._ref))
-        return other
 
     def _offsets(self) -> Values:
         """Where each element of a `Fragment` lies, in elements from the iterator."""
@@ -124,36 +66,63 @@ class _TileIterator(Object):
         fragment, row, column = np.indices((self._type.Fragment.kElements, shape.kM, shape.kN))
         return np.asarray(row * self._ref.stride(0) + fragment * shape.kN + column)
 
-    def _move(self, frag: Any, pointer_offset: int, stores: bool) -> None:
+    def _warp_starts(self, offset: Integers) -> Values:
+        """Where each warp's tile starts in the array, if each thread's starts at `offset`."""
+        if np.ndim(self._lanes) == np.ndim(offset) == 0:
+            return np.array([offset])
+        lanes, starts = np.broadcast_arrays(self._lanes, offset)
+        if lanes.size % WARP_SIZE or (lanes.reshape(-1, WARP_SIZE) != np.arange(WARP_SIZE)).any():
+            raise ValueError("WMMA needs whole warps, so for many threads lane_id must be thread % 32")
+        starts = starts.reshape(-1, WARP_SIZE)
+        if (starts != starts[:, :1]).any():
+            raise ValueError("WMMA needs all the lanes of a warp to point at the same tile")
+        return np.asarray(starts[:, 0])
+
+    def _move(self, frag: Any, pointer_offset: Integers, stores: bool) -> None:
         element, stride, offsets = self._type.Element, self._ref.stride(0), self._offsets()
-        held = twins.registers(frag, "frag", element, offsets.shape, writes=not stores)
         base = self._ref.data()
-        corner = twins.reach(base and base + pointer_offset, offsets, "the tile", writes=stores)
+        starts = self._warp_starts(pointer_offset + (base.offset if base else 0))
+        tiles = np.add.outer(starts, offsets)
+        held = twins.registers(frag, "frag", element, tiles.shape[len(starts) == 1 :], writes=not stores)
+        array = twins.reach(base and base._with(0, element, base._const), tiles, "the tile", writes=stores)
 
         # On the CPU the array stands for shared memory, whose start is aligned.
-        first_byte = corner.offset * element.size if corner._memory.device == CPU else corner.address
-        if first_byte % _ALIGNMENT or stride * element.size % _ALIGNMENT:
+        first_bytes = starts * element.size + (0 if array._memory.device == CPU else array.address)
+        if (first_bytes % _ALIGNMENT).any() or stride * element.size % _ALIGNMENT:
+            start = starts[np.argmax(first_bytes % _ALIGNMENT)]
             raise ValueError(
                 f"WMMA needs a start and a stride aligned to {_ALIGNMENT} bytes, but the tile starts at "
-                f"element {corner.offset} of its array and has a stride of {stride} {element}"
+                f"element {start} of its array and has a stride of {stride} {element}"
             )
         if stride < 0 or (stores and stride < offsets[:, 0].size):
             raise ValueError(f"the stride of {stride} is shorter than a row of {offsets[:, 0].size} elements")
 
-        if memory := twins.gpu_memory(self, frag=held, ref=corner):
-            arguments, shared_bytes = (corner.address, stride, held.address), offsets.size * element.size
+        if memory := twins.gpu_memory(self, frag=held, ref=array):
+            if len(starts) > 1:
+                raise TypeError("on GPU arrays this iterator acts for one warp; several need NumPy arrays")
             twins.launch(
                 memory,
                 "MoveWmma",
                 (self._type, stores),
-                arguments,
+                ((array + int(starts[0])).address, stride, held.address),
                 threads=WARP_SIZE,
-                shared_bytes=shared_bytes,
+                shared_bytes=offsets.size * element.size,
             )
-        elif stores:
-            twins.elements(corner)[corner.offset + offsets] = twins.values(held)
+            return
+
+        # WMMA does not say which lane moves which element. Here the lanes take pairs in turn.
+        pair = self._type.Policy.kElementsPerAccess
+        by_lane = _dealt_to_lanes(tiles, len(starts), pair)[:, ::pair]
+        if stores:
+            scatter(array, by_lane, _dealt_to_lanes(twins.values(held), len(starts), pair), vector=pair)
         else:
-            twins.values(held)[...] = twins.elements(corner)[corner.offset + offsets]
+            loaded = gather(array, by_lane, vector=pair).reshape(len(starts), WARP_SIZE, -1, pair)
+            twins.values(held)[...] = loaded.swapaxes(1, 2).reshape(held.shape)
+
+
+def _dealt_to_lanes(fragments: Values, warps: int, run: int) -> Values:
+    """A row for each thread, when each warp deals out its `fragments` in runs of neighbours."""
+    return fragments.reshape(warps, -1, WARP_SIZE, run).swapaxes(1, 2).reshape(warps * WARP_SIZE, -1)
 
 
 class TileIteratorWmmaTensorOp(TypeValue[_TileIterator]):
@@ -164,8 +133,11 @@ class TileIteratorWmmaTensorOp(TypeValue[_TileIterator]):
     job. A warp with a 64 x 64 tile of 16 x 16 fragments stores 4 fragments side by side, the block writes
     those 16 rows to D, and so on 4 times. That needs a quarter of the whole tile's shared memory.
 
-    Here a WMMA fragment is a whole M by N matrix, so `Fragment` has the shape ``(fragments, M, N)``. The
-    start and the stride must be multiples of 16 bytes, as on a GPU. Given GPU arrays, one warp runs the
+    Here a WMMA fragment is a whole M by N matrix, so `Fragment` has the shape ``(fragments, M, N)``, and
+    fragment i goes to the columns from ``i * N`` on. One call acts for the whole warp, whichever lane it is
+    given. With the lane ids of several warps, fragments have the shape ``(warps, fragments, M, N)``.
+
+    The start and the stride must be multiples of 16 bytes, as on a GPU. Given GPU arrays, one warp runs the
     CUDA struct of the same name.
 
     Args:

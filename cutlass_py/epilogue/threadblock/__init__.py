@@ -1,0 +1,52 @@
+"""``cutlass::epilogue::threadblock``: how a block's threads write its tile of the output."""
+
+from ._default_epilogues import (
+    DefaultEpilogueSimt,
+    DefaultEpilogueTensorOp,
+    DefaultEpilogueVoltaTensorOp,
+    DefaultEpilogueWmmaTensorOp,
+    DefaultInterleavedEpilogueTensorOp,
+)
+from ._default_thread_maps import (
+    DefaultInterleavedThreadMapTensorOp,
+    DefaultThreadMapSimt,
+    DefaultThreadMapTensorOp,
+    DefaultThreadMapVoltaTensorOp,
+    DefaultThreadMapWmmaTensorOp,
+)
+from ._direct_epilogue import DirectEpilogueTensorOp
+from ._epilogue import Epilogue, InterleavedEpilogue
+from ._epilogue_base import EpilogueBase
+from ._interleaved_tile_iterator import InterleavedPredicatedTileIterator
+from ._predicated_tile_iterator import PredicatedTileIterator
+from ._shared_load_iterator import SharedLoadIterator
+from ._thread_maps import (
+    InterleavedOutputTileThreadMap,
+    OutputTileOptimalThreadMap,
+    OutputTileShape,
+    OutputTileThreadMap,
+)
+
+__all__ = [
+    "DefaultEpilogueSimt",
+    "DefaultEpilogueTensorOp",
+    "DefaultEpilogueVoltaTensorOp",
+    "DefaultEpilogueWmmaTensorOp",
+    "DefaultInterleavedEpilogueTensorOp",
+    "DefaultInterleavedThreadMapTensorOp",
+    "DefaultThreadMapSimt",
+    "DefaultThreadMapTensorOp",
+    "DefaultThreadMapVoltaTensorOp",
+    "DefaultThreadMapWmmaTensorOp",
+    "DirectEpilogueTensorOp",
+    "Epilogue",
+    "EpilogueBase",
+    "InterleavedEpilogue",
+    "InterleavedOutputTileThreadMap",
+    "InterleavedPredicatedTileIterator",
+    "OutputTileOptimalThreadMap",
+    "OutputTileShape",
+    "OutputTileThreadMap",
+    "PredicatedTileIterator",
+    "SharedLoadIterator",
+]
