@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from . import shapes
-from .elements import element_type, int64_t, uint8_t, uint64_t
-from .instantiation import PointerType, at_least
+from .elements import element_type, uint8_t
+from .instantiation import at_least
 from .integers import ceil_div
 from .pointer import Pointer
 from .shared_memory import shared_array
@@ -18,7 +18,10 @@ class Buffer(Object):
 
     def __init__(self) -> None:
         """Allocate the shared memory."""
-        self._memory = shared_array(self._type.value_type, self._type.kCount)
+        kind, element = self._type, self._type.value_type
+        memory = shared_array(element, kind.kCount + ceil_div(8 * kind.kAlign, element.bits))
+        first = -memory.ctypes.data % kind.kAlign // memory.itemsize
+        self._memory = memory[first : first + kind.kBytes // memory.itemsize]
 
     def data(self) -> Pointer:
         """A pointer to the first element."""
@@ -41,7 +44,7 @@ class Buffer(Object):
         return self._type.kCount
 
 
-class AlignedBuffer(TypeValue[Buffer]):
+class AlignedBuffer(shapes.ContainerTypedefs, TypeValue[Buffer]):
     """A block's shared memory. Iterators that race in it get an error which names the missing barrier.
 
     Args:
@@ -63,15 +66,5 @@ class AlignedBuffer(TypeValue[Buffer]):
         """The alignment in bytes."""
         self.kBytes = ceil_div(count * element.bits, 8)
         """The shared memory that the elements take."""
-        self.value_type = element
-        """The type of each element."""
-        self.size_type = uint64_t
-        """The type of a count."""
-        self.difference_type = int64_t
-        """The type of a distance between elements."""
-        self.pointer = PointerType(element)
-        """The type that `data` gives."""
-        self.const_pointer = PointerType(element, const=True)
-        """A pointer that cannot write."""
         self.Array = shapes.Array(element, count)
         """A fragment with as many elements."""

@@ -14,6 +14,13 @@ from .overloads import integer, integer_range
 class Registers(np.ndarray[Any, Any]):
     """A NumPy array with `Array`'s methods. Its last axis is the elements, and any other the threads."""
 
+    def __init__(self, x: Any = None) -> None:
+        """Zeros, or a copy of the fragment `x`. With the keyword ``threads=n``, a row for each of n threads.
+
+        An element is one NumPy item, even if its type is narrower than a byte.
+        """
+        np.asarray(self)[...] = 0 if x is None else x
+
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         # Otherwise a sum or a comparison would be a fragment too.
         return array[()] if return_scalar else array
@@ -21,9 +28,21 @@ class Registers(np.ndarray[Any, Any]):
     def __repr__(self) -> str:
         return repr(np.asarray(self))
 
+    def __getitem__(self, pos: Any) -> Any:
+        """NumPy's indexing: element `pos` of one thread's fragment, or thread `pos` of many threads'."""
+        return super().__getitem__(pos)
+
+    def __setitem__(self, pos: Any, value: Any) -> None:
+        """NumPy's assignment. ``fragment[..., pos] = x`` writes element `pos` of each thread."""
+        super().__setitem__(pos, value)
+
     def clear(self) -> None:
         """Set every element to zero."""
-        self[...] = 0
+        super().fill(0)
+
+    def fill(self, value: Any) -> None:
+        """Set every element to `value`."""
+        super().fill(value)
 
     def at(self, pos: int) -> Any:
         """Element number `pos`, of each thread. Write it with ``fragment[..., pos] = x``."""
@@ -38,6 +57,14 @@ class Registers(np.ndarray[Any, Any]):
     def back(self) -> Any:
         """The last element, of each thread."""
         return self.at(self.shape[-1] - 1)
+
+    def empty(self) -> bool:
+        """Whether it has no elements, which is never so of a whole fragment."""
+        return not self.shape[-1]
+
+    def max_size(self) -> int:
+        """The elements that one thread holds."""
+        return int(self.shape[-1])
 
 
 def as_values(value: Any, element: ElementType, name: str) -> np.ndarray[Any, Any]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .coord import Coord
-from .elements import element_type
-from .integers import round_up
+from .elements import ElementType, element_type, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from .instantiation import PointerType
+from .integers import ceil_div, round_up
 from .overloads import integer
 from .registers import Registers, as_values
 from .template import TypeValue, static_assert
@@ -84,30 +85,109 @@ class MatrixShape(TypeValue[Any]):
         return Coord(self.kRow, self.kColumn)
 
 
-class Array(TypeValue[Any]):
-    """The type of a fragment: a few elements in one thread's registers. Its objects are NumPy arrays."""
+class ContainerTypedefs:
+    """The names by which C++'s generic code knows a container."""
 
-    def __init__(self, T: Any, N: int) -> None:
+    size_type = uint64_t
+    """The type of a count."""
+    difference_type = int64_t
+    """The type of a distance between elements."""
+
+    _arguments: tuple[Any, ...]
+
+    @property
+    def value_type(self) -> ElementType:
+        """The type of each element."""
+        return element_type(self._arguments[0])
+
+    @property
+    def reference(self) -> ElementType:
+        """What indexing gives: a value, since Python has no references."""
+        return self.value_type
+
+    @property
+    def const_reference(self) -> ElementType:
+        """The same as `reference`."""
+        return self.value_type
+
+    @property
+    def pointer(self) -> PointerType:
+        """A pointer to an element."""
+        return PointerType(self.value_type)
+
+    @property
+    def const_pointer(self) -> PointerType:
+        """A pointer to an element that cannot write."""
+        return PointerType(self.value_type, const=True)
+
+
+class Array(ContainerTypedefs, TypeValue[Any]):
+    """The type of a fragment: a few elements in one thread's registers. Its objects are NumPy arrays.
+
+    A GPU packs narrow elements into words, and `Storage` and the constants say how.
+
+    Args:
+        T: The type of each element.
+        N: How many there are.
+        RegisterSized: Whether each element is stored apart; by default, those of 32 bits or more are.
+    """
+
+    _object: ClassVar[Any] = Registers
+
+    def __init__(self, T: Any, N: int, RegisterSized: bool | None = None) -> None:
         static_assert(integer(N, "N") > 0, "an Array needs at least one element", N=N)
         self._arguments = element, count = element_type(T), int(N)
+        self._is_packed = element.bits < 32
+        if RegisterSized is not None and bool(RegisterSized) == self._is_packed:
+            static_assert(self._is_packed, "only elements of under 32 bits can be packed", T=element)
+            self._arguments, self._is_packed = (element, count, True), False
         self.Element = element
         """The type of each element."""
         self.kElements = count
         """How many there are."""
 
-    def __call__(self, x: Any = None, *, threads: int | None = None) -> Registers:
-        """A fragment of zeros, or a copy of the fragment `x`. With `threads`, a row for each thread.
-
-        An element is one NumPy item, even if its type is narrower than a byte.
-        """
-        values = np.zeros(self.kElements, self.Element.dtype) if x is None else self._checked(x, "x")
-        if threads is not None:
-            values = np.broadcast_to(values, (integer(threads, "threads"), self.kElements))
-        return values.copy().view(Registers)
+    @property
+    def kSizeBits(self) -> int:
+        """The bits of all the elements."""
+        return self.kElements * self.Element.bits
 
     @property
-    def _bits(self) -> int:
-        return round_up(self.kElements * self.Element.bits, 8)
+    def Storage(self) -> ElementType:
+        """The type of a stored item: an element, or the widest word that packed elements fill evenly."""
+        if not self._is_packed:
+            return self.Element
+        return next((word for word in (uint32_t, uint16_t) if self.kSizeBits % word.bits == 0), uint8_t)
+
+    @property
+    def kElementsPerStoredItem(self) -> int:
+        """Elements in one `Storage`. The first has the lowest bits."""
+        return self.Storage.bits // self.Element.bits
+
+    @property
+    def kStorageElements(self) -> int:
+        """How many `Storage` items hold the elements."""
+        return ceil_div(self.kElements, self.kElementsPerStoredItem)
+
+    @property
+    def kMask(self) -> int:
+        """As many ones as an element has bits."""
+        return (1 << self.Element.bits) - 1
+
+    def __call__(self, x: Any = None, *, threads: int | None = None) -> Registers:
+        values = None if x is None else self._checked(x, "x")
+        leading = np.shape(values)[:-1] if threads is None else (integer(threads, "threads"),)  # type: ignore[arg-type]
+        fragment = Registers.__new__(Registers, (*leading, self.kElements), self.Element.dtype)
+        Registers.__init__(fragment, values)
+        return fragment
+
+    def __instancecheck__(self, value: object) -> bool:
+        is_array = isinstance(value, np.ndarray) and value.dtype == self.Element.dtype
+        return is_array and np.shape(value)[-1:] == (self.kElements,)  # type: ignore[arg-type]
+
+    @property
+    def _bytes(self) -> int:
+        """C++'s ``sizeof``."""
+        return self.kStorageElements * self.Storage.size
 
     def _checked(self, value: Any, name: str) -> np.ndarray[Any, Any]:
         """The argument `name`, which must be a fragment of this type for one thread or many."""
@@ -132,8 +212,12 @@ class AlignedArray(Array):
 
     def __init__(self, T: Any, N: int, Alignment: int | None = None) -> None:
         super().__init__(T, N)
-        self.Alignment = alignment(self._bits // 8 if Alignment is None else Alignment, "Alignment")
+        self.Alignment = alignment(super()._bytes if Alignment is None else Alignment, "Alignment")
         self._arguments = self.Element, self.kElements, self.Alignment
+
+    @property
+    def _bytes(self) -> int:
+        return round_up(super()._bytes, self.Alignment)
 
 
 def alignment(value: Any, name: str) -> int:

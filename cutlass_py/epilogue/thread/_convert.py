@@ -9,9 +9,9 @@ import numpy as np
 from ...backends import expression
 from ...backends.cpu.arithmetic import convert
 from ...backends.expression import Epilogue, Expression
-from ...core.elements import element_type
+from ...core.elements import element_type, float32, half_t, int4b_t, int8_t, int32_t
 from ...core.overloads import bind
-from ...core.registers import Registers
+from ...core.registers import Registers, as_values
 from ...core.rounding import FloatRoundStyle
 from ...core.shapes import Array
 from ...core.struct import EmptyParams
@@ -21,7 +21,7 @@ from ._params import as_scalar
 
 
 class Converter(Object):
-    _type: ClassVar[NumericConverter | NumericArrayConverter]
+    _type: ClassVar[NumericConverter | NumericConverterClamp | NumericArrayConverter]
 
     def __call__(self, s: Any) -> Any:
         """`s` in the result type, as `convert` gives it."""
@@ -78,8 +78,38 @@ class NumericConverter(TypeValue[Converter]):
         return f"NumericConverter({', '.join(map(str, arguments))})"
 
 
+class NumericConverterClamp(TypeValue[Converter]):
+    """Converts to a signed integer type, and gives its nearest limit for a value beyond them.
+
+    Floats round to nearest, and NaN becomes the lowest value.
+
+    Args:
+        T: The type of the result: ``int32_t``, ``int8_t`` or ``int4b_t``.
+        S: The type of the source.
+    """
+
+    _object = Converter
+
+    def __init__(self, T: Any, S: Any) -> None:
+        self._arguments = result, source = element_type(T), element_type(S)
+        static_assert(result in (int32_t, int8_t, int4b_t), "T must be int32_t, int8_t or int4b_t", T=result)
+        static_assert(source.kind != "complex", "a conversion must not drop an imaginary part", S=source)
+        self.result_type = result
+        """The type that it converts to."""
+        self.source_type = source
+        """The type that it converts from."""
+
+    def convert(self, s: Any) -> Any:
+        """A number, or each element of a NumPy array of the source type, in the result type."""
+        values = as_values(s, self.source_type, "s").astype(np.float64)
+        return convert(np.where(np.isnan(values), -np.inf, values), self.result_type)[()]
+
+
 class NumericArrayConverter(TypeValue[Converter]):
     """Converts a fragment, for one thread or many, as `NumericConverter` converts each element.
+
+    So a narrower integer drops the high bits, as on a host. From Sm72 on, CUTLASS's device code saturates
+    ``int32_t`` to ``int8_t``, and from Sm75 on to ``int4b_t``; `NumericConverterClamp` does that here.
 
     Args:
         T: The element type of the result.
@@ -98,8 +128,9 @@ class NumericArrayConverter(TypeValue[Converter]):
         """The fragment that it converts to."""
         self.source_type = Array(each.source_type, N)
         """The fragment that it converts from."""
-        self.round_style = Round
-        """How it rounds."""
+        is_half_pair = (self.result_type, self.source_type) == (Array(float32, 2), Array(half_t, 2))
+        self.round_style = FloatRoundStyle.round_to_nearest if is_half_pair else Round
+        """How it rounds. For two ``half_t`` to ``float32``, which is exact, it is always to nearest."""
         self._arguments = each.result_type, each.source_type, self.result_type.kElements, Round
 
     @overload

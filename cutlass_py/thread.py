@@ -1,0 +1,5 @@
+"""``cutlass::thread``: what one thread keeps in its registers."""
+
+from .core.thread_matrix import Matrix
+
+__all__ = ["Matrix"]
