@@ -65,9 +65,12 @@ def _next(choices: Any, value: Any) -> Any:
 def _nudged(number: Any) -> Any:
     if not isinstance(number, np.ndarray | np.generic):
         return number + 1
-    # Adding 1 would leave a large float, an infinity or a NaN as it was.
     wrong = np.array(number, order="C")
-    wrong.reshape(-1).view(np.uint8)[:: wrong.itemsize] ^= 1
+    if wrong.dtype.kind in "iu":
+        wrong += 1  # A flipped bit would flip back in an offset that is read, moved and read again.
+    else:
+        # Adding 1 would leave a large float, an infinity or a NaN as it was.
+        wrong.reshape(-1).view(np.uint8)[:: wrong.itemsize] ^= 1
     return wrong if isinstance(number, np.ndarray) else wrong[()]
 
 

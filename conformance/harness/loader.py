@@ -173,10 +173,10 @@ def _members(entity: Entity, table: Mapping[str, Any], entities: Mapping[str, En
         raise ValueError(f"unported names no member {key!r}; the nearest are {', '.join(nearest)}")
 
     members = []
-    for declaration, label in zip(declarations, labels, strict=True):
+    for declaration, text, label in zip(declarations, table.get("members", ()), labels, strict=True):
         owner = entities.get(f"{entity.id}::{label}", entity)  # A nested class has an entity of its own.
         reason = reasons.get(label) or reasons.get(declaration.name) or owner.reason
-        members.append(Member(entity, declaration, label, reason))
+        members.append(Member(entity, declaration, text, label, reason))
     if entity.template is not None and not entity.sample_code and any(not each.reason for each in members):
         raise ValueError("a template with members needs a `sample` instantiation")
     return tuple(members)

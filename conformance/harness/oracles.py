@@ -18,6 +18,13 @@ ORACLES = {
     "recorded": "outputs recorded on an H100",
     "spec": "the defining expression in CUTLASS's header",
 }
+AGAINST_CUTLASS, AGAINST_NUMPY, BY_DEFINITION = "against CUTLASS", "against NumPy", "by definition"
+KINDS = {
+    AGAINST_CUTLASS: ("golden", "headers", "recorded"),
+    AGAINST_NUMPY: ("numpy",),
+    BY_DEFINITION: ("spec", "property", "cuda"),
+}
+"""The oracles by kind of proof, the strongest first. The last kind rests on our own reading of CUTLASS."""
 
 
 @functools.cache

@@ -138,7 +138,7 @@ class Bookkeeper:
         terminalreporter.section("ledger")
         lines = self.faults or ["Every such member is checked."]
         if self.options.ledger_only is None:
-            console = Console(width=120, color_system=None)
+            console = Console(width=140, color_system=None)
             with console.capture() as table:
                 console.print(self.ledger.table(self.spec))
             lines = [*table.get().splitlines(), *self.ledger.totals(self.spec), *self.faults]

@@ -49,6 +49,8 @@ class Member:
 
     entity: Entity = field(repr=False)
     declaration: Declaration = field(repr=False)
+    text: str = field(repr=False)
+    """The declaration as the spec spells it."""
     label: str
     """Its name, and for an overload its parameters' too: ``stride(idx) const``."""
     reason: str | None = None
@@ -212,7 +214,7 @@ class Spec:
         for entity in self.entities.values():
             for spelling, name in _spellings(entity):
                 self._ids[entity, spelling].append(name)
-                scopes = _squeeze(spelling).split("::")
+                scopes = squeeze(spelling).split("::")
                 for start in range(len(scopes)):
                     self._meanings["::".join(scopes[start:])].add((entity, spelling))
 
@@ -233,9 +235,9 @@ class Spec:
         return list(dict.fromkeys(self._ids[self._meaning(name)]))
 
     def _candidates(self, name: str) -> list[tuple[Entity, str]]:
-        key = _squeeze(name).removeprefix("cutlass::")
+        key = squeeze(name).removeprefix("cutlass::")
         found = sorted(self._meanings.get(key, ()), key=lambda meaning: meaning[1])
-        whole = [(entity, spelling) for entity, spelling in found if _squeeze(spelling) == key]
+        whole = [(entity, spelling) for entity, spelling in found if squeeze(spelling) == key]
         entities = [(entity, spelling) for entity, spelling in found if spelling == entity.id]
         # `A::Params` is a member of A and an entity too, and both have one id.
         return (whole and ([each for each in whole if each in entities] or whole)) or entities or found
@@ -246,17 +248,18 @@ class Spec:
             return found[0]
         if found:
             raise SpecError(f"{name!r} could be {' or '.join(spelling for _, spelling in found[:6])}")
-        ending = "::" + _squeeze(name).removeprefix("cutlass::")
+        ending = "::" + squeeze(name).removeprefix("cutlass::")
         for each in self.unported.values():
             spellings = (f"::{each.id}", f"::{each.entity.id}::{each.name}")
-            if any(_squeeze(spelling).endswith(ending) for spelling in spellings):
+            if any(squeeze(spelling).endswith(ending) for spelling in spellings):
                 raise SpecError(f"{each.id} is marked as unported, so nothing can be said of it")
-        nearest = difflib.get_close_matches(_squeeze(name).removeprefix("cutlass::"), self._meanings, n=3)
+        nearest = difflib.get_close_matches(squeeze(name).removeprefix("cutlass::"), self._meanings, n=3)
         hint = f"; the nearest are {', '.join(nearest)}" if nearest else ""
         raise SpecError(f"the spec has no {name!r}{hint}")
 
 
-def _squeeze(name: str) -> str:
+def squeeze(name: str) -> str:
+    """`name` without its spaces."""
     return "".join(name.split())
 
 

@@ -1,10 +1,12 @@
-"""Names, kinds, signatures and defaults: a test for each entry of the spec. None counts in the ledger."""
+"""Names, kinds, signatures and defaults: tests for each entity of the spec. None counts in the ledger."""
 
 import enum
+import functools
 import importlib
 import inspect
 import pickle
 import re
+from collections import defaultdict
 from pathlib import Path
 from types import ModuleType
 
@@ -12,6 +14,7 @@ import pytest
 
 import cutlass_py
 from conformance.harness import binding
+from conformance.harness.pages import entities_by_page
 from conformance.harness.plugin import spec_of
 from conformance.harness.signatures import mismatches
 from conformance.harness.spec import LISTED_TIERS, evaluate, explicit_parameters, resolve_path
@@ -25,7 +28,7 @@ def pytest_generate_tests(metafunc):
     entities = [entity for entity in spec.entities.values() if entity.reason is None]
     cases = {
         "entity": entities,
-        "member": spec.members.values(),
+        "owner": [entity for entity in entities if entity.members],
         "template": [entity for entity in entities if entity.template and not entity.primary],
         "instantiated": [entity for entity in entities if entity.sample_code],
         "listed": [
@@ -77,7 +80,18 @@ def test_instantiation_is_an_immutable_value(instantiated):
                 setattr(sample, member.python_name, None)
 
 
-def test_member_has_its_kind_signature_and_docstring(member):
+def test_members_have_their_kinds_signatures_and_docstrings(owner):
+    faults = []
+    for member in owner.members:
+        try:
+            check_member(member)
+        except (AssertionError, AttributeError) as error:
+            faults.append(f"{member.label}: {error}")
+    if faults:
+        pytest.fail("\n".join(faults), pytrace=False)
+
+
+def check_member(member):
     value = binding.lookup(member)
     declaration = member.declaration
     if declaration.parameters is not None:
@@ -110,13 +124,20 @@ def test_member_has_its_kind_signature_and_docstring(member):
     assert binding.member_docstring(member), "it has no docstring"
 
 
+@functools.cache
+def forms_by_path(spec):
+    forms = defaultdict(list)
+    for entity in spec.entities.values():
+        forms[entity.python_path].append(entity)
+    return forms
+
+
 def allowed_names(entity, spec):
     """The members of an entity, of its template's other forms and of its bases; and their parameters."""
     names = set()
-    for other in spec.entities.values():
-        if other.python_path == entity.python_path:
-            names |= {member.python_name for member in other.members} | set(other.extensions)
-            names |= {parameter.python_name for parameter in other.template or ()}
+    for other in forms_by_path(spec)[entity.python_path]:
+        names |= {member.python_name for member in other.members} | set(other.extensions)
+        names |= {parameter.python_name for parameter in other.template or ()}
     for base in entity.bases:
         names |= allowed_names(spec.entity(base.partition("<")[0]), spec)
     return names | ({"of"} if hasattr(entity.resolve(), "of") else set())
@@ -124,6 +145,15 @@ def allowed_names(entity, spec):
 
 def test_class_has_no_public_name_that_the_spec_lacks(listed, spec):
     assert binding.public_names(listed.sample()) - allowed_names(listed, spec) == set()
+
+
+def test_an_entity_lists_every_member_of_its_page(spec):
+    lacking = {
+        entity.id: set(page.members) - {member.name for member in entity.declared}
+        for page, entity in entities_by_page(spec).items()
+        if entity
+    }
+    assert {name: members for name, members in lacking.items() if members} == {}
 
 
 def public_modules(module=cutlass_py):

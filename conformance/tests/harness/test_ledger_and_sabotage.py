@@ -1,6 +1,7 @@
 """The ledger, the surface tests and sabotage, each run on a small spec and suite with known faults."""
 
 import inspect
+import json
 import os
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from conformance.harness.declarations import parse
-from conformance.harness.ledger import Ledger
+from conformance.harness.ledger import SAVED, Ledger
 from conformance.harness.oracles import GOLDEN
 from conformance.harness.plugin import gpu_name
 from conformance.harness.signatures import mismatch
@@ -32,8 +33,8 @@ SUITE = """
 import pytest
 from cutlass_py.gemm import GemmShape
 
-def claims(name, **options):
-    return pytest.mark.spec("GemmShape::" + name, oracle="numpy", **options)
+def claims(name, oracle="numpy"):
+    return pytest.mark.spec("GemmShape::" + name, oracle=oracle)
 """
 
 
@@ -95,6 +96,39 @@ def test_ledger_gives_each_verdict(run, tmp_path, workers):
     assert "core: 1 of 6 members checked" in done.stdout
 
 
+def test_a_member_counts_once_under_its_strongest_proof_and_an_unported_one_under_none(run, tmp_path):
+    tests = """
+        @claims("kM", "headers")
+        @claims("kN", "numpy")
+        @claims("kM", "spec")
+        @claims("kN", "property")
+        @claims("kK", "cuda")
+        def test_passes(): pass
+
+        @claims("kK", "golden")
+        def test_skips(): pytest.skip()
+    """
+    done = run(
+        ["pytest", "--ledger", "--ledger-json=out.json"], "kM kN kK kMN", tests, 'unported.kMN = "Why."'
+    )
+    saved = json.loads((tmp_path / "out.json").read_text())
+
+    assert done.returncode == 0
+    assert [row["kind"] for row in saved["members"].values()] == [
+        "against CUTLASS",
+        "against NumPy",
+        "by definition",
+    ]
+    assert saved["unported"] == {"gemm::GemmShape::kMN": "Why."}
+    assert len(saved["pages"]["lacking"]) == saved["pages"]["all"] == 520
+    assert "3 are checked: 1 (33.3%) against CUTLASS, 1 (33.3%) against NumPy, 1 (33.3%) by" in done.stdout
+    assert "Another 1 are unported" in done.stdout
+
+
+def test_a_saved_ledger_needs_no_kinds_to_be_read():
+    assert Ledger.read(SAVED).kind("gemm::GemmShape::kMN") == "against CUTLASS"
+
+
 @pytest.mark.parametrize(
     ("constants", "more_spec", "fault"),
     [
@@ -130,8 +164,8 @@ def test_a_new_entry_in_the_spec_gets_its_tests(run):
     outcomes = {
         line.split("::")[1].split()[0]: line.split()[0] for line in done.stdout.splitlines() if "py::" in line
     }
-    assert outcomes["test_member_has_its_kind_signature_and_docstring[gemm.GemmShape.kM]"] == "PASSED"
-    assert outcomes["test_member_has_its_kind_signature_and_docstring[Novel.size]"] == "FAILED"
+    assert outcomes["test_members_have_their_kinds_signatures_and_docstrings[gemm.GemmShape]"] == "PASSED"
+    assert outcomes["test_members_have_their_kinds_signatures_and_docstrings[Novel]"] == "FAILED"
     assert outcomes["test_entity_is_exported_and_described[Novel]"] == "FAILED"
     assert outcomes["test_class_has_no_public_name_that_the_spec_lacks[gemm.GemmShape]"] == "FAILED"
 
@@ -208,6 +242,69 @@ def test_sabotage_corrupts_one_overload_and_keeps_its_signature(run, tmp_path, c
     done = run(["conformance.harness", "sabotage", choice, f"--tests={tmp_path}"], "kM", tests, spec)
     for line in ("stride(idx): caught", "stride(): SURVIVED", "capacity: SURVIVED", "caught 1 of 3"):
         assert line in done.stdout
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="sabotage forks")
+def test_sabotage_corrupts_effects_out_parameters_and_functions_that_do_nothing(run, tmp_path):
+    spec = """
+        [[entity]]
+        name = "Walker"
+        kind = "class"
+        tier = "parts"
+        template = ["int Step"]
+
+        [[entity]]
+        name = "Walker<2>"
+        kind = "specialization"
+        tier = "parts"
+        template = []
+        arguments = "2"
+        sample = "Walker(2)"
+        members = [
+          "using Next = Walker<3>",
+          "int places[32]",
+          "static int step()",
+          "Walker<2> &operator++()",
+          "Walker operator++(int)",
+          "void load(Fragment &frag) const",
+          "void rest() {}",
+        ]
+        unported."operator++(int)" = "Plumbing."
+    """
+    tests = """
+        import numpy as np
+        import cutlass_py
+        from cutlass_py.core.template import Object, TypeValue
+
+        class Walking(Object):
+            def __init__(self): self.places = np.arange(32)
+            def increment(self): self.places = self.places + 2; return self
+            def load(self, frag): frag[:] = self.places
+            def rest(self): pass
+
+        class Walker(TypeValue):
+            _object = Walking
+            def __init__(self, Step): self._arguments = (Step,)
+            def step(self): return self._arguments[0]
+            Next = property(lambda self: Walker(self._arguments[0] + 1))
+
+        cutlass_py.Walker = Walker
+        cutlass_py.__all__ = [*cutlass_py.__all__, "Walker"]
+
+        @pytest.mark.spec("Walker<2>", members="Next places step increment load rest", oracle="numpy")
+        def test_walk():
+            walker, frag = Walker(2)(), np.zeros(32, int)
+            walker.increment().rest()
+            walker.load(frag)
+            if SOUND:
+                assert (Walker(2).Next, Walker(2).step()) == (Walker(3), 2)
+                assert frag.tolist() == list(range(2, 34))
+
+        SOUND = {}
+    """
+    command = ["conformance.harness", "sabotage", "Walker", f"--tests={tmp_path}"]
+    assert "caught 6 of 6" in run(command, "kM", tests.format(True), spec).stdout
+    assert "caught 0 of 6" in run(command, "kM", tests.format(False), spec).stdout
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in GOLDEN.glob("*.json")))

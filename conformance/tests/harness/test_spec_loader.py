@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from conformance.harness import load
+from conformance.harness import load, pages
 from conformance.harness.claims import make_claim
 from conformance.harness.declarations import Declaration, Parameter, parse
 from conformance.harness.spec import SpecError
@@ -47,6 +47,8 @@ def test_the_spec_lists_all_that_cutlass_documents():
         ("static int const kN = f(a, b) < 2", Declaration("constant", "kN", "int const", "f(a, b) < 2")),
         ("void const *const *A", Declaration("attribute", "A", "void const *const *")),
         ("Kind::kB = 1", Declaration("enumerator", "kB", value="1", enum="Kind")),
+        ("bool mask[kN * 2]", Declaration("attribute", "mask", "bool[kN * 2]")),
+        ("void skip() {}", Declaration("method", "skip", "void", "{}", parameters=())),
         ("union Storage", Declaration("nested", "Storage", "union")),
         ("operator bool() const", Declaration("operator", "operator bool", parameters=(), is_const=True)),
         (
@@ -104,6 +106,9 @@ def test_a_file_reads_the_same_as_any_editor_saves_it(text, tmp_path):
         (GOOD + DEVIATION * 2, "another deviation has this id"),
         (GOOD + DEVIATION + 'golden = "library"', "`golden` and `rows` go together"),
         (GOOD + DEVIATION + 'golden = "lib"\nrows = "All."', "no golden file is called 'lib'"),
+        (GOOD + 'unported.kRows = "Why."', "unported names no member 'kRows'; the nearest are kRow"),
+        (GOOD + 'unported.kRow = ""', "unported must be a reason, or a table of reasons"),
+        (GOOD + 'unported.kRow = "Why."\n' + DEVIATION, "MatrixShape::kRow is marked as unported"),
         ("", "it lacks entity"),
     ],
     ids=lambda value: "" if "\n" in value else value,
@@ -111,6 +116,40 @@ def test_a_file_reads_the_same_as_any_editor_saves_it(text, tmp_path):
 def test_a_malformed_file_is_refused_with_its_place_and_fault(text, message, tmp_path):
     with pytest.raises(SpecError, match=message):
         load_text(tmp_path, text)
+
+
+def test_operators_have_python_names(tmp_path):
+    names = {
+        "It &operator++()": "increment",
+        "It operator++(int)": "post_increment",
+        "It &operator--()": "decrement",
+        "T operator*() const": "get",
+        "It operator*(It b) const": "__mul__",
+        "It operator-() const": "__neg__",
+        "It &operator&=(It b)": "__iand__",
+        "It &operator=(T x)": "set",
+        "operator int64_t() const": "__int__",
+        "operator Element() const": "get",
+    }
+    text = GOOD[: GOOD.index("members")] + f"members = {list(names)}"
+    assert [each.python_name for each in load_text(tmp_path, text).members.values()] == [*names.values()]
+
+
+def test_what_is_nested_in_an_unported_entity_is_unported_and_so_is_its_name_in_its_parent(tmp_path):
+    nested = '[[entity]]\nname = "MatrixShape::{}"\nkind = "class"\ntier = "core"\nmembers = ["int at"]\n'
+    text = GOOD.replace('"static Coord<2> toCoord()"', '"class It"')
+    spec = load_text(tmp_path, text + nested.format("It::Inner") + nested.format("It") + 'unported = "Why."')
+    assert list(spec.members) == ["MatrixShape::kRow"]
+    assert {name: each.reason for name, each in spec.unported.items()} == {
+        f"MatrixShape::{name}": "Why." for name in ("It", "It::Inner::at", "It::at")
+    }
+
+
+def test_a_page_is_lacking_until_an_entity_has_its_header_and_parameters(tmp_path):
+    for name, text in {"same": GOOD, "other": GOOD.replace("Row_", "Rows")}.items():
+        (tmp_path / name).mkdir()
+        lacking = pages.lacking(load_text(tmp_path / name, text))
+        assert ("cutlass::MatrixShape<Row_, Column_>" in lacking) == (name == "other")
 
 
 def test_another_encoding_is_named(tmp_path):
