@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import functools
+import gc
 import http.server
 import shutil
 import sys
@@ -29,6 +30,8 @@ def main() -> int:
     parser.add_argument("--port", type=int, default=8000, help="the port to serve on; 0 takes a free one")
     options = parser.parse_args()
 
+    # Sphinx keeps millions of nodes, and Python would search them for garbage again and again.
+    gc.set_threshold(500_000)
     shutil.rmtree(SITE, ignore_errors=True)
     if failed := build_main(["-W", "-n", "-q", "-E", "-d", str(BUILD / "doctrees"), str(DOCS), str(SITE)]):
         return failed

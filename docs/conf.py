@@ -58,7 +58,7 @@ html_theme_options = {
 
 
 def _open_only_the_current_branch(app, page, template, context, doctree):
-    # Furo renders all 250 pages' entries into each one's sidebar, which takes most of the build.
+    # Furo renders all the pages' entries into each one's sidebar, which takes most of the build.
     toctree = context["toctree"]
     context["toctree"] = lambda **options: toctree(**options | {"collapse": True})
 

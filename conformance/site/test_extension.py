@@ -8,9 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from conformance.harness.ledger import Check, Ledger
+from conformance.harness import load
+from conformance.harness.binding import docstring
+from conformance.harness.ledger import Check, Ledger, listed
+from cutlass_py import NumericConverter, float32, int8_t
+from docs.extension.markup import plain
 from docs.extension.proof import Proof
-from docs.extension.results import benchmark_text
+from docs.extension.results import benchmark_text, ledger_text
 
 DOCS = Path(__file__).parents[2] / "docs"
 HOSTILE = "<script>alert(1)</script> *not bold* |x| a_ :ref:`y`"
@@ -30,7 +34,39 @@ members = ["static int const kCount = Row_ * Column_"]
 name = "novel::Widget"
 kind = "class"
 tier = "device"
-members = ["int spin(float turns = 2) const"]
+members = ["int spin(float turns = 2) const", "Widget operator++(int)", "MatrixShape<1, 2> size[2]"]
+unported."operator++" = "{HOSTILE}"
+
+[[entity]]
+name = "novel::Relic"
+kind = "class"
+tier = "parts"
+members = ["void rust()"]
+unported = "It never compiled."
+
+[[entity]]
+name = "NumericConverter"
+kind = "struct"
+tier = "parts"
+template = ["typename T", "typename S"]
+
+[[entity]]
+name = "NumericConverter<f16>"
+kind = "specialization"
+tier = "parts"
+template = ["typename S"]
+arguments = "half_t, S"
+sample = "NumericConverter(half_t, float32)"
+members = ["using result_type = half_t"]
+
+[[entity]]
+name = "NumericConverter<s8>"
+kind = "specialization"
+tier = "parts"
+template = ["typename S"]
+arguments = "int8_t, S"
+sample = "NumericConverter(int8_t, float32)"
+members = ["using result_type = int8_t"]
 
 [[deviation]]
 id = "odd"
@@ -76,7 +112,27 @@ def test_a_page_shows_both_languages_and_a_real_value(site):
         assert expected in page
 
 
-@pytest.mark.parametrize("page", ["index.html", "reference/MatrixShape.html"])
+def test_a_declaration_links_the_classes_that_it_names(site):
+    assert '<a href="MatrixShape.html">MatrixShape</a>' in (site / "reference/novel.Widget.html").read_text(
+        "utf-8"
+    )
+
+
+def test_what_is_unported_is_shown_with_its_reason(site):
+    assert "Not in Python¶ Widget operator++(int)&lt;script" in text_of(site / "reference/novel.Widget.html")
+    for expected in ("Not in Python. It never compiled.", "void rust()"):
+        assert expected in text_of(site / "reference/novel.Relic.html")
+
+
+def test_specializations_share_one_description_and_keep_their_own_values(site):
+    primary, special = (site / f"reference/NumericConverter{name}.html" for name in ("", "-s8"))
+    meaning = docstring(NumericConverter(int8_t, float32), "result_type")
+    assert (meaning in text_of(primary), meaning in text_of(special)) == (True, False)
+    assert "result_type = int8_t" in text_of(special)
+    assert 'NumericConverter.html#cutlass_py.NumericConverter.result_type"' in special.read_text("utf-8")
+
+
+@pytest.mark.parametrize("page", ["index.html", "reference/MatrixShape.html", "reference/novel.Widget.html"])
 def test_text_from_the_spec_stays_text(site, page):
     assert "<script>alert" not in (site / page).read_text(encoding="utf-8")
     assert "&lt;script&gt;alert(1)&lt;/script&gt; *not bold* |x| a_ :ref:y" in text_of(site / page)
@@ -91,15 +147,32 @@ def test_a_verdict_is_the_worst_of_its_overloads_and_a_skip_is_no_pass():
         return [Check("test_it", "numpy", backend, **counts)]
 
     run = Ledger(
-        checks={"good": check("cpu", passed=1) + check("gpu", skipped=1), "bad": check("cpu", failed=1)}
+        checks={
+            "good": check("cpu", passed=1) + check("gpu", skipped=1),
+            "bad": check("cpu", failed=1),
+            "bare": [],
+        }
     )
     proof = Proof(run, run)
-    assert [proof.verdict(ids, "cpu") for ids in (["good"], ["good", "bad"], ["good", "absent"])] == [
+    assert [proof.verdict(ids, "cpu") for ids in (["good"], ["good", "bad"], ["good", "bare"])] == [
         "checked",
         "failed",
         "unchecked",
     ]
     assert "GPU not run" in proof.badge(["good"])
+
+
+def test_a_saved_run_says_nothing_of_newer_members_and_tests():
+    spec, old, new = load(), "MatrixShape::kRow", "MatrixShape::kColumn"
+    saved = Ledger("abc", "H100", checks={old: [Check("test_old", "numpy", "gpu", passed=1)]})
+    skipped = {
+        name: [Check(f"test_{age}", "numpy", "gpu", skipped=1)] for name, age in ((old, "old"), (new, "new"))
+    }
+    proof = Proof(Ledger("def", checks=skipped), saved)
+
+    assert [proof.verdict([name], "gpu") for name in (old, new)] == ["checked", "not run"]
+    assert Proof(saved, saved).verdict([new], "cpu") == "not run"
+    assert plain(f"It predates {len(listed(spec)) - 1:,} of the members") in ledger_text(spec, proof)
 
 
 def test_the_chart_shows_rows_that_lose_or_cannot_run():

@@ -123,3 +123,14 @@ def test_no_page_loads_anything_from_elsewhere():
     files = [*SITE.rglob("*.html"), *SITE.rglob("*.css")]
     assert files
     assert [file.name for file in files if loads.search(file.read_text(encoding="utf-8"))] == []
+
+
+def test_every_link_in_the_reference_has_its_target():
+    # The C++ declarations and the shared members are written as HTML, whose links Sphinx does not check.
+    texts = {file.name: file.read_text(encoding="utf-8") for file in (SITE / "reference").glob("*.html")}
+    anchors = {name: {"", *re.findall(r' id="([^"]+)"', text)} for name, text in texts.items()}
+    links = {
+        link for text in texts.values() for link in re.findall(r'<a href="([\w.-]+\.html)#?([^"]*)"', text)
+    }
+    assert links
+    assert [(page, anchor) for page, anchor in links if anchor not in anchors.get(page, ())] == []

@@ -31,6 +31,11 @@ def plain(text: str) -> str:
     )
 
 
+def inline(text: str) -> list[str]:
+    """`text` as the children of a `tag`. Backticks enclose code."""
+    return [tag("code", part, class_="literal") if i % 2 else part for i, part in enumerate(text.split("`"))]
+
+
 def code(text: str) -> str:
     return f"``{' '.join(text.replace('`', chr(39)).split())}``"
 

@@ -7,15 +7,14 @@ import inspect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from conformance.harness import binding
-from conformance.harness.spec import LISTED_TIERS, Entity, Member
+from conformance.harness.spec import LISTED_TIERS, PACKAGE, Entity, Member
 
-from . import doxygen_xml
-from .markup import blocks, box, directive, heading, link, raw
+from . import cpp
+from .markup import Html, blocks, directive, heading, inline, link, raw, tag
 from .python_text import prose, signature_texts, summary, unique, value_text
-from .site import Site, page_of
+from .site import Site, address_of, page_of
 
 _SECTIONS = {
     "Constructors": ("constructor",),
@@ -38,62 +37,120 @@ class Members:
     entity: Entity
 
     def sections(self) -> Iterator[str]:
-        for title, kinds in _SECTIONS.items():
-            groups = defaultdict(list)
-            for member in self.entity.members:
-                if member.kind in kinds:
-                    groups[member.python_name].append(member)
-            if groups:
-                yield blocks(heading(title), *map(self._listed, groups.values()))
+        repeated = []
+        for title, groups in self._groups().items():
+            entries = []
+            for overloads in groups:
+                if self._is_described_elsewhere(overloads):
+                    repeated.append(overloads)
+                else:
+                    entries.append(self._entry(overloads))
+            if entries:
+                yield blocks(heading(title), *entries)
+        if repeated:
+            yield blocks(
+                heading("Shared members"),
+                "These mean the same in every specialization. Each name leads to its description.",
+                raw(tag("div", *map(self._row, repeated), class_="rows")),
+            )
         if extras := self._extra_names():
             is_listed = self.entity.tier in LISTED_TIERS
             yield blocks(heading("Extensions" if is_listed else "Members"), *map(self._extra, extras))
+        if self.entity.unported:
+            yield blocks(heading("Not in Python"), raw(tag("div", *self._unported(), class_="rows")))
 
-    def _listed(self, overloads: Sequence[Member]) -> str:
+    def _groups(self) -> dict[str, list[list[Member]]]:
+        """The members with each Python name, by section. A family's are those of all its specializations."""
+        groups = defaultdict(list)
+        for entity in self.site.family(self.entity) or [self.entity]:
+            for member in entity.members:
+                groups[member.python_name].append(member)
+        return {
+            title: [group for group in groups.values() if group[0].kind in kinds]
+            for title, kinds in _SECTIONS.items()
+        }
+
+    def _path(self, name: str) -> str:
+        path = self.entity.python_path
+        return path if self.entity.kind == "function" else f"{path}.{name}"
+
+    def _anchor(self, name: str) -> str:
+        return f"{PACKAGE}.{self._path(name)}"
+
+    def _is_described_elsewhere(self, overloads: Sequence[Member]) -> bool:
+        """Whether another page says all that this one would say of a name, apart from its value."""
+        first = overloads[0]
+        _, description = self.site.entries.get(self._path(first.python_name), (None, None))
+        if description is None or first.kind in ("function", "nested"):
+            return False
+        return description == self._description(first) and not self.site.notes(each.id for each in overloads)
+
+    def _description(self, member: Member) -> tuple[str | None, list[str]]:
+        """A member's prose, and its Python signatures."""
+        if member.declaration.parameters is None or not binding.is_implemented(member):
+            return self._prose(member), [""]
+        function = binding.holder(member) if member.kind == "constructor" else binding.lookup(member)
+        return self._prose(member), signature_texts(function)
+
+    def _cpp(self, overloads: Sequence[Member]) -> Html:
+        declarations = (cpp.member_declaration(each, self.site.spec) for each in overloads)
+        return tag("div", *declarations, class_="cpp-source")
+
+    def _entry(self, overloads: Sequence[Member]) -> str:
         """One Python name: its signature or value, its meaning, its C++ declarations and its verdict."""
         first, ids = overloads[0], [member.id for member in overloads]
-        declared = [each for each in self.entity.members if doxygen_xml.is_declared(each.declaration)]
-        own = self.entity.kind != "function"
-        numbers = [str(declared.index(member) + own) for member in overloads if member in declared]
-        body = [
-            raw(self.site.proof.badge(ids)),
-            self._prose(first),
-            box("cpp-source", directive("spec-declaration", " ".join(numbers)) if numbers else None),
-            self.site.notes(ids),
-        ]
-        if not binding.is_implemented(first):
-            return self._describe("attribute", first.python_name, [""], *body)
+        name, (text, forms) = first.python_name, (description := self._description(first))
+        own = [each for each in overloads if each.entity is first.entity]
+        # What a family's typedefs and constants are is on each specialization's page.
+        varies = first.entity is not self.entity and first.declaration.parameters is None
+        body = [raw(self.site.proof.badge(ids)), text, None if varies else raw(self._cpp(own))]
+        body.append(self.site.notes(ids))
 
-        value = binding.lookup(first)
-        if first.declaration.parameters is None:
-            return self._describe("attribute", first.python_name, [""], *body, **self._value(first, value))
-        function = binding.holder(first) if first.kind == "constructor" else value
-        forms = signature_texts(function)
-        if first.kind == "function" and inspect.ismodule(binding.holder(first)):
-            return self._describe("function", first.python_name, forms, *body)
-        static = {"staticmethod": ""} if first.kind == "static_method" else {}
-        return self._describe("method", first.python_name, forms, *body, **static)
+        kind, options = "method", {"staticmethod": ""} if first.kind == "static_method" else {}
+        if not binding.is_implemented(first):
+            kind, options = "attribute", {}
+        elif first.declaration.parameters is None:
+            value = None if varies else _value(first)
+            kind, options = "attribute", {"value": value} if value else {}
+        elif first.kind == "function" and inspect.ismodule(binding.holder(first)):
+            kind = "function"
+
+        is_indexed = self.site.is_first_to_describe(self._path(name), self.entity, description)
+        for each in overloads if first.kind not in ("function", "nested") else ():
+            place = page_of(self.entity), self._anchor(name) if is_indexed else ""
+            self.site.cpp_places[f"cutlass::{self.entity.id}::{each.name}"] = place
+        return _describe(kind, name, forms, is_indexed, *body, **options)
+
+    def _row(self, overloads: Sequence[Member]) -> Html:
+        """What one specialization adds to a description elsewhere: its value, its C++ and its verdict."""
+        first, name = overloads[0], overloads[0].python_name
+        page, _ = self.site.entries[self._path(name)]
+        is_data = first.declaration.parameters is None and binding.is_implemented(first)
+        target = tag("a", name, href=f"{address_of(page)}#{self._anchor(name)}")
+        head = tag("p", target, f" = {_value(first)}" if is_data else "", class_="python-code")
+        return tag("div", head, self.site.proof.badge([each.id for each in overloads]), self._cpp(overloads))
+
+    def _unported(self) -> Iterator[Html]:
+        reasons = defaultdict(list)
+        for member in self.entity.unported:
+            reasons[member.reason].append(member)
+        for reason, members in reasons.items():
+            is_said_above = reason == self.entity.reason
+            yield tag("div", self._cpp(members), "" if is_said_above else tag("p", *inline(reason or "")))
 
     def _prose(self, member: Member) -> str | None:
         if not binding.is_implemented(member):
             return "Not implemented."
         written = binding.member_docstring(member)
-        if nested := self.site.spec.entities.get(member.id):
+        if member.kind == "nested" and (nested := self.site.spec.entities.get(member.id)):
             return f"{summary(written)} See {link(nested.name, page_of(nested))}."
-        is_shown_above = written == inspect.getdoc(self.entity.resolve())
+        is_shown_above = written == inspect.getdoc(member.entity.resolve())
         return None if is_shown_above else prose(written)
-
-    def _value(self, member: Member, value: Any) -> dict[str, str]:
-        if member.kind == "enumerator":
-            return {"value": str(value.value)}
-        if member.kind == "nested":
-            return {}
-        return {"value": value_text(value)}
 
     def _extra_names(self) -> list[str]:
         """Public members that the spec names without declaring, in the order of their definitions."""
         entity = self.entity
-        if entity.kind in ("function", "typedef") or not binding.is_implemented(entity):
+        if entity.kind in ("function", "typedef") or entity.reason or not binding.is_implemented(entity):
             return []
         if entity.tier in LISTED_TIERS:
             return list(entity.extensions)
@@ -131,8 +188,21 @@ class Members:
         return self._describe("attribute", name, [""], *body, **options)
 
     def _describe(self, kind: str, name: str, forms: Sequence[str], *body: str | None, **options: str) -> str:
-        """A Python domain entry. Only the first page to describe a name puts it in the index."""
-        path = self.entity.python_path
-        if not self.site.is_first_to_describe(path if self.entity.kind == "function" else f"{path}.{name}"):
-            options["no_index"] = ""
-        return directive(f"py:{kind}", "\n".join(name + form for form in forms), *body, **options)
+        is_indexed = self.site.is_first_to_describe(self._path(name), self.entity)
+        return _describe(kind, name, forms, is_indexed, *body, **options)
+
+
+def _value(member: Member) -> str | None:
+    """A data member's, constant's or typedef's value in the example."""
+    if member.kind == "nested":
+        return None
+    value = binding.lookup(member)
+    return str(value.value) if member.kind == "enumerator" else value_text(value)
+
+
+def _describe(
+    kind: str, name: str, forms: Sequence[str], is_indexed: bool, *body: str | None, **options: str
+) -> str:
+    """A Python domain entry. Only the first page to describe a name puts it in the index."""
+    options |= {} if is_indexed else {"no_index": ""}
+    return directive(f"py:{kind}", "\n".join(name + form for form in forms), *body, **options)

@@ -10,36 +10,31 @@ from dataclasses import dataclass
 from conformance.harness import binding, ledger
 from conformance.harness.spec import LISTED_TIERS, PACKAGE, Entity
 
-from . import doxygen_xml
+from . import cpp
 from .example import example, template_parameters
-from .markup import blocks, box, code, directive, heading, link, raw, table, tag
+from .markup import blocks, box, code, directive, heading, link, plain, raw, table, tag
 from .members import Members
 from .python_text import prose, signature_texts, split_arguments, summary
-from .site import Site, cpp_namespace, label, page_of, title_of
+from .site import Site, address_of, cpp_namespace, label, module_of, page_of, title_of
 
 _UPSTREAM = "https://github.com/NVIDIA/cutlass/blob"
 
 
 def pages(site: Site) -> dict[str, str]:
     """The reStructuredText of every reference page, by its name."""
-    namespaces = defaultdict(list)
-    for entity in site.spec.entities.values():
-        namespaces[entity.namespace].append(entity)
-    # Functions go last: the free operator/ is a method of Coord, whose page should own it.
-    entities = sorted(site.spec.entities.values(), key=lambda entity: entity.kind == "function")
+    # The first page to describe a name owns it. So a primary template goes before its specializations,
+    # and functions go last: the free operator/ is a method of Coord.
+    entities = sorted(site.spec.entities.values(), key=lambda e: (e.kind == "function", "<" in e.id))
     found = {page_of(entity): EntityPage(site, entity).text() for entity in entities}
-    for namespace, members in namespaces.items():
-        found[f"/reference/{label('namespace::' + cpp_namespace(namespace))}"] = _namespace_page(
-            namespace, members
-        )
-    return found
-
-
-def _module(namespace: str) -> str:
-    return f"{PACKAGE}.{namespace.replace('::', '.')}".rstrip(".")
+    namespaces: dict[str, list[Entity]] = defaultdict(list)
+    for entity in site.children[None]:
+        namespaces[entity.namespace].append(entity)
+    return found | {_namespace_path(name): _namespace_page(name, namespaces) for name in namespaces}
 
 
 def _summary(entity: Entity) -> str:
+    if entity.reason:
+        return f"**Not in Python.** {plain(entity.reason)}"
     if entity.kind == "typedef":
         return f"Another name for {code(entity.value or '')}."
     return summary(inspect.getdoc(entity.resolve())) if binding.is_implemented(entity) else "Not implemented."
@@ -56,21 +51,29 @@ def _toctree(entities: list[Entity]) -> str | None:
     return directive("toctree", "", "\n".join(lines), hidden="") if lines else None
 
 
-def _namespace_page(namespace: str, entities: list[Entity]) -> str:
-    outer = sorted(
-        (each for each in entities if not (each.parent or each.primary)), key=lambda e: e.id.lower()
-    )
+def _namespace_path(namespace: str) -> str:
+    return f"/reference/{label('namespace::' + cpp_namespace(namespace))}"
+
+
+def _namespace_page(namespace: str, namespaces: dict[str, list[Entity]]) -> str:
+    inner = [name for name in sorted(namespaces) if name and name.rpartition("::")[0] == namespace]
+    links = ", ".join(link(name, _namespace_path(name)) for name in inner)
+    outer = sorted(namespaces[namespace], key=lambda each: each.id.lower())
     sections = defaultdict(list)
     for entity in outer:
         version = "Extensions" if entity.tier == "extension" else f"From CUTLASS {entity.version}"
-        sections[version].append((link(title_of(entity), page_of(entity)), _summary(entity)))
+        sections["Not in Python" if entity.reason else version].append(
+            (link(title_of(entity), page_of(entity)), _summary(entity))
+        )
     return blocks(
         heading(cpp_namespace(namespace), "="),
-        directive("py:module", _module(namespace)),
-        f"In Python, {code(_module(namespace))}.",
+        directive("py:module", module_of(namespace)),
+        f"In Python, {code(module_of(namespace))}." + f" It holds the namespaces {links}." * bool(inner),
         *(
             blocks(heading(title), table((), sections[title], "index"))
-            for title in sorted(sections, reverse=True)
+            for title in sorted(
+                sections, key=lambda title: (title.startswith("From"), title[0] == "E", title), reverse=True
+            )
         ),
         _toctree(outer),
     )
@@ -83,14 +86,15 @@ class EntityPage:
 
     def text(self) -> str:
         entity = self.entity
-        others = self.site.spec.entities.values()
-        children = [each for each in others if entity in (each.parent, each.primary)]
+        children = self.site.children[entity]
         scope = entity.python_path.removeprefix(f"{entity.namespace.replace('::', '.')}.")
         is_class = entity.kind not in ("function", "typedef")
+        self.site.cpp_places |= (
+            {} if entity.tier == "extension" else {f"cutlass::{entity.id}": (page_of(entity), "")}
+        )
         return blocks(
             heading(title_of(entity), "="),
-            directive("spec-scope", f"{_module(entity.namespace)} {scope if is_class else ''}"),
-            self._breathe(),
+            directive("spec-scope", f"{module_of(entity.namespace)} {scope if is_class else ''}"),
             self._facts(),
             self._lead(),
             self.site.notes([entity.id]),
@@ -104,30 +108,13 @@ class EntityPage:
 
     @property
     def _is_described(self) -> bool:
-        return self.entity.kind != "typedef" and binding.is_implemented(self.entity)
-
-    def _breathe(self) -> str | None:
-        """Declare the entity in its C++ scope, and keep the declarations for the sections to place."""
-        entity, kind = self.entity, doxygen_xml.compound_kind(self.entity)
-        if entity.tier not in LISTED_TIERS:
-            return None
-        scope = cpp_namespace("::".join(entity.id.partition("<")[0].split("::")[:-1]))
-        if parent := entity.parent:
-            template = (
-                ""
-                if parent.template is None
-                else f"template <{', '.join(doxygen_xml.template_text(parent))}>"
-            )
-            scope = f"{template} {cpp_namespace(parent.namespace)}::{doxygen_xml.cpp_name(parent)}"
-        options = {"project": label(entity.id)}
-        options |= {} if kind == "union" else {"members": "", "undoc_members": ""}
-        options |= {"content_only": ""} if kind == "group" else {}
-        return blocks(
-            directive("cpp:namespace", scope),
-            directive(
-                "spec-declarations", "", directive(f"doxygen{kind}", doxygen_xml.cpp_name(entity), **options)
-            ),
+        return (
+            self.entity.kind != "typedef" and not self.entity.reason and binding.is_implemented(self.entity)
         )
+
+    @property
+    def _is_in_a_family(self) -> bool:
+        return self.entity.primary is not None and bool(self.site.family(self.entity.primary))
 
     def _facts(self) -> str:
         entity = self.entity
@@ -143,6 +130,8 @@ class EntityPage:
                 style = "checked" if checked == len(ids) or backend == "gpu" else "not-run"
                 text = f"{checked} of {len(ids)} checked on the {backend.upper()}"
                 facts += [tag("span", text, class_=f"verdict {style}")] if checked or backend == "cpu" else []
+        if entity.unported and not entity.reason:
+            facts.append(tag("span", f"{len(entity.unported)} unported", class_="verdict unported"))
         return raw(tag("p", *facts, class_="facts"))
 
     def _relatives(self) -> str:
@@ -159,8 +148,10 @@ class EntityPage:
     def _lead(self) -> str | None:
         if not self._is_described:
             return _summary(self.entity)
-        written = inspect.getdoc(self.entity.resolve())
-        return box("lead", prose(split_arguments(written)[0] if self.entity.sample_code else written))
+        entity, written = self.entity, inspect.getdoc(self.entity.resolve())
+        if self._is_in_a_family:
+            return box("lead", summary(written))  # The rest is on the primary template's page.
+        return box("lead", prose(split_arguments(written)[0] if entity.sample_code else written))
 
     def _python_forms(self, name: str) -> list[str]:
         """A template's signature. That of a plain class is its constructor's, among the members."""
@@ -173,21 +164,34 @@ class EntityPage:
         return [name + text for text in signatures]
 
     def _declaration(self, name: str) -> Iterator[str | None]:
-        entity, module = self.entity, _module(self.entity.namespace)
-        options = {} if self.site.is_first_to_describe(entity.python_path) else {"no_index": ""}
+        entity, module = self.entity, module_of(self.entity.namespace)
+        options = {} if self.site.is_first_to_describe(entity.python_path, entity) else {"no_index": ""}
         python = directive("py:class", "\n".join(self._python_forms(name)), no_contents_entry="", **options)
-        cpp = directive("spec-declaration", "0") if entity.tier in LISTED_TIERS else None
+        source = raw(cpp.entity_declaration(entity, self.site.spec)) if entity.tier in LISTED_TIERS else None
         yield heading("Declaration")
         yield directive("spec-scope", module)
-        yield box("declaration", box("python-side", python), box("cpp-side", cpp))
+        yield box(
+            "declaration", box("python-side", None if entity.reason else python), box("cpp-side", source)
+        )
         yield directive("spec-scope", f"{module} {name}")
-        if shared := doxygen_xml.shared_default(entity):
+        if shared := cpp.shared_default(entity):
             yield f"``Default`` stands for {code(shared)}. In Python, ``None`` asks for that default."
-        if self._is_described and entity.sample_code:
+        if self._is_described and entity.sample_code and not self._is_in_a_family:
             yield from template_parameters(entity)
 
     def _specializations(self, entities: list[Entity]) -> Iterator[str]:
         if entities:
             yield heading("Specializations")
-            yield "Python has one name for them all, and the arguments choose among them."
-            yield "\n".join(f"- {link(title_of(each), page_of(each))}" for each in entities)
+            yield (
+                "Python has one name for them all, and the arguments choose among them. "
+                "Each one's page has an example, with the values of its constants and types."
+            )
+            rows = (
+                tag(
+                    "div",
+                    tag("a", title_of(each), href=address_of(each)),
+                    tag("div", f"<{each.arguments}>", class_="cpp-code"),
+                )
+                for each in entities
+            )
+            yield raw(tag("div", *rows, class_="rows"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import inspect
 import re
 from collections.abc import Callable, Iterable
@@ -52,6 +53,7 @@ def unique(texts: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(texts))
 
 
+@functools.cache
 def prose(docstring: str | None) -> str | None:
     """A docstring as reStructuredText, with its ``Args:`` and like sections as fields."""
     return docstring and str(GoogleDocstring(docstring, Config(napoleon_use_param=False))).strip()

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import json
 import math
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from docutils import nodes
 from sphinx.util.docutils import SphinxDirective
 
-from conformance.harness import ledger, load
-from conformance.harness.ledger import CHECKED, FAILED, MISSING, NOT_RUN, UNCHECKED
-from conformance.harness.oracles import ORACLES
+from conformance.harness import ledger, load, pages
+from conformance.harness.ledger import CHECKED, FAILED, NOT_RUN
+from conformance.harness.oracles import KINDS, ORACLES
 from conformance.harness.spec import Spec
 from cutlass_py.cli._types import parse_type
 
@@ -51,41 +51,68 @@ class Explained(SphinxDirective):
 
 
 class LedgerTable(_Generated):
-    """The verdicts by namespace and back end, and the runs that they come from."""
+    """The members of each namespace by kind of proof, and the runs that they come from."""
 
     def text(self) -> str:
-        proof, rows = Proof.read(), []
-        groups = ledger.groups(self.spec)
-        members = [member for member in ledger.listed(self.spec) if member.kind != "function"]
-        functions = {"free functions": groups.pop("free functions", [])}
-        for title, group in (groups | {"all members": members} | functions).items():
-            cpu, gpu = proof.cpu.tally(group, "cpu"), proof.gpu.tally(group, "gpu")
-            open_count = cpu[UNCHECKED] + cpu[NOT_RUN] + cpu[MISSING]
-            counts = (len(group), cpu[CHECKED], gpu[CHECKED], cpu[FAILED] + gpu[FAILED], open_count)
-            rows.append((code(title) if title in groups else f"**{title.capitalize()}**", *map(str, counts)))
-        header = ("Namespace", "Members", "Checked on the CPU", "Also on a GPU", "Failed", "Not checked")
-        cpu_run = "No run is recorded: run ``nox -s conformance`` before building the site."
-        if proof.cpu.checks:
-            cpu_run = f"The CPU column is from a run at commit {code(proof.cpu.commit or 'unknown')}."
-        gpu_run = "No run on a GPU is recorded."
-        if proof.gpu.card:
-            gpu_run = plain(f"The GPU run was on an {proof.gpu.card}, at commit `{proof.gpu.commit}`.")
-        return blocks(table(header, rows, "numbers"), f"{cpu_run} {gpu_run}")
+        return ledger_text(self.spec, Proof.read())
+
+
+def ledger_text(spec: Spec, proof: Proof) -> str:
+    rows = []
+    for title, members in ledger.groups(spec).items():
+        ported = [member for member in members if member.reason is None]
+        kinds, on_gpu = proof.ledger.kinds(ported), proof.ledger.tally(ported, "gpu")[CHECKED]
+        counts = len(members), *(kinds[name] for name in (*KINDS, None)), len(members) - len(ported), on_gpu
+        rows.append(
+            (
+                "**All**" if title == ledger.ALL else code(title.removeprefix("cutlass::")),
+                *(f"{n:,}" for n in counts),
+            )
+        )
+    kind_titles = (name[0].upper() + name[1:] for name in KINDS)
+    header = ("Namespace", "Members", *kind_titles, "Not checked", "Unported", "Run on a GPU")
+
+    failed = proof.ledger.tally(ledger.listed(spec))[FAILED]
+    totals = proof.ledger.shares(spec) + f" **{failed:,} failed**, and count as not checked." * bool(failed)
+    cpu_run = "No run is recorded: run `nox -s conformance` before building the site."
+    if proof.cpu.checks:
+        cpu_run = _run("The run on a CPU was", proof.cpu, spec)
+    gpu_run = "No run on a GPU is recorded."
+    if proof.gpu.card:
+        gpu_run = _run(f"The run on a GPU was on an {proof.gpu.card},", proof.gpu, spec)
+    lacking = [f"- {code(name)}" for name in pages.lacking(spec)]
+    return blocks(
+        table(header, rows, "numbers"),
+        totals,
+        plain(f"{cpu_run} {gpu_run}"),
+        plain(pages.coverage(spec) + " It lacks these:" * bool(lacking)),
+        "\n".join(lacking),
+    )
+
+
+def _run(opening: str, run: ledger.Ledger, spec: Spec) -> str:
+    """When a run was made, and how much of today's spec it predates."""
+    newer = sum(member.id not in run.checks for member in ledger.listed(spec))
+    ending = f" It predates {newer:,} of the members, and says nothing of them." * bool(newer)
+    return f"{opening} at commit `{run.commit or 'unknown'}`.{ending}"
 
 
 class OracleTable(_Generated):
-    """Each oracle, and how many members it checked."""
+    """Each oracle, its kind, and how many members it checked."""
 
     def text(self) -> str:
         proof = Proof.read()
-        counts: dict[str, int] = defaultdict(int)
-        for member in ledger.listed(self.spec):
-            checks = proof.checks([member.id])
-            for oracle in {check.oracle for check in checks}:
-                counts[oracle] += any(check.passed for check in checks if check.oracle == oracle)
-        used = [name for name in ORACLES if name in counts or not counts]
-        rows = [(code(name), plain(ORACLES[name]), str(counts.get(name) or "not run")) for name in used]
-        return table(("Oracle", "Expected values come from", "Members"), rows, "index")
+        counts = Counter(
+            oracle
+            for member in ledger.listed(self.spec)
+            for oracle in {check.oracle for check in proof.checks([member.id]) if check.passed}
+        )
+        rows = [
+            (code(name), plain(ORACLES[name]), kind, f"{counts[name]:,}")
+            for kind, names in KINDS.items()
+            for name in names
+        ]
+        return table(("Oracle", "Expected values come from", "Kind", "Members"), rows, "index")
 
 
 class Deviations(_Generated):

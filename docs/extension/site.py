@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from conformance.harness.spec import Entity, Spec
+from conformance.harness.spec import PACKAGE, Entity, Spec
 
 from .markup import blocks, box, plain
 from .proof import Proof
@@ -18,13 +19,27 @@ class Site:
     proof: Proof
     cuda_structs: frozenset[str] = frozenset()
     """The qualified names of the structs in the CUDA reference."""
-    _described: set[str] = field(default_factory=set)
+    cpp_places: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """The page and the anchor of each C++ name, for the search."""
+    entries: dict[str, tuple[Entity, object]] = field(default_factory=dict)
+    """For each Python name in the index, whose page describes it, and with what."""
 
-    def is_first_to_describe(self, python_path: str) -> bool:
+    def __post_init__(self) -> None:
+        self.children: dict[Entity | None, list[Entity]] = defaultdict(list)
+        """The nested classes and the specializations of each entity."""
+        for entity in self.spec.entities.values():
+            self.children[entity.parent or entity.primary].append(entity)
+
+    def is_first_to_describe(self, python_path: str, page: Entity, description: object = None) -> bool:
         """Whether no page has indexed this name yet. A template's specializations share its Python names."""
-        is_first = python_path not in self._described
-        self._described.add(python_path)
+        is_first = python_path not in self.entries
+        self.entries.setdefault(python_path, (page, description))
         return is_first
+
+    def family(self, entity: Entity) -> list[Entity]:
+        """The specializations whose members the page of this primary template describes, once for all."""
+        forms = [each for each in self.children[entity] if each.primary and each.members]
+        return forms if len(forms) > 1 and not entity.members else []
 
     def notes(self, ids: Iterable[str]) -> str:
         """The deviations and later changes that concern these members."""
@@ -56,9 +71,18 @@ def page_of(entity: Entity) -> str:
     return f"/reference/{label(entity.id)}"
 
 
+def address_of(entity: Entity) -> str:
+    """Its page's URL, from another page of the reference."""
+    return f"{label(entity.id)}.html"
+
+
 def title_of(entity: Entity) -> str:
     """Its id without the namespace."""
     return entity.id.removeprefix(f"{entity.namespace}::").replace(",", ", ")
+
+
+def module_of(namespace: str) -> str:
+    return f"{PACKAGE}.{namespace.replace('::', '.')}".rstrip(".")
 
 
 def cpp_namespace(namespace: str) -> str:
