@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import keyword
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -28,7 +29,7 @@ class Parameter:
     def python_name(self) -> str | None:
         """Its keyword in Python; None if it is only positional."""
         name = (self.name or "").strip("_")
-        return name if name.isidentifier() else None
+        return name if name.isidentifier() and not keyword.iskeyword(name) else None
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,9 @@ _TEMPLATES = {
         f"epilogue::thread::{name}": _unscaled(name)
         for name in ("LinearCombination", "LinearCombinationClamp", "LinearCombinationRelu")
     },
+    # Later releases moved these two out of `layout`.
+    "PitchLinearShape": cutlass.layout.PitchLinearShape,
+    "PitchLinearCoord": lambda: cutlass.layout.PitchLinearCoord,
     "integer_subbyte": lambda bits, signed: _SUB_BYTE[bits, signed],
     "complex": lambda real: element_type(np.result_type(real.dtype, np.complex64)),
 }
