@@ -65,7 +65,7 @@ def ldsm(*args: Any, **kwargs: Any) -> None:
     if twins.gpu_memory(None, D=registers, ptr=pointer):
         _gpu.run_ldsm(registers, pointer, layout is ColumnMajor)
     else:
-        values = load_matrices(pointer, np.zeros((lanes, 1), np.int64), count, layout is ColumnMajor)
+        values = _load_bytes(pointer, np.zeros((lanes, 1), np.int64), count, layout is ColumnMajor)
         twins.values(registers)[...] = _packed(values, pointer.element.bits).view(np.uint32)
 
 
@@ -74,21 +74,25 @@ def load_matrices(pointer: Pointer, offsets: Values, count: int, transposes: boo
 
     Each lane's row of the result holds its registers in order, as elements of the pointer's type.
     """
+    return _load_bytes(pointer, offsets, count, transposes).view(pointer.element.dtype)
+
+
+def _load_bytes(pointer: Pointer, offsets: Values, count: int, transposes: bool) -> Values:
     lanes, instructions = offsets.shape
     is_followed = np.arange(lanes)[:, None] % WARP_SIZE < _ROWS * count
     rows = gather(pointer, offsets, vector=_ROW_BITS // pointer.element.bits, mask=is_followed)
-    # As bytes, since an element may be wider than a 16-bit piece, or take a byte here and less in memory.
+    # A row has eight pieces of 16 bits. Those of a sub-byte type are longer here, at a byte an element.
     pieces = rows.view(f"V{rows[0].nbytes // instructions // _ROWS}").reshape(
         -1, WARP_SIZE, instructions, _ROWS
     )
     matrix, row, column = (axis[:, None, :] for axis in ldmatrix(count, transposes))
     held = pieces[:, _ROWS * matrix + row, np.arange(instructions)[:, None], column]
-    return np.ascontiguousarray(held).reshape(lanes, -1).view(rows.dtype)
+    return np.ascontiguousarray(held).reshape(lanes, -1).view(np.uint8)
 
 
 def _packed(values: Values, bits: int) -> Values:
     """Elements as they lie in a register, where narrow ones share a byte from its low bits up."""
     if bits >= 8:
         return values
-    digits = np.unpackbits(values.view(np.uint8)[..., None], axis=-1, count=bits, bitorder="little")
+    digits = np.unpackbits(values[..., None], axis=-1, count=bits, bitorder="little")
     return np.packbits(digits.reshape(len(values), -1), axis=-1, bitorder="little")
