@@ -10,7 +10,7 @@ import cutlass_py as cutlass
 from cutlass_py.core.elements import element_type
 from cutlass_py.core.instantiation import PointerType
 
-_TOKEN = re.compile(r"::|[<>,*&]|-?\w+(?: (?:unsigned|long|int|char)\b)*")
+_TOKEN = re.compile(r"::|[<>,*&]|const\b|-?\w+(?: (?:unsigned|long|int|char)\b)*")
 _C_TYPES = {
     "signed char": "i1", "unsigned char": "u1", "short int": "i2", "short unsigned int": "u2",
     "int": "i4", "unsigned int": "u4", "long int": "i8", "long unsigned int": "u8",
