@@ -36,6 +36,13 @@ def _complex(real: Any, imag: Any) -> Values:
     return result
 
 
+def _product(x: Values, y: Values) -> Any:
+    if x.dtype.kind != "c":
+        return x * y
+    # NumPy's own complex product is fused on some processors.
+    return _complex(x.real * y.real - x.imag * y.imag, x.real * y.imag + x.imag * y.real)
+
+
 class Operation(TypeValue[_Functor]):
     """What the templates share: the checks of their arguments, and of their objects' operands."""
 
@@ -128,12 +135,7 @@ class multiplies(Operation[Binary]):
     """``lhs * rhs``, where `T` is an element type or an `Array`."""
 
     _object = Binary
-
-    def _compute(self, x: Values, y: Values) -> Any:
-        if x.dtype.kind != "c":
-            return x * y
-        # NumPy's own complex product is fused on some processors.
-        return _complex(x.real * y.real - x.imag * y.imag, x.real * y.imag + x.imag * y.real)
+    _compute = staticmethod(_product)
 
 
 class divides(Operation[Binary]):
@@ -204,17 +206,16 @@ class multiply_add(Operation[Ternary]):
         self._check(_element(c))
 
     def _compute(self, a: Values, b: Values, c: Values) -> Any:
-        if c.dtype.kind != "c":
-            return a.astype(c.dtype, copy=False) * b.astype(c.dtype, copy=False) + c
-        x, y = a.astype(c.dtype, copy=False), b.astype(c.dtype, copy=False)
-        real, imag = c.real + x.real * y.real, c.imag
-        # A real factor has no imaginary terms at all, so it cannot make a NaN of 0 * inf.
+        if "c" not in (a.dtype.kind, b.dtype.kind) or not a.real.dtype == b.real.dtype == c.real.dtype:
+            return _product(a.astype(c.dtype, copy=False), b.astype(c.dtype, copy=False)) + c
+        # Each term joins the sum in turn. A real factor has no imaginary terms, so it meets no 0 * inf.
+        real, imag = c.real + a.real * b.real, c.imag
         if a.dtype.kind == b.dtype.kind == "c":
-            real = real - x.imag * y.imag
+            real = real - a.imag * b.imag
         if b.dtype.kind == "c":
-            imag = imag + x.real * y.imag
+            imag = imag + a.real * b.imag
         if a.dtype.kind == "c":
-            imag = imag + x.imag * y.real
+            imag = imag + a.imag * b.real
         return _complex(real, imag)
 
 
