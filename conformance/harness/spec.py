@@ -285,7 +285,7 @@ def _spellings(entity: Entity) -> Iterator[tuple[str, str]]:
 def explicit_parameters(declaration: Declaration) -> tuple[Parameter, ...]:
     """What a Python call passes: the template parameters that C++ cannot deduce, then the function's own."""
     parameters = declaration.parameters or ()
-    deduced = {word for parameter in parameters for word in re.findall(r"\w+", parameter.type)}
+    deduced = {word for parameter in parameters for word in re.findall(r"\w+\b(?!::)", parameter.type)}
     explicit = tuple(parameter for parameter in declaration.template or () if parameter.name not in deduced)
     if re.fullmatch(r"\w+<\w+>", declaration.name):
         explicit = (Parameter("typename"),)
