@@ -15,6 +15,7 @@ from .core.aligned_buffer import AlignedBuffer as AlignedBuffer
 from .core.blocked_layouts import MatrixLayout as MatrixLayout
 from .core.coord import Coord as Coord
 from .core.coord import make_Coord as make_Coord
+from .core.device_kernel import Kernel as Kernel
 from .core.elements import bfloat16_t as bfloat16_t
 from .core.elements import complex64 as complex64
 from .core.elements import complex128 as complex128

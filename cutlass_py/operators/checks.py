@@ -12,7 +12,7 @@ from ..core.elements import ElementType
 from ..core.integers import ceil_div
 from ..core.pointer import Pointer
 from ..core.status import Status
-from .request import Request, Sizes
+from .request import Form, Place, Request, Sizes
 
 
 class Refusal(Exception):
@@ -86,7 +86,7 @@ def check_shapes(request: Request) -> None:
     for operand in "ABCD":
         _check_alignment(request, operand)
     for operand in "ABD":
-        check_lines(request, operand)
+        check_lines(*request.operand(operand))
 
 
 def _check_alignment(request: Request, operand: str) -> None:
@@ -119,10 +119,9 @@ def check_address(name: str, pointer: Pointer | None, alignment: int, constant: 
         )
 
 
-def check_lines(request: Request, operand: str) -> None:
+def check_lines(form: Form, place: Place, sizes: Sizes) -> None:
     """An operand's lines must not run into each other."""
-    sizes, (name, _, leading, _, _) = request.sizes, request.places[operand]
-    lines, length = request.signature.forms[operand].lines(sizes)
+    (lines, length), (name, _, leading, _, _) = form.lines(sizes), place
     if sizes.m and sizes.n and sizes.batch_count and length and lines > 1 and leading < length:
         reason = f"{name} has a leading dimension of {leading}, but lines of {length} elements"
         raise Refusal(Status.kErrorInvalidLayout, reason)

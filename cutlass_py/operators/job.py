@@ -11,7 +11,7 @@ from ..backends.problem import PLAIN, Encoding, KernelConfig, Problem, operand_f
 from ..core.arrays import LibraryName
 from ..epilogue.thread._params import ScalingParams
 from .checks import Matrices, check_address, check_lines, check_memory, check_shapes, common_device
-from .request import Place, Request, Signature, Sizes
+from .request import Form, Place, Request, Signature, Sizes
 
 
 class Job(NamedTuple):
@@ -32,11 +32,11 @@ def validate(request: Request) -> Job:
     """Raises `Refusal`."""
     signature, sizes, places, params = request
     check_shapes(request)
-    a, b, c, d = (_matrices(request, operand) for operand in "ABCD")
+    a, b, c, d = (matrices(*request.operand(operand)) for operand in "ABCD")
     sources, scaled = _scaling(params, c)
     # A leading dimension of 0 is CUTLASS's way to add a bias.
     if c in sources and places["C"].leading_dimension != 0:
-        check_lines(request, "C")
+        check_lines(*request.operand("C"))
     operands = {"a": a, "b": b, "d": d} | {source_name(slot): each for slot, each in enumerate(sources)}
     device = common_device(operands.values())
     check_memory(operands)
@@ -56,13 +56,12 @@ def typical_problem(signature: Signature) -> Problem:
     sizes = Sizes(*signature.tile)
     places = {name: Place(name, None, form.lines(sizes)[1]) for name, form in signature.forms.items()}
     request = Request(signature, sizes, places)
-    a, b, c, d = (_matrices(request, operand) for operand in "ABCD")
+    a, b, c, d = (matrices(*request.operand(operand)) for operand in "ABCD")
     operands = {"a": a, "b": b, "d": d, source_name(0): c}
     return _problem(request, operands, expression.linear(expression.source(0)))
 
 
-def _matrices(request: Request, operand: str) -> Matrices:
-    form, place = request.signature.forms[operand], request.places[operand]
+def matrices(form: Form, place: Place, sizes: Sizes) -> Matrices:
     (is_row_major, group), leading = form.orientation, place.leading_dimension
     (row, column), groups = ((leading, group), (group, 1)) if is_row_major else ((group, leading), (1, group))
     encoding = Encoding(groups, form.conjugate, place.imaginary)
@@ -70,7 +69,7 @@ def _matrices(request: Request, operand: str) -> Matrices:
         place.name,
         place.pointer,
         form.element,
-        (request.sizes.batch_count, *form.extents(request.sizes)),
+        (sizes.batch_count, *form.extents(sizes)),
         (place.batch_stride, row, column),
         PLAIN if encoding == PLAIN else encoding,
     )

@@ -82,3 +82,6 @@ class Request(NamedTuple):
     """Of "A", "B", "C" and "D"."""
     params: Any = None
     """The output operation's."""
+
+    def operand(self, name: str) -> tuple[Form, Place, Sizes]:
+        return self.signature.forms[name], self.places[name], self.sizes

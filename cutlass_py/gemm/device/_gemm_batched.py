@@ -10,8 +10,8 @@ from ...core.shapes import GemmShape
 from ...core.struct import NestedType
 from ...core.type_ids import GemmKind
 from ..threadblock import GemmBatchedIdentityThreadblockSwizzle
-from . import _kernel
 from ._arguments import GemmArguments
+from ._kernel import gemm_kernel
 from ._operator import ColumnMajorForm, DeviceOperator
 
 
@@ -137,9 +137,9 @@ class GemmBatched(DeviceOperator):
         return Arguments(self)
 
     @property
-    def DefaultGemmKernel(self) -> _kernel.GemmKernel:
-        """The kernel for one product, whose parts the batched one borrows. Here one kernel does both."""
-        return self.GemmKernel
+    def DefaultGemmKernel(self) -> Any:
+        """The kernel for one product, whose main loop and epilogue the batched one borrows."""
+        return gemm_kernel(self, "DefaultGemmKernel")
 
 
 class ColumnMajorGemmBatched(ColumnMajorForm, GemmBatched):

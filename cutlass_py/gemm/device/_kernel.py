@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +18,7 @@ from ...operators.request import Form, Signature
 
 @dataclass(frozen=True)
 class GemmKernel:
-    """The GPU kernel that an operator's template arguments ask for."""
+    """Describes the GPU kernel of an operator whose arguments no kernel of CUTLASS 2.0 takes."""
 
     family: str
     """Which of the package's kernel families it belongs to."""
@@ -31,13 +32,28 @@ class GemmKernel:
     """What turns a sum into an output."""
     ThreadblockSwizzle: Any
     """How blocks map to tiles."""
+    _reason: str = dataclasses.field(default="it was pickled as a description", compare=False, repr=False)
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"this GemmKernel is only a description, and has no {name}: {self._reason}")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        raise TypeError(f"this GemmKernel is only a description, and cannot run: {self._reason}")
 
 
-def gemm_kernel(signature: Signature, swizzle: Any) -> GemmKernel:
-    config = signature.config
-    family = family_of(config)
-    shapes = GemmShape(*signature.tile), GemmShape(*family.warps(config))
-    return GemmKernel(family.name, *shapes, family.threads(config), signature.output_op, swizzle)
+@functools.lru_cache(maxsize=256)
+def gemm_kernel(operator: Any, member: str) -> Any:
+    """An operator's "GemmKernel" or "DefaultGemmKernel": the real type, or failing that, a description."""
+    from ._composed import compose  # It loads every level below the device.
+
+    try:
+        return compose(getattr(operator, "UnderlyingOperator", operator), member)
+    except ValueError as refusal:
+        signature: Signature = operator._signature
+        family, config = family_of(signature.config), signature.config
+        shapes = GemmShape(*signature.tile), GemmShape(*family.warps(config))
+        parts = signature.output_op, operator.ThreadblockSwizzle
+        return GemmKernel(family.name, *shapes, family.threads(config), *parts, str(refusal))
 
 
 def family_for(operator_class: Any, arch_tag: Any, element: ElementType) -> str:

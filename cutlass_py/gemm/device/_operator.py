@@ -27,7 +27,7 @@ from ...operators.prepare import check
 from ...operators.request import Form, Place, Request, Signature, Sizes
 from ._arguments import GemmArguments
 from ._configuration import DefaultGemmConfiguration, check_tags
-from ._kernel import GemmKernel, family_for, gemm_kernel, kernel_config
+from ._kernel import family_for, gemm_kernel, kernel_config
 from ._launcher import Launcher
 
 _INNER_OPERATIONS: dict[type, Any] = {
@@ -125,9 +125,13 @@ class DeviceOperator(TypeValue[Launcher]):
         return self.EpilogueOutputOp.kCount
 
     @property
-    def GemmKernel(self) -> GemmKernel:
-        """The GPU kernel's family, warps and threads. It describes the kernel, and cannot be called."""
-        return gemm_kernel(self._signature, self.ThreadblockSwizzle)
+    def GemmKernel(self) -> Any:
+        """The kernel, a type from `gemm.kernel`. Its parts can be looked at, and run on NumPy arrays.
+
+        With a column-major output it is `UnderlyingOperator`'s. Where CUTLASS 2.0 has no kernel for these
+        arguments, as for `Sm80`'s tensor cores, it gives only the GPU kernel's family, warps and threads.
+        """
+        return gemm_kernel(self, "GemmKernel")
 
     @property
     def description(self) -> GemmDescription:

@@ -1,3 +1,14 @@
 """``cutlass::gemm::kernel``: what one block of a grid does, from global memory to D."""
 
-__all__: list[str] = []
+from ._default_gemm import DefaultGemm, DefaultGemmSplitKParallel
+from ._gemm import Gemm
+from ._gemm_batched import GemmBatched
+from ._gemm_splitk_parallel import GemmSplitKParallel
+
+__all__ = [
+    "DefaultGemm",
+    "DefaultGemmSplitKParallel",
+    "Gemm",
+    "GemmBatched",
+    "GemmSplitKParallel",
+]

@@ -1,5 +1,8 @@
-"""``cutlass::gemm::threadblock``: how the blocks of a grid share a product."""
+"""``cutlass::gemm::threadblock``: a block's main loop, and how the blocks of a grid share a product."""
 
+from typing import TYPE_CHECKING
+
+from ...core.lazy import load_on_first_use as _load_on_first_use
 from ._swizzles import (
     GemmBatchedIdentityThreadblockSwizzle,
     GemmHorizontalThreadblockSwizzle,
@@ -9,11 +12,34 @@ from ._swizzles import (
     GemvBatchedStridedThreadblockDefaultSwizzle,
 )
 
+if TYPE_CHECKING:
+    from ._default_mma import DefaultMma
+    from ._default_mma_core import DefaultMmaCore
+    from ._main_loops import MmaPipelined, MmaSingleStage
+    from ._mma_base import MmaBase, MmaPolicy
+
+# A device operator needs only the swizzles.
+_load_on_first_use(
+    globals(),
+    DefaultMma="_default_mma",
+    DefaultMmaCore="_default_mma_core",
+    MmaBase="_mma_base",
+    MmaPipelined="_main_loops",
+    MmaPolicy="_mma_base",
+    MmaSingleStage="_main_loops",
+)
+
 __all__ = [
+    "DefaultMma",
+    "DefaultMmaCore",
     "GemmBatchedIdentityThreadblockSwizzle",
     "GemmHorizontalThreadblockSwizzle",
     "GemmIdentityThreadblockSwizzle",
     "GemmSplitKHorizontalThreadblockSwizzle",
     "GemmSplitKIdentityThreadblockSwizzle",
     "GemvBatchedStridedThreadblockDefaultSwizzle",
+    "MmaBase",
+    "MmaPipelined",
+    "MmaPolicy",
+    "MmaSingleStage",
 ]

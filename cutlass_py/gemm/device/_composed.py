@@ -1,0 +1,88 @@
+"""An operator's kernel, built from the levels below the device."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from ...core import arch
+from ...core.shapes import GemmShape
+from ...core.template import static_assert
+from .. import kernel
+from ..kernel import _gemm, _gemm_batched
+from ..kernel._base import Block
+
+
+def compose(op: Any, member: str) -> Any:
+    """The "GemmKernel" or "DefaultGemmKernel" of a row-major operator; ``ValueError`` if there is none."""
+    static_assert(not any(map(op._conjugates, "AB")), "no kernel of CUTLASS 2.0 conjugates a factor")
+    # Sm70's default instruction is what a whole warp computes, and its kernel is named for a quad pair's.
+    is_volta = (op.OperatorClass, op.ArchTag) == (arch.OpClassTensorOp, arch.Sm70)
+    is_default = is_volta and op.InstructionShape == GemmShape(16, 16, 4)
+    arguments = (
+        *(op.ElementA, op.LayoutA, op.kAlignmentA, op.ElementB, op.LayoutB, op.kAlignmentB),
+        *(op.ElementC, op.LayoutC, op.ElementAccumulator, op.OperatorClass, op.ArchTag),
+        *(op.ThreadblockShape, op.WarpShape, GemmShape(8, 8, 4) if is_default else op.InstructionShape),
+    )
+    swizzle = op.ThreadblockSwizzle
+    if hasattr(op, "ConvertScaledOp"):
+        parts: Any = kernel.DefaultGemmSplitKParallel(
+            *arguments, op.ConvertScaledOp, swizzle, op.kStages, op.Operator
+        )
+        static_assert(
+            not hasattr(parts.Default, "LayoutC"), "an interleaved kernel cannot split K in parallel"
+        )
+        return GemmSplitKParallel(parts.Mma, parts.Epilogue, swizzle, op.EpilogueOutputOp)
+
+    is_serial, is_beta_zero = (getattr(op, name, False) for name in ("kSplitKSerial", "kIsBetaZero"))
+    parts = kernel.DefaultGemm(
+        *arguments, op.EpilogueOutputOp, swizzle, op.kStages, is_serial, op.Operator, is_beta_zero
+    )
+    is_interleaved = hasattr(parts, "LayoutC")
+    if member == "GemmKernel" and hasattr(swizzle, "get_batch_idx"):
+        return (GemmBatched if is_interleaved else kernel.GemmBatched)(parts.Mma, parts.Epilogue, swizzle)
+    return Gemm(parts.Mma, parts.Epilogue, swizzle, is_serial) if is_interleaved else parts.GemmKernel
+
+
+class GemmSplitKParallel(kernel.GemmSplitKParallel):
+    """An operator's first kernel. `OutputOp` is the operator's, and ``Epilogue.OutputOp`` what it runs."""
+
+    def __init__(self, Mma: Any, Epilogue: Any, ThreadblockSwizzle: Any, OutputOp: Any) -> None:
+        super().__init__(Mma, Epilogue, ThreadblockSwizzle)
+        self.OutputOp = OutputOp
+        self._arguments += (OutputOp,)
+
+
+class _ReordersB(Block):
+    """An operator reads an interleaved B as its layout says, but the kernel's parts want it reordered."""
+
+    def _accumulate(
+        self, params: Any, storage: Any, tile: Any, k: range, offsets: tuple[int, int] = (0, 0)
+    ) -> Any:
+        if k:
+            given, (_, n, depth), params = params.ref_B, params.problem_size, copy.copy(params)
+            group, element = given.Layout.kInterleave, given.Element
+            memory = np.zeros(depth * n * element.bits // 8, element.dtype if element.bits == 8 else np.uint8)
+            params.ref_B = memory, n * group
+            params.params_B = (params.ref_B.layout(),)
+            row, column = np.indices((depth, n)).reshape(2, -1)
+            lane, pair, half = np.unravel_index(column % group, (4, group // 8, 2))
+            moved = column // group * group + 8 * pair + 2 * lane + half
+            params.ref_B[row, moved] = given.data()[offsets[1] + given.layout()((row, column))]
+        return super()._accumulate(params, storage, tile, k, (offsets[0], 0))
+
+
+class Gemm(kernel.Gemm):
+    """An interleaved operator's kernel, which reorders a copy of B, and so gives the operator's result."""
+
+    class _object(_ReordersB, _gemm.GemmBlock):
+        pass
+
+
+class GemmBatched(kernel.GemmBatched):
+    """`Gemm`, for a batch."""
+
+    class _object(_ReordersB, _gemm_batched.BatchedBlock):
+        pass
