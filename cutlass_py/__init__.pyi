@@ -5,6 +5,7 @@ from . import epilogue as epilogue
 from . import gemm as gemm
 from . import layout as layout
 from . import library as library
+from . import reduction as reduction
 from . import reference as reference
 from . import thread as thread
 from . import transform as transform

@@ -52,6 +52,9 @@ class _TensorLayout(_TensorTypedefs, Layout):
         """The offset within the fastest axis, and then the index that goes with each stride."""
         raise NotImplementedError
 
+    def __repr__(self) -> str:
+        return f"{getattr(self, '_type', type(self))}({tuple(self._stride)})"
+
 
 class TensorNHWC(_TensorLayout):
     """Channels last: a pixel's channels are neighbours, so an image is a row-major matrix of pixels.
@@ -115,9 +118,6 @@ class TensorNCHW(_TensorLayout):
 
 class _InterleavedLayout(_TensorLayout, Object, metaclass=_NamedAndInstantiated):
     _type: ClassVar[_Interleaved]
-
-    def __repr__(self) -> str:
-        return f"{self._type}({tuple(self._stride)})"
 
 
 class _Interleaved(_TensorTypedefs, TypeValue[_InterleavedLayout]):

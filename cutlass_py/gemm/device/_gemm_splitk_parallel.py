@@ -3,49 +3,27 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple, overload
+from typing import Any, overload
 
 from ...core import arch
-from ...core.elements import ElementType
-from ...core.shapes import GemmShape
-from ...core.struct import EmptyParams, NestedType
+from ...core.shapes import GemmShape, MatrixShape
+from ...core.struct import NestedType
 from ...core.template import static_assert
 from ...core.type_ids import GemmKind
 from ...epilogue.thread import Convert
+from ...reduction.kernel import ReduceSplitK
+from ...reduction.thread import ReduceAdd
 from ..threadblock import GemmSplitKHorizontalThreadblockSwizzle
 from ._configuration import DefaultGemmConfiguration
 from ._gemm import SWIZZLES, SlicedArguments
 from ._operator import ColumnMajorForm, DeviceOperator
 
 
-@dataclass(frozen=True, repr=False)
-class ReduceAdd:
-    """What stands for ``reduction::thread::ReduceAdd``: partial sums are added in their slices' order."""
+class ReductionKernel:
+    """Makes the kernel that follows the product. It is a class because released pickles name it as one."""
 
-    ElementAccumulator: ElementType
-    """The type of the total."""
-    Element: ElementType
-    """The type of a partial sum."""
-    kCount: int
-    """Elements in a fragment."""
-
-    @property
-    def Params(self) -> EmptyParams:
-        """An empty struct."""
-        return EmptyParams(self)
-
-    def __repr__(self) -> str:
-        return f"ReduceAdd({self.ElementAccumulator}, {self.Element}, {self.kCount})"
-
-
-class ReductionKernel(NamedTuple):
-    """The kernel that follows the product."""
-
-    OutputOp: Any
-    """What turns a total into an output."""
-    ReductionOp: ReduceAdd
-    """What adds the partial sums."""
+    def __new__(cls, OutputOp: Any, ReductionOp: ReduceAdd) -> Any:
+        return ReduceSplitK(MatrixShape(4, 32 * OutputOp.kCount), OutputOp, ReductionOp)
 
 
 class ParallelArguments(SlicedArguments):
@@ -108,7 +86,7 @@ class GemmSplitKParallel(DeviceOperator):
         InstructionShape: One instruction's share of that.
         EpilogueOutputOp: What turns a total into an output.
         ConvertScaledOp: What stores a slice's sums: a `Convert` that keeps their type.
-        ReductionOp: What adds them. Only the default, None, exists.
+        ReductionOp: What adds them: a `ReduceAdd` in the accumulator's type, which is the default.
         ThreadblockSwizzle: The order in which blocks take tiles.
         Stages: Steps over K that shared memory holds at once.
         kAlignmentA: Elements of A in one load.
@@ -119,7 +97,7 @@ class GemmSplitKParallel(DeviceOperator):
     ConvertScaledOp: Convert
     """What stores a slice's sums in the workspace."""
     ReductionOp: ReduceAdd
-    """What adds the slices' sums. It describes the step, and cannot be called."""
+    """What adds the slices' sums."""
 
     _name = "GemmSplitKParallel"
     _kind = GemmKind.kGemm
@@ -172,8 +150,8 @@ class GemmSplitKParallel(DeviceOperator):
         return Arguments(self)
 
     @property
-    def ReductionKernel(self) -> ReductionKernel:
-        """The second kernel's operations. It describes the kernel, and cannot be called."""
+    def ReductionKernel(self) -> Any:
+        """The second kernel, a `ReduceSplitK`, which adds the slices and applies the epilogue."""
         return ReductionKernel(self.EpilogueOutputOp, self.ReductionOp)
 
     def _workspace_size(self, args: Any) -> int:

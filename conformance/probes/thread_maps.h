@@ -1,0 +1,33 @@
+// Drives the thread maps, and a thread's transpose.
+#include "cutlass/transform/pitch_linear_thread_map.h"
+
+/// CUDA's intrinsic: each digit of `selector` picks one of the eight bytes of `low` and `high`.
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
+  uint64_t const bytes = uint64_t(high) << 32 | low;
+  unsigned result = 0;
+  for (int i = 0; i < 4; ++i) result |= (bytes >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
+  return result;
+}
+
+#include "cutlass/transform/thread/transpose.h"
+
+using namespace cutlass::transform;
+
+template <int Contiguous, int Strided>
+using S = cutlass::layout::PitchLinearShape<Contiguous, Strided>;
+
+template <class Map>
+void starts() {
+  emit("iterations", cutlass::make_Coord(Map::Iterations::kContiguous, Map::Iterations::kStrided));
+  emit("delta", cutlass::make_Coord(Map::Delta::kContiguous, Map::Delta::kStrided));
+  for (int thread = 0; thread < Map::kThreads; ++thread) emit("starts", Map::initial_offset(thread));
+}
+
+template <int Count>
+void transposed() {
+  cutlass::Array<int8_t, Count> source, result;
+  for (int i = 0; i < Count; ++i) source[i] = int8_t(37 * i - 100);
+  thread::Transpose<Count, S<4, 4>, int8_t>().transform(result, source);
+  emit("source", source);
+  emit("result", result);
+}

@@ -1,0 +1,16 @@
+"""``cutlass::reduction``: adding up partial sums, such as those of a product whose K was split."""
+
+from typing import TYPE_CHECKING
+
+from ..core.lazy import load_on_first_use as _load_on_first_use
+from . import kernel, thread
+
+if TYPE_CHECKING:
+    from ._batched import BatchedReduction, BatchedReductionTraits
+    from ._swizzle import DefaultBlockSwizzle
+
+_load_on_first_use(
+    globals(), BatchedReduction="_batched", BatchedReductionTraits="_batched", DefaultBlockSwizzle="_swizzle"
+)
+
+__all__ = ["BatchedReduction", "BatchedReductionTraits", "DefaultBlockSwizzle", "kernel", "thread"]
