@@ -38,6 +38,23 @@ def test_the_layout_picture(capsys):
     }
 
 
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("", [[f"({8 * (slot ^ row)},{row})" for slot in range(8)] for row in range(8)]),
+        (
+            "RowMajorInterleaved 2 --extent 3 2 --vector 1 --width 4",
+            [["(0,0)", "(1,0)", "(0,1)", "(1,1)"], ["(2,0)", "-", "(2,1)"]],
+        ),
+        ("TensorNCHW --extent 1 1 2 2 --vector 2", [["(0,0,0,0)", "(0,0,0,1)"]]),
+    ],
+)
+def test_the_picture_of_memory(flags, expected, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["visualize_layout", *flags.split()])
+    runpy.run_path(str(EXAMPLES / "visualize_layout.py"))
+    assert [row.split() for row in capsys.readouterr().out.splitlines()[1:]] == expected
+
+
 def test_calling_the_type_in_place_of_an_object_shows_the_right_call():
     Gemm = gemm.device.Gemm(*(float32, RowMajor) * 3)
     with pytest.raises(TypeError, match=r"is a type.*Gemm\(\)\(args\)"):
