@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..core.arch import OpMultiplyAddSaturate, OpXorPopc
+from ..core.arch import MathOperator, OpMultiplyAddSaturate, OpXorPopc
 from ..core.elements import ElementType, complex64, complex128, float32, float64, int32_t
 from ._fused import BELOW_FLOAT32, fused
 from ._lanes import Values
@@ -23,7 +23,7 @@ _LEAST_HALF, _LEAST_FLOAT32 = 2.0**-14, 2.0**-126  # Of the normal numbers.
 _EXPONENT_BITS = 0x7F800000
 
 
-def tensor_core(element_c: ElementType, operator: type) -> tuple[Sum, ElementType]:
+def tensor_core(element_c: ElementType, operator: type[MathOperator]) -> tuple[Sum, ElementType]:
     """A tensor core's sum, and the type in which it takes its factors."""
     if not element_c.is_integer:
         return _aligned_sum, float32

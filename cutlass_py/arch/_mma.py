@@ -93,7 +93,7 @@ class _Mma(Object):
         if twins.gpu_memory(None, **dict(zip(given, views, strict=True))):
             _gpu.run_mma(kind, views)
         else:
-            _product(kind)(*views, axes=1 + len(lanes))
+            _product(kind)(views, axes=1 + len(lanes))
 
 
 class Mma(ProductType[_Mma]):

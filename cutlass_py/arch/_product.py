@@ -38,8 +38,9 @@ class Product(NamedTuple):
         return cls(a[product, row].T.copy(), b[product, :, column].T.copy(), add, factor)
 
     @np.errstate(all="ignore")
-    def __call__(self, d: View, a: View, b: View, c: View, axes: int) -> None:
-        """Fill `d`. The last `axes` of each array run through whole products, and the others broadcast."""
+    def __call__(self, views: list[View], axes: int) -> None:
+        """Fill the first of d, a, b and c. Their last `axes` hold whole products; the others broadcast."""
+        d, a, b, c = views
         if not twins.values(d).size:
             return
         outputs = self.in_a.shape[1]

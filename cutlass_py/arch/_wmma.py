@@ -31,7 +31,7 @@ class _Wmma(Object):
             "C": (C, kind.FragmentC),
         }
         views = operands({name: (x, of.element_type, of._extent) for name, (x, of) in given.items()})
-        _product(kind)(*on_cpu(kind, views), axes=2)
+        _product(kind)(on_cpu(kind, views), axes=2)
 
 
 class Wmma(ProductType[_Wmma]):

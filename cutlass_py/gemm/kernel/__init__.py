@@ -1,6 +1,7 @@
 """``cutlass::gemm::kernel``: what one block of a grid does, from global memory to D."""
 
 from ._default_gemm import DefaultGemm, DefaultGemmSplitKParallel
+from ._default_gemv import DefaultGemv
 from ._gemm import Gemm
 from ._gemm_batched import GemmBatched
 from ._gemm_splitk_parallel import GemmSplitKParallel
@@ -8,6 +9,7 @@ from ._gemm_splitk_parallel import GemmSplitKParallel
 __all__ = [
     "DefaultGemm",
     "DefaultGemmSplitKParallel",
+    "DefaultGemv",
     "Gemm",
     "GemmBatched",
     "GemmSplitKParallel",

@@ -33,7 +33,7 @@ class _ThreadProduct(Object):
             "C": (C, kind.FragmentC),
         }
         views = operands({name: (x, of.Element, (of.kElements,)) for name, (x, of) in given.items()})
-        kind._product(*on_cpu(kind, views), axes=1)
+        kind._product(on_cpu(kind, views), axes=1)
 
 
 class _ThreadProductType(ProductType[_ThreadProduct]):
@@ -79,7 +79,9 @@ class MmaGeneric(_ThreadProductType):
         self._arguments = Shape, *self._operands, Operator
         a, b, c = self._packed_places(*self._layouts)
         self._product = Product.of(a, b, c, *_arithmetic.cuda_core(*self._elements, fuses=False))
-        self.MmaOp = arch.Mma(GemmShape(1, 1, 1), 1, *self._operands, Operator)
+        self.MmaOp = arch.Mma(
+            GemmShape(1, 1, 1), 1, ElementA, LayoutA, ElementB, LayoutB, ElementC, LayoutC, Operator
+        )
         """The instruction that it repeats."""
 
 

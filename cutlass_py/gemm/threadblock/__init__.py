@@ -15,14 +15,17 @@ from ._swizzles import (
 if TYPE_CHECKING:
     from ._default_mma import DefaultMma
     from ._default_mma_core import DefaultMmaCore
+    from ._gemv import DefaultGemvCore, Gemv
     from ._main_loops import MmaPipelined, MmaSingleStage
     from ._mma_base import MmaBase, MmaPolicy
 
 # A device operator needs only the swizzles.
 _load_on_first_use(
     globals(),
+    DefaultGemvCore="_gemv",
     DefaultMma="_default_mma",
     DefaultMmaCore="_default_mma_core",
+    Gemv="_gemv",
     MmaBase="_mma_base",
     MmaPipelined="_main_loops",
     MmaPolicy="_mma_base",
@@ -30,6 +33,7 @@ _load_on_first_use(
 )
 
 __all__ = [
+    "DefaultGemvCore",
     "DefaultMma",
     "DefaultMmaCore",
     "GemmBatchedIdentityThreadblockSwizzle",
@@ -37,6 +41,7 @@ __all__ = [
     "GemmIdentityThreadblockSwizzle",
     "GemmSplitKHorizontalThreadblockSwizzle",
     "GemmSplitKIdentityThreadblockSwizzle",
+    "Gemv",
     "GemvBatchedStridedThreadblockDefaultSwizzle",
     "MmaBase",
     "MmaPipelined",
