@@ -19,6 +19,13 @@ _NAMESPACES = (
     "gemm.threadblock",
     "epilogue.thread",
     "epilogue.warp",
+    # A name that two namespaces have means that of the earlier.
+    "gemm.thread",
+    "gemm.warp",
+    "gemm.kernel",
+    "transform",
+    "transform.threadblock",
+    "epilogue.threadblock",
 )
 _BUILT_IN = {"float": "float32", "double": "float64", "int": "int32_t", "half": "half_t", "__half": "half_t"}
 
@@ -39,6 +46,10 @@ def _value(node: ast.expr, names: dict[str, Any]) -> Any:
             return number
         case ast.Name(id="true" | "false" as truth):
             return truth == "true"
+        case ast.Attribute(value=owner, attr=member) if member[0] != "_" and _is_type(owner):
+            if not hasattr(kind := _value(owner, names), member):
+                raise ValueError(f"{ast.unparse(owner)} has no member {member}")
+            return getattr(kind, member)
         case ast.Name() | ast.Attribute():
             name = ast.unparse(node)
             if name not in names:
@@ -51,6 +62,11 @@ def _value(node: ast.expr, names: dict[str, Any]) -> Any:
                 named = {keyword.arg or "": _value(keyword.value, names) for keyword in keywords}
                 return template(*(_value(argument, names) for argument in arguments), **named)
     raise ValueError(f"{ast.unparse(node)} is not an integer, a name or an instantiated template")
+
+
+def _is_type(scope: ast.expr) -> bool:
+    """Whether `scope` is an instantiation or one of its members, and not a namespace."""
+    return isinstance(scope, ast.Call) or (isinstance(scope, ast.Attribute) and _is_type(scope.value))
 
 
 def _names() -> dict[str, Any]:

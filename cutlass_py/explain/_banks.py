@@ -18,6 +18,8 @@ from numpy.typing import NDArray
 from ..core.arch import WARP_SIZE
 
 BANKS, BANK_BYTES = 32, 4
+IDLE = -1
+"""The address of a lane that takes no part."""
 
 Wavefront = dict[int, list[int]]
 """The lanes that it serves from each word, by the word's number."""
@@ -32,7 +34,10 @@ class Access:
     bytes: int
     """What one lane moves in one instruction."""
     addresses: NDArray[np.int64] = field(repr=False)
-    """In bytes from the tile's start, with a row for each instruction of each warp and a column a lane."""
+    """In bytes from the tile's start, with a row for each instruction of each warp and a column a lane.
+
+    A lane that takes no part has -1.
+    """
 
     @property
     def instructions(self) -> int:
@@ -56,8 +61,10 @@ class Access:
     @cached_property
     def _schedules(self) -> list[tuple[int, list[list[Wavefront]]]]:
         """Each distinct instruction's count and wavefronts, by phase. Few are distinct to the banks."""
-        lines = self.addresses.min(axis=1, keepdims=True) // (BANKS * BANK_BYTES)
-        patterns, counts = np.unique(self.addresses - lines * BANKS * BANK_BYTES, axis=0, return_counts=True)
+        is_idle, line = self.addresses == IDLE, BANKS * BANK_BYTES
+        lowest = self.addresses.min(axis=1, keepdims=True, where=~is_idle, initial=self.addresses.max())
+        moved = np.where(is_idle, IDLE, self.addresses - lowest // line * line)
+        patterns, counts = np.unique(moved, axis=0, return_counts=True)
         return [(int(count), self._phases(x.tolist())) for x, count in zip(patterns, counts, strict=True)]
 
     def _phases(self, addresses: list[int]) -> list[list[Wavefront]]:
@@ -72,12 +79,13 @@ class Access:
         for first in range(0, WARP_SIZE, lanes):
             queues: dict[int, Wavefront] = defaultdict(dict)
             for lane in range(first, first + lanes):
-                for word in range(addresses[lane] // BANK_BYTES, addresses[lane] // BANK_BYTES + words):
+                start = addresses[lane] // BANK_BYTES
+                for word in range(start, start + words) if addresses[lane] != IDLE else ():
                     queues[word % BANKS].setdefault(word, []).append(lane)
             waiting = [list(queue.items()) for queue in queues.values()]
-            turns = range(max(map(len, waiting)))
+            turns = range(max(map(len, waiting), default=0))
             phases.append([dict(queue[turn] for queue in waiting if turn < len(queue)) for turn in turns])
-        return phases
+        return [phase for phase in phases if phase]
 
 
 def _conflicts(phases: list[list[Wavefront]]) -> int:

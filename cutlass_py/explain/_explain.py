@@ -4,54 +4,81 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import gemm
+from .. import arch, gemm
 from ..backends.cuda.common.gpu import H100, TYPICAL_GPUS, Gpu
 from ..core.arrays import CPU
+from ..core.coord import CoordLike
 from ..core.descriptions import MathInstructionDescription
 from ..core.overloads import integer
 from ..core.template import Object
+from ..epilogue.threadblock._output_iterator import MappedIterator
 from ..epilogue.warp import TileIteratorWmmaTensorOp
+from ..epilogue.warp._fragment_iterators import FragmentIterator
+from ..epilogue.warp._tile_iterators import LaneTileIterator
+from ..gemm._v1.tile_iterator import TileIteratorBase
 from ..gemm.device._launcher import Launcher
 from ..gemm.device._operator import DeviceOperator
+from ..gemm.warp._iterator import IteratorType as WarpIterator
 from ..linalg import MatmulPlan
 from ..operators.job import typical_problem
-from . import _tiles
-from ._instructions import InstructionExplanation, explain_instruction
+from ..transform.threadblock._tile import IteratorType as BlockIterator
+from . import _thread_maps, _tiles
+from ._explanation import Explanation
+from ._instructions import explain_instruction
+from ._iterators import explain_iterator
 from ._kernels import KernelExplanation, explain_operator, explain_plan
-from ._shared_memory import TileExplanation, explain_tile
+from ._layouts import explain_layout
+from ._shared_memory import explain_tile
+
+_ITERATORS = BlockIterator, WarpIterator, LaneTileIterator, MappedIterator
 
 
 def explain(
-    subject: Any, *, skew: int | None = None, compute_capability: int | None = None
-) -> TileExplanation | KernelExplanation | InstructionExplanation:
-    """Explain how a class uses shared memory, or which kernel a plan or an operator runs.
+    subject: Any,
+    *,
+    skew: int | None = None,
+    compute_capability: int | None = None,
+    extent: CoordLike | None = None,
+) -> Any:
+    """Explain which thread touches what, and what that costs; or which kernel a plan or an operator runs.
 
     Args:
-        subject: An instantiation of the shared-tile traits, ``GemmEpilogue`` or
-            ``TileIteratorWmmaTensorOp``; an operator such as ``GemmBatched``; an object of one of
-            those; a ``MatmulPlan``; or a ``MathInstructionDescription``.
-        skew: Scalars of padding a row, to try in place of the class's own. The WMMA iterator's own is
-            its ``Padding``, after rows as wide as the warp's tile.
+        subject: An instantiated layout, thread map, tile or fragment iterator, ``arch.Mma`` or ``arch.Wmma``;
+            ``arch.ldsm``; the shared-tile traits or ``GemmEpilogue`` of 1.x; an operator such as
+            ``GemmBatched``; an object of one of those; a ``MatmulPlan``; or a ``MathInstructionDescription``.
+        skew: Scalars of padding a row of shared memory, to try in place of the class's own. An iterator's
+            own is its ``Padding`` or else 0, after rows as wide as its tile.
         compute_capability: Explain a kernel for a typical card of this kind, such as 80. By default it
             is for the GPU that holds the arrays, or for an H100.
+        extent: The size of the tensor to show a layout on. By default it just holds the layout's pattern.
+
+    Returns:
+        An `Explanation`, of the class that suits `subject`.
 
     Raises:
         TypeError: `subject` is none of those, or an option does not apply to it.
-        ValueError: `skew` would misalign the accesses, `compute_capability` is unknown, or a tile in
-            shared memory has more than 2**14 threads or 2**20 scalars.
+        ValueError: `skew` would misalign the accesses, `compute_capability` is unknown, or a tile has more
+            than 2**14 threads or 2**20 scalars.
     """
     kind = subject._type if isinstance(subject, Object) else subject
     has_kernel = isinstance(kind, MatmulPlan | DeviceOperator)
-    if compute_capability is not None and not has_kernel:
-        raise TypeError(f"compute_capability applies to a plan or an operator, not to {type(kind).__name__}")
-    if has_kernel or isinstance(kind, MathInstructionDescription):
-        if skew is not None:
-            raise TypeError(f"skew applies to a tile in shared memory, not to {type(kind).__name__}")
-        return _explain_kernel(subject, kind, compute_capability) if has_kernel else explain_instruction(kind)
-    return explain_tile(_tile(kind), None if skew is None else integer(skew, "skew"))
+    is_layout = hasattr(kind, "packed") and hasattr(kind, "TensorCoord")
+    found = None if has_kernel or is_layout else _explain_part(kind)
+    for name, value, applies, what in (
+        ("compute_capability", compute_capability, has_kernel, "a plan or an operator"),
+        ("skew", skew, isinstance(found, _tiles.Tile), "a tile in shared memory"),
+        ("extent", extent, is_layout, "a layout"),
+    ):
+        if value is not None and not applies:
+            raise TypeError(f"{name} applies to {what}, not to {type(kind).__name__}")
+    if isinstance(found, _tiles.Tile):
+        return explain_tile(found, None if skew is None else integer(skew, "skew"))
+    if is_layout:
+        return explain_layout(subject, extent)
+    return found or _explain_kernel(subject, kind, compute_capability)
 
 
-def _tile(kind: Any) -> _tiles.Tile:
+def _explain_part(kind: Any) -> Explanation | _tiles.Tile:
     match kind:
         case gemm.GemmSharedLoadTileATraits() | gemm.GemmSharedLoadTileBTraits():
             return _tiles.operand_tile(kind)
@@ -63,10 +90,24 @@ def _tile(kind: Any) -> _tiles.Tile:
             return _tiles.epilogue_tile(kind)
         case TileIteratorWmmaTensorOp():
             return _tiles.wmma_tile(kind)
+        case MathInstructionDescription():
+            return explain_instruction(kind)
+        case arch.Mma() | arch.Wmma():
+            return _thread_maps.explain_mma(kind)
+        case arch.ldsm:
+            return _thread_maps.explain_ldsm()
+        case FragmentIterator():
+            return _thread_maps.explain_fragment_iterator(kind)
+        case _ if isinstance(kind, _ITERATORS):
+            return explain_iterator(kind)
+        case TileIteratorBase(Traits=part) | object(Type=object(initial_offset=_) as part):
+            return _explain_part(part)
+        case object(kThreads=_, initial_offset=_):
+            return _thread_maps.explain_thread_map(kind)
     found = f"the class {kind.__name__}" if isinstance(kind, type) else f"a {type(kind).__name__}"
     raise TypeError(
-        "explain takes a plan, an instruction's description, or an instantiated operator, shared-tile "
-        f"traits, GemmEpilogue or TileIteratorWmmaTensorOp, but got {found}"
+        "explain takes a plan, an instruction's description, or an instantiated operator, layout, thread "
+        f"map, iterator, warp instruction, shared-tile traits or GemmEpilogue, but got {found}"
     )
 
 

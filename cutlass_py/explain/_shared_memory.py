@@ -2,21 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
-from ..core.arch import WARP_SIZE
 from ._banks import BANK_BYTES, BANKS, Access, Wavefront
 from ._explanation import Explanation, counted
+from ._owners import LINE_HEIGHT, NOBODY, Owners, runs
 from ._svg import ALARM, PALETTE, WIDTH, Figure
-from ._tiles import MAX_SCALARS, Integers, Tile, check_size
-
-_NOBODY = 1 << 30
-_TEXT_GRID = 16
-_LINE_HEIGHT = 15
+from ._tiles import Integers, Tile, check_size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,7 +18,8 @@ class TileExplanation(Explanation):
     thread_map: Integers
     """``thread_map[thread, i]`` is the (row, column) of that thread's scalar `i`.
 
-    Those are of the output tile for ``GemmEpilogue``, and otherwise of the tile in shared memory.
+    Those are of the output tile for ``GemmEpilogue``, and otherwise of the tile in shared memory. In a
+    pitch-linear tile they are (strided, contiguous).
     """
     accesses: tuple[Access, ...]
     """The stores and the loads, with their wavefronts and conflicts."""
@@ -42,28 +35,19 @@ class TileExplanation(Explanation):
         return sum(access.conflicts for access in self.accesses)
 
     def _lines(self) -> list[str]:
-        owners = self._owners()
-        # Neighbours that one thread holds are shown once.
-        across, down = (_repeats(owners, axis) for axis in (1, 0))
-        shown = owners[::down, ::across][:_TEXT_GRID, :_TEXT_GRID]
-        width = len(str(len(self.thread_map) - 1))
         return [
             f"{self._tile.title}: {self._summary()}",
             "",
             *map(self._cost, self.accesses),
             self._advice(),
             "",
-            f"{self._tile.caption} Each number is a thread, and stands for {down}x{across} scalars"
-            + ("; only the top left is shown." if shown.size * down * across < owners.size else "."),
-            *("".join(f" {'.' if x == _NOBODY else x:>{width}}" for x in line) for line in shown.tolist()),
+            *self._owners().lines(),
         ]
 
     def _figure(self) -> Figure:
         figure = Figure(f"{self._tile.title}: threads and banks")
         figure.heading("Which thread holds what")
-        legend = "A colour is a warp, and numbers are lanes of warp 0." * (len(self.thread_map) > WARP_SIZE)
-        figure.paragraph(f"{self._tile.caption} {legend} Thread 0 is the strong colour.")
-        self._draw_threads(figure)
+        self._owners().draw(figure)
         for access in self.accesses:
             figure.heading(f"Banks of {'the worst' if access.conflicts else 'one'} {access.kind}")
             figure.paragraph(self._cost(access))
@@ -79,7 +63,8 @@ class TileExplanation(Explanation):
     def _summary(self) -> str:
         tile = self._tile
         rows = f"rows of {tile.width} {tile.element.short_name} and a skew of {self.skew}"
-        return f"{len(self.thread_map)} threads share {rows}."
+        swizzled = f"a swizzled tile of {tile.element.short_name}"
+        return f"{len(self.thread_map)} threads share {rows if tile.alignment else swizzled}."
 
     def _cost(self, access: Access) -> str:
         return (
@@ -89,6 +74,8 @@ class TileExplanation(Explanation):
         )
 
     def _advice(self) -> str:
+        if self._tile.alignment is None:
+            return "A swizzled layout takes no skew."
         if self.least_skew is None:
             return "No skew removes the conflicts."
         if self.conflicts:
@@ -97,39 +84,17 @@ class TileExplanation(Explanation):
             return "These accesses need no skew."
         return f"Without a skew they would conflict; the least that works is {self.least_skew}."
 
-    def _owners(self) -> Integers:
-        """The first thread at each place of the picture."""
-        lines, positions = np.moveaxis(self._tile.picture, -1, 0)
-        shape = int(lines.max()) + 1, int(positions.max()) + 1
-        check_size(shape[0] * shape[1], "scalars to show", 4 * MAX_SCALARS)
-        owners = np.full(shape, _NOBODY)
-        np.minimum.at(owners, (lines, positions), np.arange(len(lines))[:, None])
-        return owners
-
-    def _draw_threads(self, figure: Figure) -> None:
-        owners = self._owners()
-        across, down = (_repeats(owners, axis) for axis in (1, 0))
-        owners = owners[::down, ::across]
-        width = min(WIDTH / owners.shape[1], 56)
-        height = min(_LINE_HEIGHT + 5 * (len(owners) < 4), 360 / len(owners))
-        named = {_NOBODY}
-        for line, threads in enumerate(owners):
-            # Beyond the first warp, one box stands for a run of a warp's threads.
-            shades = np.where(threads < WARP_SIZE, threads, threads // WARP_SIZE * WARP_SIZE)
-            for position, count, thread in _runs(shades.tolist()):
-                box = position * width, 4 + line * height, count * width, height
-                if thread != _NOBODY:
-                    figure.box(*box, PALETTE[thread // WARP_SIZE % len(PALETTE)], 0.3 if thread else 0.8)
-                if thread < WARP_SIZE:
-                    figure.label_inside(*box, thread)
-                elif thread not in named:
-                    figure.label_inside(*box, f"warp {thread // WARP_SIZE}")
-                    named.add(thread)
-        figure.y += 4 + len(owners) * height
+    def _owners(self) -> Owners:
+        return Owners(self._tile.picture, self._tile.caption)
 
 
 def explain_tile(tile: Tile, skew: int | None) -> TileExplanation:
     skew = tile.skew if skew is None else skew
+    if tile.alignment is None:
+        if skew:
+            raise ValueError(f"a swizzled layout takes no skew, but it is {skew}")
+        accesses = tile.accesses(0)
+        return TileExplanation(tile.thread_map, accesses, 0, None if accesses[0].conflicts else 0, tile)
     if skew < 0 or (tile.width + skew) % tile.alignment:
         raise ValueError(
             f"the skew must not be negative, and with a row's {tile.width} scalars must make a multiple "
@@ -149,32 +114,17 @@ def _draw_banks(figure: Figure, access: Access) -> None:
     figure.y += 16
     for phase in access._worst:
         for turn, wavefront in enumerate(phase):
-            for bank, count, lane in _runs(_lanes_by_bank(wavefront)):
-                box = bank * width, 0, count * width, _LINE_HEIGHT
-                if lane == _NOBODY:
+            for bank, count, lane in runs(_lanes_by_bank(wavefront)):
+                box = bank * width, 0, count * width, LINE_HEIGHT
+                if lane == NOBODY:
                     figure.box(*box, PALETTE[6], 0.12)
                 else:
                     figure.box(*box, *((ALARM, 0.55) if turn else (PALETTE[0], 0.3)))
                     figure.label_inside(*box, lane)
-            figure.y += _LINE_HEIGHT
+            figure.y += LINE_HEIGHT
     figure.y += 4
 
 
 def _lanes_by_bank(wavefront: Wavefront) -> list[int]:
     firsts = {word % BANKS: lanes[0] for word, lanes in wavefront.items()}
-    return [firsts.get(bank, _NOBODY) for bank in range(BANKS)]
-
-
-def _runs(values: list[int]) -> Iterator[tuple[int, int, int]]:
-    """The start, the length and the value of each run of equal values."""
-    start = 0
-    for value, run in itertools.groupby(values):
-        length = len(list(run))
-        yield start, length, value
-        start += length
-
-
-def _repeats(owners: Integers, axis: int) -> int:
-    """The length of the blocks along `axis` in which the owner never changes."""
-    changes = np.flatnonzero(np.diff(owners, axis=axis).any(axis=1 - axis)) + 1
-    return int(np.gcd.reduce(changes, initial=owners.shape[axis]))
+    return [firsts.get(bank, NOBODY) for bank in range(BANKS)]

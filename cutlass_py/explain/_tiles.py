@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import math
+from collections.abc import Callable
 from importlib import resources
 from typing import Any, Literal, NamedTuple
 
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from ..core.arch import WARP_SIZE
 from ..core.elements import ElementType
 from ..core.shape_algebra import extents
-from ._banks import Access
+from ._banks import IDLE, Access
 
 Integers = NDArray[np.int64]
 
@@ -39,29 +40,35 @@ class Tile(NamedTuple):
 
     title: str
     scope: str
-    """The work that `walks` cover."""
+    """The work that `accesses` cover."""
     element: ElementType
     width: int
     """Scalars of data in a row."""
     skew: int
-    alignment: int
-    """Scalars that the row pitch must be a multiple of."""
-    walks: tuple[Walk, ...]
+    alignment: int | None
+    """Scalars that the row pitch must be a multiple of; None for a swizzled layout, which takes no skew."""
+    accesses: Callable[[int], tuple[Access, ...]]
+    """The stores and loads with a given skew."""
     thread_map: Integers
     picture: Integers
     """`thread_map`, or a part of it, as (line, position) in the figure."""
     caption: str
 
-    def accesses(self, skew: int) -> tuple[Access, ...]:
-        return tuple(self._access(walk, self.width + skew) for walk in self.walks)
 
-    def _access(self, walk: Walk, pitch: int) -> Access:
-        size = walk.scalars * self.element.size
-        piece = math.gcd(size, _WIDEST_ACCESS)  # A wider or uneven access takes several instructions.
-        firsts = (walk.starts[..., 0] * pitch + walk.starts[..., 1]) * self.element.size
-        addresses = firsts[..., None] + np.arange(0, size, piece)
-        by_warp = addresses.reshape(len(addresses) // WARP_SIZE, WARP_SIZE, -1)
-        return Access(walk.kind, piece, by_warp.mT.reshape(-1, WARP_SIZE))
+def by_instruction(kind: Literal["load", "store"], firsts: Integers, size: int) -> Access:
+    """Accesses of `size` bytes, which start at the addresses `firsts`: a row of them for each thread."""
+    piece = math.gcd(size, _WIDEST_ACCESS)  # A wider or uneven access takes several instructions.
+    firsts = np.pad(firsts, [(0, -len(firsts) % WARP_SIZE), (0, 0)], constant_values=IDLE)[..., None]
+    addresses = np.where(firsts == IDLE, IDLE, firsts + np.arange(0, size, piece))
+    by_warp = addresses.reshape(len(addresses) // WARP_SIZE, WARP_SIZE, -1)
+    return Access(kind, piece, by_warp.mT.reshape(-1, WARP_SIZE))
+
+
+def _walked(walks: tuple[Walk, ...], element: ElementType, width: int, skew: int) -> tuple[Access, ...]:
+    return tuple(
+        by_instruction(kind, starts @ [width + skew, 1] * element.size, scalars * element.size)
+        for kind, scalars, starts in walks
+    )
 
 
 def operand_tile(traits: Any) -> Tile:
@@ -111,7 +118,7 @@ def epilogue_tile(epilogue: Any) -> Tile:
 def wmma_tile(iterator: Any) -> Tile:
     shape, element = iterator.OperatorShape, iterator.Element
     check_size(shape.kM * iterator.Shape.kColumn, "scalars in a row of fragments")
-    lanes = _recorded_lanes()[f"{shape.kM}x{shape.kN}x{shape.kK} {element.short_name}"]
+    lanes = recorded_lanes()[f"{shape.kM}x{shape.kN}x{shape.kK} {element.short_name}"]
     held = moved = np.stack(np.divmod(lanes, shape.kN), axis=-1)
     is_along_rows = bool((np.diff(lanes)[:, ::2] == 1).all())
     if not is_along_rows and element.bits == 16:
@@ -124,6 +131,7 @@ def wmma_tile(iterator: Any) -> Tile:
         return np.concatenate([np.add(places, [0, i * shape.kN]) for i in range(count)], axis=1)
 
     starts = across(moved[:, ::scalars])
+    walks = Walk("store", scalars, starts), Walk("load", scalars, starts)
     return Tile(
         title=type(iterator).__name__,
         scope="one row of fragments",
@@ -131,7 +139,7 @@ def wmma_tile(iterator: Any) -> Tile:
         width=iterator.Shape.kColumn,
         skew=iterator.Padding.kColumn,
         alignment=_WIDEST_ACCESS // element.size,
-        walks=(Walk("store", scalars, starts), Walk("load", scalars, starts)),
+        accesses=functools.partial(_walked, walks, element, iterator.Shape.kColumn),
         thread_map=across(held),
         picture=held,
         caption=f"One {shape.kM}x{shape.kN} fragment, as recorded on an H100; other GPUs may differ.",
@@ -139,7 +147,7 @@ def wmma_tile(iterator: Any) -> Tile:
 
 
 @functools.cache
-def _recorded_lanes() -> dict[str, Integers]:
+def recorded_lanes() -> dict[str, Integers]:
     """For each kind of fragment, the row-major index of each element of each lane."""
     recording = json.loads(resources.files(__package__).joinpath("wmma_lanes.json").read_bytes())
     return {row["fragment"]: np.array(row["lanes"]) for row in recording["rows"]}
@@ -156,8 +164,8 @@ def _tile(
 ) -> Tile:
     element, skew = traits.Scalar, traits.kSkew
     alignment = math.lcm(*(walk.scalars for walk in walks))
-    title = type(traits).__name__
-    return Tile(title, scope, element, pitch - skew, skew, alignment, walks, threads, picture, caption)
+    title, accesses = type(traits).__name__, functools.partial(_walked, walks, element, pitch - skew)
+    return Tile(title, scope, element, pitch - skew, skew, alignment, accesses, threads, picture, caption)
 
 
 def check_size(count: int, what: str, limit: int = MAX_SCALARS) -> None:
