@@ -62,7 +62,7 @@ def explain(
     """
     kind = subject._type if isinstance(subject, Object) else subject
     has_kernel = isinstance(kind, MatmulPlan | DeviceOperator)
-    is_layout = hasattr(kind, "packed") and hasattr(kind, "TensorCoord")
+    is_layout = hasattr(kind, "kStrideRank") and hasattr(kind, "TensorCoord")
     found = None if has_kernel or is_layout else _explain_part(kind)
     for name, value, applies, what in (
         ("compute_capability", compute_capability, has_kernel, "a plan or an operator"),

@@ -24,7 +24,7 @@ from ._explanation import counted
 from ._layouts import LINE_BITS, all_offsets, is_pitch_linear
 from ._owners import Owners
 from ._svg import Figure
-from ._thread_maps import AS_LINES, ThreadMapExplanation, explain_thread_map, owned
+from ._thread_maps import AS_LINES, OUTPUT_ROWS, ThreadMapExplanation, explain_thread_map, owned
 from ._tiles import MAX_SCALARS, Integers, Tile, by_instruction, check_size
 
 _SECTOR_BYTES = 32
@@ -69,9 +69,9 @@ class _Trial:
         packed = kind.Layout.packed(kind.Layout.TensorCoord(*self.extent))
         self.width = packed.stride()[0] // self.line
         stride = (self.width + skew) * self.line
-        self.layout = kind.Layout(
-            round_up(stride + 1, LINE_BITS // kind.Element.bits) if self.is_global else stride
-        )
+        if self.is_global:
+            stride = round_up(stride + 1, LINE_BITS // kind.Element.bits)  # As in a wider, aligned matrix.
+        self.layout = kind.Layout(stride)
         self.offsets = all_offsets(self.layout, self.extent)
         check_size(int(self.offsets.max()), "scalars with its padding", 4 * MAX_SCALARS)
         memory = np.array(shared_array(kind.Element, int(self.offsets.max()) + 1))
@@ -147,7 +147,8 @@ def explain_iterator(kind: Any) -> ThreadMapExplanation | Tile:
     if isinstance(getattr(kind, "Fragment", None), WmmaFragmentArray):
         return owned(kind, places, "What one load covers. WMMA hides its lanes.", "fragment")
     if trial.is_global:
-        return _with_sectors(kind, places, caption, trial.access())
+        is_output = isinstance(kind, MappedIterator) and trial.line == 1
+        return _with_sectors(kind, places, OUTPUT_ROWS if is_output else caption, trial.access())
 
     is_warp = isinstance(kind, WarpIteratorType)
     stores = kind.kOperand.name == "kC" if is_warp else not isinstance(kind, SharedLoadIterator)

@@ -81,6 +81,8 @@ def explain_layout(subject: Any, extent: CoordLike | None) -> LayoutExplanation:
     if min(size) < 1:
         raise ValueError(f"extent must not be empty, but is {size}")
     is_type = isinstance(subject, type | TypeValue)
+    if is_type and not hasattr(subject, "packed"):
+        raise TypeError(f"{subject} has no packed form, so give an object of it, which has strides")
     layout = subject.packed(subject.TensorCoord(size)) if is_type else subject
     return LayoutExplanation(all_offsets(layout, size), layout)
 

@@ -61,7 +61,10 @@ class Owners(NamedTuple):
         owners = np.full(shape, NOBODY)
         np.minimum.at(owners, (lines, positions), np.arange(len(lines))[:, None])
         down, across = (_repeats(owners, axis) for axis in (0, 1))
-        return owners[::down, ::across], down, across
+        owners = owners[::down, ::across]
+        # One empty line stands for a run of them, or the epilogue's sparse rows would be too thin to read.
+        is_used = (owners != NOBODY).any(axis=1)
+        return owners[is_used | np.roll(is_used, 1)], down, across
 
 
 def runs(values: list[int]) -> Iterator[tuple[int, int, int]]:

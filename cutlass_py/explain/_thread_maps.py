@@ -15,6 +15,7 @@ from ._svg import Figure
 from ._tiles import MAX_THREADS, Integers, check_size, recorded_lanes
 
 AS_LINES = "The tile as it lies in memory: contiguous across, and strided down."
+OUTPUT_ROWS = "The rows of the epilogue's first iteration. A blank line stands for those that come later."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,7 +86,7 @@ def explain_thread_map(kind: Any) -> ThreadMapExplanation:
         steps = across * delta.kStrided + line, along * delta.kContiguous
         starts, caption = starts[:, ::-1], AS_LINES
     else:
-        steps, caption = access_offsets(kind), "The output tile, in the first iteration of the epilogue."
+        steps, caption = access_offsets(kind), OUTPUT_ROWS
     places = starts[:, None, None] + np.transpose(steps)[:, None] + np.outer(np.arange(vector), [0, 1])
     return owned(kind, places.reshape(kind.kThreads, -1, 2), caption)
 

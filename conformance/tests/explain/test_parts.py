@@ -26,9 +26,10 @@ def has_a_picture(entity):
     )
 
 
-@pytest.mark.parametrize("entity", filter(has_a_picture, load().entities.values()), ids=str)
+@pytest.mark.parametrize("entity", [*filter(has_a_picture, load().entities.values())], ids=str)
 def test_every_layout_map_and_iterator_has_a_picture(entity):
-    result = explain(entity.sample())
+    is_identity = entity.name == "IdentityTensorLayout"
+    result = explain(entity.sample_object() if is_identity else entity.sample())
     assert len(ElementTree.fromstring(result.svg()).findall("{*}rect")) > 0
     assert str(result).count("\n") > 0
 
