@@ -1,15 +1,13 @@
 """`arch.Wmma`, and the rounding that it shares with the other tensor-core instructions."""
 
-import functools
-import itertools
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
 
-from conformance.harness import load
-from conformance.harness.nvrtc import upstream_values
 from conformance.support.instructions import MMAS, near_overflow, spelt, whole_numbers
+from conformance.support.members import members_test
 from cutlass_py import (
     WmmaFragmentArray,
     arch,
@@ -23,6 +21,7 @@ from cutlass_py import (
     uint4b_t,
     uint8_t,
 )
+from cutlass_py.core.wmma import WmmaFactor
 from cutlass_py.gemm import GemmShape
 from cutlass_py.layout import ColumnMajor, RowMajor
 
@@ -51,49 +50,28 @@ KINDS = {
     "arch::Wmma<s4>": [wmma(GemmShape(8, 8, 32), int4b_t, int32_t)],
     "arch::Wmma<b1>": [wmma(GemmShape(8, 8, 128), uint1b_t, int32_t, LAYOUTS[0], arch.OpXorPopc)],
 }
-TYPEDEFS = [member.name for member in load().entity("arch::Wmma<f16>").members if member.kind == "typedef"]
-PRELUDE = """#include "cutlass/arch/wmma.h"
-using namespace cutlass;
-using namespace cutlass::arch;
-using namespace cutlass::layout;
-using namespace nvcuda::wmma;
-using gemm::GemmShape;
-template <class T> using Native = typename CutlassToWmmaDataType<T>::Type;
-"""
 
 
-def claiming(members, oracle):
-    marks = (pytest.mark.spec(name, members=members, oracle=oracle) for name in KINDS)
-    cases = [pytest.param(name, marks=mark, id=name[6:]) for name, mark in zip(KINDS, marks, strict=True)]
-    return pytest.mark.parametrize("name", cases)
+def fragment(use, m, n, k, element, layout):
+    shape = GemmShape(m, n, k)
+    return WmmaFactor(use, shape, element, layout) if layout else arch.WmmaAccumulator(shape, element)
 
 
-def in_cpp(kind, member):
-    value = getattr(kind, member)
-    if not member.startswith("Fragment"):
-        return spelt(value)
-    shape, use, order = value.Shape, "accumulator", "void"
-    if not isinstance(value, arch.WmmaAccumulator):
-        use, *_, layout = value._arguments
-        order = "row_major" if layout is RowMajor else "col_major"
-    return (
-        f"fragment<{use}, {shape.kM}, {shape.kN}, {shape.kK}, Native<{spelt(value.element_type)}>, {order}>"
-    )
+test_typedefs = members_test(
+    "wmma_types",
+    {name: [*map(spelt, kinds)] for name, kinds in KINDS.items()},
+    templates={"wmma::fragment": fragment}
+    | {f"wmma::{use}": partial(str, use) for use in ("matrix_a", "matrix_b", "accumulator")},
+)
 
 
-@functools.cache
-def agreement():
-    cases = list(itertools.product(itertools.chain(*KINDS.values()), TYPEDEFS))
-    same = (f"platform::is_same<{spelt(kind)}::{name}, {in_cpp(kind, name)}>::value" for kind, name in cases)
-    return dict(zip(cases, upstream_values(PRELUDE, same), strict=True))
-
-
-@claiming(TYPEDEFS, "headers")
-def test_typedefs(name):
-    assert [case for case in itertools.product(KINDS[name], TYPEDEFS) if not agreement()[case]] == []
-
-
-@claiming("operator()", "numpy")
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=pytest.mark.spec(name, members="operator()", oracle="numpy"), id=name[6:])
+        for name in KINDS
+    ],
+)
 def test_whole_matrices_are_multiplied_whatever_their_layouts(name):
     random = np.random.default_rng(0)
     for kind in KINDS[name]:
