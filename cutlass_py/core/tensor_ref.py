@@ -40,7 +40,7 @@ class TensorRef(Object):
             kind = TensorRefType(source._type.Element, source._type.Layout, source._type.const)
         else:
             pointer = as_pointer(ptr, None, "ptr")
-            if pointer is None or not isinstance(layout, Layout):
+            if pointer is None or not _is_layout(type(layout)):
                 raise TypeError(
                     "TensorRef deduces its type from an array and a layout object, such as RowMajor(ld); "
                     "without them, name it: TensorRef.of(Element, Layout)(...)"
@@ -101,7 +101,8 @@ class TensorRef(Object):
     def stride(self, dim: int) -> int: ...
     def stride(self, dim: int | None = None) -> Any:
         """The layout's own strides in elements, or number `dim` of them."""
-        return self._layout._stride if dim is None else self._layout._stride[dim]
+        strides = self._layout._stride if isinstance(self._layout, Layout) else self._layout.stride()
+        return strides if dim is None else strides[dim]
 
     def offset(self, coord: CoordLike) -> Integers:
         """Elements from the pointer to `coord`."""
@@ -161,10 +162,11 @@ class TensorRef(Object):
 
     def _bind(self, ptr: Any, layout: Any, name: str) -> Self:
         kind = self._type
-        if isinstance(layout, Layout) and not isinstance(layout, kind.Layout):
+        is_object = _is_layout(type(layout))
+        if is_object and not isinstance(layout, kind.Layout):
             raise TypeError(f"{name} must have the layout {kind.Layout}, not {layout}")
         pointer = as_pointer(ptr, kind.Element, name, const=kind.const)
-        if isinstance(layout, Layout):
+        if is_object:
             self._layout = copy.copy(layout)
         else:
             self._layout = kind.Layout() if layout is None else kind.Layout(layout)
@@ -241,8 +243,12 @@ class TensorRefType(TypeValue[TensorRef]):
 
 
 def _is_layout(kind: object) -> bool:
+    """Whether `kind` is one of our layouts, or a user's class with a layout's members."""
     layout_class = kind._object if isinstance(kind, TypeValue) else kind
-    return isinstance(layout_class, type) and issubclass(layout_class, Layout)
+    return isinstance(layout_class, type) and (
+        issubclass(layout_class, Layout)
+        or all(hasattr(kind, name) for name in ("kStrideRank", "TensorCoord"))
+    )
 
 
 def as_ref(value: Any, kind: TensorRefType, name: str) -> TensorRef:
@@ -270,6 +276,4 @@ def TensorRef_aligned(ref: TensorRef, alignment: int) -> bool:
     if integer(alignment, "alignment") < 1:
         raise ValueError(f"alignment must be at least one element, but is {alignment}")
     bit = 0 if ref._pointer is None else ref._pointer._bit
-    return bit % (alignment * ref._type.Element.bits) == 0 and all(
-        s % alignment == 0 for s in ref._layout._stride
-    )
+    return bit % (alignment * ref._type.Element.bits) == 0 and all(s % alignment == 0 for s in ref.stride())
