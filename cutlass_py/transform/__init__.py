@@ -28,4 +28,5 @@ __all__ = [
     "TransposePitchLinearThreadMap2DThreadTile",
     "TransposePitchLinearThreadMapSimt",
     "thread",
+    "threadblock",
 ]
