@@ -19,7 +19,7 @@ from ._v1.shared_tile import GemmSharedLoadTileATraits, GemmSharedLoadTileBTrait
 from ._v1.shared_tile_d import GemmSharedLoadTileDTraits, GemmSharedStoreTileDTraits
 
 if TYPE_CHECKING:
-    from . import kernel, thread
+    from . import kernel, thread, warp
 
 # A device operator needs none of the levels below it.
 _load_on_first_use(globals(), kernel="kernel", thread="thread", warp="warp")
@@ -60,4 +60,5 @@ __all__ = [
     "kernel",
     "thread",
     "threadblock",
+    "warp",
 ]

@@ -144,6 +144,9 @@ class MmaTensorOpAccumulatorTileIterator(_AccumulatorType):
         OpDelta: A `MatrixShape` that spreads the instructions' tiles apart, unless the layout is interleaved.
     """
 
+    AccessType: Array
+    """The neighbours in a row that a lane holds."""
+
     def __init__(
         self, Shape: MatrixShape, Element: Any, Layout: Any, InstructionShape: GemmShape, OpDelta: MatrixShape
     ) -> None:
@@ -165,7 +168,6 @@ class MmaTensorOpAccumulatorTileIterator(_AccumulatorType):
             )
             self._delta = MatrixShape(1, 1)
             self.AccessType = Array(self.Element, 2)
-            """The neighbours in a row that a lane holds."""
 
     def _coordinates(self) -> Table:
         (rows, columns, _), count = self.InstructionShape.toCoord(), self.Policy.MmaIterations

@@ -152,6 +152,15 @@ class MmaSimtTileIterator(IteratorType[_SimtIterator]):
 
     _object: Any = _SimtIterator
 
+    Delta: MatrixShape
+    """For C: rows and columns from one of a lane's blocks to its next."""
+    kInterleave: int
+    """Always 4: the neighbours along K that one ``dp4a`` instruction multiplies."""
+    kPartitionsK: int
+    """Warps that share out the block's K."""
+    kGroupPerTile: int
+    """Increments that cover one warp's share."""
+
     def __init__(
         self,
         Shape: MatrixShape,
@@ -192,7 +201,6 @@ class MmaSimtTileIterator(IteratorType[_SimtIterator]):
         if k_axis is None:
             self._step = 1, 0
             self.Delta = delta
-            """Rows and columns from one of a lane's blocks to its next."""
             return
 
         self._object, self._step = _SimtMultiplicand, (1 - k_axis, k_axis)
@@ -202,11 +210,8 @@ class MmaSimtTileIterator(IteratorType[_SimtIterator]):
             self._groups = whole_steps(group_size, self._tile[k_axis], "PartitionGroupSize")
         if interleave > 1:
             self.kInterleave = interleave
-            """Always 4: the neighbours along K that one ``dp4a`` instruction multiplies."""
             self.kPartitionsK = partitions
-            """Warps that share out the block's K."""
             self.kGroupPerTile = group_size // self._tile[k_axis]
-            """Increments that cover one warp's share."""
 
     def _k_axis(self, operand: Operand) -> int | None:
         """The component of a coordinate that runs along K, once the layout is known to suit `operand`."""

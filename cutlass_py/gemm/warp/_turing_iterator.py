@@ -92,6 +92,15 @@ class MmaTensorOpMultiplicandTileIterator(MultiplicandType[_Iterator]):
 
     _object, _crosswise_member = _Iterator, "kCrosswise"
 
+    kCrosswise: int
+    """The K that the layout keeps together: that of the block's tile."""
+    kPartitionsK: int
+    """Warps that share out the block's K."""
+    Policy: _Policy
+    """How one k-group divides into ``ldmatrix`` instructions."""
+    Base: MmaTensorOpMultiplicandTileIterator
+    """The same iterator, addressed as (contiguous, strided)."""
+
     def __init__(
         self,
         Shape: Any,
@@ -120,16 +129,12 @@ class MmaTensorOpMultiplicandTileIterator(MultiplicandType[_Iterator]):
         """One lane's registers. There is room for the warp's whole K, but a load fills only one k-group."""
         if self._is_crosswise:
             self.kCrosswise = self._swizzle.kCrosswise
-            """The K that the layout keeps together: that of the block's tile."""
             self._groups = whole_steps(self.kCrosswise, self._depth * self._partitions, "kCrosswise")
         if not self._is_matrix:
             self.kPartitionsK = self._partitions
-            """Warps that share out the block's K."""
             self.Policy = _Policy(self)
-            """How one k-group divides into ``ldmatrix`` instructions."""
         elif self._swizzle is not Layout:
             self.Base = self._pitch_linear()
-            """The same iterator, addressed as (contiguous, strided)."""
 
     def _check_ldmatrix(self) -> None:
         self._check_swizzle()

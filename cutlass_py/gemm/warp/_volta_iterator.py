@@ -8,6 +8,7 @@ import numpy as np
 
 from ...core.arch import WARP_SIZE
 from ...core.coord import CoordLike
+from ...core.overloads import integer
 from ...core.pointer import Pointer
 from ...core.shapes import Array
 from ...core.template import static_assert
@@ -33,6 +34,7 @@ class _Iterator(Multiplicand):
 
     def set_kgroup_index(self, k_group: int) -> None:
         """Does nothing. C++ needs it to undo the crosswise swizzle; here the layout does that."""
+        integer(k_group, "k_group")
 
     def _read(self, pointer: Pointer, tiles: CoordLike) -> Values:
         if not self._type._is_crosswise:
@@ -50,6 +52,11 @@ class _Iterator(Multiplicand):
 class _Policy(NestedPolicy):
     """How one k-group divides into loads from shared memory."""
 
+    kElementsPerAccess: int
+    """Elements that a lane loads at once: the k-group of two lines."""
+    kContiguousElementsPerLine: int
+    """Elements of one line that are neighbours in memory."""
+
     def __init__(self, _owner: MmaVoltaTensorOpMultiplicandTileIterator) -> None:
         super().__init__(_owner)
         is_crosswise, count = _owner._is_crosswise, _owner._lines // TILE
@@ -60,9 +67,7 @@ class _Policy(NestedPolicy):
         """The loads that a k-group takes."""
         if is_crosswise:
             self.kElementsPerAccess = 2 * _DEPTH
-            """Elements that a lane loads at once: the k-group of two lines."""
             self.kContiguousElementsPerLine = _DEPTH
-            """Elements of one line that are neighbours in memory."""
 
 
 class MmaVoltaTensorOpMultiplicandTileIterator(MultiplicandType[_Iterator]):
@@ -87,6 +92,13 @@ class MmaVoltaTensorOpMultiplicandTileIterator(MultiplicandType[_Iterator]):
     _object, _crosswise_member = _Iterator, "kKBlock"
     _vector = 2 * _DEPTH
 
+    kKBlock: int
+    """The K of the block's tile, as the layout has it."""
+    Policy: _Policy
+    """How one k-group divides into loads from shared memory."""
+    Base: MmaVoltaTensorOpMultiplicandTileIterator
+    """The same iterator, addressed as (contiguous, strided)."""
+
     def __init__(
         self,
         Shape: Any,
@@ -108,13 +120,10 @@ class MmaVoltaTensorOpMultiplicandTileIterator(MultiplicandType[_Iterator]):
         """One lane's registers. There is room for the warp's whole K, but a load fills only one k-group."""
         if self._is_crosswise:
             self.kKBlock = self._swizzle.kKBlock
-            """The K of the block's tile, as the layout has it."""
         if not self._is_matrix:
             self.Policy = _Policy(self)
-            """How one k-group divides into loads from shared memory."""
         elif self._swizzle is not Layout:
             self.Base = self._pitch_linear()
-            """The same iterator, addressed as (contiguous, strided)."""
 
     def _coordinates(self) -> Table:
         first = first_line(self.kOperand) + np.arange(0, self._lines, TILE)

@@ -59,7 +59,7 @@ class _Iterator(TensorOpIterator):
         corners = (pointer.offset + offsets[:, 0])[::WARP_SIZE]
         if (np.append(corners, stride) * pointer.element.bits % ACCESS_BITS).any():
             raise ValueError(
-                f"WMMA needs a start and a stride aligned to 16 bytes, but the warps' tiles start at elements "
+                f"WMMA needs a start and a stride aligned to 16 bytes, but the tiles start at elements "
                 f"{corners.tolist()} of their array and have a stride of {stride} {pointer.element}"
             )
         return offsets
