@@ -45,6 +45,7 @@ class ElementType:
         return self.name
 
 
+@dataclass(frozen=True, eq=False, repr=False, init=False)
 class HalfType(ElementType):
     """The 16-bit float of IEEE 754. Call it to make a scalar, which is NumPy's, or pass it as a dtype."""
 
@@ -73,6 +74,7 @@ class HalfType(ElementType):
             return values.astype(np.float32 if values.dtype == self.dtype else self.dtype)[()]
 
 
+@dataclass(frozen=True, eq=False, repr=False, init=False)
 class SubbyteType(ElementType):
     """An integer type narrower than a byte. Call it to make a scalar, or pass it to NumPy as a dtype."""
 

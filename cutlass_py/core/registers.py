@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -14,8 +14,14 @@ from .overloads import integer, integer_range
 class Registers(np.ndarray[Any, Any]):
     """A NumPy array with `Array`'s methods. Its last axis is the elements, and any other the threads."""
 
-    def __init__(self, x: Any = None) -> None:
-        """Zeros, or a copy of the fragment `x`. With the keyword ``threads=n``, a row for each of n threads.
+    _type: ClassVar[Any]
+    """The `Array` that a user's class derives from."""
+
+    def __new__(cls, x: Any = None, *, threads: int | None = None) -> Self:
+        return cls._type(x, threads=threads).view(cls)  # type: ignore[no-any-return]
+
+    def __init__(self, x: Any = None, *, threads: int | None = None) -> None:
+        """Zeros, or a copy of the fragment `x`. With `threads`, there is a row for each of that many.
 
         An element is one NumPy item, even if its type is narrower than a byte.
         """

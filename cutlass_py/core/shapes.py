@@ -8,7 +8,7 @@ import numpy as np
 
 from .coord import Coord
 from .elements import ElementType, element_type, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from .instantiation import PointerType
+from .instantiation import PointerType, at_least
 from .integers import ceil_div, round_up
 from .overloads import integer
 from .registers import Registers, as_values
@@ -174,15 +174,17 @@ class Array(ContainerTypedefs, TypeValue[Any]):
         return (1 << self.Element.bits) - 1
 
     def __call__(self, x: Any = None, *, threads: int | None = None) -> Registers:
-        values = None if x is None else self._checked(x, "x")
-        leading = np.shape(values)[:-1] if threads is None else (integer(threads, "threads"),)  # type: ignore[arg-type]
-        fragment = Registers.__new__(Registers, (*leading, self.kElements), self.Element.dtype)
-        Registers.__init__(fragment, values)
+        copied = [] if x is None else [self._checked(x, "x")]
+        leading = copied[0].shape[:-1] if copied else ()
+        if threads is not None:
+            leading = (*at_least(1, threads=threads),)
+        fragment = np.ndarray.__new__(Registers, (*leading, self.kElements), self.Element.dtype)
+        Registers.__init__(fragment, *copied)
         return fragment
 
     def __instancecheck__(self, value: object) -> bool:
-        is_array = isinstance(value, np.ndarray) and value.dtype == self.Element.dtype
-        return is_array and np.shape(value)[-1:] == (self.kElements,)  # type: ignore[arg-type]
+        wanted = self.Element.dtype, (self.kElements,)
+        return isinstance(value, np.ndarray) and (value.dtype, value.shape[-1:]) == wanted
 
     @property
     def _bytes(self) -> int:

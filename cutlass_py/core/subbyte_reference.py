@@ -61,7 +61,7 @@ class ConstReference(Object):
         self._pointer = self._target() + integer(offset, "offset")
         return self
 
-    def __isub__(self, offset: int) -> Self:
+    def __isub__(self, offset: int) -> Self:  # type: ignore[misc]
         """Refer to the element `offset` further back. The value does not change."""
         self._pointer = self._target() - integer(offset, "offset")
         return self

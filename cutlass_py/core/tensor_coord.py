@@ -7,6 +7,7 @@ from typing import Any, overload
 from .coord import Coord, CoordLike
 from .elements import int32_t, int64_t
 from .named_coords import NamedCoord
+from .overloads import Integers
 
 
 class Tensor4DCoord(NamedCoord):
@@ -35,23 +36,23 @@ class Tensor4DCoord(NamedCoord):
     @overload
     def __init__(self, coord: CoordLike) -> None: ...
     @overload
-    def __init__(self, n: Any, h: Any, w: Any, c: Any) -> None: ...
+    def __init__(self, n: Integers, h: Integers, w: Integers, c: Integers) -> None: ...
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         """The origin, a copy of `coord`, or the given n, h, w and c."""
         self._construct(args, kwargs)
 
-    def n(self) -> int:
+    def n(self) -> Integers:
         """Which image, or the number of images."""
         return self._values[0]
 
-    def h(self) -> int:
+    def h(self) -> Integers:
         """The row, or the height."""
         return self._values[1]
 
-    def w(self) -> int:
+    def w(self) -> Integers:
         """The column, or the width."""
         return self._values[2]
 
-    def c(self) -> int:
+    def c(self) -> Integers:
         """The channel, or the number of channels."""
         return self._values[3]

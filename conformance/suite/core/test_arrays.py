@@ -121,6 +121,14 @@ def test_fragment_is_still_a_numpy_array():
     assert pickle.loads(pickle.dumps(fragment)).back() == copy.copy(fragment).front() == 0
 
 
+def test_class_can_derive_from_a_fragment():
+    class Pair(Array(float32, 2)):
+        def total(self):
+            return self.front() + self.back()
+
+    assert (Pair.kElements, Pair().total(), Pair([1, 2], threads=3).total().tolist()) == (2, 0, [3] * 3)
+
+
 @pytest.mark.spec("AlignedBuffer", members="data raw_data empty size max_size", oracle="headers")
 @pytest.mark.parametrize("call", BUFFERS)
 def test_buffer_packs_its_elements_as_nvidias(call):

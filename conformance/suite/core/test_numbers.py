@@ -8,6 +8,7 @@ import cutlass_py as cutlass
 from conformance.harness import each_member, load
 from conformance.harness.host import Probe
 from conformance.support.members import members_test
+from conformance.support.printed_types import from_printed
 from cutlass_py import ScalarIO, half_t, integer_subbyte, numeric_limits
 
 PRINTED = {
@@ -31,22 +32,32 @@ SUBBYTE = {
     'emit("bytes", sizeof(S::Storage))': arguments
     for name, arguments in {"int4b_t": (4,), "uint4b_t": (4, False), "uint1b_t": (1, False)}.items()
 }
-PROBE = Probe("numbers", ["halves()", *PRINTED, *LIMITS.values(), *SUBBYTE])
 SIZES = (1, 2, 3, 7, 8, 9, 100, 128, 2**30 - 1)
+# These constants are enumerators, which g++ prints by name, so `members_test` would not see their values.
+ENUMERATED = {
+    **{name: [f"{name}<{n}>" for n in SIZES] for name in ("log2_down", "log2_up", "sqrt_est")},
+    **{f"{name}<1>": [f"{name}<{n}, 1, 5>" for n in (32, 33)] for name in ("log2_down", "log2_up")},
+    "divide_assert": ["divide_assert<96, 32>", "divide_assert<-96, 4>"],
+}
+VALUES = {each: f'emit("", {each}::value)' for spellings in ENUMERATED.values() for each in spellings}
+PROBE = Probe("numbers", ["halves()", *PRINTED, *LIMITS.values(), *SUBBYTE, *VALUES.values()])
 
 test_members = members_test(
     "number_members",
     {
-        **{name: [f"{name}<{n}>" for n in SIZES] for name in ("log2_down", "log2_up", "sqrt_est")},
-        **{f"{name}<1>": [f"{name}<{n}, 1, 5>" for n in (32, 33)] for name in ("log2_down", "log2_up")},
         "is_pow2": [f"is_pow2<{n}>" for n in (0, -4, *SIZES)],
-        "divide_assert": ["divide_assert<96, 32>", "divide_assert<-96, 4>"],
         **{name: [f"{name}<3, -5>", f"{name}<3, 5>"] for name in ("Min", "Max")},
         "RealType": ["RealType<half_t>", "RealType<int>"],
         "RealType<complex>": ["RealType<complex<float>>", "RealType<complex<double>>"],
     },
     header="numbers",
 )
+
+
+@each_member(list(ENUMERATED), "value", oracle="headers")
+def test_computed_constant_is_nvidias(entity, member):
+    for spelling in ENUMERATED[entity.id]:
+        assert from_printed(f"cutlass::{spelling}").value == PROBE[VALUES[spelling]][""]
 
 
 @pytest.mark.spec("half_t", members="bitcast convert", oracle="headers")

@@ -119,6 +119,7 @@ def test_iterator_walks_as_nvidias(name):
 @pytest.mark.spec("PredicateVector", members="TrivialIterator", oracle="headers")
 def test_trivial_iterator_is_always_true():
     vector = PredicateVector(18)(False)
+    assert repr(vector.TrivialIterator) == "PredicateVector(18, 4, 0).TrivialIterator"
     for arguments in ((), (vector,), (vector.begin(),)):
         it = vector.TrivialIterator(*arguments)
         assert [it.get(), it.increment().get()] == PROBE[WALKS["Iterator"]]["trivial"].tolist()
