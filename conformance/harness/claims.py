@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import pytest
@@ -47,11 +47,16 @@ def make_claim(
 
 
 def each_member(
-    entities: Names, names: Names = (), *, kinds: Names = (), without: Names = (), oracle: str
+    entities: Names,
+    names: Names = (),
+    *,
+    kinds: Names = (),
+    without: Names = (),
+    oracle: str | Callable[[Entity, str], str],
 ) -> pytest.MarkDecorator:
     """Run a test once for each `member`, given by name or by kind, claiming only that one.
 
-    Given a list of entities, the test takes `entity` too.
+    Given a list of entities, the test takes `entity` too. `oracle` may depend on the entity and the member.
     """
 
     def chosen(entity: Entity) -> list[str]:
@@ -65,7 +70,9 @@ def each_member(
     cases = [
         pytest.param(
             *((name,) if is_one else (entity, name)),
-            marks=pytest.mark.spec(entity.id, members=[name], oracle=oracle),
+            marks=pytest.mark.spec(
+                entity.id, members=[name], oracle=oracle(entity, name) if callable(oracle) else oracle
+            ),
             # pytest reads "::" in an id as the start of another scope.
             id=name
             if is_one

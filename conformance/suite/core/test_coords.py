@@ -93,7 +93,8 @@ def test_division_with_an_integer_truncates_toward_zero():
         assert list(100 / b) == row["100_div_b"]
 
 
-@pytest.mark.spec("Coord::Coord", oracle="golden")
+@pytest.mark.spec("Coord::Coord(value)", oracle="golden")
+@pytest.mark.spec("Coord::Coord(idx)", "Coord::Coord(coord)", oracle="spec")
 def test_constructors():
     assert list(Coord.of(3)(7)) == list(Coord.of(3)(value=7)) == GOLDEN["defaults"]["Coord<3>(7)"]
     assert list(Coord.of(2)()) == [0, 0]

@@ -80,8 +80,8 @@ def test_converter_typedefs(entity, member):
     assert getattr(entity.sample(), member) is expected[member]
 
 
-@pytest.mark.spec("thread::Convert", members="Convert Params operator()", oracle="golden")
-@pytest.mark.spec("thread::Convert::Params", members="Params", oracle="golden")
+@pytest.mark.spec("thread::Convert", members="Convert Params operator()", oracle="spec")
+@pytest.mark.spec("thread::Convert::Params", members="Params", oracle="spec")
 def test_convert_gives_the_converters_bits_and_ignores_the_rest():
     case, Op = GOLDEN[0], Convert(half_t, 2, float32)
     sums = decode(case["in"], float32).reshape(-1, 2)

@@ -90,7 +90,7 @@ def test_the_default_kernel_has_the_same_threads(case):
 
 
 @claiming(
-    "can_implement get_workspace_size initialize update",
+    "can_implement get_workspace_size initialize",
     deviations=("alignment-in-bytes", "overlapping-lines", "initialize-validates"),
 )
 def test_verdicts(case):

@@ -75,7 +75,7 @@ def test_thread_count(case):
     assert instantiate(case).GemmKernel.kThreadCount == case["kThreadCount"]
 
 
-@claiming("can_implement get_workspace_size initialize update ThreadblockSwizzle", deviations=True)
+@claiming("can_implement get_workspace_size initialize ThreadblockSwizzle", deviations=True)
 def test_verdicts_workspaces_and_grids(case):
     Operator, scratch = instantiate(case), phantom(float32, 4)
     members = {f"kAlignment{name}": 1 for name in "ABC"} | case["members"]

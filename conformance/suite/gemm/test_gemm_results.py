@@ -76,10 +76,14 @@ def run(Operator, library, size, scalars=(2, -1), slices=1):
     [
         pytest.param(
             case,
-            marks=claim(Gemm, from_cpp(case["template_arguments"])[5], CALLS, "golden", "update-takes-all"),
+            marks=[
+                claim(Gemm, layout, CALLS.replace(" update", ""), "golden"),
+                claim(Gemm, layout, "update", "spec", "update-takes-all"),
+            ],
         )
         for case in golden("device_gemm_results")["cases"]
         if case["class"] == "Gemm"
+        for layout in [from_cpp(case["template_arguments"])[5]]
     ],
 )
 def test_cutlasss_own_results(library, case):

@@ -88,7 +88,7 @@ def test_interleaved_inverses(name):
         assert [list(layout.inverse(offset)) for offset in row["offsets"]] == row["inverse"]
 
 
-@claiming(NAMES[2:5], "inverse", "golden", "layouts-invert")
+@claiming(NAMES[2:5], "inverse", "property", "layouts-invert")
 def test_the_other_inverses_undo_the_golden_offsets(name):
     for row, layout in built(name):
         assert {tuple(coord) for coord in row["inverse"]} == {(0, 0)}
@@ -103,7 +103,7 @@ def test_typedefs(entity, member):
     assert getattr(entity.sample(), member) == getattr(entity.sample_object(), member) == expected[member]
 
 
-@pytest.mark.spec("GeneralMatrix::layout_id", oracle="golden")
+@pytest.mark.spec("GeneralMatrix::layout_id", oracle="spec")
 def test_a_general_matrix_tells_its_way():
     for row, layout in built("GeneralMatrix"):
         assert layout.layout_id().name == ("kRowMajor" if "kRowMajor" in row["built_by"] else "kColumnMajor")
@@ -174,12 +174,9 @@ def test_a_view_knows_its_extent(row):
     assert (null().extent(), null(extent=(2, 3)).extent(), null().good()) == ((0, 0), (2, 3), False)
 
 
-@pytest.mark.spec(
-    "TensorView",
-    members="operator+ operator- operator+= operator-= reset subview",
-    oracle="golden",
-    deviation="views-work",
-)
+@pytest.mark.spec("TensorView", members="operator+ operator+=", oracle="golden")
+@pytest.mark.spec("TensorView::operator-=", oracle="property")
+@pytest.mark.spec("TensorView", members="operator- reset subview", oracle="spec", deviation="views-work")
 @by_layout
 def test_moving_a_view(row):
     view, extent = counting_view(row), row["extent of view+(1,2)"]

@@ -55,7 +55,12 @@ def traits_with(**changes):
     return gemm.GemmEpilogueTraits(**golden_parts(EPILOGUE_CASES[0]) | changes)
 
 
-@each_member(BOTH, kinds="typedef", without="Traits Params SharedStorage", oracle="golden")
+def oracle_of(_, member):
+    """The golden file gives the other typedefs, or the numbers that they are made of."""
+    return "spec" if member in ("Functor", "Index") else "golden"
+
+
+@each_member(BOTH, kinds="typedef", without="Traits Params SharedStorage", oracle=oracle_of)
 def test_typedefs(entity, member):
     for case in EPILOGUE_CASES:
         scalar, counts = ELEMENTS[case["Scalar"]], case["fragment_elements"]
@@ -82,9 +87,13 @@ def test_configuration(case):
 @pytest.mark.spec("gemm::GemmEpilogueTraits", members="Params", oracle="golden")
 @pytest.mark.spec(
     "gemm::GemmEpilogueTraits::Params",
-    members="initialize stride_h stride_w iterator_c iterator_d functor "
-    "shared_store_iterator_d shared_load_iterator_d",
+    members="initialize stride_h stride_w iterator_c iterator_d",
     oracle="golden",
+)
+@pytest.mark.spec(
+    "gemm::GemmEpilogueTraits::Params",
+    members="functor shared_store_iterator_d shared_load_iterator_d",
+    oracle="spec",
 )
 @each_case
 def test_params(case):

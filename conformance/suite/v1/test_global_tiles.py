@@ -26,6 +26,10 @@ def dense_traits(tile, threads, access=1, operand=GemmOperand.kA, order=MatrixLa
     return gemm.GemmGlobalTileTraits(operand, order, float32, tile, threads, access)
 
 
+def oracle_of(_, member):
+    return "golden" if member in ROWS[0] else "spec"
+
+
 def base_of(row):
     """The base class of a golden row's traits."""
     arguments = {"kOperand": GemmOperand.kC, "kLayout": MatrixLayout.kColumnMajor} | row["params"]
@@ -46,7 +50,7 @@ def iterator_over(matrix, Iterator, m, n, ld, block=(0, 0, 0)):
     return Iterator(params, (0, n, m), block)
 
 
-@each_member("GemmGlobalTileCdTraits", kinds="typedef constant", oracle="golden")
+@each_member("GemmGlobalTileCdTraits", kinds="typedef constant", oracle=oracle_of)
 def test_members_for_c_and_d(member):
     for row in ROWS:
         traits = instantiate(gemm.GemmGlobalTileCdTraits, row["params"])
@@ -54,7 +58,7 @@ def test_members_for_c_and_d(member):
 
 
 @each_member(
-    "GemmGlobalTileTraits", kinds="typedef constant", without="Delta MultiplicandTraits", oracle="golden"
+    "GemmGlobalTileTraits", kinds="typedef constant", without="Delta MultiplicandTraits", oracle=oracle_of
 )
 def test_members_that_c_and_d_inherit(member):
     for row in ROWS:

@@ -46,7 +46,11 @@ def positions(Iterator, threads, d=0):
     return fragment.astype(int)
 
 
-@each_member(list(ROWS), kinds="typedef constant", oracle="golden")
+def oracle_of(entity, member):
+    return "golden" if member in ROWS[entity.name][0] else "spec"
+
+
+@each_member(list(ROWS), kinds="typedef constant", oracle=oracle_of)
 def test_members(entity, member):
     for row in ROWS[entity.name]:
         # The rows of D's traits do not repeat the typedefs that are template arguments.

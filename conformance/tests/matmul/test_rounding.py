@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from conformance.support.libraries import on_each_device, poisoned
-from cutlass_py import FloatRoundStyle
+from cutlass_py import FloatRoundStyle, matmul
 from cutlass_py.backends import make_plan
 from cutlass_py.backends.expression import Epilogue, source
 from cutlass_py.backends.problem import Operand, Problem
@@ -81,3 +81,14 @@ def test_widening_is_exact(library, narrow):
     values = every_value(narrow)
     actual = converted(library, values, narrow, e.float32, FloatRoundStyle.round_to_nearest)
     np.testing.assert_array_equal(actual, values.astype(np.float64))
+
+
+@pytest.mark.parametrize("factor", ["a", "b"])
+def test_a_cpu_drops_the_low_13_bits_of_each_tf32_factor(factor):
+    values = np.random.default_rng(0).standard_normal((24, 24)).astype(np.float32)
+    fractions, exponents = np.frexp(values)
+    expected = np.ldexp(np.trunc(fractions * 2**11), exponents - 11)
+    given, identity = values.copy(), np.eye(24, dtype=np.float32)
+    product = matmul(*((given, identity) if factor == "a" else (identity, given)), tf32=True)
+    np.testing.assert_array_equal(product, expected)
+    np.testing.assert_array_equal(given, values)
