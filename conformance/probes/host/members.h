@@ -18,7 +18,8 @@ std::string type_name() {
 
 template <auto kValue>
 std::string value_name() {
-  if constexpr (std::is_integral_v<decltype(kValue)>) return std::to_string(kValue);
+  // An unscoped enumerator prints as its own name, and we would then compare our value with itself.
+  if constexpr (std::is_convertible_v<decltype(kValue), long long>) return std::to_string(+kValue);
   return argument_in(__PRETTY_FUNCTION__);
 }
 
