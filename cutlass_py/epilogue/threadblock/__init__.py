@@ -1,6 +1,7 @@
 """``cutlass::epilogue::threadblock``: how a block's threads write its tile of the output."""
 
 from ._default_epilogues import (
+    DefaultEpilogueComplexTensorOp,
     DefaultEpilogueSimt,
     DefaultEpilogueTensorOp,
     DefaultEpilogueVoltaTensorOp,
@@ -18,16 +19,13 @@ from ._direct_epilogue import DirectEpilogueTensorOp
 from ._epilogue import Epilogue, InterleavedEpilogue
 from ._epilogue_base import EpilogueBase
 from ._interleaved_tile_iterator import InterleavedPredicatedTileIterator
+from ._optimal_thread_map import OutputTileOptimalThreadMap
 from ._predicated_tile_iterator import PredicatedTileIterator
 from ._shared_load_iterator import SharedLoadIterator
-from ._thread_maps import (
-    InterleavedOutputTileThreadMap,
-    OutputTileOptimalThreadMap,
-    OutputTileShape,
-    OutputTileThreadMap,
-)
+from ._thread_maps import InterleavedOutputTileThreadMap, OutputTileShape, OutputTileThreadMap
 
 __all__ = [
+    "DefaultEpilogueComplexTensorOp",
     "DefaultEpilogueSimt",
     "DefaultEpilogueTensorOp",
     "DefaultEpilogueVoltaTensorOp",

@@ -12,7 +12,8 @@ from ...core.shapes import GemmShape
 from ...core.template import TypeValue, static_assert
 from ...layout import PitchLinearShape
 from ..warp._policies import VOLTA_TILE, VoltaTensorOpPolicy, count_of
-from ._thread_maps import InterleavedOutputTileThreadMap, OutputTileOptimalThreadMap, OutputTileShape
+from ._optimal_thread_map import OutputTileOptimalThreadMap
+from ._thread_maps import InterleavedOutputTileThreadMap, OutputTileShape
 
 _TENSOR_OP_ROWS = 8
 

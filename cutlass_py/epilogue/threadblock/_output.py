@@ -100,6 +100,10 @@ def own_iterators(
 
     Both are walked in advance, so that a fault in a late iteration is reported before anything is written.
     """
+    wanted = getattr(kind.OutputTileIterator, "_type", kind.OutputTileIterator)
+    for iterator in destination, source:
+        if (found := getattr(iterator, "_type", wanted)) != wanted:
+            raise TypeError(f"the iterators must be this epilogue's OutputTileIterator, not {found}")
     source = copy.copy(source)
     if not output_op.is_source_needed():
         source.clear_mask()

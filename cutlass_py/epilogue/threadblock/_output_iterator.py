@@ -15,7 +15,7 @@ from ...core.shapes import AlignedArray, Array
 from ...core.status import Status
 from ...core.struct import NestedType, Struct
 from ...core.template import Object, TypeValue, static_assert
-from ...core.tensor_ref import TensorRefType
+from ...core.tensor_ref import TensorRefType, as_ref
 from ...core.threads import Values, fragment, gather, scatter, thread_ids
 
 
@@ -76,9 +76,7 @@ class Steps(Struct):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         """The distances for `layout`, or for its leading dimension; by default, for a stride of 0."""
         iterator, layout = self._type._owner, bind("Params", ([], ["layout"]), args, kwargs).get("layout", 0)
-        if isinstance(layout, AnyLayout) and not isinstance(layout, iterator.Layout):
-            raise TypeError(f"layout must be a {iterator.Layout}, not {layout}")
-        stride = (layout if isinstance(layout, AnyLayout) else iterator.Layout(layout)).stride(0)
+        stride = as_ref((None, layout), iterator.TensorRef, "Params").stride(0)
         if stride * iterator.Element.bits % 8:
             raise ValueError(f"a stride must be whole bytes, but is {stride} {iterator.Element}")
         self.initialize(stride * iterator.Element.bits // 8)
