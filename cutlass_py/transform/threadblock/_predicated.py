@@ -79,10 +79,6 @@ class Predicated(Iterator):
         self._inside = (contiguous, strided)[1 - axis] < _column(extent[1 - axis])
         self._allow(self._inside & (within[axis] < _column(np.minimum(partial, span))))
 
-    def add_pointer_offset(self, pointer_offset: Any) -> None:
-        """Move by `pointer_offset` elements in memory. The mask stays as it is."""
-        self._offset = self._offset + self._each(pointer_offset, "pointer_offset")
-
     def clear_mask(self) -> None:
         """Turn every access off, as a main loop does before it fetches past its last tile.
 
@@ -124,11 +120,6 @@ class Predicated(Iterator):
             self._first_step = None
             self._allow(self._inside)
         self._offset = self._offset + steps[0] + steps[1] * self._stride
-
-    def _at(self, pointer_offset: Any) -> Pointer:
-        if self._pointer is None:
-            raise ValueError("the iterator's pointer is null")
-        return self._pointer + (self._offset + self._each(pointer_offset, "pointer_offset"))
 
 
 def _column(value: Any) -> Any:

@@ -15,7 +15,6 @@ from ._tile import AccessIterator, Iterator, Pair
 
 class Regular(Iterator):
     _type: ClassVar[Any]
-    _offset: Any = 0
     _position: Pair = (0, 0)
     """The current tile, counted in tiles."""
 
@@ -24,13 +23,9 @@ class Regular(Iterator):
         name, ids = thread.popitem() if thread else ("thread_id", 0)
         self._act_for(ids, name)
         ref = as_ref(ref, self._type.TensorRef, "ref")
-        self._pointer: Pointer | None = ref.data()
+        self._pointer = ref.data()
         self._layout = ref.layout()
         self._known: dict[Pair, Values] = {}
-
-    def add_pointer_offset(self, pointer_offset: Any) -> None:
-        """Move by `pointer_offset` elements in memory, whatever the layout."""
-        self._offset = self._offset + self._each(pointer_offset, "pointer_offset")
 
     def add_tile_offset(self, coord: CoordLike) -> None:
         """Move by whole tiles along each component of `coord`. Either may be negative."""
@@ -38,11 +33,6 @@ class Regular(Iterator):
 
     def _moved(self, tiles: Pair) -> Pair:
         return self._position[0] + tiles[0], self._position[1] + tiles[1]
-
-    def _at(self, pointer_offset: Any) -> Pointer:
-        if self._pointer is None:
-            raise ValueError("the iterator's TensorRef is null")
-        return self._pointer + (self._offset + self._each(pointer_offset, "pointer_offset"))
 
     def _offsets(self, tiles: Pair = (0, 0)) -> Values:
         """Where each access starts, in elements from the pointer, in the tile that is `tiles` further on."""
@@ -71,13 +61,13 @@ class RegularTiles(Regular):
     @overload
     def __init__(self, ref: Any, thread_idx: Any) -> None: ...
     @overload
-    def __init__(self, ref: Any, thread_id: Any) -> None: ...  # type: ignore[overload-cannot-match]
+    def __init__(self, ref: Any, thread_id: Any) -> None: ...
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         """Start at the first tile of `ref`, a `TensorRef` or ``(buffer, stride)``; or at nothing.
 
         The second argument is one thread's id, or an array of them.
         """
-        forms = [], ["ref", "thread_idx"], ["ref", "thread_id"]
+        forms = (), ("ref", "thread_idx"), ("ref", "thread_id")
         self._start(**bind("RegularTileIterator", forms, args, kwargs))
 
     def increment(self) -> Self:

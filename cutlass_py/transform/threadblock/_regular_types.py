@@ -42,7 +42,7 @@ class _RegularType(IteratorType[_Regular]):
         bits, vector = self.Element.bits, ThreadMap.kElementsPerAccess
         (self.kAlignment,) = at_least(0, Alignment=bits * vector // 8 if Alignment is None else Alignment)
         self._arguments += (self.kAlignment,)
-        self._base = getattr(Layout, "Base", PitchLinear) if self._is_matrix else Layout
+        self._base: Any = getattr(Layout, "Base", PitchLinear) if self._is_matrix else Layout
         """The layout as it is addressed by (contiguous, strided)."""
 
         rule = "Layout must be for elements of Element's size"

@@ -14,6 +14,7 @@ from ...core.coord import CoordLike
 from ...core.elements import element_type
 from ...core.instantiation import of_kind
 from ...core.overloads import Integers, integer, integers
+from ...core.pointer import Pointer
 from ...core.shapes import MatrixShape
 from ...core.template import Object, TypeValue, static_assert
 from ...core.tensor_ref import TensorRefType
@@ -31,6 +32,19 @@ class Iterator(Object):
     _type: ClassVar[IteratorType[Any]]
     _threads: Values
     """The ids that it acts for: one, or a vector."""
+    _pointer: Pointer | None
+    _offset: Integers = 0
+    """Elements that it has moved in memory."""
+
+    def add_pointer_offset(self, pointer_offset: Any) -> None:
+        """Move by `pointer_offset` elements in memory, whatever the layout. Nothing else changes."""
+        self._offset = self._offset + self._each(pointer_offset, "pointer_offset")
+
+    def _at(self, pointer_offset: Any) -> Pointer:
+        if self._pointer is None:
+            raise ValueError("the iterator's pointer is null")
+        moved: Pointer = self._pointer + (self._offset + self._each(pointer_offset, "pointer_offset"))
+        return moved
 
     def _act_for(self, thread_id: Any, name: str) -> None:
         self._threads = np.asarray(thread_ids(thread_id, name, self._type.ThreadMap.kThreads))
