@@ -38,6 +38,7 @@ GROUP_TARGETS = {  # The geometric mean of the ratios, and the least ratio.
 }
 SMALL_TB_PER_S = 2.3
 
+_ON_CPU = ("cpu", "parts")
 _PACKAGES = ("numpy", "torch", "cupy-cuda12x", "cupy-cuda13x", "cuda-bindings", "nvidia-cuda-nvrtc")
 
 
@@ -76,7 +77,7 @@ class Report:
     @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter):
         for part, entries in self.entries.items():
-            results = {"part": part, "seed": self.seed, "machine": machine(on_gpu=part != "cpu")}
+            results = {"part": part, "seed": self.seed, "machine": machine(on_gpu=part not in _ON_CPU)}
             results |= {"groups": summarize(entries), "rows": entries}
             terminalreporter.section(f"{part}, on {results['machine']['device']}")
             for line in lines(results):

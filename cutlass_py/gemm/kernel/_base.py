@@ -15,9 +15,8 @@ from ...core.named_coords import GemmCoord
 from ...core.struct import NestedType
 from ...core.template import Object, TypeValue, static_assert
 from ...core.threads import Values
+from ...core.wmma import WmmaFragmentArray
 from ..threadblock._main_loops import block_fragment
-
-_FAMILIES = {arch.OpClassSimt: "simt", arch.OpClassTensorOp: "mma", arch.OpClassWmmaTensorOp: "wmma"}
 
 
 class _Storage(Object):
@@ -49,12 +48,8 @@ class Block(Object):
     def _tile(self, params: Any, shared_storage: Any, block: Sequence[int]) -> GemmCoord | None:
         """Check a call's arguments. Returns the tile of `block`, or None if that is outside the product."""
         kind = self._type
-        for name, value, wanted in (
-            ("params", params, kind.Params),
-            ("shared_storage", shared_storage, kind.SharedStorage),
-        ):
-            if not isinstance(value, wanted):  # type: ignore[arg-type]
-                raise TypeError(f"{name} must be this kernel's {type(wanted).__name__}, not {type(value)}")
+        _check_type(params, kind.Params, "params")
+        _check_type(shared_storage, kind.SharedStorage, "shared_storage")
         self._check(params)
         tile, tiles = (
             kind.ThreadblockSwizzle().get_tile_offset(triple(block, "block")),
@@ -70,6 +65,11 @@ class Block(Object):
     def _check(self, params: Any) -> None:
         """Refuse a problem that any block of the grid would get wrong."""
         raise NotImplementedError
+
+    def _check_launch(self, params: Any) -> None:
+        """What `Kernel` asks before the first block, which is when no semaphore is in use."""
+        _check_type(params, self._type.Params, "params")
+        self._check(params)
 
     @property
     def _ids(self) -> tuple[Values, ...]:
@@ -109,6 +109,13 @@ class Block(Object):
         return tile.m() * shape.kM, tile.n() * shape.kN
 
 
+def _check_type(value: Any, kind: Any, name: str) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(
+            f"{name} must be this kernel's {type(kind).__name__}, not this {type(value).__name__}"
+        )
+
+
 class GemmKernel(TypeValue[Any]):
     """The members that every kernel has."""
 
@@ -138,7 +145,9 @@ class GemmKernel(TypeValue[Any]):
     @property
     def family(self) -> str:
         """Which of the package's families of GPU kernels multiplies as this one does."""
-        return _FAMILIES[self.Mma.Operator.OperatorClass]
+        if isinstance(self.Mma.FragmentC, WmmaFragmentArray):
+            return "wmma"
+        return "simt" if self.Mma.Operator.OperatorClass is arch.OpClassSimt else "mma"
 
     @property
     def Params(self) -> NestedType[Any]:

@@ -67,7 +67,7 @@ class GemmBlock(Block):
         kind = self._type
         reads_c = kind.Epilogue.OutputOp(params.output_op).is_source_needed()
         check_operands(kind, params, 1, dict.fromkeys("ABCD" if reads_c else "ABD", 0))
-        if (slices := params.grid_tiled_shape.k()) == 1:
+        if (slices := params.grid_tiled_shape.k()) <= 1:
             return
         if not kind.kSplitKSerial:
             raise ValueError(f"grid_tiled_shape.k() is {slices}, but the kernel has SplitKSerial = False")
@@ -79,7 +79,7 @@ class GemmBlock(Block):
             raise ValueError(f"semaphore must be {tiles} writable int32_t, one for each tile, not {locks}")
 
     def _check_launch(self, params: Any) -> None:
-        self._check(params)
+        super()._check_launch(params)
         m, n, slices = params.grid_tiled_shape
         if slices > 1 and any(params.semaphore[tile] for tile in range(m * n)):
             raise ValueError(

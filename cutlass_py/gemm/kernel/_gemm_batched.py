@@ -45,6 +45,8 @@ class BatchedBlock(Block):
     def _check(self, params: Any) -> None:
         if params.batch_count < 0:
             raise ValueError(f"batch_count must not be negative, but is {params.batch_count}")
+        if params.batch_count and not params.grid_tiled_shape.k():
+            raise ValueError("grid_tiled_shape.k() is 0, so no block would take a batch")
         strides = _strides(params)
         if not self._type.OutputOp(params.epilogue).is_source_needed():
             del strides["C"]

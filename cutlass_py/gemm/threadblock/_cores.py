@@ -187,11 +187,11 @@ def _interleaved(core: Any, group: int, row_major_sums: bool) -> None:
     rule = "the step over K must be a multiple of the interleaving"
     static_assert(core.Shape.kK % group == 0, rule, Shape=core.Shape, InterleavedK=group)
     for x in factors(core):
-        across = _arrange(core, x, group, "")
+        shared, across = _crosswise(x, group), _arrange(core, x, group, "")
         lines = PitchLinearShape(x.outer * group, x.depth // group)
         load = transform.PitchLinearWarpRakedThreadMap(lines, core.kThreads, _lanes(WARP_SIZE), x.vector)
         store = transform.TransposePitchLinearThreadMap(load, _lanes(across))
-        _stage(core, x, _crosswise(x, group), load, store, 1 - x.k_axis)
+        _stage(core, x, shared, load, store, 1 - x.k_axis)
     core.kInterleavedK, core.kElementsPerAccess = group, factors(core)[0].vector
     _finish(core, _turing_warp(core, row_major_sums))
 
@@ -212,16 +212,12 @@ def _wmma(core: Any) -> None:
 
 
 def _lanes(across: int) -> PitchLinearShape:
-    rule = f"a line along K must be 1, 2, 4, 8, 16 or 32 accesses of {ACCESS_BITS} bits"
-    static_assert(WARP_SIZE % across == 0, rule, accesses=across)
     return PitchLinearShape(across, WARP_SIZE // across)
 
 
 def _arrange(core: Any, x: Factor, length: int, suffix: str) -> int:
     """The lanes that it takes to cover `length` elements of K with one access each."""
-    across, rest = divmod(length, x.vector)
-    rule = f"a line of {x.name} along K must be whole accesses of {ACCESS_BITS} bits"
-    static_assert(not rest, rule, length=length, element=x.element)
+    across = length // x.vector
     setattr(core, f"kWarpThreadArrangementContiguous{suffix}", across)
     setattr(core, f"kWarpThreadArrangementStrided{suffix}", WARP_SIZE // across)
     return across
