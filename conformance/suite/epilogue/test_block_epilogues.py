@@ -163,7 +163,6 @@ def run(Epilogue, accumulators, c, d, stride, extent, corner=(0, 0), scalars=(2,
     return d
 
 
-@pytest.mark.spec("InterleavedEpilogue::SharedStorage", oracle="headers")
 @each_call(FINISHES, "{} operator()")
 def test_a_block_writes_what_nvidias_does(call):
     Epilogue = type_of(emitted := PROBE[call]).Epilogue
@@ -205,7 +204,7 @@ def test_each_warp_has_its_piece_of_shared_memory(call, capsys):
 
 
 @pytest.mark.spec("EpilogueWorkspace::Params", members="Params ptr_C stride_n stride_k", oracle="headers")
-@each_call(SAVES, "{} Params SharedStorage operator()")
+@each_call(SAVES, "{} Params operator()")
 def test_a_workspace_is_filled_as_nvidias_is(call):
     Epilogue = type_of(emitted := PROBE[call])
     workspace, threads = np.full(20000, -1, Epilogue.ElementC.dtype), np.arange(96)
@@ -217,11 +216,28 @@ def test_a_workspace_is_filled_as_nvidias_is(call):
     np.testing.assert_array_equal(workspace, emitted["workspace"])
 
 
-@each_call(ADDS, "{} Params operator()")
+@each_call(ADDS, "{} operator()")
 def test_reduction_adds(call):
     Op = type_of(emitted := PROBE[call])
     total = Op(Op.Params())(numbered(Op.Fragment, first=2030), numbered(Op.Fragment, first=5))
     np.testing.assert_array_equal(total, emitted["sum"])
+
+
+def assert_is_its_own_empty_struct(Owner, name):
+    struct = getattr(Owner, name)
+    assert (repr(struct), vars(struct())) == (f"{Owner}.{name}", {})
+
+
+@each_member(
+    ["InterleavedEpilogue", "DirectEpilogueTensorOp", "EpilogueWorkspace"], "SharedStorage", oracle="spec"
+)
+def test_some_epilogues_need_no_shared_memory(entity, member):
+    assert_is_its_own_empty_struct(entity.sample(), member)
+
+
+@pytest.mark.spec("ReductionOpPlus::Params", oracle="spec")
+def test_reduction_takes_no_scalars():
+    assert_is_its_own_empty_struct(epilogue.thread.ReductionOpPlus(half_t, 6), "Params")
 
 
 def product_of(kind, shape):
@@ -394,7 +410,7 @@ def test_typedefs_of_the_direct_epilogue(member):
 
 @pytest.mark.spec(
     "DirectEpilogueTensorOp",
-    members="DirectEpilogueTensorOp Params SharedStorage operator()",
+    members="DirectEpilogueTensorOp Params operator()",
     oracle="numpy",
     deviation="direct-epilogue",
 )
