@@ -83,7 +83,7 @@ def test_every_slice_of_k_but_the_first_adds_its_source(spelt):
 
 @pytest.mark.spec(
     "thread::Convert",
-    members="Convert Params operator() is_source_needed is_source_ever_needed",
+    members="Convert operator() is_source_needed is_source_ever_needed",
     oracle="headers",
 )
 @pytest.mark.spec("thread::Convert::Params::Params", oracle="headers")
