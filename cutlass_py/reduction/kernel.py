@@ -13,7 +13,7 @@ from ..core.instantiation import at_least, of_kind
 from ..core.integers import ceil_div
 from ..core.layouts import RowMajor
 from ..core.named_coords import MatrixCoord, dim3
-from ..core.overloads import bind, integer
+from ..core.overloads import Integers, bind, integer
 from ..core.shapes import AlignedArray, Array, MatrixShape
 from ..core.struct import Empty, NestedType, Struct
 from ..core.template import Object, TypeValue, static_assert
@@ -135,7 +135,8 @@ class _ReduceSplitK(Object):
         grid, threads = kind.grid_shape(params.problem_size), kind.block_shape()
         if not (0 <= x < grid.x and 0 <= y < grid.y and z == 0):
             raise ValueError(f"block {(x, y, z)} is outside the grid {tuple(grid)}")
-        row, access = divmod(np.arange(threads.x * threads.y), threads.x)
+        thread: Integers = np.arange(threads.x * threads.y)
+        row, access = divmod(thread, threads.x)
         return MatrixCoord(
             y * kind.Shape.kRow + row, x * kind.Shape.kColumn + access * kind.kElementsPerAccess
         )
