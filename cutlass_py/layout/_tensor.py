@@ -46,7 +46,7 @@ class _TensorLayout(_TensorTypedefs, Layout):
 
     def capacity(self, extent: CoordLike) -> int:
         """Elements to allocate for a tensor of size `extent`, with any gap at its end."""
-        return Tensor4DCoord(extent).n() * self._stride[2]
+        return int(Tensor4DCoord(extent).n() * self._stride[2])
 
     def _in_memory_order(self, n: Any, h: Any, w: Any, c: Any) -> tuple[Any, Any, Any, Any]:
         """The offset within the fastest axis, and then the index that goes with each stride."""

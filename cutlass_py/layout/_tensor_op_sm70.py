@@ -42,7 +42,7 @@ class VoltaTensorOpMultiplicandCongruous(_Congruous):
     Shared memory is rows of 8 slots, each a vector of 16 bytes, and 8 vectors can move at once if no two have
     the same slot. Volta has no ``ldmatrix``: each lane loads its own vector, and an instruction needs the
     same few vectors from 4 lines of K. So row ``r`` of a tile collects the vectors ``2r`` and ``2r + 1`` of
-    4 lines, and one load reads a whole row. An XOR with ``r`` keeps the 8 vectors of each line, which are
+    4 lines, and half a warp reads one row. An XOR with ``r`` keeps the 8 vectors of each line, which are
     stored together, in different slots too. With the lines a to d::
 
         row 0    a0 b0 c0 d0 a1 b1 c1 d1
@@ -86,7 +86,7 @@ class VoltaTensorOpMultiplicandCrosswise(Swizzled):
     Within a run, each 16 lines fill the banks once, in the order 0, 4, 8, 12, 1, 5 and so on. Lines ``s`` and
     ``s + 4`` are then neighbours, and a lane loads both at once. A store moves the vectors 0, 2, 4 and 6 of 4
     lines together, which would meet in the same banks, so a line's place is XORed with ``v // 2 % 4``. Every
-    second 16 lines XOR it with 2 as well, since loads take lines that are 16 apart together.
+    second 16 lines XOR it with 2 as well.
 
     Args:
         ElementSize: Bits in an element.

@@ -1,5 +1,7 @@
 """``cutlass::transform``: how a block's threads share a tile, and move it between memory and registers."""
 
+from typing import TYPE_CHECKING
+
 from ..core.lazy import load_on_first_use as _load_on_first_use
 from . import thread
 from ._thread_maps import (
@@ -14,6 +16,9 @@ from ._transposed_thread_maps import (
     TransposePitchLinearThreadMapSimt,
 )
 from ._warp_thread_maps import PitchLinearWarpRakedThreadMap, PitchLinearWarpStripedThreadMap
+
+if TYPE_CHECKING:
+    from . import threadblock
 
 _load_on_first_use(globals(), threadblock="threadblock")
 
