@@ -13,7 +13,7 @@ from ...core.shapes import MatrixShape
 from ...core.template import static_assert
 from ...layout import PitchLinearShape
 from .._shapes import Operand
-from ._iterator import IteratorType, Table, TensorOpIterator, contiguous_axis, whole_steps
+from ._iterator import IteratorType, TensorOpIterator, contiguous_axis, whole_steps
 
 
 def check_multiplicand(operand: Operand, OpDelta: int, Threads: int) -> None:
@@ -120,7 +120,7 @@ class MultiplicandType(IteratorType[_Multiplicand]):
             return of_kind(shape, MatrixShape, name).kRow, shape.kColumn
         return of_kind(shape, PitchLinearShape, name).kContiguous, shape.kStrided
 
-    def _by_axis(self, line: Any, k: Any) -> Table:
+    def _by_axis(self, line: Any, k: Any) -> tuple[Any, Any]:
         """A line and a place along K, in the order of the layout's coordinate."""
         return (line, k) if self._k_axis else (k, line)
 

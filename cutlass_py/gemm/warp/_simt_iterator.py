@@ -150,7 +150,7 @@ class MmaSimtTileIterator(IteratorType[_SimtIterator]):
         PartitionGroupSize: The elements of K that each of those warps takes at a time.
     """
 
-    _object: Any = _SimtIterator
+    _object: Any = _SimtIterator  # type: ignore[misc]  # A and B have objects of another class.
 
     Delta: MatrixShape
     """For C: rows and columns from one of a lane's blocks to its next."""
