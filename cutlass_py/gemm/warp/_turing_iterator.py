@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -26,6 +26,17 @@ _ROWS = 8
 
 class _Iterator(Multiplicand):
     _type: ClassVar[MmaTensorOpMultiplicandTileIterator]
+
+    def decrement(self) -> Self:
+        """``--it``: move back by one k-group, and return the iterator.
+
+        Where warps share out K, only a crosswise iterator skips the other warps' parts on the way back.
+        """
+        kind = self._type
+        if kind._is_crosswise:
+            parts, self._k_group = divmod(self._k_group - 1, kind._groups)
+            self._move(kind._step, parts * kind._groups * (kind._partitions - 1))
+        return super().decrement()
 
     def set_kgroup_index(self, k_group: int) -> None:
         """Tell a crosswise iterator which of its warp's k-groups it is at. It does not move.

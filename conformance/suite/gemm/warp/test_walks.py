@@ -111,13 +111,14 @@ def swizzled_factor(name, kind):
         )
 
     if is_crosswise or "BCongruous" in name:
-        yield Step("increment", (), "other = it; ++it;")
-        yield from (Step("decrement", (), "it = other;", "warp-iterator-decrement"), LOAD)
+        back = Step("decrement", (), ";", "warp-iterator-decrement")
+        yield from (Step("increment", (), "other = it; ++it;"), *[FORWARD] * groups)
+        yield from (*[back] * groups, back._replace(cpp="it = other;"), LOAD)
     else:
         yield from (BACK, LOAD)
     if is_crosswise and name.startswith(TURING):
         # From the middle of a warp's part, the index decides when the other warps' parts are skipped.
-        yield from (Step("set_kgroup_index", (0,)), Step("add_tile_offset", (along(0, 1),)))
+        yield Step("add_tile_offset", (along(0, 1),))
         yield from (Step("set_kgroup_index", (groups + 1,)), *(FORWARD, LOAD) * (groups + 1))
 
 
