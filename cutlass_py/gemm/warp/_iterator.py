@@ -10,7 +10,7 @@ import numpy as np
 from ...core.arch import WARP_SIZE
 from ...core.coord import CoordLike
 from ...core.elements import element_type
-from ...core.overloads import Integers, bind, integers
+from ...core.overloads import bind, integers
 from ...core.pointer import Pointer
 from ...core.struct import NestedType
 from ...core.template import Object, TypeValue, static_assert
@@ -111,8 +111,9 @@ class Iterator(Object):
         return elements
 
     def _pointer(self, pointer_offset: Any) -> Pointer:
-        offset: Integers = self._pointer_offset + self._each(pointer_offset, "pointer_offset")
-        return self._ref._target() + offset
+        offset = self._pointer_offset + self._each(pointer_offset, "pointer_offset")
+        pointer: Pointer = self._ref._target() + offset
+        return pointer
 
     def _offsets(self, lanes: Values, tiles: CoordLike = (0, 0)) -> Values:
         """Where each access of `lanes` starts, in elements from the pointer."""
