@@ -130,6 +130,10 @@ class DeviceOperator(TypeValue[Launcher]):
 
         With a column-major output it is `UnderlyingOperator`'s. Where CUTLASS 2.0 has no kernel for these
         arguments, as for `Sm80`'s tensor cores, it gives only the GPU kernel's family, warps and threads.
+
+        Two things keep it true to the operator. An interleaved kernel reads B as its layout says, while
+        `DefaultGemm`'s wants the columns reordered. And `OutputOp` is always `EpilogueOutputOp`, although
+        `GemmSplitKParallel`'s first kernel runs ``Epilogue.OutputOp``, a `Convert`.
         """
         return gemm_kernel(self, "GemmKernel")
 

@@ -25,7 +25,8 @@ def check_operands(kernel: Any, params: Any, count: int, strides: dict[str, int]
                 raise TypeError(f"a kernel models threads on a CPU, so {name} must not be on {where}")
             # A layout of the user's own has no leading dimension, so only its accesses can be checked.
             if is_operand_layout(ref.Layout):
-                form = Form(_AXES[operand], ref.Element, ref.Layout, kernel._alignment(operand), "", False)
+                alignment = kernel._alignment(operand), f"kAlignment{operand.replace('D', 'C')}"
+                form = Form(_AXES[operand], ref.Element, ref.Layout, *alignment, False)
                 place = Place(name, pointer, ref.stride(0), stride)
                 operands[_ROLES[operand]] = _checked(operand, form, place, sizes)
         if "d" in operands:
@@ -35,7 +36,7 @@ def check_operands(kernel: Any, params: Any, count: int, strides: dict[str, int]
 
 
 def _checked(operand: str, form: Form, place: Place, sizes: Sizes) -> Matrices:
-    check_address(place.name, place.pointer, form.alignment, "its accesses")
+    check_address(place.name, place.pointer, form.alignment, form.alignment_name)
     # An access is masked whole or not at all, and so is a group of interleaved lines.
     (is_row_major, group), (_, length) = form.orientation, form.lines(sizes)
     across = form.axes[not is_row_major]

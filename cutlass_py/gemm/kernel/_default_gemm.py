@@ -25,9 +25,9 @@ class DefaultGemm(TypeValue[Any]):
     rows, so a device operator with a column-major output asks for the transposed product.
 
     `Sm75` also takes interleaved integers. That kernel skips shared memory on the way out, so a thread writes
-    side by side the columns that the instruction gave it. B's columns must be put in the opposite order
-    beforehand: within each group of n, column ``j`` goes to ``j % (n // 4) // 2 * 8 + j // (n // 4) * 2 +
-    j % 2``.
+    its scattered columns side by side. To undo that, reorder B's columns beforehand, as CUTLASS's
+    ``reorder_column`` does: within each group of n, move column ``j`` to
+    ``j % (n // 4) // 2 * 8 + j // (n // 4) * 2 + j % 2``.
 
     Args:
         ElementA: The type of A.

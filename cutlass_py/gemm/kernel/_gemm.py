@@ -56,7 +56,7 @@ class GemmBlock(Block):
         turn.release((index + 1) % slices)
 
     def _output_op(self, scalars: Any, is_last: bool) -> Any:
-        kind = self._type.Epilogue.OutputOp
+        kind = self._type.OutputOp
         if not is_last and hasattr(scalars, "threshold"):
             # A ReLU must not act on part of a sum.
             scalars, compute = copy.copy(scalars), kind.ElementCompute
@@ -65,15 +65,19 @@ class GemmBlock(Block):
 
     def _check(self, params: Any) -> None:
         kind = self._type
-        reads_c = kind.Epilogue.OutputOp(params.output_op).is_source_needed()
+        reads_c = kind.OutputOp(params.output_op).is_source_needed()
         check_operands(kind, params, 1, dict.fromkeys("ABCD" if reads_c else "ABD", 0))
         if (slices := params.grid_tiled_shape.k()) <= 1:
             return
         if not kind.kSplitKSerial:
             raise ValueError(f"grid_tiled_shape.k() is {slices}, but the kernel has SplitKSerial = False")
+        if not hasattr(kind.OutputOp(params.output_op), "set_k_partition"):
+            raise ValueError(f"{kind.OutputOp} has no set_k_partition, so it cannot add up slices of K")
         output, total = params.ref_D.Element, kind.Mma.ElementC
         if output.is_integer and output is not total:
-            raise ValueError(f"the slices of K add up in D, whose {output} cannot hold part of a {total} sum")
+            raise ValueError(
+                f"the slices of K add up in D, whose {output} cannot hold part of the {total} sum"
+            )
         tiles, locks = math.prod(params.grid_tiled_shape.mn()), params.semaphore
         if locks is None or not locks._writable or not 0 <= locks.offset <= locks._count - tiles:
             raise ValueError(f"semaphore must be {tiles} writable int32_t, one for each tile, not {locks}")

@@ -190,6 +190,14 @@ def _interleaved(core: Any, group: int, row_major_sums: bool) -> None:
         shared, across = _crosswise(x, group), _arrange(core, x, group, "")
         lines = PitchLinearShape(x.outer * group, x.depth // group)
         load = transform.PitchLinearWarpRakedThreadMap(lines, core.kThreads, _lanes(WARP_SIZE), x.vector)
+        # The transposed map takes a thread's accesses in the other order, and nothing reorders the fragment.
+        static_assert(
+            1 in (load.Iterations.kContiguous, load.Iterations.kStrided),
+            f"a thread's accesses to an interleaved {x.name} must lie in one group of K, or be one a group",
+            Shape=core.Shape,
+            kThreads=core.kThreads,
+            Iterations=load.Iterations,
+        )
         store = transform.TransposePitchLinearThreadMap(load, _lanes(across))
         _stage(core, x, shared, load, store, 1 - x.k_axis)
     core.kInterleavedK, core.kElementsPerAccess = group, factors(core)[0].vector

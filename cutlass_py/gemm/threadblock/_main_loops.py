@@ -11,7 +11,7 @@ import numpy as np
 from ...core.arch import WARP_SIZE
 from ...core.elements import element_type
 from ...core.overloads import integer
-from ...core.shapes import GemmShape
+from ...core.shapes import GemmShape, MatrixShape
 from ...core.shared_memory import syncthreads
 from ...core.template import static_assert
 from ...core.threads import Values
@@ -193,15 +193,20 @@ class MainLoop(MmaBase):
         self.FragmentC = Policy.Operator.FragmentC
         """One thread's accumulators; with WMMA, one warp's."""
         self._arguments = *arguments[:5], self.ElementC, LayoutC, Policy
-        self._check_tile("A", IteratorA, SmemIteratorA, Shape.kMK)
-        self._check_tile("B", IteratorB, SmemIteratorB, Shape.kKN)
+        self._check_tile("A", IteratorA, SmemIteratorA, MatrixShape(Shape.kM, Shape.kK), k_axis=1)
+        self._check_tile("B", IteratorB, SmemIteratorB, MatrixShape(Shape.kK, Shape.kN), k_axis=0)
 
-    def _check_tile(self, name: str, loader: Any, storer: Any, elements: int) -> None:
+    def _check_tile(self, name: str, loader: Any, storer: Any, tile: MatrixShape, k_axis: int) -> None:
+        static_assert(
+            loader.Shape == storer.Shape == tile and loader.kAdvanceRank == k_axis,
+            f"Iterator{name} and SmemIterator{name} must move a {tile}, and the first must advance along K",
+            **{"their shapes": (loader.Shape, storer.Shape), "kAdvanceRank": loader.kAdvanceRank},
+        )
         threads, loads, stores = self.WarpCount.kCount * WARP_SIZE, loader.Fragment, storer.Fragment
         static_assert(
-            loads.kElements == stores.kElements and loads.kElements * threads == elements,
+            loads.kElements == stores.kElements and loads.kElements * threads == tile.kCount,
             f"Iterator{name} and SmemIterator{name} must each divide the tile among all the block's threads",
-            **{"the tile's elements": elements, "threads": threads, "their fragments": (loads, stores)},
+            **{"the tile": tile, "threads": threads, "their fragments": (loads, stores)},
         )
 
 
@@ -215,7 +220,8 @@ class MmaPipelined(MainLoop):
     Args:
         Shape: The block's tile and its step over K, a `GemmShape`.
         IteratorA: What loads tiles of A from global memory, such as a `PredicatedTileIterator`.
-        SmemIteratorA: What stores them in shared memory, such as a `RegularTileIterator`.
+        SmemIteratorA: What stores them in shared memory, such as a `RegularTileIterator`. Its thread map must
+            give each thread the elements that it loaded: it is the same map, or its transpose.
         IteratorB: As `IteratorA`, for B.
         SmemIteratorB: As `SmemIteratorA`, for B.
         ElementC: The type of the accumulators.
@@ -264,7 +270,8 @@ class MmaSingleStage(MainLoop):
     Args:
         Shape: The block's tile and its step over K, a `GemmShape`.
         IteratorA: What loads tiles of A from global memory, such as a `PredicatedTileIterator`.
-        SmemIteratorA: What stores them in shared memory, such as a `RegularTileIterator`.
+        SmemIteratorA: What stores them in shared memory, such as a `RegularTileIterator`. Its thread map must
+            give each thread the elements that it loaded: it is the same map, or its transpose.
         IteratorB: As `IteratorA`, for B.
         SmemIteratorB: As `SmemIteratorA`, for B.
         ElementC: The type of the accumulators.

@@ -229,3 +229,9 @@ def test_can_implement_asks_for_alignment_everywhere():
         (4, (floats[2:], 24)),
     ):
         assert kernel.can_implement(*good[:at], bad, *good[at + 1 :]) == Status.kErrorMisalignedOperand
+
+
+def test_when_both_factors_are_transposed_a_has_the_padding_of_b():
+    Operator = operator(types="float, {}Major, half_t, {}Major, float, {}Major, float")
+    assert Operator.GemmKernel.Mma.Policy.SmemPaddingA == MatrixShape(8, 0)
+    check(Operator, (9, 9, 9))

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from conformance.support.kernels import kernel_params
+from conformance.support.libraries import CUPY
 from conformance.support.spelling import from_cpp
 from conformance.support.tiles import refusals, refuses
 from cutlass_py import Kernel, MatrixShape, gemm, int8_t
-from cutlass_py.epilogue.thread import LinearCombinationClamp
+from cutlass_py.epilogue.thread import Convert, LinearCombinationClamp
 from cutlass_py.gemm.threadblock import MmaBase, MmaPolicy, MmaSingleStage
 
 from . import spellings as s
@@ -33,8 +34,8 @@ def call_loop(sums):
     Mma(Mma.SharedStorage(), *ids(Mma))(1, sums, None, None, sums)
 
 
-def mixed_loop():
-    ours, other = loop(), operator(shapes="32,64,16 32,32,16 1,1,1").GemmKernel.Mma
+def mixed_loop(shapes):
+    ours, other = loop(), operator(shapes=shapes).GemmKernel.Mma
     iterators = other.IteratorA, ours.SmemIteratorA, ours.IteratorB, ours.SmemIteratorB
     MmaSingleStage(ours.Shape, *iterators, ours.ElementC, ours.LayoutC, ours.Policy)
 
@@ -64,7 +65,9 @@ def mixed_loop():
         ValueError,
         "a partition for each warp along K",
     ),
-    (mixed_loop, ValueError, "IteratorA and SmemIteratorA must each divide the tile"),
+    (lambda: mixed_loop("16,64,16 16,32,16 1,1,1"), ValueError, "must move a MatrixShape(32, 8)"),
+    (lambda: mixed_loop("32,32,8 32,32,8 1,1,1"), ValueError, "must each divide the tile"),
+    (spelt(s.INTERLEAVED.core, "<32,64,64>", "<64,128,64>"), ValueError, "must lie in one group of K"),
     (
         lambda: gemm.kernel.Gemm(loop(), operator("dp4a").GemmKernel.Epilogue, None, False),
         ValueError,
@@ -122,11 +125,19 @@ def test_bad_semaphores_are_refused_before_any_write(locks, message):
     assert operands.d.is_untouched()
 
 
-def test_partial_sums_must_fit_in_d():
-    op, types = LinearCombinationClamp(int8_t, 1, "int32", "float32"), "int8_t, {}Major, " * 3 + "int32_t"
+@pytest.mark.parametrize(
+    ("op", "message"),
+    [
+        (LinearCombinationClamp(int8_t, 1, "int32", "float32"), "cannot hold part of the int32_t sum"),
+        (Convert(int8_t, 1, "int32"), "has no set_k_partition"),
+    ],
+    ids=["narrow", "convert"],
+)
+def test_partial_sums_must_add_up_in_d(op, message):
+    types = "int8_t, {}Major, " * 3 + "int32_t"
     Operator = operator("dp4a", types=types, EpilogueOutputOp=op, SplitKSerial=True)
-    params = kernel_params(Operator.GemmKernel, problem(Operator, (8, 8, 64), 2)[1])
-    refuses(lambda: Kernel(Operator.GemmKernel, params), ValueError, "cannot hold part of a int32_t sum")
+    params = kernel_params(Operator.GemmKernel, problem(Operator, (8, 8, 64), 2, ())[1])
+    refuses(lambda: Kernel(Operator.GemmKernel, params), ValueError, message)
 
 
 @pytest.mark.spec("kernel::GemmBatched::operator()", oracle="property", deviation="kernel-validates")
@@ -171,3 +182,10 @@ def test_default_params_are_an_empty_problem(template):
     params = kernel.Params()
     assert (tuple(params.problem_size), params.ref_D.good()) == ((0, 0, 0), False)
     Kernel(kernel, params)
+
+
+@pytest.mark.gpu
+def test_arrays_on_a_gpu_are_refused_by_name():
+    kernel, ones = operator().GemmKernel, np.ones(16, np.float32)
+    params = kernel.Params((4, 4, 4), (1, 1, 1), (ones, 4), (CUPY.array(ones), 4), (), (ones.copy(), 4))
+    refuses(lambda: Kernel(kernel, params), TypeError, "ref_B must not be on")
