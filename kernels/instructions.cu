@@ -81,6 +81,20 @@ struct Packed {
   }
 };
 
+/// @brief `mma.sync` on doubles, which take registers of 64 bits.
+struct Doubles {
+  int64_t threads;  ///< Whole warps.
+  double* d;
+  double const *a, *b, *c;
+
+  DEVICE void operator()() const {
+    int64_t const i = thread_index();
+    asm volatile(OPCODE " {%0, %1}, {%2}, {%3}, {%4, %5};"
+                 : "=d"(d[2 * i]), "=d"(d[2 * i + 1])
+                 : "d"(a[i]), "d"(b[i]), "d"(c[2 * i]), "d"(c[2 * i + 1]));
+  }
+};
+
 DEVICE float fused(float a, float b, float c) { return fmaf(a, b, c); }
 DEVICE double fused(double a, double b, double c) { return fma(a, b, c); }
 DEVICE int fused(int a, int b, int c) { return uint32_t(a) * b + c; }

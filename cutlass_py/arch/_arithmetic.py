@@ -25,6 +25,8 @@ _EXPONENT_BITS = 0x7F800000
 
 def tensor_core(element_c: ElementType, operator: type[MathOperator]) -> tuple[Sum, ElementType]:
     """A tensor core's sum, and the type in which it takes its factors."""
+    if element_c is float64:
+        return _fused_chain, float64
     if not element_c.is_integer:
         return _aligned_sum, float32
     return {OpXorPopc: _count_differences, OpMultiplyAddSaturate: _saturated}.get(operator, _wrapped), int32_t

@@ -81,6 +81,8 @@ def multiply_add(kind: Any) -> Instruction:
         *(each.short_name for each in (c, a, b, c)),
         *["xor.popc"] * (kind.Operator is OpXorPopc),
     ]
+    if c is float64:
+        return Instruction("Doubles", ".".join(parts), 80)
     return Instruction(twin, ".".join(parts), 70 if kind._is_volta else 75)
 
 

@@ -47,7 +47,7 @@ def _by_quads(rows: int, columns: int) -> Held:
 
 @functools.cache
 def turing(shape: GemmShape) -> tuple[Held, Held, Held]:
-    """A, B and C of the instructions m16n8k8, m8n8k16, m8n8k32 and m8n8k128."""
+    """A, B and C of the instructions m16n8k8, m8n8k16, m8n8k32 and m8n8k128, and Ampere's m8n8k4."""
     m, n, k = shape.kM, shape.kN, shape.kK
     return _by_quads(m, k), _transposed(_by_quads(n, k)), _by_quads(m, n)
 

@@ -11,6 +11,7 @@ from ..core.arrays import CPU, view
 from ..core.elements import (
     ElementType,
     float32,
+    float64,
     half_t,
     int4b_t,
     int8_t,
@@ -55,6 +56,8 @@ _INSTRUCTIONS = {
     (8, 8, 32): _Instruction(32, (int4b_t, uint4b_t), (int32_t,), (_ROW, _COLUMN, _ROW), _WRAPS_OR_SATURATES),
     (8, 8, 128): _Instruction(32, (uint1b_t,), (int32_t,), (_ROW, _COLUMN, _ROW), (OpXorPopc,)),
 }
+# Ampere's, which has the shape of Volta's.
+_DOUBLES = _Instruction(32, (float64,), (float64,), (_ROW, _COLUMN, _ROW))
 
 
 class _Mma(Object):
@@ -114,9 +117,12 @@ class Mma(ProductType[_Mma]):
     8x8x16    32       int8_t or uint8_t        int32_t               row, column, row           Sm75
     8x8x32    32       int4b_t or uint4b_t      int32_t               row, column, row           Sm75
     8x8x128   32       uint1b_t                 int32_t               row, column, row           Sm75
+    8x8x4     32       float64                  float64               row, column, row           Sm80
     ========= ======== ======================== ===================== ========================== ======
 
-    On Turing, four neighbouring lanes share a row of A, a column of B and a row of C. On Volta a warp
+    The last is an extension of CUTLASS 2.0, for `gemm.warp.MmaComplexTensorOp`.
+
+    From Turing on, four neighbouring lanes share a row of A, a column of B and a row of C. On Volta a warp
     computes four separate 8x8x4 products: lanes 0 to 3 and 16 to 19 the first, and so on. 16x16x4 is that
     same instruction, named for the tile that the warp level makes of the four.
 
@@ -128,7 +134,8 @@ class Mma(ProductType[_Mma]):
     A tensor core's halves are added as an H100 adds them. The K products are exact. They and C are each cut
     toward zero, 25 bits below the largest exponent among them, and added exactly. That sum is cut toward
     zero to ``float32``, or rounded to the nearest ``half_t``. Other GPUs keep other numbers of bits, and
-    those after Volta may emulate its instruction, so their last bits can differ.
+    those after Volta may emulate its instruction, so their last bits can differ. A tensor core's doubles
+    are modelled as fused multiply-adds, in the order of K.
 
     Args:
         Shape: The instruction's size, a `GemmShape`.
@@ -172,7 +179,7 @@ class Mma(ProductType[_Mma]):
 
     @property
     def _is_volta(self) -> bool:
-        return self._threads > 1 and self.Shape.kK == 4
+        return self._threads > 1 and self.Shape.kK == 4 and self.ElementA is half_t
 
     def _lanes(self) -> tuple[_lanes.Held, _lanes.Held, _lanes.Held]:
         """What each lane holds of a tensor core's A, B and C."""
@@ -186,7 +193,9 @@ class Mma(ProductType[_Mma]):
         names = {size: "x".join(map(str, size)) for size in _INSTRUCTIONS}
         size = self.Shape.kM, self.Shape.kN, self.Shape.kK
         static_assert(size in names, f"Shape must be one of {', '.join(names.values())}", Shape=self.Shape)
-        takes = _INSTRUCTIONS[size]
+        takes, title = _INSTRUCTIONS[size], names[size]
+        if size == (8, 8, 4) and float64 in self._elements:
+            takes, title = _DOUBLES, f"float64 {title}"
         for name, value, allowed in zip(
             ("kThreads", "ElementA", "ElementB", "ElementC", "LayoutA", "LayoutB", "LayoutC", "Operator"),
             (self._threads, *self._elements, *self._layouts, self.Operator),
@@ -200,7 +209,7 @@ class Mma(ProductType[_Mma]):
             ),
             strict=True,
         ):
-            rule = f"{name} of the {names[size]} instruction must be {' or '.join(map(str, allowed))}"
+            rule = f"{name} of the {title} instruction must be {' or '.join(map(str, allowed))}"
             static_assert(not allowed or value in allowed, rule, **{name: value})
 
 

@@ -66,8 +66,16 @@ def test_every_instruction_compiles(capability):
     pytest.importorskip("cuda.bindings.nvrtc")
     # One of each form of operands is enough for the second architecture.
     chosen = {each if capability == 90 else each.twin: each for each in INSTRUCTIONS.values()}
-    for instruction in chosen.values():
+    for instruction in (each for each in chosen.values() if each.capability <= capability):
         assert not compiler.compile_source(instruction.source(TYPICAL_GPUS[capability])).spilled_bytes
+
+
+def test_the_doubles_need_ampere():
+    pytest.importorskip("cuda.bindings.nvrtc")
+    doubles = INSTRUCTIONS["arch::Mma<8x8x4,f64>"]
+    assert not compiler.compile_source(doubles.source(TYPICAL_GPUS[80])).spilled_bytes
+    with pytest.raises(RuntimeError, match=r"needs compute capability 8\.0"):
+        doubles.source(TYPICAL_GPUS[75])
 
 
 def test_the_opcodes_are_those_in_nvidias_headers():

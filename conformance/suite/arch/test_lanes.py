@@ -26,10 +26,10 @@ def traits_of(name):
         load().entity(name).arguments.replace("layout::", "").translate(str.maketrans("<>,", "   ")).split()
     )
     short = {"half_t": "F16", "float": "F32", "int": "S32", "int8_t": "S8", "uint8_t": "U8"}
-    short |= {"int4b_t": "S4", "uint4b_t": "U4", "uint1b_t": "U1"}
+    short |= {"int4b_t": "S4", "uint4b_t": "U4", "uint1b_t": "U1", "double": "F64"}
     types = "".join(short[each] for each in (c, a, b, c))
     order = "".join("T" if each == "RowMajor" else "N" for each in (in_a, in_b))
-    generation = 70 if k == "4" else 75 if types in ("F32F16F16F32", "S32S8S8S32") else 80
+    generation = 70 if (k, a) == ("4", "half_t") else 75 if types in ("F32F16F16F32", "S32S8S8S32") else 80
     return f"lanes<cute::SM{generation}_{m}x{n}x{k}_{types}_{order}{'_XORPOPC' * (k == '128')}>()"
 
 

@@ -156,6 +156,15 @@ def test_ordinary_values_round_once_and_a_complex_product_is_four_real_ones(real
     assert np.signbit(run(scalar(real, real, real), [-1], [0], [-0.0]))
 
 
+def test_a_tensor_cores_doubles_are_fused_in_the_order_of_k():
+    a, b, c = (np.random.default_rng(count).normal(size=(8, count)) for count in (4, 4, 8))
+    b, expected = b[::-1], c.copy()
+    for m, n, k in np.ndindex(8, 8, 4):
+        expected[m, n] = Fraction(a[m, k]) * Fraction(b[n, k]) + Fraction(expected[m, n])
+    d = run(MMAS["arch::Mma<8x8x4,f64>"], *(each.reshape(32, -1) for each in (a, b, c)))
+    np.testing.assert_array_equal(d.reshape(8, 8), expected)
+
+
 @pytest.mark.parametrize(
     ("types", "a", "b", "c", "expected"),
     [
@@ -200,6 +209,8 @@ def test_tensors_on_the_cpu_run_the_model():
     [
         (((16, 8, 16), 32, half_t, half_t, float32), "Shape must be one of 1x1x1, "),
         (((8, 8, 4), 32, half_t, half_t, float32), "kThreads of the 8x8x4 instruction must be 8"),
+        (((8, 8, 4), 8, float64, float64, float64), "kThreads of the float64 8x8x4 instruction must be 32"),
+        (((8, 8, 4), 32, half_t, half_t, float64), "ElementA .* must be float64"),
         (((8, 8, 16), 32, int8_t, int4b_t, int32_t), "ElementB .* must be int8_t or uint8_t"),
         (((16, 8, 8), 32, half_t, half_t, float64), "ElementC .* must be half_t or float32"),
         (((16, 8, 8), 32, half_t, half_t, half_t, [RowMajor] * 3), "LayoutB .* must be ColumnMajor"),

@@ -42,9 +42,8 @@ class _Complex(Object):
 class MmaComplexTensorOp(TensorOp[_Complex]):
     """A warp's complex product, as four real products on the tensor cores.
 
-    It needs an 8x8x4 instruction that takes one element of A and one of B from each lane, as Ampere's for
-    ``float64`` does. CUTLASS 2.0 has none, so `Policy` must name one of your own: a class with the `Shape`,
-    element types, fragments and call of an `arch.Mma`.
+    It needs an 8x8x4 instruction that takes one element of A and one of B from each lane. CUTLASS 2.0 has
+    none, so `arch.Mma` adds Ampere's for ``float64``, which makes the elements ``complex128``.
 
     Args:
         Shape: The warp's tile, a `GemmShape`.

@@ -7,7 +7,7 @@ import re
 import numpy as np
 
 import cutlass_py as cutlass
-from conformance.support.warps import Float64Mma, Traced
+from conformance.support.warps import Traced
 
 LANES = np.arange(32)
 
@@ -17,7 +17,6 @@ _NAMES |= {
     "float": cutlass.float32,
     "true": True,
     "false": False,
-    "Float64Mma": Float64Mma(),
     "Traced": Traced,
 }
 
@@ -25,7 +24,7 @@ _NAMES |= {
 @functools.cache
 def ours(spelling):
     """The package's type for a C++ one."""
-    spelling = spelling.replace(FLOAT64_MMA, "Float64Mma").replace("complex<double>", "complex128")
+    spelling = spelling.replace("complex<double>", "complex128")
     python = re.sub(r"\bdouble\b", "float64", spelling).translate(str.maketrans("<>", "()"))
     return eval(python.replace("::", "."), _NAMES)
 

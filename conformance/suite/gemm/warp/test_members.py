@@ -6,8 +6,7 @@ import pytest
 from conformance.harness import load
 from conformance.harness.host import Probe
 from conformance.support.members import members_test
-from conformance.support.warps import Float64Mma
-from cutlass_py import Array, arch, float64, int8_t
+from cutlass_py import Array, arch, int8_t
 from cutlass_py.gemm import warp
 
 from .cases import ITERATORS, OTHERS, PRODUCTS, TURING, VOLTA, WMMA, WMMA_SUMS, ours
@@ -18,7 +17,6 @@ WITH_POLICY = [name for name in SPELLINGS if f"{name}::Policy" in load().entitie
 TEMPLATES = {
     "gemm::warp::MmaTensorOp": lambda *arguments: warp.MmaTensorOp(*arguments[:10]),
     "gemm::warp::MmaTensorOpWmma": lambda *arguments: warp.MmaTensorOpWmma(*arguments[:9]),
-    "arch::Mma": lambda *arguments: Float64Mma() if arguments[2] is float64 else arch.Mma(*arguments),
 }
 WMMA_ITERATORS = [f"gemm::warp::{name}" for name in (f"{WMMA}<kA>", f"{WMMA}<kB>", WMMA_SUMS)]
 # These are CUDA's types, or C++'s `bool`. Other tests have them.

@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from conformance.harness.host import Probe
-from conformance.support.warps import Float64Mma
 from cutlass_py import (
     ComplexTransform,
     MatrixShape,
@@ -30,7 +29,7 @@ from cutlass_py.core.shared_memory import shared_array
 from cutlass_py.gemm import GemmShape, warp
 from cutlass_py.layout import ColumnMajor, RowMajor
 
-from .cases import COMPLEX, PRODUCTS, ours, scrambled
+from .cases import COMPLEX, FLOAT64_MMA, PRODUCTS, ours, scrambled
 
 TRACED = {
     name: [re.sub(r"arch::Mma<.*?arch::Op\w+>", r"Traced<\g<0>>", each) for each in spellings]
@@ -300,7 +299,7 @@ def test_complex_multiplies(layouts, transforms, m, n):
 
     operands = [each for kind in layouts for each in (complex128, kind)]
     kind = warp.MmaComplexTensorOp(
-        GemmShape(8 * m, 8 * n, 8), *operands, warp.MmaTensorOpPolicy(Float64Mma(), ONE), *transforms
+        GemmShape(8 * m, 8 * n, 8), *operands, warp.MmaTensorOpPolicy(ours(FLOAT64_MMA), ONE), *transforms
     )
     check_block(kind, 2, 1, product=product)
 
