@@ -16,7 +16,8 @@ _ROLES = {"A": "a", "B": "b", "C": "source", "D": "d"}
 
 def check_operands(kernel: Any, params: Any, count: int, strides: dict[str, int]) -> None:
     """Check the operands that `strides` names, each of which is `count` matrices that lie so far apart."""
-    sizes, operands = Sizes(*params.problem_size, count), {}
+    m, n, k = params.problem_size
+    sizes, operands = Sizes(m, n, k, count), {}
     try:
         for operand, stride in strides.items():
             ref = getattr(params, name := f"ref_{operand}")

@@ -220,9 +220,10 @@ class DefaultGemmSplitKParallel(TypeValue[Any]):
         a, b, c, total = map(element_type, (ElementA, ElementB, ElementC, ElementAccumulator))
         factors = a, LayoutA, kAlignmentA, b, LayoutB, kAlignmentB
         tiling = OperatorClass, ArchTag, ThreadblockShape, WarpShape, InstructionShape
-        rest = LayoutC, total, *tiling, EpilogueOutputOp, ThreadblockSwizzle, Stages
+        rest = (LayoutC, total, *tiling, EpilogueOutputOp, ThreadblockSwizzle, Stages)
         self._arguments = *factors, c, *rest, Operator
-        self.Default = DefaultGemm(*factors, total, *rest, False, Operator)
+        arguments: tuple[Any, ...] = *factors, total, *rest, False, Operator
+        self.Default = DefaultGemm(*arguments)
         """The `DefaultGemm` whose parts it borrows."""
         self.Mma = self.Default.Mma
         """The main loop."""

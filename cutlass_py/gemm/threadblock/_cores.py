@@ -17,6 +17,7 @@ from ._mma_base import MmaPolicy
 
 ACCESS_BITS = 128
 SCALAR, DP4A, VOLTA = GemmShape(1, 1, 1), GemmShape(1, 1, 4), GemmShape(8, 8, 4)
+_NONE = MatrixShape(0, 0)
 
 
 class Factor(NamedTuple):
@@ -118,10 +119,10 @@ def _simt(core: Any) -> None:
 
     for x in (a, b):
         if is_dp4a:
-            load = transform.PitchLinear2DThreadTileStripminedThreadMap(
+            load: Any = transform.PitchLinear2DThreadTileStripminedThreadMap(
                 x.lines, core.kThreads, PitchLinearShape(4, 4)
             )
-            store = transform.TransposePitchLinearThreadMap2DThreadTile(load) if x.is_crosswise else load
+            store: Any = transform.TransposePitchLinearThreadMap2DThreadTile(load) if x.is_crosswise else load
             shared = x.pick(ColumnMajorInterleaved, RowMajorInterleaved)(4)
             _stage(core, x, shared, load, store, x.k_axis, RegularTileIterator2dThreadTile)
         else:
@@ -135,12 +136,12 @@ def _simt(core: Any) -> None:
     # When it transposes both factors, CUTLASS pads A by B's amount.
     skews = _skew(b if b.is_crosswise else a), _skew(b)
     # A lane loads a vector, so a line of shared memory must be a whole number of them.
-    padding = [
+    pad_a, pad_b = [
         x.matrix(round_up(skew, lane) * x.is_crosswise, 0)
         for x, skew, lane in zip((a, b), skews, (core.LaneM, core.LaneN), strict=True)
     ]
     core.MmaWarpSimt = warp.MmaSimt(tile, *_operands(core), core.Policy, core.PartitionsK if is_dp4a else 1)
-    core.MmaPolicy = MmaPolicy(core.MmaWarpSimt, *padding, core.PartitionsK)
+    core.MmaPolicy = MmaPolicy(core.MmaWarpSimt, pad_a, pad_b, core.PartitionsK)
     if not (is_dp4a or a.is_crosswise or b.is_crosswise):
         core.WarpMma = core.MmaWarpSimt
 
@@ -255,7 +256,7 @@ def _stage(
         setattr(core, f"SmemThreadMap{x.name}", store)
 
 
-def _operands(core: Any) -> tuple[Any, ...]:
+def _operands(core: Any) -> tuple[Any, Any, Any, Any, Any, Any]:
     return core.ElementA, core.SmemLayoutA, core.ElementB, core.SmemLayoutB, core.ElementC, core.LayoutC
 
 
@@ -266,6 +267,6 @@ def _turing_warp(core: Any, row_major_sums: bool) -> Any:
     ).Type
 
 
-def _finish(core: Any, operator: Any, *padding: MatrixShape) -> None:
+def _finish(core: Any, operator: Any, pad_a: MatrixShape = _NONE, pad_b: MatrixShape = _NONE) -> None:
     core.kAccessSizeInBits, core.MmaTensorOp = ACCESS_BITS, operator
-    core.MmaPolicy = MmaPolicy(operator, *(padding or [MatrixShape(0, 0)] * 2), core.WarpCount.kK)
+    core.MmaPolicy = MmaPolicy(operator, pad_a, pad_b, core.WarpCount.kK)

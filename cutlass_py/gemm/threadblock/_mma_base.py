@@ -99,9 +99,9 @@ class WarpReaders(Object):
         if not isinstance(shared_storage, kind.SharedStorage):  # type: ignore[arg-type]
             raise TypeError(f"shared_storage must be this type's SharedStorage(), not {shared_storage!r}")
         tiles: Any = shared_storage
-        self.warp_tile_iterator_A_ = kind.Operator.IteratorA(tiles.operand_A_ref(), lane_idx)
+        self.warp_tile_iterator_A_: Any = kind.Operator.IteratorA(tiles.operand_A_ref(), lane_idx)
         """What reads A from shared memory into the warps' fragments. It is there for subclasses."""
-        self.warp_tile_iterator_B_ = kind.Operator.IteratorB(tiles.operand_B_ref(), lane_idx)
+        self.warp_tile_iterator_B_: Any = kind.Operator.IteratorB(tiles.operand_B_ref(), lane_idx)
         """What reads B from shared memory into the warps' fragments. It is there for subclasses."""
 
 
