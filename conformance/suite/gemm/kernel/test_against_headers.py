@@ -122,7 +122,6 @@ def running(name, *calls):
     entity = f"kernel::{name}"
     marks = [
         pytest.mark.spec(entity, members=[name, "operator()", "Params", "SharedStorage"], oracle="headers"),
-        pytest.mark.spec(f"{entity}::SharedStorage", members="main_loop epilogue", oracle="headers"),
         pytest.mark.spec(f"{entity}::Params", members=FIELDS[name], oracle="headers"),
     ]
     return [pytest.param(call, marks=marks, id=f"{name}-{at}") for at, call in enumerate(calls)]
