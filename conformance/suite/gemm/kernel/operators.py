@@ -19,12 +19,15 @@ KINDS = {
 }
 
 
-def operator(kind="simt", orders="Row Column Row", shapes=None, template="Gemm", types=None, **more):
-    """`shapes` are the block's, the warp's and the instruction's, as in `KINDS`."""
+def arguments(kind, orders, shapes=None, types=None):
+    """An operator's first template arguments, in C++. `shapes` and `types` are as in `KINDS`."""
     default_types, tags, default_shapes = KINDS[kind]
     tiling = ", ".join(f"GemmShape<{shape}>" for shape in (shapes or default_shapes).split())
-    arguments = from_cpp(f"{(types or default_types).format(*orders.split())}, {tags}, {tiling}")
-    return getattr(gemm.device, template)(*arguments, **more)
+    return f"{(types or default_types).format(*orders.split())}, {tags}, {tiling}"
+
+
+def operator(kind="simt", orders="Row Column Row", shapes=None, template="Gemm", types=None, **more):
+    return getattr(gemm.device, template)(*from_cpp(arguments(kind, orders, shapes, types)), **more)
 
 
 def problem(Operator, size, slices=1, scalars=(2, -1), **options):

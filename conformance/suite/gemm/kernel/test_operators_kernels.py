@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from conformance.harness import each_member
+from conformance.harness.host import Probe
 from conformance.support.spelling import from_cpp
 from cutlass_py import ComplexTransform, arch, complex64, gemm
 from cutlass_py.backends.cuda.families import family_of
@@ -14,9 +15,39 @@ from cutlass_py.epilogue.warp import TileIteratorWmmaTensorOp
 from cutlass_py.gemm import GemmShape
 from cutlass_py.layout import RowMajor
 
-from .operators import HALVES, KINDS, operator
+from .operators import HALVES, KINDS, arguments, operator
+from .spellings import type_of
 
 TEMPLATES = ["Gemm", "GemmBatched", "GemmSplitKParallel"]
+FORMS = {
+    "device::Gemm::GemmKernel": ("Gemm", "volta", "Column Row Row"),
+    "device::Gemm<ColumnMajor>::GemmKernel": ("Gemm", "turing", "Row Row Column"),
+    "device::GemmBatched::GemmKernel": ("GemmBatched", "simt", "Row Column Row"),
+    "device::GemmBatched::DefaultGemmKernel": ("GemmBatched", "wmma", "Column Column Row"),
+    "device::GemmBatched<ColumnMajor>::GemmKernel": ("GemmBatched", "simt", "Row Row Column"),
+}
+
+
+def naming(member):
+    template, kind, orders = FORMS[member]
+    name = f"gemm::device::{template}<{arguments(kind, orders)}>::{member.rpartition('::')[2]}"
+    return f'emit("", host::type_name<{name}>())'
+
+
+PROBE = Probe("gemm_operators_kernels", map(naming, FORMS))
+
+
+@pytest.mark.parametrize(
+    "member",
+    [
+        pytest.param(id, marks=pytest.mark.spec(id, oracle="headers"), id=id.replace("::", "."))
+        for id in FORMS
+    ],
+)
+def test_it_is_nvidias(member):
+    template, kind, orders = FORMS[member]
+    ours = getattr(operator(kind, orders, template=template), member.rpartition("::")[2])
+    assert ours == type_of(PROBE[naming(member)])
 
 
 @pytest.mark.parametrize("template", TEMPLATES)
