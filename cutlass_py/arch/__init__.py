@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from ._wmma import Wmma
 
 # Every program imports the tags, but few run an instruction by itself.
-_load_on_first_use(globals(), Mma="_mma", Wmma="_wmma", ldsm="_ldsm")
+_load_on_first_use(globals(), {"._ldsm": "ldsm", "._mma": "Mma", "._wmma": "Wmma"})
 
 __all__ = [
     "Mma",

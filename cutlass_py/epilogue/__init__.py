@@ -10,6 +10,6 @@ if TYPE_CHECKING:
     from ._workspace import EpilogueWorkspace
 
 # A device operator needs only the output operations.
-_load_on_first_use(globals(), EpilogueWorkspace="_workspace", threadblock="threadblock", warp="warp")
+_load_on_first_use(globals(), {".": "threadblock warp", "._workspace": "EpilogueWorkspace"})
 
 __all__ = ["EpilogueWorkspace", "thread", "threadblock", "warp"]

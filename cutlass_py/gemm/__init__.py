@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from . import kernel, thread, warp
 
 # A device operator needs none of the levels below it.
-_load_on_first_use(globals(), kernel="kernel", thread="thread", warp="warp")
+_load_on_first_use(globals(), {".": "kernel thread warp"})
 
 # Released pickles name the modules of `_v1` as `gemm._epilogue`, and so on.
 _sys.modules.update(

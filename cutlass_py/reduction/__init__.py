@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ._swizzle import DefaultBlockSwizzle
 
 _load_on_first_use(
-    globals(), BatchedReduction="_batched", BatchedReductionTraits="_batched", DefaultBlockSwizzle="_swizzle"
+    globals(), {"._batched": "BatchedReduction BatchedReductionTraits", "._swizzle": "DefaultBlockSwizzle"}
 )
 
 __all__ = ["BatchedReduction", "BatchedReductionTraits", "DefaultBlockSwizzle", "kernel", "thread"]

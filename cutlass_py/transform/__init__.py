@@ -20,7 +20,7 @@ from ._warp_thread_maps import PitchLinearWarpRakedThreadMap, PitchLinearWarpStr
 if TYPE_CHECKING:
     from . import threadblock
 
-_load_on_first_use(globals(), threadblock="threadblock")
+_load_on_first_use(globals(), {".": "threadblock"})
 
 __all__ = [
     "PitchLinear2DThreadTileStripminedThreadMap",

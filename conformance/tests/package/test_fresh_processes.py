@@ -1,5 +1,8 @@
 """What depends on a fresh process: imports, forks, unusual folders, and a kernel cache that is shared."""
 
+import ast
+import importlib
+import inspect
 import shutil
 
 import pytest
@@ -57,6 +60,18 @@ def test_names_that_load_on_first_use_are_listed_and_found():
         print(Fragment.__name__, gemm.__name__, hasattr(cutlass_py, "absent"))
     """
     assert output(start(script)).split() == ["False", "True", "Fragment", "cutlass_py.gemm", "False"]
+
+
+@pytest.mark.parametrize(
+    "name", ["", ".arch", ".epilogue", ".gemm", ".gemm.threadblock", ".reduction", ".transform"]
+)
+def test_type_checkers_see_what_loads_on_first_use(name):
+    package = importlib.import_module(f"cutlass_py{name}")
+    seen = {"__package__": package.__name__}
+    for statement in ast.walk(ast.parse(inspect.getsource(package))):
+        if isinstance(statement, ast.ImportFrom):
+            exec(ast.unparse(statement), seen)
+    assert [each for each in package.__all__ if getattr(package, each) is not seen.get(each)] == []
 
 
 def test_importing_touches_neither_cuda_nor_pytorch():

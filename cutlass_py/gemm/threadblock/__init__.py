@@ -22,14 +22,13 @@ if TYPE_CHECKING:
 # A device operator needs only the swizzles.
 _load_on_first_use(
     globals(),
-    DefaultGemvCore="_gemv",
-    DefaultMma="_default_mma",
-    DefaultMmaCore="_default_mma_core",
-    Gemv="_gemv",
-    MmaBase="_mma_base",
-    MmaPipelined="_main_loops",
-    MmaPolicy="_mma_base",
-    MmaSingleStage="_main_loops",
+    {
+        "._default_mma": "DefaultMma",
+        "._default_mma_core": "DefaultMmaCore",
+        "._gemv": "DefaultGemvCore Gemv",
+        "._main_loops": "MmaPipelined MmaSingleStage",
+        "._mma_base": "MmaBase MmaPolicy",
+    },
 )
 
 __all__ = [
