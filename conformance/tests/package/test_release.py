@@ -1,5 +1,6 @@
 """Programs written against a release still run, and what they stored still opens."""
 
+import dataclasses
 import enum
 import inspect
 import json
@@ -7,8 +8,10 @@ import pickle
 import pkgutil
 import shutil
 
+import numpy as np
 import pytest
 
+import cutlass_py
 from conformance.harness.spec import evaluate
 from conformance.released import SURFACE, TUNING_V1, TYPES
 from conformance.support.problems import packed_problem
@@ -65,4 +68,36 @@ def test_a_pickled_type_opens_before_the_package_is_imported():
 
 @pytest.mark.parametrize("code", PICKLES, ids=lambda code: code.partition("(")[0])
 def test_a_pickled_type_opens(code):
-    assert pickle.loads(PICKLES[code]) == evaluate(code)
+    assert {pickle.loads(PICKLES[code])} == {evaluate(code)}
+
+
+@pytest.mark.parametrize("code", [code for code in PICKLES if code.endswith("GemmKernel")])
+def test_a_kernel_keeps_the_members_of_its_description(code):
+    released, kernel = pickle.loads(PICKLES[code]), evaluate(code)
+    names = ["family", "Shape", "WarpCount", "kThreadCount", "OutputOp", "ThreadblockSwizzle"]
+    assert [each.name for each in dataclasses.fields(released)] == names
+    assert [getattr(kernel, name) for name in names] == [getattr(released, name) for name in names]
+    assert kernel != dataclasses.replace(released, kThreadCount=1)
+
+
+def test_the_reduction_kernel_still_unpacks():
+    operator = cutlass_py.gemm.device.GemmSplitKParallel(
+        *[cutlass_py.float32, cutlass_py.layout.RowMajor] * 3
+    )
+    output_op, reduction_op = kernel = operator.ReductionKernel
+    assert (output_op, reduction_op) == kernel[:] == (operator.EpilogueOutputOp, operator.ReductionOp)
+    assert len(kernel) == 2
+    assert {kernel} == {cutlass_py.reduction.kernel.ReduceSplitK(kernel.Shape, *kernel)}
+
+
+def test_a_fragment_is_still_an_ordinary_array():
+    fragment = cutlass_py.Array(cutlass_py.half_t, 4)()
+    assert repr(fragment) == repr(np.zeros(4, np.float16)) and fragment.flags.owndata
+    assert type(fragment + 1) is np.ndarray and type(fragment.sum()) is np.float16
+    assert repr(pickle.loads(pickle.dumps(fragment))) == repr(fragment)
+
+
+def test_a_released_name_is_still_listed_and_starred():
+    for scope, _, name in (path.rpartition(".") for path in NAMES if ".torch" not in path):
+        if inspect.ismodule(module := pkgutil.resolve_name(scope)):
+            assert name in module.__all__ and name in dir(module), f"{scope}.{name}"

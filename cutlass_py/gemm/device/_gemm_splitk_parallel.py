@@ -11,12 +11,27 @@ from ...core.struct import NestedType
 from ...core.template import static_assert
 from ...core.type_ids import GemmKind
 from ...epilogue.thread import Convert
-from ...reduction.kernel import ReduceSplitK
+from ...reduction import kernel
 from ...reduction.thread import ReduceAdd
 from ..threadblock import GemmSplitKHorizontalThreadblockSwizzle
 from ._configuration import DefaultGemmConfiguration
 from ._gemm import SWIZZLES, SlicedArguments
 from ._operator import ColumnMajorForm, DeviceOperator
+
+
+class ReduceSplitK(kernel.ReduceSplitK):
+    """An operator's second kernel, which also unpacks as the released pair ``(OutputOp, ReductionOp)``."""
+
+    def __getitem__(self, index: Any) -> Any:
+        return (self.OutputOp, self.ReductionOp)[index]
+
+    def __len__(self) -> int:
+        return 2
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, kernel.ReduceSplitK) and self._arguments == other._arguments
+
+    __hash__ = kernel.ReduceSplitK.__hash__
 
 
 class ReductionKernel:

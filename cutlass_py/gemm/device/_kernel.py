@@ -32,7 +32,15 @@ class GemmKernel:
     """What turns a sum into an output."""
     ThreadblockSwizzle: Any
     """How blocks map to tiles."""
-    _reason: str = dataclasses.field(default="it was pickled as a description", compare=False, repr=False)
+    _reason = "it was pickled as a description"
+
+    def __eq__(self, other: object) -> bool:
+        # A released pickle describes what is now a real kernel, and must still equal it.
+        names = (each.name for each in dataclasses.fields(self))
+        return all(getattr(self, name) == getattr(other, name, None) for name in names)
+
+    def __hash__(self) -> int:
+        return hash((self.Shape, self.OutputOp))
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(f"this GemmKernel is only a description, and has no {name}: {self._reason}")
@@ -53,7 +61,9 @@ def gemm_kernel(operator: Any, member: str) -> Any:
         family, config = family_of(signature.config), signature.config
         shapes = GemmShape(*signature.tile), GemmShape(*family.warps(config))
         parts = signature.output_op, operator.ThreadblockSwizzle
-        return GemmKernel(family.name, *shapes, family.threads(config), *parts, str(refusal))
+        description = GemmKernel(family.name, *shapes, family.threads(config), *parts)
+        vars(description)["_reason"] = str(refusal)
+        return description
 
 
 def family_for(operator_class: Any, arch_tag: Any, element: ElementType) -> str:

@@ -142,6 +142,9 @@ class GemmKernel(TypeValue[Any]):
             **{"Mma's": (Mma.Shape, Mma.WarpCount), "Epilogue's": (Epilogue.Shape, Epilogue.WarpCount)},
         )
 
+    def __hash__(self) -> int:
+        return hash((self.Shape, self.OutputOp))  # As the description in a released pickle, which equals it.
+
     @property
     def family(self) -> str:
         """Which of the package's families of GPU kernels multiplies as this one does."""
