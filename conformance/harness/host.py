@@ -74,8 +74,9 @@ class Probe:
 
 
 def _with_probes(source: str) -> str:
-    """`source`, followed by the probes that it includes."""
-    included = (PROBES / name for name in re.findall(r'#include "([\w.]+)"', source))
+    """`source`, followed by the probes and stand-ins that it includes by name."""
+    names = re.findall(r'#include "([\w.]+)"', source)
+    included = (folder / name for name in names for folder in (PROBES, PROBES / "host"))
     return source + "".join(_with_probes(path.read_text("utf-8")) for path in included if path.is_file())
 
 

@@ -3,28 +3,8 @@
 
 #include <vector>
 
-// A host has no WMMA. Here a fragment is the whole matrix, so every lane of a warp stores the same values.
-#define CUTLASS_ARCH_WMMA_ENABLED
-namespace nvcuda::wmma {
-struct row_major;
-struct col_major;
-template <class Use, int, int, int, class Element, class Layout>
-struct fragment;
-enum layout_t { mem_row_major, mem_col_major };
-
-template <class Fragment, class Element>
-void fill_fragment(Fragment&, Element);
-
-template <class Element, class Fragment>
-void store_matrix_sync(Element* tile, Fragment const& fragment, int stride, layout_t) {
-  for (int i = 0; i < Fragment::Shape::kMN; ++i)
-    tile[i / Fragment::Shape::kN * stride + i % Fragment::Shape::kN] = fragment.values[i];
-}
-
-template <class Element, class Fragment>
-void load_matrix_sync(Fragment&, Element const*, int, layout_t);
-}  // namespace nvcuda::wmma
-
+#include "wmma.h"
+// These need the one above.
 #include "cutlass/gemm/thread/mma.h"
 #include "cutlass/gemm/warp/mma_simt_policy.h"
 // These need the two above.
@@ -36,15 +16,10 @@ void load_matrix_sync(Fragment&, Element const*, int, layout_t);
 #include "cutlass/epilogue/warp/tile_iterator_simt.h"
 #include "cutlass/epilogue/warp/tile_iterator_tensor_op.h"
 #include "cutlass/epilogue/warp/tile_iterator_volta_tensor_op.h"
-#include "members.h"
 
 namespace cutlass::probe {
-template <class Shape_, class Element>
-struct Matrix {
-  using Shape = Shape_;
-  using element_type = Element;
-  Element values[Shape::kMN];
-};
+template <class Shape, class Element>
+struct Matrix : wmma::fragment<wmma::accumulator, Shape::kM, Shape::kN, Shape::kK, Element> {};
 }  // namespace cutlass::probe
 
 using namespace cutlass;

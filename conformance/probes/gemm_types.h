@@ -1,37 +1,8 @@
 // The main loops and kernels of CUTLASS, under short names.
 #pragma once
 
-#include <cuda_fp16.h>
-
-// Enough of WMMA to name the types that use it, and to fill shared memory for it.
-#define CUTLASS_ARCH_WMMA_ENABLED
-#define CUTLASS_ARCH_WMMA_SM70_ENABLED
-namespace cutlass::wmma {
-
-struct matrix_a;
-struct matrix_b;
-struct accumulator;
-struct row_major;
-struct col_major;
-enum layout_t { mem_row_major, mem_col_major };
-
-template <class Use, int kM, int kN, int kK, class T, class Layout = void>
-struct fragment {
-  using element_type = T;
-  T x[8];
-};
-
-void load_matrix_sync(auto&&...) {}
-void store_matrix_sync(auto&&...) {}
-void fill_fragment(auto&&...) {}
-void mma_sync(auto&&...) {}
-
-}  // namespace cutlass::wmma
-
-namespace nvcuda {
-namespace wmma = cutlass::wmma;
-}
-
+#include "wmma.h"
+// These need the one above.
 #include "cutlass/arch/memory.h"
 #include "cutlass/semaphore.h"
 
@@ -52,7 +23,6 @@ struct Turn {
 #include "cutlass/gemm/kernel/default_gemm.h"
 #include "cutlass/gemm/kernel/default_gemm_splitk_parallel.h"
 #include "cutlass/gemm/kernel/gemm_batched.h"
-#include "members.h"
 
 using namespace cutlass;
 using namespace cutlass::arch;

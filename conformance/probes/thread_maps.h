@@ -1,14 +1,5 @@
 // Drives the thread maps, and a thread's transpose.
 #include "cutlass/transform/pitch_linear_thread_map.h"
-
-/// CUDA's intrinsic: each digit of `selector` picks one of the eight bytes of `low` and `high`.
-inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
-  uint64_t const bytes = uint64_t(high) << 32 | low;
-  unsigned result = 0;
-  for (int i = 0; i < 4; ++i) result |= (bytes >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
-  return result;
-}
-
 #include "cutlass/transform/thread/transpose.h"
 
 using namespace cutlass::transform;

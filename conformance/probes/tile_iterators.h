@@ -4,14 +4,6 @@
 #include <sstream>
 #include <vector>
 
-/// The device's byte shuffle, which the 2D iterator's transpose uses.
-inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
-  uint64_t const bytes = uint64_t(high) << 32 | low;
-  unsigned result = 0;
-  for (int i = 0; i < 4; ++i) result |= (bytes >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
-  return result;
-}
-
 #include "cutlass/layout/matrix.h"
 #include "cutlass/layout/pitch_linear.h"
 #include "cutlass/matrix_shape.h"

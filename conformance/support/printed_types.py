@@ -15,6 +15,7 @@ _C_TYPES = {
     "signed char": "i1", "unsigned char": "u1", "short int": "i2", "short unsigned int": "u2",
     "int": "i4", "unsigned int": "u4", "long int": "i8", "long unsigned int": "u8",
     "long long int": "i8", "long long unsigned int": "u8", "float": "f4", "double": "f8", "bool": "?",
+    "__half": "f2",
 }  # fmt: skip
 _WORDS = {name: element_type(np.dtype(code)) for name, code in _C_TYPES.items()}
 _WORDS |= {"true": True, "false": False, "void": None}

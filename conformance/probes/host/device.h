@@ -4,6 +4,7 @@
 #include <cuda_runtime.h>
 #include <ucontext.h>
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -70,6 +71,14 @@ inline void __syncwarp(unsigned = ~0u) { host::yield(); }
 inline void __threadfence() {}
 inline int min(int a, int b) { return a < b ? a : b; }
 inline int max(int a, int b) { return a < b ? b : a; }
+
+/// CUDA's intrinsic: each digit of `selector` picks one of the eight bytes of `low` and `high`.
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
+  uint64_t const bytes = uint64_t(high) << 32 | low;
+  unsigned result = 0;
+  for (int i = 0; i < 4; ++i) result |= (bytes >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
+  return result;
+}
 
 inline int __syncthreads_and(int holds) {
   for (int other : host::exchange(holds)) holds = holds && other;
