@@ -12,9 +12,9 @@ from collections.abc import Callable
 import numpy as np
 
 from ..core.arch import MathOperator, OpMultiplyAddSaturate, OpXorPopc
+from ..core.arrays import Values
 from ..core.elements import ElementType, complex64, complex128, float32, float64, int32_t
 from ._fused import BELOW_FLOAT32, fused
-from ._lanes import Values
 
 Sum = Callable[[Values, Values, Values], Values]
 

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..core.arrays import Values
 from ..reference._rounding import _halves, _two_sum, fma
-from ._lanes import Values
 
 BELOW_FLOAT32 = (1 << 29) - 1
 """The fraction bits that float64 has and float32 lacks."""

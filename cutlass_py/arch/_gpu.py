@@ -10,7 +10,7 @@ import numpy as np
 from ..backends import twins
 from ..backends.cuda.common.gpu import Gpu
 from ..backends.cuda.common.kernel import Source
-from ..core.arch import WARP_SIZE, OpMultiplyAddSaturate, OpXorPopc
+from ..core.arch import ACCESS_BITS, WARP_SIZE, OpMultiplyAddSaturate, OpXorPopc
 from ..core.arrays import View
 from ..core.elements import (
     ElementType,
@@ -107,7 +107,7 @@ def run_mma(kind: Any, views: list[View]) -> None:
 def run_ldsm(registers: View, pointer: Pointer, transposes: bool) -> None:
     lanes, count = registers.shape
     element, offsets = pointer.element, np.broadcast_to(pointer.offset, lanes)
-    start, row = pointer._with(0, element, True), 128 // element.bits
+    start, row = pointer._with(0, element, True), ACCESS_BITS // element.bits
     followed = offsets[np.arange(lanes) % WARP_SIZE < 8 * count]
     twins.reach(start, np.add.outer(followed, [0, row - 1]), "ptr", writes=False)
     for offset in followed[followed % row != 0][:1]:

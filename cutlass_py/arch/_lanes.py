@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arch import WARP_SIZE
+from ..core.arrays import Values
 from ..core.elements import ElementType
 from ..core.layouts import ColumnMajor, RowMajor
 from ..core.shapes import GemmShape
-
-Values = np.ndarray[Any, Any]
 
 
 class Held(NamedTuple):

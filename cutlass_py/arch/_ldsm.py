@@ -7,8 +7,8 @@ from typing import Any, overload
 import numpy as np
 
 from ..backends import twins
-from ..core.arch import WARP_SIZE
-from ..core.arrays import view
+from ..core.arch import ACCESS_BITS, WARP_SIZE
+from ..core.arrays import Values, view
 from ..core.elements import uint32_t
 from ..core.layouts import ColumnMajor, RowMajor
 from ..core.overloads import bind, integer
@@ -16,10 +16,9 @@ from ..core.pointer import Pointer, as_pointer
 from ..core.template import static_assert
 from ..core.threads import gather
 from . import _gpu
-from ._lanes import Values, ldmatrix
+from ._lanes import ldmatrix
 
 _ROWS = 8
-_ROW_BITS = 128
 
 
 @overload
@@ -80,7 +79,7 @@ def load_matrices(pointer: Pointer, offsets: Values, count: int, transposes: boo
 def _load_bytes(pointer: Pointer, offsets: Values, count: int, transposes: bool) -> Values:
     lanes, instructions = offsets.shape
     is_followed = np.arange(lanes)[:, None] % WARP_SIZE < _ROWS * count
-    rows = gather(pointer, offsets, vector=_ROW_BITS // pointer.element.bits, mask=is_followed)
+    rows = gather(pointer, offsets, vector=ACCESS_BITS // pointer.element.bits, mask=is_followed)
     # A row has eight pieces of 16 bits. Those of a sub-byte type are longer here, at a byte an element.
     pieces = rows.view(f"V{rows[0].nbytes // instructions // _ROWS}").reshape(
         -1, WARP_SIZE, instructions, _ROWS

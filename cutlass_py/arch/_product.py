@@ -9,14 +9,13 @@ import numpy as np
 
 from ..backends import twins
 from ..core.arch import MathOperator
-from ..core.arrays import CPU, View, device_name, view
+from ..core.arrays import CPU, Values, View, device_name, view
 from ..core.elements import ElementType, element_type
 from ..core.instantiation import of_kind
 from ..core.named_coords import MatrixCoord
 from ..core.shapes import GemmShape
 from ..core.template import Object, TypeValue, static_assert
 from ._arithmetic import Sum
-from ._lanes import Values
 
 _Object = TypeVar("_Object", bound=Object)
 

@@ -7,6 +7,8 @@ from .overloads import Named
 WARP_SIZE = 32
 MAX_THREADS = 1024
 """In one block."""
+ACCESS_BITS = 128
+"""Of the widest load or store that a thread has."""
 
 
 class Architecture(metaclass=Named):

@@ -17,6 +17,7 @@ CPU = -1
 """The device number of host memory. GPUs have their CUDA ordinals."""
 
 LibraryName = Literal["numpy", "cupy", "torch"]
+Values = np.ndarray[Any, Any]
 
 
 class NotPlainError(ValueError):

@@ -29,7 +29,7 @@ class Coord(Object):
     """
 
     _type: ClassVar[CoordType]
-    _values: tuple[Integers, ...]
+    _values: tuple[int, ...]
 
     @staticmethod
     def of(Rank: int, Index: Any = int32_t, LongIndex: Any = int64_t) -> CoordType:

@@ -7,17 +7,17 @@ to the element type, as on a host, where a GPU would fuse a product with the sum
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeAlias, TypeVar, overload
+from typing import Any, ClassVar, TypeVar, overload
 
 import numpy as np
 
+from .arrays import Values
 from .elements import ElementType, element_type, float32, tfloat32_t
 from .overloads import bind
 from .registers import Registers, as_values
 from .shapes import Array
 from .template import Object, TypeValue, static_assert
 
-Values: TypeAlias = np.ndarray[Any, Any]
 _Functor = TypeVar("_Functor", bound=Object)
 
 

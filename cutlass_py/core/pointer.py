@@ -8,11 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import CPU, View, device_name, mark_written, view
+from .arrays import CPU, Values, View, device_name, mark_written, view
 from .elements import ElementType, element_type, float32, float_e4m3_t, float_e5m2_t, tfloat32_t, uint8_t
 from .overloads import Integers, integer, integers
-
-Values = np.ndarray[Any, Any]
 
 
 class Pointer:
@@ -188,9 +186,12 @@ class Pointer:
         """The elements at `positions` from the start of an array on the CPU. The caller checks the bounds."""
         raw, bits = self._bytes(), self._element.bits
         if bits >= 8:
-            return raw.view(self._element.dtype)[positions]  # type: ignore[no-any-return]
-        codes = raw[positions * bits // 8] >> (positions * bits % 8).astype(np.uint8) & (1 << bits) - 1
-        return codes.view(self._element.dtype)  # type: ignore[no-any-return]
+            values: Values = raw.view(self._element.dtype)[positions]
+            return values
+        codes: Values = (
+            raw[positions * bits // 8] >> (positions * bits % 8).astype(np.uint8) & (1 << bits) - 1
+        )
+        return codes.view(self._element.dtype)
 
     def _write(self, positions: Values, values: Values) -> None:
         """Put `values` where `_read` would find them."""

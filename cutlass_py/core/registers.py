@@ -18,7 +18,8 @@ class Registers(np.ndarray[Any, Any]):
     """The `Array` that a user's class derives from."""
 
     def __new__(cls, x: Any = None, *, threads: int | None = None) -> Self:
-        return cls._type(x, threads=threads).view(cls)  # type: ignore[no-any-return]
+        fragment: Self = cls._type(x, threads=threads).view(cls)
+        return fragment
 
     def __init__(self, x: Any = None, *, threads: int | None = None) -> None:
         """Zeros, or a copy of the fragment `x`. With `threads`, there is a row for each of that many.

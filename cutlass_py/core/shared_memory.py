@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import Values
 from .elements import ElementType, uint8_t
 from .integers import ceil_div
-
-Values = np.ndarray[Any, Any]
 
 _NOBODY = -1
 

@@ -72,3 +72,11 @@ class EmptyParams(NestedType[Empty]):
 
     def __repr__(self) -> str:
         return f"{self._owner}.Params"
+
+
+def object_of(value: Any, kind: Any, name: str, owner: str) -> Any:
+    """The argument `name`, which must be an object of `kind`, a type that is nested in the `owner`."""
+    if not isinstance(value, kind):
+        found = "the type itself" if isinstance(value, type(kind)) else f"this {type(value).__name__}"
+        raise TypeError(f"{name} must be this {owner}'s {type(kind).__name__}(), not {found}")
+    return value

@@ -226,7 +226,8 @@ class TensorRefType(TypeValue[TensorRef]):
     @property
     def Stride(self) -> CoordType:
         """The type that holds the layout's strides."""
-        return self.Layout.Stride  # type: ignore[no-any-return]
+        stride: CoordType = self.Layout.Stride
+        return stride
 
     @property
     def ConstTensorRef(self) -> TensorRefType:
@@ -260,7 +261,8 @@ def as_ref(value: Any, kind: TensorRefType, name: str) -> TensorRef:
             f"{name} must be a TensorRef or (pointer, leading dimension), not {type(value).__name__}"
         )
     ref: Any = object.__new__(*kind.__mro_entries__(()))
-    return ref._bind(*(value or (None, None)), name)  # type: ignore[no-any-return]
+    bound: TensorRef = ref._bind(*(value or (None, None)), name)
+    return bound
 
 
 def make_TensorRef(ptr: Any, layout: Any) -> TensorRef:

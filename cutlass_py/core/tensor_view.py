@@ -75,7 +75,8 @@ class TensorView(TensorRef):
     def contains(self, coord: CoordLike) -> bool:
         """Whether no component of `coord` is negative, and each is below the extent."""
         pairs = zip(self._type.TensorCoord(coord), self._extent, strict=True)
-        return functools.reduce(operator.and_, ((index >= 0) & (index < extent) for index, extent in pairs))
+        inside: list[bool] = [(index >= 0) & (index < extent) for index, extent in pairs]
+        return functools.reduce(operator.and_, inside)
 
     def ref(self) -> TensorRef:
         """The pointer and the layout, without the extent."""

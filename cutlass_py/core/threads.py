@@ -13,14 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .arch import ACCESS_BITS
 from .arrays import CPU, device_name
+from .arrays import Values as Values
 from .overloads import Integers, integers
 from .pointer import Pointer
 from .shared_memory import shared_owner
-
-Values = np.ndarray[Any, Any]
-
-_WIDEST_ACCESS_BITS = 128
 
 
 def thread_ids(value: Any, name: str, count: int) -> Integers:
@@ -32,6 +30,17 @@ def thread_ids(value: Any, name: str, count: int) -> Integers:
         if not 0 <= extreme < count:
             raise ValueError(f"{name} must be from 0 to {count - 1}, but is {extreme}")
     return ids
+
+
+def per_thread(value: Any, name: str, threads: tuple[int, ...]) -> Integers:
+    """The argument `name`: one integer, or one for each thread. `threads` is the shape of their ids."""
+    values = integers(value, name)
+    if not isinstance(values, int) and values.shape != threads:
+        raise ValueError(
+            f"{name} must be one integer or one a thread, but has the shape {values.shape}, "
+            f"and the ids have {threads}"
+        )
+    return values
 
 
 def fragment(frag: Any, kind: Any, threads: tuple[int, ...], name: str, *, writes: bool = False) -> Values:
@@ -146,7 +155,7 @@ def _locate(
         starts, mask = np.broadcast_arrays(starts, mask)
         mask = None if mask.all() else mask
     if alignment is None:
-        alignment = min(vector & -vector, _WIDEST_ACCESS_BITS // pointer.element.bits)
+        alignment = min(vector & -vector, ACCESS_BITS // pointer.element.bits)
     made = starts if mask is None else starts[mask]
     if made.size and (made.min() < 0 or made.max() + vector > pointer._count):
         thread, start = _first((starts < 0) | (starts + vector > pointer._count), starts, mask)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..core.arch import WARP_SIZE
+from ..core.arch import ACCESS_BITS, WARP_SIZE
 from ..core.coord import CoordLike
 from ..core.instantiation import at_least, of_kind
 from ..core.named_coords import GemmCoord
@@ -104,7 +104,7 @@ class EpilogueWorkspace(TypeValue[_Epilogue]):
         """Their type."""
         self.kWarpCount = warps
         """Warps in the block."""
-        self.kAccessSizeInBits = 128
+        self.kAccessSizeInBits = ACCESS_BITS
         """Always 128: the widest store that a thread has."""
         self.kWarpSize = WARP_SIZE
         """Threads in a warp."""

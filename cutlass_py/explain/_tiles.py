@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arch import WARP_SIZE
+from ..core.arch import ACCESS_BITS, WARP_SIZE
 from ..core.elements import ElementType
 from ..core.shape_algebra import extents
 from ._banks import IDLE, Access
@@ -21,8 +21,6 @@ Integers = NDArray[np.int64]
 
 MAX_SCALARS, MAX_THREADS = 1 << 20, 1 << 14
 """Each is 16 times what a block can have, counting a scalar a register."""
-
-_WIDEST_ACCESS = 16
 
 
 class Walk(NamedTuple):
@@ -57,7 +55,7 @@ class Tile(NamedTuple):
 
 def by_instruction(kind: Literal["load", "store"], firsts: Integers, size: int) -> Access:
     """Accesses of `size` bytes, which start at the addresses `firsts`: a row of them for each thread."""
-    piece = math.gcd(size, _WIDEST_ACCESS)  # A wider or uneven access takes several instructions.
+    piece = math.gcd(size, ACCESS_BITS // 8)  # A wider or uneven access takes several instructions.
     firsts = np.pad(firsts, [(0, -len(firsts) % WARP_SIZE), (0, 0)], constant_values=IDLE)[..., None]
     addresses = np.where(firsts == IDLE, IDLE, firsts + np.arange(0, size, piece))
     by_warp = addresses.reshape(len(addresses) // WARP_SIZE, WARP_SIZE, -1)
@@ -66,7 +64,7 @@ def by_instruction(kind: Literal["load", "store"], firsts: Integers, size: int) 
 
 def _walked(walks: tuple[Walk, ...], element: ElementType, width: int, skew: int) -> tuple[Access, ...]:
     return tuple(
-        by_instruction(kind, starts @ [width + skew, 1] * element.size, scalars * element.size)
+        by_instruction(kind, starts @ np.array([width + skew, 1]) * element.size, scalars * element.size)
         for kind, scalars, starts in walks
     )
 
@@ -138,7 +136,7 @@ def wmma_tile(iterator: Any) -> Tile:
         element=element,
         width=iterator.Shape.kColumn,
         skew=iterator.Padding.kColumn,
-        alignment=_WIDEST_ACCESS // element.size,
+        alignment=ACCESS_BITS // 8 // element.size,
         accesses=functools.partial(_walked, walks, element, iterator.Shape.kColumn),
         thread_map=across(held),
         picture=held,

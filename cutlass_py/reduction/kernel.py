@@ -8,6 +8,7 @@ from typing import Any, ClassVar, overload
 
 import numpy as np
 
+from ..core.arch import MAX_THREADS
 from ..core.coord import CoordLike
 from ..core.instantiation import at_least, of_kind
 from ..core.integers import ceil_div
@@ -192,8 +193,8 @@ class ReduceSplitK(TypeValue[_ReduceSplitK]):
                     f"{name} must be an instantiated operation with an {member}, not {operation!r}"
                 )
         vector, total = OutputOp.kCount, ReductionOp.ElementAccumulator
-        rule = "a row of Shape must be a whole number of accesses, for 1 to 1024 threads in all"
-        fits = shape.kColumn % vector == 0 and 0 < shape.kCount // vector <= 1024
+        rule = f"a row of Shape must be a whole number of accesses, for 1 to {MAX_THREADS} threads in all"
+        fits = shape.kColumn % vector == 0 and 0 < shape.kCount // vector <= MAX_THREADS
         static_assert(fits, rule, Shape=shape, kElementsPerAccess=vector)
         static_assert(
             getattr(ReductionOp, "kCount", vector) == vector

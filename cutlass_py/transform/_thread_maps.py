@@ -65,6 +65,14 @@ def tile(value: Any, name: str) -> PitchLinearShape:
     return shape
 
 
+def thread_map(value: Any, *more: str) -> Any:
+    """The template argument ``ThreadMap``, which needs the members of every thread map, and `more`."""
+    members = "kThreads", "kElementsPerAccess", "Iterations", "Delta", "initial_offset", *more
+    if lacking := [name for name in members if not hasattr(value, name)]:
+        raise TypeError(f"ThreadMap must be a thread map, but {value!r} lacks {', '.join(lacking)}")
+    return value
+
+
 def quotient(shape: PitchLinearShape, part: tuple[int, int], rule: str, **values: object) -> PitchLinearShape:
     """How many of `part` fit along and across `shape`. It is against `rule` to leave a remainder."""
     static_assert(
@@ -198,7 +206,8 @@ class PitchLinearTilePolicyStripminedThreadStrided(_OnePieceEach):
     @property
     def ShapeVec(self) -> PitchLinearShape:
         """The tile. Despite the name, it is in elements."""
-        return self._arguments[0]  # type: ignore[no-any-return]
+        shape: PitchLinearShape = self._arguments[0]
+        return shape
 
     def _pieces(self, threads: int) -> tuple[int, int]:
         return 1, threads

@@ -6,10 +6,8 @@ from typing import Any
 
 from ..core.template import static_assert
 from ..layout import PitchLinearShape
-from ._thread_maps import ShapedThreadMap, tile
+from ._thread_maps import ShapedThreadMap, thread_map, tile
 from ._warp_thread_maps import WarpThreadMap, warp_count
-
-_MEMBERS = ("Shape", "kThreads", "kElementsPerAccess", "Iterations", "Delta", "initial_offset")
 
 
 class _Transposing(ShapedThreadMap):
@@ -23,17 +21,11 @@ class _Transposing(ShapedThreadMap):
         super().__init__(source.kThreads, source.kElementsPerAccess, swapped, delta)
 
 
-def _thread_map(value: Any, *more: str) -> Any:
-    if missing := [name for name in (*_MEMBERS, *more) if not hasattr(value, name)]:
-        raise TypeError(f"ThreadMap must be a thread map, but {value!r} has no {', '.join(missing)}")
-    return value
-
-
 class _Mirrored(_Transposing):
     """Each thread keeps its elements, and their two coordinates change places."""
 
     def __init__(self, ThreadMap: Any) -> None:
-        self._arguments = (source,) = (_thread_map(ThreadMap, "ThreadAccessShape"),)
+        self._arguments = (source,) = (thread_map(ThreadMap, "Shape", "ThreadAccessShape"),)
         self._check(source)
         super().__init__(source, source.ThreadAccessShape, (source.Delta.kStrided, source.Delta.kContiguous))
 
@@ -88,7 +80,7 @@ class TransposePitchLinearThreadMap(WarpThreadMap, _Transposing):
     """
 
     def __init__(self, ThreadMap: Any, WarpThreadArrangement: PitchLinearShape) -> None:
-        source, lanes = _thread_map(ThreadMap), tile(WarpThreadArrangement, "WarpThreadArrangement")
+        source, lanes = thread_map(ThreadMap, "Shape"), tile(WarpThreadArrangement, "WarpThreadArrangement")
         self._arguments, self._lanes, vector = (source, lanes), lanes, source.kElementsPerAccess
         super().__init__(source, PitchLinearShape(vector, 1), (lanes.kContiguous * vector, lanes.kStrided))
 

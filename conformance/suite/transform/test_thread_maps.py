@@ -177,7 +177,7 @@ def test_a_users_map_can_be_transposed():
 
     mirrored = transform.TransposePitchLinearThreadMapSimt(Backwards)
     assert mirrored.initial_offset(0) == (0, 3) and covers_once(touched(mirrored), (3, 4))
-    with pytest.raises(TypeError, match="has no kThreads"):
+    with pytest.raises(TypeError, match="lacks kThreads"):
         transform.TransposePitchLinearThreadMapSimt(SimpleNamespace(Shape=S(4, 3)))
 
 

@@ -14,7 +14,7 @@ from ...core.overloads import Integers
 from ...core.pointer import Pointer
 from ...core.shapes import GemmShape, MatrixShape
 from ...core.shared_memory import syncthreads
-from ...core.struct import NestedType
+from ...core.struct import NestedType, object_of
 from ...core.template import Object, TypeValue
 from ...core.tensor_ref import TensorRef
 from ...core.threads import thread_ids
@@ -40,7 +40,8 @@ class Storage(Object):
     def reference(self) -> TensorRef:
         """The tile, as a matrix whose stride includes the padding."""
         kind = self._type
-        return kind.TensorRef(self.data(), kind.Layout.packed(kind.StorageShape.toCoord()))  # type: ignore[no-any-return]
+        tile: TensorRef = kind.TensorRef(self.data(), kind.Layout.packed(kind.StorageShape.toCoord()))
+        return tile
 
     def debug_print(self) -> None:
         """Print the tile's rows as integers, without the padding, and then pass a barrier."""
@@ -83,9 +84,7 @@ def block_ids(warps: int, thread_idx: Any, warp_idx: Any, lane_idx: Any) -> tupl
 
 
 def check_storage(shared_storage: Any, kind: Any) -> None:
-    if not isinstance(shared_storage, kind.SharedStorage):
-        found = getattr(shared_storage, "_type", type(shared_storage).__name__)
-        raise TypeError(f"shared_storage must be this epilogue's SharedStorage(), not {found}")
+    object_of(shared_storage, kind.SharedStorage, "shared_storage", "epilogue")
 
 
 class WarpsInStorage(Object):

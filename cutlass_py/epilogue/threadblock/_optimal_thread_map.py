@@ -169,4 +169,5 @@ class CompactedThreadMap(NestedType[Any]):
 
     def initial_offset(self, thread_idx: Any) -> MatrixCoord:
         """The row and column in shared memory of a thread's first access, or of each thread's."""
-        return self._owner._first_access(thread_idx, *self._spacing)  # type: ignore[no-any-return]
+        first: MatrixCoord = self._owner._first_access(thread_idx, *self._spacing)
+        return first

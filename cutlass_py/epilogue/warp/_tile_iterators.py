@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, overload
 
 import numpy as np
 
-from ...core.arch import WARP_SIZE
+from ...core.arch import ACCESS_BITS, WARP_SIZE
 from ...core.coord import CoordLike
 from ...core.elements import ElementType, element_type, float32
 from ...core.instantiation import whole_element
@@ -21,12 +21,10 @@ from ...core.tensor_ref import TensorRefType, as_ref
 from ...core.threads import Values, fragment, gather, scatter, thread_ids
 from ._policies import SimtPolicy, TensorOpPolicy, VoltaTensorOpPolicy, require_row_major
 
-_WIDEST_LOAD_BITS = 128
 
-
-def vector_width(element: ElementType, run: int, bits: int = _WIDEST_LOAD_BITS) -> int:
+def vector_width(element: ElementType, run: int, bits: int = ACCESS_BITS) -> int:
     """Elements in each instruction that moves a `run` of neighbours, if an instruction can move `bits`."""
-    return math.gcd(run, max(min(bits, _WIDEST_LOAD_BITS) // element.bits, 1))
+    return math.gcd(run, max(min(bits, ACCESS_BITS) // element.bits, 1))
 
 
 class WarpCursor(Object):

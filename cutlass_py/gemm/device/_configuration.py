@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ...core import arch
+from ...core.arch import ACCESS_BITS
 from ...core.elements import (
     ElementType,
     element_type,
@@ -20,7 +21,6 @@ from ...core.shapes import GemmShape
 from ...core.template import TypeValue, static_assert
 from ...epilogue.thread import LinearCombination, LinearCombinationClamp
 
-_VECTOR_BITS = 128
 _NARROW_INTEGERS = (int8_t, uint8_t, int4b_t, uint4b_t)
 
 
@@ -108,7 +108,7 @@ class DefaultGemmConfiguration(TypeValue[Any]):
     @property
     def EpilogueOutputOp(self) -> LinearCombination | LinearCombinationClamp:
         """``alpha * sum + beta * C`` in the sum's type; after an integer instruction, clamped f32."""
-        count = 1 if self._has_scalar_access else _VECTOR_BITS // self.ElementC.bits
+        count = 1 if self._has_scalar_access else ACCESS_BITS // self.ElementC.bits
         if self._has_integer_instruction:
             return LinearCombinationClamp(self.ElementC, count, int32_t, float32)
         return LinearCombination(self.ElementC, count, self.ElementAccumulator, self.ElementAccumulator)
@@ -152,7 +152,7 @@ class DefaultGemmConfiguration(TypeValue[Any]):
     def _alignment(self, element: ElementType) -> int:
         if self._has_scalar_access:
             return 4 if self._has_integer_instruction else 1
-        return _VECTOR_BITS // element.bits
+        return ACCESS_BITS // element.bits
 
     @property
     def _tiling(self) -> _Tiling:

@@ -12,7 +12,7 @@ from ...core.arch import WARP_SIZE
 from ...core.device_kernel import triple
 from ...core.integers import ceil_div
 from ...core.named_coords import GemmCoord
-from ...core.struct import NestedType
+from ...core.struct import NestedType, object_of
 from ...core.template import Object, TypeValue, static_assert
 from ...core.threads import Values
 from ...core.wmma import WmmaFragmentArray
@@ -48,8 +48,8 @@ class Block(Object):
     def _tile(self, params: Any, shared_storage: Any, block: Sequence[int]) -> GemmCoord | None:
         """Check a call's arguments. Returns the tile of `block`, or None if that is outside the product."""
         kind = self._type
-        _check_type(params, kind.Params, "params")
-        _check_type(shared_storage, kind.SharedStorage, "shared_storage")
+        object_of(params, kind.Params, "params", "kernel")
+        object_of(shared_storage, kind.SharedStorage, "shared_storage", "kernel")
         self._check(params)
         tile, tiles = (
             kind.ThreadblockSwizzle().get_tile_offset(triple(block, "block")),
@@ -68,7 +68,7 @@ class Block(Object):
 
     def _check_launch(self, params: Any) -> None:
         """What `Kernel` asks before the first block, which is when no semaphore is in use."""
-        _check_type(params, self._type.Params, "params")
+        object_of(params, self._type.Params, "params", "kernel")
         self._check(params)
 
     @property
@@ -107,13 +107,6 @@ class Block(Object):
     def _corner(self, tile: GemmCoord) -> tuple[int, int]:
         shape = self._type.Mma.Shape
         return tile.m() * shape.kM, tile.n() * shape.kN
-
-
-def _check_type(value: Any, kind: Any, name: str) -> None:
-    if not isinstance(value, kind):
-        raise TypeError(
-            f"{name} must be this kernel's {type(kind).__name__}, not this {type(value).__name__}"
-        )
 
 
 class GemmKernel(TypeValue[Any]):

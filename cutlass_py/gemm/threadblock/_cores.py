@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ... import arch, layout, transform
-from ...core.arch import WARP_SIZE
+from ...core.arch import ACCESS_BITS, WARP_SIZE
 from ...core.elements import ElementType, int8_t
 from ...core.integers import round_up
 from ...core.shapes import GemmShape, MatrixShape
@@ -15,7 +15,6 @@ from ...transform.threadblock import RegularTileIterator, RegularTileIterator2dT
 from .. import warp
 from ._mma_base import MmaPolicy
 
-ACCESS_BITS = 128
 SCALAR, DP4A, VOLTA = GemmShape(1, 1, 1), GemmShape(1, 1, 4), GemmShape(8, 8, 4)
 _NONE = MatrixShape(0, 0)
 

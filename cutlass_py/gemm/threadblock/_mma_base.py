@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from ...core.aligned_buffer import AlignedBuffer
 from ...core.instantiation import at_least, of_kind
 from ...core.shapes import GemmShape, MatrixShape
-from ...core.struct import NestedType
+from ...core.struct import NestedType, object_of
 from ...core.template import Object, TypeValue, static_assert
 from ...core.tensor_ref import TensorRef, TensorRefType
 
@@ -60,11 +60,13 @@ class _Tiles(Object):
 
     def operand_A_ref(self) -> TensorRef:
         """`operand_A` as a matrix of `ShapeA`. Index it by row and column to see what a stage holds."""
-        return self._type._owner.TensorRefA(self.operand_A.data(), self._type.LayoutA())  # type: ignore[no-any-return]
+        ref: TensorRef = self._type._owner.TensorRefA(self.operand_A.data(), self._type.LayoutA())
+        return ref
 
     def operand_B_ref(self) -> TensorRef:
         """`operand_B` as a matrix of `ShapeB`."""
-        return self._type._owner.TensorRefB(self.operand_B.data(), self._type.LayoutB())  # type: ignore[no-any-return]
+        ref: TensorRef = self._type._owner.TensorRefB(self.operand_B.data(), self._type.LayoutB())
+        return ref
 
 
 class SharedStorage(NestedType[_Tiles]):
@@ -96,9 +98,7 @@ class WarpReaders(Object):
     def __init__(self, shared_storage: Any, thread_idx: Any, warp_idx: Any, lane_idx: Any) -> None:
         """Point every warp's iterators at the corner of the first stage. A subclass moves them apart."""
         kind = self._type
-        if not isinstance(shared_storage, kind.SharedStorage):  # type: ignore[arg-type]
-            raise TypeError(f"shared_storage must be this type's SharedStorage(), not {shared_storage!r}")
-        tiles: Any = shared_storage
+        tiles = object_of(shared_storage, kind.SharedStorage, "shared_storage", "type")
         self.warp_tile_iterator_A_: Any = kind.Operator.IteratorA(tiles.operand_A_ref(), lane_idx)
         """What reads A from shared memory into the warps' fragments. It is there for subclasses."""
         self.warp_tile_iterator_B_: Any = kind.Operator.IteratorB(tiles.operand_B_ref(), lane_idx)

@@ -10,12 +10,12 @@ import numpy as np
 from ...core.arch import WARP_SIZE
 from ...core.coord import CoordLike
 from ...core.elements import element_type
-from ...core.overloads import bind, integers
+from ...core.overloads import bind
 from ...core.pointer import Pointer
 from ...core.struct import NestedType
 from ...core.template import Object, TypeValue, static_assert
 from ...core.tensor_ref import TensorRefType, as_ref
-from ...core.threads import Values, fragment, gather, scatter, thread_ids
+from ...core.threads import Values, fragment, gather, per_thread, scatter, thread_ids
 
 Table: TypeAlias = tuple[Values, Values]
 """The two components of a coordinate, each with the shape ``(lanes, accesses)``."""
@@ -83,11 +83,7 @@ class Iterator(Object):
         return self._move(self._type._step, -1)
 
     def _each(self, value: Any, name: str) -> Any:
-        """The argument `name`: an integer for all threads, or an array with one for each."""
-        values: Any = integers(value, name)
-        if not isinstance(values, int) and values.shape != self._lanes.shape:
-            raise ValueError(f"{name} has the shape {values.shape}, but lane_id has {self._lanes.shape}")
-        return values
+        return per_thread(value, name, self._lanes.shape)
 
     def _pair(self, coord: CoordLike) -> tuple[Any, Any]:
         first, second = (self._each(each, "a tile offset") for each in self._type.TensorCoord(coord))

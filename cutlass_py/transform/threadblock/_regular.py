@@ -38,7 +38,8 @@ class Regular(Iterator):
         """Where each access starts, in elements from the pointer, in the tile that is `tiles` further on."""
         position = self._moved(tiles)
         if not all(isinstance(each, int) for each in position):
-            return self._type._locate(self._layout, self._threads, position)  # type: ignore[no-any-return]
+            offsets: Values = self._type._locate(self._layout, self._threads, position)
+            return offsets
         # A pipeline comes back to the same few stages.
         if position not in self._known:
             self._known[position] = self._type._locate(self._layout, self._threads, position)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ...core.arch import ACCESS_BITS
 from ...core.instantiation import at_least
 from ...core.layouts import PitchLinear
 from ...core.shapes import Array, alignment
@@ -21,8 +22,6 @@ from ...layout import (
 from .._thread_maps import PitchLinearStripminedThreadMap
 from ._regular import Regular, RegularAccesses, RegularBlocks, RegularTiles
 from ._tile import IteratorType, Pair, thread_tile
-
-_WIDEST_ACCESS_BYTES = 16
 
 _ALONG_K = {
     TensorOpMultiplicandCongruous: 1,
@@ -57,7 +56,7 @@ class _RegularType(IteratorType[_Regular]):
 
     def _share_out_aligned(self, elements: int, lines: int = 1) -> None:
         """Deal out the tile, and move each `elements` in the widest accesses that a GPU could use."""
-        widest = min(alignment(self.kAlignment, "Alignment"), _WIDEST_ACCESS_BYTES) * 8 // self.Element.bits
+        widest = min(8 * alignment(self.kAlignment, "Alignment"), ACCESS_BITS) // self.Element.bits
         vector = math.gcd(elements, max(widest, 1), getattr(self.Layout, "kElementsPerAccess", elements))
         self._share_out(vector, lines)
 

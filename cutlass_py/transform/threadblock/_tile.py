@@ -13,17 +13,16 @@ import numpy as np
 from ...core.coord import CoordLike
 from ...core.elements import element_type
 from ...core.instantiation import of_kind
-from ...core.overloads import Integers, integer, integers
+from ...core.overloads import Integers, integer
 from ...core.pointer import Pointer
 from ...core.shapes import MatrixShape
 from ...core.template import Object, TypeValue, static_assert
 from ...core.tensor_ref import TensorRefType
-from ...core.threads import Values, thread_ids
+from ...core.threads import Values, per_thread, thread_ids
 from ...layout import PitchLinearShape
+from .._thread_maps import thread_map
 
 Pair = tuple[Any, Any]
-
-_MAP_MEMBERS = "kThreads", "kElementsPerAccess", "Iterations", "Delta", "initial_offset"
 
 
 class Iterator(Object):
@@ -50,11 +49,7 @@ class Iterator(Object):
         self._threads = np.asarray(thread_ids(thread_id, name, self._type.ThreadMap.kThreads))
 
     def _each(self, value: Any, name: str) -> Integers:
-        """The argument `name`: an integer for all threads, or an array with one for each."""
-        values = integers(value, name)
-        if not isinstance(values, int) and values.shape != self._threads.shape:
-            raise ValueError(f"{name} must be one integer or one a thread, but has the shape {values.shape}")
-        return values
+        return per_thread(value, name, self._threads.shape)
 
     def _pair(self, coord: CoordLike, name: str) -> Pair:
         """The argument `name`, a `TensorCoord`, as (contiguous, strided)."""
@@ -99,9 +94,7 @@ class IteratorType(TypeValue[_Iterator]):
         ref = TensorRefType(element, Layout)
         static_assert(Layout.kRank == 2, "Layout must have the rank 2", Layout=Layout)
         static_assert(rank in (0, 1), "AdvanceRank must be 0 or 1", AdvanceRank=rank)
-        if lacking := [name for name in _MAP_MEMBERS if not hasattr(ThreadMap, name)]:
-            raise TypeError(f"ThreadMap must be a thread map, but {ThreadMap!r} lacks {', '.join(lacking)}")
-        self._arguments = Shape, element, Layout, rank, ThreadMap
+        self._arguments = Shape, element, Layout, rank, thread_map(ThreadMap)
         self.Shape = Shape
         """The tile, in elements: a `MatrixShape`, or a `PitchLinearShape` if `Layout` is pitch-linear."""
         self.Element = element
