@@ -48,7 +48,13 @@ def integers(value: Any, name: str) -> Integers:
         if value.dtype.kind not in "iu":
             raise TypeError(f"{name} must hold integers, not {value.dtype}")
         return value.astype(np.int64)
-    return integer(value, name)
+    try:
+        return operator.index(value)
+    except TypeError:
+        found = f"a {type(value).__name__}" if hasattr(value, "__len__") else repr(value)
+        raise TypeError(
+            f"{name} must be an integer, not {found}; for many threads, give a NumPy array"
+        ) from None
 
 
 @functools.cache

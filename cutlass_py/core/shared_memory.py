@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import threading
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from .elements import ElementType, uint8_t
 from .integers import ceil_div
 
 _NOBODY = -1
+_PAGE_BYTES = 4096
 
 
 class _Block(threading.local):
@@ -106,6 +108,33 @@ class SharedArray(np.ndarray[Any, Any]):
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
         # Results of arithmetic are plain arrays, since they are not in shared memory.
         return array[()] if return_scalar else array if array is self else np.asarray(array)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        # NumPy would copy each view apart, and drop the record of hazards.
+        if (owner := shared_owner(self)) is None:
+            return super().__reduce_ex__(protocol)
+        if owner is self:
+            return _restore, (np.array(self), self.ctypes.data % _PAGE_BYTES, self.hazards)
+        return _view, (owner, self.shape, self.dtype, self.ctypes.data - owner.ctypes.data, self.strides)
+
+    def __deepcopy__(self, memo: dict[int, Any] | None) -> Any:
+        if shared_owner(self) is None:
+            return super().__deepcopy__(memo)
+        make, arguments = self.__reduce_ex__(0)
+        return make(*copy.deepcopy(arguments, memo))
+
+
+def _restore(values: Values, in_page: int, hazards: Hazards) -> SharedArray:
+    """Shared memory that holds `values`, and is aligned as the original was."""
+    room = bytearray(values.nbytes + _PAGE_BYTES)
+    first = (in_page - np.frombuffer(room, np.uint8).ctypes.data) % _PAGE_BYTES
+    array = SharedArray(values.shape, values.dtype, room, first)
+    array[...], array.hazards = values, hazards
+    return array
+
+
+def _view(owner: SharedArray, shape: Any, dtype: Any, first: int, strides: Any) -> SharedArray:
+    return SharedArray(shape, dtype, owner, first, strides)
 
 
 def shared_array(element: ElementType, count: int) -> SharedArray:
