@@ -126,6 +126,24 @@ def test_inverse_undoes_the_headers_offsets(name):
             kind().inverse(0)
 
 
+@claiming(
+    [
+        "TensorOpMultiplicand",
+        "TensorOpMultiplicandCrosswise",
+        "VoltaTensorOpMultiplicandCongruous",
+        "VoltaTensorOpMultiplicandCrosswise",
+    ],
+    "operator()",
+    "headers",
+    "swizzles-repeat-backwards",
+)
+def test_negative_coordinates_reach_back_from_a_later_corner(name):
+    for kind, corner, (contiguous, strided), theirs in recorded(name):
+        ours = kind(int(theirs["packed"][0]) + 1024)
+        behind = ours((contiguous - corner[0], strided - corner[1]))
+        assert np.array_equal(ours(corner) + behind, theirs["offsets"])
+
+
 @claiming(ONE_TO_ONE, "operator() packed capacity", "property")
 @settings(max_examples=8)
 @given(
