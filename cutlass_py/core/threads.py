@@ -23,7 +23,7 @@ from .shared_memory import shared_owner
 
 def thread_ids(value: Any, name: str, count: int) -> Integers:
     """The argument `name`: the id of one thread out of `count`, or a vector of such ids."""
-    ids = integers(value, name)
+    ids = integers(np.array(value) if isinstance(value, list | tuple | range) and value else value, name)
     if np.ndim(ids) > 1 or np.size(ids) == 0:
         raise ValueError(f"{name} must be an integer or a vector of them, but has the shape {np.shape(ids)}")
     for extreme in (np.min(ids), np.max(ids)):
@@ -84,6 +84,20 @@ def watching() -> Iterator[list[Access]]:
         yield accesses
     finally:
         _watched.reset(token)
+
+
+def overlaps(written: list[Access], read: list[Access]) -> bool:
+    """Whether an access of `read` starts where one of `written` does, other than its own counterpart."""
+    if not (written and read and np.may_share_memory(written[0].pointer._bytes(), read[0].pointer._bytes())):
+        return False
+    stores, loads = (np.concatenate([_addresses(access) for access in each]) for each in (written, read))
+    return bool(np.isin(loads[(loads >= 0) & (loads != stores)], stores).any())
+
+
+def _addresses(access: Access) -> Values:
+    """The bit at which each access starts in memory, or -1 if it is left out."""
+    bits = access.pointer._bit + access.starts * access.pointer.element.bits
+    return np.ravel(bits if access.mask is None else np.where(access.mask, bits, -1))
 
 
 def gather(

@@ -19,7 +19,7 @@ from ..core.shapes import AlignedArray, Array, MatrixShape
 from ..core.struct import Empty, NestedType, Struct
 from ..core.template import Object, TypeValue, static_assert
 from ..core.tensor_ref import TensorRef, as_ref
-from ..core.threads import fragment, gather, scatter
+from ..core.threads import fragment, gather, overlaps, scatter, watching
 
 __all__ = ["ReduceSplitK"]
 
@@ -129,6 +129,26 @@ class _ReduceSplitK(Object):
         result = fragment(finish(total, source), outputs, (len(inside),), "the result of OutputOp")
         offsets = params.destination.offset(start)[:, None]
         scatter(params.destination.data(), offsets, result, vector=vector, mask=inside)
+
+    def _check_launch(self, params: Any) -> None:
+        """What `Kernel` asks before the first block: that no block would fault, or race with another."""
+        kind, vector = self._type, self._type.kElementsPerAccess
+        params = kind.Params._coerce(params, "params")
+        stride, (rows, columns) = self._checked_stride(params), params.problem_size
+        if min(rows, columns) <= 0:
+            return
+        starts = MatrixCoord(*np.mgrid[:rows, :columns:vector].reshape(2, -1))
+        read = [(params.workspace, stride * partition) for partition in range(params.partitions)]
+        if kind.OutputOp(params.output).is_source_needed():
+            read.append((params.source, 0))
+        with watching() as accesses:
+            for ref, offset in (params.destination, 0), *read:
+                gather(ref.data(), ref.offset(starts) + offset, vector=vector)
+        if any(overlaps(accesses[:1], [access]) for access in accesses[1:]):
+            raise ValueError(
+                "the source or a partition overlaps the destination without being it, so threads would read "
+                "what others have overwritten"
+            )
 
     def _starts(self, params: Any, block: Sequence[int]) -> MatrixCoord:
         """The first element of each thread's access."""

@@ -13,6 +13,7 @@ from conformance.support.members import members_test
 from cutlass_py import (
     AlignedArray,
     Array,
+    Kernel,
     MatrixCoord,
     MatrixShape,
     float32,
@@ -284,6 +285,24 @@ def test_bad_input_writes_nothing(change, block, error, message):
     with pytest.raises(error, match=message):
         change(params), Kernel()(params, (), block)
     assert (destination == -1).all()
+
+
+@pytest.mark.parametrize(
+    ("first", "error", "message"), [(16, ValueError, "overlaps the destination"), (264, IndexError, "reach")]
+)
+def test_a_launch_is_refused_before_any_block_writes(first, error, message):
+    kind = ReduceSplitK(MatrixShape(1, 8), LinearCombination(float32, 1), ReduceAdd(float32, float32))
+    sums, memory = np.ones(64, np.float32), np.arange(288, dtype=np.float32)
+
+    def launch(first):
+        refs = (sums, 8), (memory[first:], 8), (memory, 8)
+        Kernel(kind, kind.Params((4, 8), 2, 32, *refs, (1, 1)), kind.grid_shape((4, 8)))
+
+    with pytest.raises(error, match=message):
+        launch(first)
+    assert np.array_equal(memory, np.arange(288))
+    launch(0)
+    assert np.array_equal(memory[:32], np.arange(32) + 2)
 
 
 def test_refusals():

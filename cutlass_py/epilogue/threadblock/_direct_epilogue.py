@@ -18,6 +18,7 @@ from ...core.template import Object, TypeValue, static_assert
 from ...core.tensor_ref import TensorRef, TensorRefType, as_ref
 from ...core.threads import fragment, gather, scatter, watching
 from ..warp import FragmentIteratorTensorOp, TileIteratorTensorOp
+from ._agreement import check_order
 from ._default_thread_maps import warp_count
 from ._epilogue import SharedStorage
 from ._epilogue_base import block_ids, check_storage
@@ -154,6 +155,7 @@ class DirectEpilogueTensorOp(TypeValue[_Epilogue]):
         iteration, position = np.unravel_index(np.argsort(registers, axis=None), registers.shape)
         rows, self._columns = tiles._places[..., position]
         self._rows = rows + iteration * tiles.Shape.kRow
+        check_order(Operator, np.array([self._rows, self._columns]))
 
     @property
     def Params(self) -> Params:

@@ -17,6 +17,7 @@ from ...core.struct import Empty, NestedType
 from ...core.template import Object, static_assert
 from ...core.threads import Values
 from . import _epilogue_base
+from ._agreement import check_exchange, check_interleaved
 from ._epilogue_base import EpilogueBase, Storage, WarpsInStorage, block_ids, check_storage
 from ._output import WritesOutput, apply, own_iterators
 
@@ -137,6 +138,7 @@ class Epilogue(EpilogueBase, WritesOutput):
             rows_of_an_iteration=WarpTileIterator.Shape.kRow,
             WarpShape=WarpMmaOperator.Shape,
         )
+        check_exchange(self)
 
     @property
     def SharedStorage(self) -> _epilogue_base.SharedStorage:
@@ -227,6 +229,7 @@ class InterleavedEpilogue(WritesOutput):
         self.Layout = ColumnMajorInterleaved(InterleavedK)
         """The output's layout."""
         self._set_output(OutputTileIterator, OutputOp, AccumulatorFragmentIterator.Fragment)
+        check_interleaved(self)
 
     @property
     def SharedStorage(self) -> SharedStorage:

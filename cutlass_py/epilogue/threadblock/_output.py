@@ -12,7 +12,7 @@ from ...core.elements import int32_t
 from ...core.shapes import Array
 from ...core.template import static_assert
 from ...core.tensor_ref import TensorRefType
-from ...core.threads import Access, Values, watching
+from ...core.threads import Access, Values, overlaps, watching
 from ...layout import PackedVectorLayout
 from ._epilogue_base import BlockEpilogue
 
@@ -122,14 +122,5 @@ def _rehearse(iterator: Any, kind: WritesOutput, frag: Values) -> list[Access]:
 
 def check_overlap(written: list[Access], read: list[Access]) -> None:
     """Refuse a C that lies in D, unless each access reads what the same access then writes."""
-    if not (written and read and np.may_share_memory(written[0].pointer._bytes(), read[0].pointer._bytes())):
-        return
-    d, c = (np.concatenate([_addresses(access) for access in accesses]) for accesses in (written, read))
-    if np.isin(c[(c >= 0) & (c != d)], d).any():
+    if overlaps(written, read):
         raise ValueError("C overlaps D without being D, so threads would read what others have overwritten")
-
-
-def _addresses(access: Access) -> Values:
-    """The bit at which each access starts in memory, or -1 if it is left out."""
-    bits = access.pointer._bit + access.starts * access.pointer.element.bits
-    return np.ravel(bits if access.mask is None else np.where(access.mask, bits, -1))

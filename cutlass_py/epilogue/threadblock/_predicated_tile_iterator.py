@@ -13,7 +13,7 @@ from ...core.overloads import Integers
 from ...core.struct import NestedType
 from ...core.threads import Values
 from ._output_iterator import OutputCursor, OutputIterator, Steps
-from ._thread_maps import access_grid, access_offsets, spacing
+from ._thread_maps import access_grid, access_offsets, element_places, spacing
 
 
 class RowSteps(Steps):
@@ -56,6 +56,12 @@ def _advances(thread_map: Any) -> tuple[int, int, int, int]:
     return shape.kRow, group * (shape.kGroup - 1), cluster, shape.kCount // shape.kColumn
 
 
+def _periods(thread_map: Any) -> tuple[int, int, int, int]:
+    """After how many iterations each advance is due."""
+    count = thread_map.Count
+    return 1, count.kRow, count.kRow * count.kGroup, count.kRow * count.kGroup * count.kCluster
+
+
 class Params(NestedType[RowSteps]):
     """Distances in bytes. An increment leads to the next access, and an advance to the next iteration."""
 
@@ -93,11 +99,9 @@ class _Iterator(OutputCursor):
     def increment(self) -> Self:
         """Move to the rows of the next iteration, and return the iterator."""
         thread_map, steps = self._type.ThreadMap, self._params
-        count = thread_map.Count
         self._iteration += 1
-        periods = 1, count.kRow, count.kRow * count.kGroup, count.kRow * count.kGroup * count.kCluster
         distances = steps.advance_row, steps.advance_group, steps.advance_cluster, steps.advance_tile
-        due = sum(self._iteration % period == 0 for period in periods)
+        due = sum(self._iteration % period == 0 for period in _periods(thread_map))
         self._row = self._row + sum(_advances(thread_map)[:due])
         self._offset = self._offset + self._elements(sum(distances[:due]))
         return self
@@ -137,3 +141,10 @@ class PredicatedTileIterator(OutputIterator):
     def Params(self) -> Params:
         """The struct of distances in bytes, which is made from the output's layout."""
         return Params(self)
+
+    @property
+    def _places(self) -> Values:
+        """The row and column of each element that is moved: ``(2, iterations, threads, elements)``."""
+        due = np.arange(self.kIterations)[:, None] // _periods(self.ThreadMap)
+        moved = np.outer([1, 0], due @ _advances(self.ThreadMap))
+        return np.asarray(element_places(self.ThreadMap)[:, None] + moved[..., None, None])

@@ -13,10 +13,10 @@ from ...core.overloads import Integers
 from ...core.shapes import AlignedArray, alignment
 from ...core.template import Object
 from ...core.tensor_ref import as_ref
-from ...core.threads import fragment, gather, thread_ids
+from ...core.threads import Values, fragment, gather, thread_ids
 from ..warp._tile_iterators import vector_width
 from ._output_iterator import MappedIterator
-from ._thread_maps import access_offsets
+from ._thread_maps import access_offsets, element_places
 
 
 class _Iterator(Object):
@@ -77,3 +77,7 @@ class SharedLoadIterator(MappedIterator):
         self.AccessType = AlignedArray(element, count, self.kAlignment)
         self._vector = vector_width(element, count, 8 * self.kAlignment)
         self._down, self._across = down[:, None], across[:, None] + np.arange(0, count, self._vector)
+
+    @property
+    def _places(self) -> Values:
+        return element_places(self.ThreadMap)

@@ -51,6 +51,14 @@ def access_offsets(thread_map: Any) -> tuple[Values, Values]:
     return cluster * delta.kCluster + group * delta.kGroup + row * delta.kRow, column * delta.kColumn
 
 
+def element_places(thread_map: Any) -> Values:
+    """The row and column of each element of each thread's fragment: ``(2, threads, elements)``."""
+    first, count = thread_map.initial_offset(np.arange(thread_map.kThreads)), thread_map.kElementsPerAccess
+    down, across = access_offsets(thread_map)
+    steps = np.array([down.repeat(count), np.add.outer(across, np.arange(count)).ravel()])
+    return np.asarray(np.array(np.broadcast_arrays(*first))[..., None] + steps[:, None])
+
+
 def spacing(shape: Any, count: Any) -> tuple[int, int]:
     """Rows of the output from one group to the next, and from one cluster to the next."""
     group = shape.kRow * count.kRow

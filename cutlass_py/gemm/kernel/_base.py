@@ -134,6 +134,14 @@ class GemmKernel(TypeValue[Any]):
             "Mma and Epilogue must have the same tile and warps",
             **{"Mma's": (Mma.Shape, Mma.WarpCount), "Epilogue's": (Epilogue.Shape, Epilogue.WarpCount)},
         )
+        warps = Mma.Operator, getattr(Epilogue, "WarpMmaOperator", None)
+        mine, its = (getattr(each, "_places", None) for each in warps)
+        static_assert(
+            Mma.FragmentC == getattr(Epilogue, "AccumulatorTile", Mma.FragmentC)
+            and (mine is None or its is None or np.array_equal(mine, its)),
+            "Epilogue must be made for a warp's product that holds its accumulators as Mma's does",
+            **{"Mma's": warps[0], "Epilogue's": warps[1]},
+        )
 
     def __hash__(self) -> int:
         return hash((self.Shape, self.OutputOp))  # As the description in a released pickle, which equals it.

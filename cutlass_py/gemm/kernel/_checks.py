@@ -6,6 +6,7 @@ from typing import Any
 
 from ...core.arrays import CPU, device_name
 from ...core.blocked_layouts import is_operand_layout
+from ...core.struct import Struct
 from ...operators.checks import Matrices, Refusal, check_address, check_lines, check_memory
 from ...operators.job import matrices
 from ...operators.request import Form, Place, Sizes
@@ -24,6 +25,12 @@ def check_operands(kernel: Any, params: Any, count: int, strides: dict[str, int]
             if (pointer := ref.data()) and pointer._memory.device != CPU:
                 where = device_name(pointer._memory.device)
                 raise TypeError(f"a kernel models threads on a CPU, so {name} must not be on {where}")
+            derived = getattr(params, f"params_{operand}")
+            if isinstance(derived, Struct) and derived != derived._type(ref.layout()):
+                raise ValueError(
+                    f"params_{operand} was made for another leading dimension than that of {name}; "
+                    "assign both, or make a new Params"
+                )
             # A layout of the user's own has no leading dimension, so only its accesses can be checked.
             if is_operand_layout(ref.Layout):
                 alignment = kernel._alignment(operand), f"kAlignment{operand.replace('D', 'C')}"

@@ -16,6 +16,7 @@ from ...core.shared_memory import syncthreads
 from ...core.template import static_assert
 from ...core.threads import Values
 from ...epilogue.thread._convert import NumericArrayConverter
+from ._agreement import check_registers, check_stages
 from ._mma_base import MmaBase, WarpReaders
 
 
@@ -193,6 +194,8 @@ class MainLoop(MmaBase):
         self.FragmentC = Policy.Operator.FragmentC
         """One thread's accumulators; with WMMA, one warp's."""
         self._arguments = *arguments[:5], self.ElementC, LayoutC, Policy
+        parts = getattr(self.Operator, "kPartitionsN", 1)
+        static_assert(parts == 1, "a main loop's warps must each compute all their N", kPartitionsN=parts)
         self._check_tile("A", IteratorA, SmemIteratorA, MatrixShape(Shape.kM, Shape.kK), k_axis=1)
         self._check_tile("B", IteratorB, SmemIteratorB, MatrixShape(Shape.kK, Shape.kN), k_axis=0)
 
@@ -208,6 +211,7 @@ class MainLoop(MmaBase):
             f"Iterator{name} and SmemIterator{name} must each divide the tile among all the block's threads",
             **{"the tile": tile, "threads": threads, "their fragments": (loads, stores)},
         )
+        check_stages(self, name, k_axis)
 
 
 class MmaPipelined(MainLoop):
@@ -256,6 +260,11 @@ class MmaPipelined(MainLoop):
         self.TransformB = TransformB or _converter(IteratorB, SmemIteratorB)
         """What turns a loaded fragment of B into the one to store."""
         self._arguments += self.TransformA, self.TransformB
+        # A transform of the user's own may put the registers in another order.
+        if isinstance(self.TransformA, NumericArrayConverter):
+            check_registers("A", IteratorA, SmemIteratorA)
+        if isinstance(self.TransformB, NumericArrayConverter):
+            check_registers("B", IteratorB, SmemIteratorB)
 
 
 def _converter(loader: Any, storer: Any) -> Any:
@@ -297,3 +306,5 @@ class MmaSingleStage(MainLoop):
         super().__init__(
             1, Shape, IteratorA, SmemIteratorA, IteratorB, SmemIteratorB, ElementC, LayoutC, Policy
         )
+        check_registers("A", IteratorA, SmemIteratorA)
+        check_registers("B", IteratorB, SmemIteratorB)

@@ -209,6 +209,14 @@ class IteratorType(TypeValue[_Iterator]):
         """Where in the tile each access of each lane starts. The two arrays may need broadcasting."""
         raise NotImplementedError
 
+    def _check_vectors(self, axis: int, run: int) -> None:
+        """Refuse a layout that parts the `run` neighbours along `axis` which a lane loads at once."""
+        extent = self.TensorCoord(*self._tile)
+        places = np.moveaxis(np.indices(self._tile), 1 + axis, -1)
+        offsets = np.reshape(self.Layout.packed(extent)(self.TensorCoord(*places)), (-1, run))
+        rule = f"Layout must keep the {run} elements of each access next to each other"
+        static_assert(bool((np.diff(offsets) == 1).all()), rule, Layout=self.Layout)
+
     @functools.cached_property
     def _table(self) -> Table:
         first, second = np.broadcast_arrays(*self._coordinates())

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
+import numpy as np
+
 from ...core.arch import OpClassSimt, OpMultiplyAdd
 from ...core.elements import int8_t
 from ...core.instantiation import at_least
 from ...core.layouts import ColumnMajor, RowMajor
 from ...core.shapes import GemmShape, MatrixShape
 from ...core.template import Object, static_assert
+from ...core.threads import Values
 from .. import thread
 from .._shapes import Operand
 from ._iterator import contiguous_axis, whole_steps
@@ -102,6 +105,11 @@ class MmaSimt(WarpMma[_MmaSimt]):
             self.dp4a_type,
         )
         """One lane's part of a step."""
+
+    @property
+    def _places(self) -> Values:
+        """The row and column of each lane's accumulators: ``(2, lanes, registers)``."""
+        return np.array(self.IteratorC._table)
 
     def _iterators(self) -> tuple[Any, Any, Any]:
         (m, n, k), step = self.Shape.toCoord(), self.Policy.LaneMmaShape.kK

@@ -206,6 +206,7 @@ class MmaSimtTileIterator(IteratorType[_SimtIterator]):
         self._object, self._step = _SimtMultiplicand, (1 - k_axis, k_axis)
         self._block = block[1 - k_axis], interleave
         self._vector = math.gcd(math.prod(block), ACCESS_BITS // self.Element.bits)
+        self._check_vectors(*((k_axis, interleave) if interleave > 1 else (1 - k_axis, self._vector)))
         if partitions > 1:
             self._groups = whole_steps(group_size, self._tile[k_axis], "PartitionGroupSize")
         if interleave > 1:

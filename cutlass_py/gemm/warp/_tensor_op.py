@@ -88,6 +88,16 @@ class TensorOp(WarpMma[_Object]):
         column, row = np.indices(self._grid[::-1]).reshape(2, -1)
         return row, column
 
+    @property
+    def _places(self) -> Values | None:
+        """The row and column of each lane's accumulators: ``(2, lanes, registers)``. WMMA does not say."""
+        step, (rows, columns) = self.Policy.Operator.Shape, self._order()
+        one = MmaTensorOpAccumulatorTileIterator(
+            MatrixShape(step.kM, step.kN), self.ElementC, RowMajor, step, MatrixShape(1, 1)
+        )
+        corners = np.array([rows * step.kM, columns * step.kN])[:, None, :, None]
+        return np.reshape(corners + np.array(one._table)[:, :, None], (2, WARP_SIZE, -1))
+
     def _instructions(self, partition: int) -> tuple[Values, Values, Values]:
         """The parts of C, A and B that each instruction of a partition of N takes."""
         count, columns = self._partitions_n, self._grid[1]
@@ -312,6 +322,10 @@ class MmaVoltaTensorOp(TensorOp[_TensorOp]):
         return self._iterators_from(
             MmaVoltaTensorOpMultiplicandTileIterator, MmaVoltaTensorOpAccumulatorTileIterator
         )
+
+    @property
+    def _places(self) -> Values:
+        return np.array(self.IteratorC._table)
 
     def _order(self) -> tuple[Values, Values]:
         rows, columns = self._grid

@@ -17,7 +17,7 @@ from ...core.template import static_assert
 from ...core.threads import Values
 from ...layout import PitchLinearShape
 from .._shapes import Operand
-from ._iterator import ACCESS_BITS, LANES, NestedPolicy, Table, whole_steps
+from ._iterator import ACCESS_BITS, LANES, NestedPolicy, Table, contiguous_axis, whole_steps
 from ._multiplicand import Multiplicand, MultiplicandType
 
 _ROWS = 8
@@ -160,6 +160,7 @@ class MmaTensorOpMultiplicandTileIterator(MultiplicandType[_Iterator]):
         )
         if not (self._is_crosswise and self._matrices < 3):
             whole_steps(self._lines, 4 * _ROWS, "the tile's M or N")
+        self._check_vectors(contiguous_axis(self.Layout), self._vector)
 
     def _coordinates(self) -> Table:
         if self.Element.kind == "complex":

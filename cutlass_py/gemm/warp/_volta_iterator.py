@@ -15,7 +15,7 @@ from ...core.template import static_assert
 from ...core.threads import Values, gather
 from ...layout import PitchLinearShape
 from .._shapes import Operand
-from ._iterator import LANES, NestedPolicy, Table, whole_steps
+from ._iterator import LANES, NestedPolicy, Table, contiguous_axis, whole_steps
 from ._multiplicand import Multiplicand, MultiplicandType
 
 TILE = 32
@@ -116,6 +116,7 @@ class MmaVoltaTensorOpMultiplicandTileIterator(MultiplicandType[_Iterator]):
             self._depth == _DEPTH, "an instruction's K must be 4", InstructionShape=InstructionShape
         )
         whole_steps(self._lines, TILE, "the tile's M or N")
+        self._check_vectors(contiguous_axis(Layout), _DEPTH if self._is_crosswise else self._vector)
         self.Fragment = Array(self.Element, 2 * Shape.kCount // WARP_SIZE)
         """One lane's registers. There is room for the warp's whole K, but a load fills only one k-group."""
         if self._is_crosswise:

@@ -64,6 +64,7 @@ class MmaTensorOpWmma(TensorOp[_Wmma]):
     """
 
     _object = _Wmma
+    _places = None
 
     def __init__(
         self,

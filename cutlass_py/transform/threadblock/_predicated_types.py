@@ -14,6 +14,7 @@ from ...core.shapes import AlignedArray, Array
 from ...core.struct import NestedType, Struct
 from ...core.template import static_assert
 from ...core.tensor_view import TensorView
+from ...core.threads import Values
 from ...layout import PitchLinearShape
 from .. import thread
 from ._predicated import Params, Predicated, PredicatedAccesses, PredicatedTiles
@@ -64,6 +65,14 @@ class _PredicatedType(IteratorType[_Predicated]):
         self._slots = 8 * byte + bit
         """The bit of the mask that guards each access."""
         self._mask = Array(uint32_t, ceil_div(count, _PER_WORD))
+
+    @property
+    def _places(self) -> Values:
+        elements = self._elements
+        if self._transposes:
+            elements = elements.reshape(2, -1, 4, 4).swapaxes(2, 3).reshape(elements.shape)
+        contiguous, line = divmod(elements[0], self._interleave)
+        return np.array(self._ordered(contiguous, elements[1] * self._interleave + line))
 
     @property
     def Params(self) -> Params:

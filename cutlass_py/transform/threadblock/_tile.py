@@ -132,6 +132,11 @@ class IteratorType(TypeValue[_Iterator]):
         self._elements, self._vector = _elements(self.ThreadMap, self._tile, lines), vector
 
     @property
+    def _places(self) -> Values:
+        """The `TensorCoord` of each element of each thread's fragment: ``(2, threads, elements)``."""
+        return np.array(self._ordered(*self._elements))
+
+    @property
     def _accesses(self) -> int:
         """Accesses that a thread makes to a tile."""
         return int(self._elements.shape[-1]) // self._vector
