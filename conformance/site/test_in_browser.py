@@ -29,6 +29,9 @@ MAIN_PAGES = [
     "reference/gemm.GemmEpilogue",
     "reference/gemm.GemmSharedLoadTileATraits",
     "reference/epilogue.warp.TileIteratorWmmaTensorOp-RowMajor",
+    "reference/namespace.cutlass.gemm.warp",
+    "reference/gemm.warp.MmaTensorOpMultiplicandTileIterator",
+    "reference/gemm.threadblock.DefaultMmaCore-Sm75-Row-Column",
     "reference/library.MathInstructionDescription",
 ]
 

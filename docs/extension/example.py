@@ -21,7 +21,7 @@ def figure(subject: Any) -> Html:
     return tag("figure", Html(explain(subject).svg()), caption, class_="explanation")
 
 
-def example(entity: Entity) -> Iterator[str]:
+def example(entity: Entity, *, has_values: bool = True) -> Iterator[str]:
     """The code behind the page's values, and its figure."""
     template = entity if entity.sample_code else entity.parent
     lines = []
@@ -35,7 +35,8 @@ def example(entity: Entity) -> Iterator[str]:
         return
     yield heading("Example")
     yield directive("code-block", "python", "\n".join(lines))
-    yield "The values on this page are those of this example."
+    if has_values:
+        yield "The values on this page are those of this example."
     try:
         yield raw(figure(entity.sample() if entity.sample_code else entity.sample_object()))
     except TypeError:

@@ -99,7 +99,7 @@ class EntityPage:
             self._lead(),
             self.site.notes([entity.id]),
             self._relatives(),
-            *(example(entity) if self._is_described else ()),
+            *(self._example() if self._is_described else ()),
             *(self._declaration(scope) if entity.kind != "function" else ()),
             *self._specializations([each for each in children if each.primary]),
             *Members(self.site, entity).sections(),
@@ -115,6 +115,11 @@ class EntityPage:
     @property
     def _is_in_a_family(self) -> bool:
         return self.entity.primary is not None and bool(self.site.family(self.entity.primary))
+
+    def _example(self) -> Iterator[str]:
+        """Its own; or for a family, that of the first specialization."""
+        family = self.site.family(self.entity)
+        return example(family[0] if family else self.entity, has_values=not family)
 
     def _facts(self) -> str:
         entity = self.entity
