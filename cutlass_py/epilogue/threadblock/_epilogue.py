@@ -87,7 +87,8 @@ class Epilogue(EpilogueBase, WritesOutput):
     A thread's accumulators are scattered over its warp's tile, so writing them directly would waste most of
     each access to global memory. Instead, a few rows at a time, the warps store their accumulators in shared
     memory, and each thread takes back runs of neighbours, applies the output operation and writes them. The
-    ``DefaultEpilogue`` classes choose arguments that suit each other.
+    ``DefaultEpilogue`` classes choose arguments that suit each other. Parts of the package that would take
+    an accumulator to another place than its own are refused.
 
     Args:
         Shape: The block's tile, a `GemmShape`.

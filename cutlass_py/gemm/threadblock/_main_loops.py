@@ -221,6 +221,9 @@ class MmaPipelined(MainLoop):
     multiply the tiles in one stage of shared memory, and the threads store what they loaded in the other.
     One barrier a step is enough, since no stage is written in the step that reads it.
 
+    A register must be stored as the element that it was loaded as. Iterators that disagree about that are
+    refused, unless you give a transform of your own, which may reorder the registers.
+
     Args:
         Shape: The block's tile and its step over K, a `GemmShape`.
         IteratorA: What loads tiles of A from global memory, such as a `PredicatedTileIterator`.
