@@ -21,8 +21,6 @@ Table: TypeAlias = tuple[Values, Values]
 """The two components of a coordinate, each with the shape ``(lanes, accesses)``."""
 
 LANES = np.arange(WARP_SIZE)[:, None]
-ACCESS_BITS = 128
-"""The most that a lane can load at once."""
 _PERIOD = 1024
 """Every swizzle repeats after this many elements along either axis."""
 

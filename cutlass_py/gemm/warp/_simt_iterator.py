@@ -7,14 +7,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ...core.arch import WARP_SIZE
+from ...core.arch import ACCESS_BITS, WARP_SIZE
 from ...core.coord import CoordLike
 from ...core.instantiation import at_least, of_kind
 from ...core.named_coords import MatrixCoord
 from ...core.shapes import Array, GemmShape, MatrixShape
 from ...core.template import TypeValue, static_assert
 from .._shapes import Operand
-from ._iterator import ACCESS_BITS, Iterator, IteratorType, Table, contiguous_axis, whole_steps
+from ._iterator import Iterator, IteratorType, Table, contiguous_axis, whole_steps
 
 
 class MmaSimtPolicy(TypeValue[Any]):

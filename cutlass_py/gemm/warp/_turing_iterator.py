@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ...arch._ldsm import load_matrices
-from ...core.arch import WARP_SIZE
+from ...core.arch import ACCESS_BITS, WARP_SIZE
 from ...core.coord import CoordLike
 from ...core.instantiation import at_least
 from ...core.overloads import integer
@@ -17,7 +17,7 @@ from ...core.template import static_assert
 from ...core.threads import Values
 from ...layout import PitchLinearShape
 from .._shapes import Operand
-from ._iterator import ACCESS_BITS, LANES, NestedPolicy, Table, contiguous_axis, whole_steps
+from ._iterator import LANES, NestedPolicy, Table, contiguous_axis, whole_steps
 from ._multiplicand import Multiplicand, MultiplicandType
 
 _ROWS = 8

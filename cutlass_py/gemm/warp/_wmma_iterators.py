@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ...core.arch import WARP_SIZE
+from ...core.arch import ACCESS_BITS, WARP_SIZE
 from ...core.coord import CoordLike
 from ...core.instantiation import of_kind
 from ...core.layouts import ColumnMajor, RowMajor
@@ -17,7 +17,7 @@ from ...core.template import static_assert
 from ...core.threads import Values, fragment, gather, scatter
 from ...core.wmma import WmmaFragment, WmmaFragmentArray
 from .._shapes import Operand
-from ._iterator import ACCESS_BITS, LANES, IteratorType, Table, TensorOpIterator, whole_steps
+from ._iterator import LANES, IteratorType, Table, TensorOpIterator, whole_steps
 from ._multiplicand import check_multiplicand
 
 
