@@ -113,9 +113,7 @@ def test_a_page_shows_both_languages_and_a_real_value(site):
 
 
 def test_a_declaration_links_the_classes_that_it_names(site):
-    assert '<a href="MatrixShape.html">MatrixShape</a>' in (site / "reference/novel.Widget.html").read_text(
-        "utf-8"
-    )
+    assert 'href="MatrixShape.html#_CPPv4' in (site / "reference/novel.Widget.html").read_text("utf-8")
 
 
 def test_what_is_unported_is_shown_with_its_reason(site):

@@ -129,7 +129,7 @@ def test_no_page_loads_anything_from_elsewhere():
 
 
 def test_every_link_in_the_reference_has_its_target():
-    # The C++ declarations and the shared members are written as HTML, whose links Sphinx does not check.
+    # The shared members are written as HTML, whose links Sphinx does not check.
     texts = {file.name: file.read_text(encoding="utf-8") for file in (SITE / "reference").glob("*.html")}
     anchors = {name: {"", *re.findall(r' id="([^"]+)"', text)} for name, text in texts.items()}
     links = {

@@ -13,6 +13,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from sphinx.errors import ExtensionError
 
+from .doxygen_xml import write_project
 from .markup import blocks, box, directive, heading, link, plain, table
 from .site import label
 
@@ -97,22 +98,9 @@ def _header_page(path: str, header: _Header, folder: Path) -> str:
             directive("cpp:namespace", namespace),
             box("cuda-header", directive("doxygengroup", name, project=folder.name, content_only="")),
         ]
-    _write_project(folder, groups)
+    write_project(folder, groups)
     structs_section = [heading("Structs"), box("cuda-header", *classes)] if header.classes else []
     return blocks(heading(path, "="), plain(header.brief), *structs_section, *loose)
-
-
-def _write_project(folder: Path, compounds: list[Element]) -> None:
-    """Write a file for each ``<compounddef>``, and their index, as Doxygen would."""
-    root = {"version": "1.9.4", "xml:lang": "en-US"}
-    files = {"index": Element("doxygenindex", root)}
-    for compound in compounds:
-        name, kind = compound.attrib["id"], compound.attrib["kind"]
-        SubElement(SubElement(files["index"], "compound", refid=name, kind=kind), "name").text = name
-        files.setdefault(name, Element("doxygen", root)).append(compound)
-    folder.mkdir(parents=True, exist_ok=True)
-    for stem, tree in files.items():
-        ElementTree.ElementTree(tree).write(folder / f"{stem}.xml", encoding="utf-8")
 
 
 def pages(xml: Path | None) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import inspect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,8 +12,8 @@ from dataclasses import dataclass
 from conformance.harness import binding
 from conformance.harness.spec import LISTED_TIERS, PACKAGE, Entity, Member
 
-from . import cpp
-from .markup import Html, blocks, directive, heading, inline, link, raw, tag
+from . import doxygen_xml
+from .markup import Html, blocks, box, directive, heading, inline, link, raw, tag
 from .python_text import prose, signature_texts, summary, unique, value_text
 from .site import Site, address_of, page_of
 
@@ -36,16 +37,29 @@ class Members:
     site: Site
     entity: Entity
 
+    @functools.cached_property
+    def _described(self) -> list[list[Member]]:
+        """The overloads of each name that this page describes. The others get a row with a link."""
+        groups = (overloads for groups in self._groups().values() for overloads in groups)
+        return [overloads for overloads in groups if not self._is_described_elsewhere(overloads)]
+
+    @functools.cached_property
+    def declared(self) -> list[Member]:
+        """Those whose C++ goes through Breathe, in the spec's order."""
+        shown = (overloads for overloads in self._described if not self._varies(overloads[0]))
+        chosen = {each for overloads in shown for each in overloads if each.entity is overloads[0].entity}
+        owners = self.site.family(self.entity) or [self.entity]
+        return [each for owner in owners for each in owner.members if each in chosen]
+
+    def _varies(self, member: Member) -> bool:
+        """Whether it is a family's typedef or constant, whose value is on each specialization's page."""
+        return member.entity is not self.entity and member.declaration.parameters is None
+
     def sections(self) -> Iterator[str]:
         repeated = []
         for title, groups in self._groups().items():
-            entries = []
-            for overloads in groups:
-                if self._is_described_elsewhere(overloads):
-                    repeated.append(overloads)
-                else:
-                    entries.append(self._entry(overloads))
-            if entries:
+            repeated += [overloads for overloads in groups if overloads not in self._described]
+            if entries := [self._entry(overloads) for overloads in groups if overloads in self._described]:
                 yield blocks(heading(title), *entries)
         if repeated:
             yield blocks(
@@ -93,32 +107,34 @@ class Members:
         return self._prose(member), signature_texts(function)
 
     def _cpp(self, overloads: Sequence[Member]) -> Html:
-        declarations = (cpp.member_declaration(each, self.site.spec) for each in overloads)
-        return tag("div", *declarations, class_="cpp-source")
+        return tag(
+            "div", *(tag("div", each.text, class_="cpp-code") for each in overloads), class_="cpp-source"
+        )
+
+    def _placed(self, overloads: Sequence[Member]) -> str | None:
+        """Breathe's rendering of these members. Number 0 is the class itself."""
+        rendered = [each for each in self.declared if doxygen_xml.is_declared(each.declaration)]
+        first = self.entity.kind != "function"
+        numbers = [str(rendered.index(each) + first) for each in overloads if each in rendered]
+        return box("cpp-source", directive("spec-declaration", " ".join(numbers))) if numbers else None
 
     def _entry(self, overloads: Sequence[Member]) -> str:
         """One Python name: its signature or value, its meaning, its C++ declarations and its verdict."""
         first, ids = overloads[0], [member.id for member in overloads]
         name, (text, forms) = first.python_name, (description := self._description(first))
-        own = [each for each in overloads if each.entity is first.entity]
-        # What a family's typedefs and constants are is on each specialization's page.
-        varies = first.entity is not self.entity and first.declaration.parameters is None
-        body = [raw(self.site.proof.badge(ids)), text, None if varies else raw(self._cpp(own))]
+        body = [raw(self.site.proof.badge(ids)), text, self._placed(overloads)]
         body.append(self.site.notes(ids))
 
         kind, options = "method", {"staticmethod": ""} if first.kind == "static_method" else {}
         if not binding.is_implemented(first):
             kind, options = "attribute", {}
         elif first.declaration.parameters is None:
-            value = None if varies else _value(first)
+            value = None if self._varies(first) else _value(first)
             kind, options = "attribute", {"value": value} if value else {}
         elif first.kind == "function" and inspect.ismodule(binding.holder(first)):
             kind = "function"
 
         is_indexed = self.site.is_first_to_describe(self._path(name), self.entity, description)
-        for each in overloads if first.kind not in ("function", "nested") else ():
-            place = page_of(self.entity), self._anchor(name) if is_indexed else ""
-            self.site.cpp_places[f"cutlass::{self.entity.id}::{each.name}"] = place
         return _describe(kind, name, forms, is_indexed, *body, **options)
 
     def _row(self, overloads: Sequence[Member]) -> Html:

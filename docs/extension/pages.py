@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from conformance.harness import binding, ledger
-from conformance.harness.spec import LISTED_TIERS, PACKAGE, Entity
+from conformance.harness.spec import LISTED_TIERS, PACKAGE, Entity, Member
 
-from . import cpp
+from . import doxygen_xml
 from .example import example, template_parameters
 from .markup import blocks, box, code, directive, heading, link, plain, raw, table, tag
 from .members import Members
@@ -89,12 +89,11 @@ class EntityPage:
         children = self.site.children[entity]
         scope = entity.python_path.removeprefix(f"{entity.namespace.replace('::', '.')}.")
         is_class = entity.kind not in ("function", "typedef")
-        self.site.cpp_places |= (
-            {} if entity.tier == "extension" else {f"cutlass::{entity.id}": (page_of(entity), "")}
-        )
+        members = Members(self.site, entity)
         return blocks(
             heading(title_of(entity), "="),
             directive("spec-scope", f"{module_of(entity.namespace)} {scope if is_class else ''}"),
+            self._breathe(members.declared),
             self._facts(),
             self._lead(),
             self.site.notes([entity.id]),
@@ -102,7 +101,7 @@ class EntityPage:
             *(self._example() if self._is_described else ()),
             *(self._declaration(scope) if entity.kind != "function" else ()),
             *self._specializations([each for each in children if each.primary]),
-            *Members(self.site, entity).sections(),
+            *members.sections(),
             _toctree(children),
         )
 
@@ -120,6 +119,23 @@ class EntityPage:
         """Its own; or for a family, that of the first specialization."""
         family = self.site.family(self.entity)
         return example(family[0] if family else self.entity, has_values=not family)
+
+    def _breathe(self, members: list[Member]) -> str | None:
+        """Declare the entity in its C++ scope, and keep the declarations for the sections to place."""
+        entity, kind = self.entity, doxygen_xml.compound_kind(self.entity)
+        if entity.tier not in LISTED_TIERS and not members:
+            return None
+        doxygen_xml.write(entity, members, self.site.xml / label(entity.id))
+        scope = cpp_namespace("::".join(entity.id.partition("<")[0].split("::")[:-1]))
+        if parent := entity.parent:
+            parameters = ", ".join(doxygen_xml.template_text(parent))
+            template = "" if parent.template is None else f"template <{parameters}>"
+            scope = f"{template} {cpp_namespace(parent.namespace)}::{doxygen_xml.cpp_name(parent)}"
+        options = {"project": label(entity.id)}
+        options |= {} if kind == "union" else {"members": "", "undoc_members": ""}
+        options |= {"content_only": ""} if kind == "group" else {}
+        breathe = directive(f"doxygen{kind}", doxygen_xml.cpp_name(entity), **options)
+        return blocks(directive("cpp:namespace", scope), directive("spec-declarations", "", breathe))
 
     def _facts(self) -> str:
         entity = self.entity
@@ -172,14 +188,14 @@ class EntityPage:
         entity, module = self.entity, module_of(self.entity.namespace)
         options = {} if self.site.is_first_to_describe(entity.python_path, entity) else {"no_index": ""}
         python = directive("py:class", "\n".join(self._python_forms(name)), no_contents_entry="", **options)
-        source = raw(cpp.entity_declaration(entity, self.site.spec)) if entity.tier in LISTED_TIERS else None
+        source = directive("spec-declaration", "0") if entity.tier in LISTED_TIERS else None
         yield heading("Declaration")
         yield directive("spec-scope", module)
         yield box(
             "declaration", box("python-side", None if entity.reason else python), box("cpp-side", source)
         )
         yield directive("spec-scope", f"{module} {name}")
-        if shared := cpp.shared_default(entity):
+        if shared := doxygen_xml.shared_default(entity):
             yield f"``Default`` stands for {code(shared)}. In Python, ``None`` asks for that default."
         if self._is_described and entity.sample_code and not self._is_in_a_family:
             yield from template_parameters(entity)

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from conformance.harness.spec import PACKAGE, Entity, Spec
 
@@ -17,10 +18,10 @@ from .proof import Proof
 class Site:
     spec: Spec
     proof: Proof
+    xml: Path
+    """Where each page leaves its declarations for Breathe."""
     cuda_structs: frozenset[str] = frozenset()
     """The qualified names of the structs in the CUDA reference."""
-    cpp_places: dict[str, tuple[str, str]] = field(default_factory=dict)
-    """The page and the anchor of each C++ name, for the search."""
     entries: dict[str, tuple[Entity, object]] = field(default_factory=dict)
     """For each Python name in the index, whose page describes it, and with what."""
 

@@ -1,4 +1,4 @@
-"""How a name in a docstring becomes a link."""
+"""Directives that put Breathe's rendering of a C++ declaration beside the Python that stands for it."""
 
 from __future__ import annotations
 
@@ -8,6 +8,56 @@ from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx.util.docutils import SphinxDirective, SphinxRole
 from sphinx.util.nodes import make_refnode
+
+_RENDERED = "spec_declarations"
+_LONGEST_TEMPLATE_LINE = 60
+
+
+class Declarations(SphinxDirective):
+    """Runs the Breathe directive in its body, and keeps each declaration for `Declaration` to place."""
+
+    has_content = True
+
+    def run(self) -> list[nodes.Node]:
+        found = [each for node in self.parse_content_to_nodes() for each in node.findall(addnodes.desc)]
+        for declaration in found:
+            signature, content = declaration.children
+            content.children.clear()
+            signature["_toc_name"] = ""
+        self.env.current_document[_RENDERED] = found
+        return []
+
+
+class Declaration(SphinxDirective):
+    """Places declarations by their number in the last `Declarations`."""
+
+    required_arguments = 1
+    final_argument_whitespace = True
+
+    def run(self) -> list[nodes.Node]:
+        return [self.env.current_document[_RENDERED][int(number)] for number in self.arguments[0].split()]
+
+
+def _one_parameter_a_line(line: nodes.Element) -> None:
+    depth, children = 0, []
+    for child in line.children:
+        text = child.astext()
+        depth += (text == "<") - (text == ">")
+        if text == ">" and depth == 0:
+            children.append(nodes.raw("", "<br>", format="html"))
+        if text != " " or not children or not isinstance(children[-1], nodes.raw):
+            children.append(child)
+        if depth == 1 and text in ("<", ","):
+            children.append(nodes.raw("", '<br><span class="indent"></span>', format="html"))
+    line.children.clear()
+    line.extend(children)
+
+
+def break_long_templates(app: Sphinx, document: nodes.document) -> None:
+    """Give each parameter of a long template its own line."""
+    for line in document.findall(addnodes.desc_signature_line):
+        if line.sphinx_line_type == "templateParams" and len(line.astext()) > _LONGEST_TEMPLATE_LINE:
+            _one_parameter_a_line(line)
 
 
 class Name(SphinxRole):
@@ -27,7 +77,7 @@ def resolve_optional(
 ) -> nodes.Element | None:
     """Leave as text the two kinds of reference that need no target. Any other still fails the build.
 
-    A CUDA signature mentions types that no page describes (``cudaStream_t``, ``Traits::Params``), and a
+    A C++ signature mentions types that no page describes (``cudaStream_t``, ``Traits::Params``), and a
     docstring mentions parameters.
     """
     if (reference.get("refdomain"), reference["reftype"]) == ("cpp", "identifier"):
