@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import re
 from dataclasses import dataclass
 
 from .loader import SPEC
@@ -36,8 +37,9 @@ def _title(entity: Entity) -> str:
 
 
 def _key(title: str, header: str | None) -> tuple[str, str | None]:
-    # One specialization of DefaultMmaCore is in two headers, once with a stray comma.
-    return squeeze(title).replace(",>", ">"), header
+    # Sphinx refuses two titles that do not compile upstream, so the spec spells those a little differently:
+    # without a stray comma, with a qualified GemmShape, or with an underscore after a parameter.
+    return re.sub(r",(?=>)|gemm::(?=GemmShape<)|_\b", "", squeeze(title)), header
 
 
 def entities_by_page(spec: Spec) -> dict[Page, Entity | None]:

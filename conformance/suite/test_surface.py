@@ -14,7 +14,7 @@ import pytest
 
 import cutlass_py
 from conformance.harness import binding
-from conformance.harness.pages import entities_by_page
+from conformance.harness.pages import entities_by_page, lacking
 from conformance.harness.plugin import spec_of
 from conformance.harness.signatures import mismatches
 from conformance.harness.spec import LISTED_TIERS, evaluate, explicit_parameters, resolve_path
@@ -154,6 +154,10 @@ def test_an_entity_lists_every_member_of_its_page(spec):
         if entity
     }
     assert {name: members for name, members in lacking.items() if members} == {}
+
+
+def test_spec_has_every_page_of_cutlass_2_0(spec):
+    assert lacking(spec) == []
 
 
 def public_modules(module=cutlass_py):
