@@ -19,7 +19,7 @@ from cutlass_py.transform import PitchLinearStripminedThreadMap, TransposePitchL
 from cutlass_py.transform.threadblock import PredicatedTileIterator, RegularTileIterator
 
 from .operators import KINDS, operator, problem
-from .test_own_parts import AlongK, check, parts
+from .own_parts import AlongK, check, parts
 
 
 def replaced(kind, at, value):

@@ -7,28 +7,11 @@ from conformance.support.kernels import run_kernel
 from cutlass_py import MatrixShape, float32, gemm, syncthreads
 from cutlass_py.core.threads import watching
 from cutlass_py.gemm.threadblock import MmaBase, MmaPipelined, MmaPolicy, MmaSingleStage
-from cutlass_py.layout import ColumnMajor, PitchLinearCoord, PitchLinearShape, RowMajor
+from cutlass_py.layout import ColumnMajor, RowMajor
 from cutlass_py.transform.threadblock import PredicatedTileIterator, RegularTileIterator
 
 from .operators import KINDS, ids, operator, problem
-
-
-def check(Operator, Mma, size=(40, 72, 104)):
-    """Run the operator's kernel with the main loop `Mma`."""
-    default, (operands, args) = Operator.GemmKernel, problem(Operator, size)
-    run_kernel(args, gemm.kernel.Gemm(Mma, default.Epilogue, default.ThreadblockSwizzle, False))
-    operands.check()
-
-
-class AlongK:
-    """A thread map for 32 x 8 in which neighbouring threads take neighbouring lines."""
-
-    Shape, Iterations, Delta = PitchLinearShape(32, 8), PitchLinearShape(2, 1), PitchLinearShape(16, 1)
-    kThreads, kElementsPerAccess = 64, 2
-
-    @staticmethod
-    def initial_offset(thread_id):
-        return PitchLinearCoord(thread_id // 8 * 2, thread_id % 8)
+from .own_parts import AlongK, check, parts
 
 
 class Swizzled(ColumnMajor):
@@ -59,11 +42,6 @@ def test_own_thread_map_and_shared_layout():
         check(Operator, Mma, (37, 70, 21))
     first_store = next(access for access in accesses if access.stores)
     assert first_store.starts[11].tolist() == [3 * 32 + (2 ^ 12), 3 * 32 + (18 ^ 12)]
-
-
-def parts(Mma):
-    iterators = Mma.IteratorA, Mma.SmemIteratorA, Mma.IteratorB, Mma.SmemIteratorB
-    return Mma.Shape, *iterators, Mma.ElementC, Mma.LayoutC, Mma.Policy
 
 
 @pytest.mark.spec("MmaPipelined", members="TransformA TransformB operator()", oracle="numpy")
