@@ -15,6 +15,7 @@ from ._tiles import MAX_SCALARS, Integers, check_size
 NOBODY = 1 << 30
 LINE_HEIGHT = 15
 TEXT_GRID = 16
+_LABEL_HEIGHT, _MOST_LABELLED_LINES = 10, 64
 
 
 class Owners(NamedTuple):
@@ -38,6 +39,8 @@ class Owners(NamedTuple):
         owners, _, _ = self._grid()
         width = min(WIDTH / owners.shape[1], 56)
         height = min(LINE_HEIGHT + 5 * (len(owners) < 4), 360 / len(owners))
+        if len(owners) <= _MOST_LABELLED_LINES:
+            height = max(height, _LABEL_HEIGHT)
         named = {NOBODY}
         for line, threads in enumerate(owners):
             # Beyond the first warp, one box stands for a run of a warp's threads.
