@@ -50,12 +50,18 @@ class NestedType(TypeValue[_Struct]):
         return f"{self._owner}.{type(self).__name__}"
 
     def _coerce(self, value: Any, name: str) -> _Struct:
-        """A copy of the argument `name`, which is such a struct or a tuple of its constructor's arguments."""
-        if isinstance(value, tuple):
-            return self(*value)
-        if not isinstance(value, Struct) or value._type != self:
-            raise TypeError(f"{name} must be a tuple or a {self}, not {getattr(value, '_type', value)!r}")
-        return copy.copy(value)  # type: ignore[return-value]
+        """`coerce`, to this struct."""
+        struct: _Struct = coerce(self, value, name)
+        return struct
+
+
+def coerce(kind: Any, value: Any, name: str) -> Any:
+    """A copy of the argument `name`, which is a `kind` or a tuple of its constructor's arguments."""
+    if isinstance(value, tuple):
+        return kind(*value)
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be a tuple or a {kind}, not {getattr(value, '_type', value)!r}")
+    return copy.copy(value)
 
 
 class Empty(Struct):

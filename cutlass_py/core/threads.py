@@ -59,6 +59,12 @@ def fragment(frag: Any, kind: Any, threads: tuple[int, ...], name: str, *, write
     return frag
 
 
+def zeros(kind: Any, leading: tuple[int, ...]) -> Values:
+    """Fragments of the type `kind`, with the `leading` axes of threads or warps."""
+    one = kind()
+    return np.zeros((*leading, *one.shape), one.dtype)
+
+
 class Access(NamedTuple):
     """One call of `gather` or `scatter`."""
 
@@ -107,7 +113,6 @@ def gather(
     vector: int = 1,
     mask: Any = None,
     into: Values | None = None,
-    alignment: int | None = None,
     threads: Values | None = None,
 ) -> Values:
     """Load `vector` neighbouring elements from each of `offsets`.
@@ -115,13 +120,12 @@ def gather(
     Args:
         pointer: One for all threads, or one for each.
         offsets: Elements from the pointer: ``(accesses,)`` or ``(threads, accesses)``.
-        vector: Elements in an access.
+        vector: Elements in an access, which must be aligned as a GPU needs for that many.
         mask: Which accesses happen. The others may lie anywhere, and leave `into` as it was, or give zeros.
         into: Filled in place and returned. Its last axis is ``accesses * vector``.
-        alignment: Elements that each access must be aligned to; by default, what a GPU needs for `vector`.
         threads: The thread that each row stands for in a hazard, if not the row's own number.
     """
-    access, positions, active = _locate(pointer, offsets, vector, mask, alignment, stores=False)
+    access, positions, active = _locate(pointer, offsets, vector, mask, stores=False)
     _note(access, positions, active, threads, None)
     if into is None:
         into = np.zeros(positions.shape, access.pointer.element.dtype)
@@ -139,11 +143,10 @@ def scatter(
     *,
     vector: int = 1,
     mask: Any = None,
-    alignment: int | None = None,
     threads: Values | None = None,
 ) -> None:
     """Store `values` where `gather` would load them from. If an access is refused, none is made."""
-    access, positions, active = _locate(pointer, offsets, vector, mask, alignment, stores=True)
+    access, positions, active = _locate(pointer, offsets, vector, mask, stores=True)
     if values.shape != positions.shape or values.dtype != access.pointer.element.dtype:
         wanted = f"{positions.shape} {access.pointer.element}"
         raise ValueError(f"the threads store {wanted}, but were given {values.shape} {values.dtype}")
@@ -153,7 +156,7 @@ def scatter(
 
 
 def _locate(
-    pointer: Pointer | None, offsets: Any, vector: int, mask: Any, alignment: int | None, stores: bool
+    pointer: Pointer | None, offsets: Any, vector: int, mask: Any, stores: bool
 ) -> tuple[Access, Values, Values | None]:
     """The checked access, the position of each of its elements, and which of those are moved."""
     if pointer is None:
@@ -168,8 +171,7 @@ def _locate(
     if mask is not None:
         starts, mask = np.broadcast_arrays(starts, mask)
         mask = None if mask.all() else mask
-    if alignment is None:
-        alignment = min(vector & -vector, ACCESS_BITS // pointer.element.bits)
+    alignment = min(vector & -vector, ACCESS_BITS // pointer.element.bits)
     made = starts if mask is None else starts[mask]
     if made.size and (made.min() < 0 or made.max() + vector > pointer._count):
         thread, start = _first((starts < 0) | (starts + vector > pointer._count), starts, mask)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.coord import CoordLike
 from ..core.template import TypeValue
+from ..gemm.warp._iterator import contiguous_axis
 from ._banks import BANK_BYTES, BANKS
 from ._explanation import Explanation
 from ._owners import LINE_HEIGHT, TEXT_GRID
@@ -94,5 +95,5 @@ def _one_pattern(layout: Any) -> tuple[int, ...]:
         return {1: (length,), 2: (length, length)}.get(layout.kRank, (*[2] * (layout.kRank - 1), length))
     base = getattr(layout, "Base", layout)
     length = getattr(base, "kCrosswise", getattr(base, "kKBlock", LINE_BITS // layout.kElementSize))
-    example = (layout if isinstance(layout, type | TypeValue) else type(layout))(LINE_BITS)
-    return (length, 16) if example(layout.TensorCoord(1, 0)) == 1 else (16, length)
+    kind = layout if isinstance(layout, type | TypeValue) else type(layout)
+    return (16, length) if contiguous_axis(kind) else (length, 16)

@@ -15,17 +15,11 @@ from ...core.shapes import GemmShape, MatrixShape
 from ...core.shared_memory import syncthreads
 from ...core.struct import Empty, NestedType
 from ...core.template import Object, static_assert
-from ...core.threads import Values
+from ...core.threads import Values, zeros
 from . import _epilogue_base
 from ._agreement import check_exchange, check_interleaved
 from ._epilogue_base import EpilogueBase, Storage, WarpsInStorage, block_ids, check_storage
 from ._output import WritesOutput, apply, own_iterators
-
-
-def _zeros(kind: Any, leading: tuple[int, ...]) -> Values:
-    """Fragments of the type `kind`, with the `leading` axes of threads or warps."""
-    one = kind()
-    return np.zeros((*leading, *one.shape), one.dtype)
 
 
 class _Epilogue(WarpsInStorage):
@@ -53,10 +47,10 @@ class _Epilogue(WarpsInStorage):
                 f"threads exchange accumulators here, so thread_idx must be all {count}, in order"
             )
         fragments = kind.AccumulatorFragmentIterator(accumulators)
-        held = _zeros(
+        held = zeros(
             kind.AccumulatorFragmentIterator.Fragment, accumulators.shape[: -kind.AccumulatorTile().ndim]
         )
-        source = _zeros(kind.OutputTileIterator.Fragment, (count,))
+        source = zeros(kind.OutputTileIterator.Fragment, (count,))
         to_d, from_c = own_iterators(kind, output_op, destination_iterator, source_iterator, source)
 
         for _ in range(kind.OutputTileIterator.kIterations):
@@ -72,7 +66,7 @@ class _Epilogue(WarpsInStorage):
     def _load_sums(self) -> Values:
         """Each thread's runs of neighbours from shared memory, added over the partitions of K in order."""
         kind, iterator = self._type, self._shared_load_iterator
-        iterator.load(sums := _zeros(iterator.Fragment, self._threads.shape))
+        iterator.load(sums := zeros(iterator.Fragment, self._threads.shape))
         for partition in range(1, kind.kPartitionsK):
             iterator.add_tile_offset((partition * self._partition_rows, 0))
             iterator.load(part := np.empty_like(sums))
@@ -174,8 +168,8 @@ class _InterleavedEpilogue(Object):
         if kind._is_beta_zero and output_op.is_source_needed():
             raise ValueError("this epilogue has IsBetaZero and so cannot read C, but output_op needs it")
         fragments = kind.AccumulatorFragmentIterator(accumulators)
-        held = _zeros(kind.AccumulatorFragmentIterator.Fragment, self._threads)
-        source = _zeros(kind.OutputTileIterator.Fragment, self._threads)
+        held = zeros(kind.AccumulatorFragmentIterator.Fragment, self._threads)
+        source = zeros(kind.OutputTileIterator.Fragment, self._threads)
         to_d, from_c = own_iterators(kind, output_op, destination_iterator, source_iterator, source)
 
         for _ in range(kind.OutputTileIterator.kIterations):

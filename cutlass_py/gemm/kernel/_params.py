@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from typing import Any, ClassVar, overload
 
 from ...core.elements import int32_t
@@ -10,7 +9,7 @@ from ...core.integers import ceil_div
 from ...core.named_coords import GemmCoord
 from ...core.overloads import bind, integer
 from ...core.pointer import Pointer, as_pointer
-from ...core.struct import Struct
+from ...core.struct import Struct, coerce
 from ...core.tensor_ref import TensorRef, as_ref
 
 
@@ -77,11 +76,11 @@ class KernelParams(Struct):
         if field == "semaphore":
             return as_pointer(value, int32_t, field)
         if field in ("output_op", "epilogue"):
-            return _struct(kernel.Epilogue.OutputOp.Params, value, field)
+            return coerce(kernel.Epilogue.OutputOp.Params, value, field)
         if field.startswith("ref_"):
             return as_ref(value, kernel._iterator(field[-1]).TensorRef, field)
         if field.startswith("params_"):
-            return _struct(kernel._iterator(field[-1]).Params, value, field)
+            return coerce(kernel._iterator(field[-1]).Params, value, field)
         return integer(value, field)
 
 
@@ -89,15 +88,6 @@ def _unset(field: str) -> Any:
     if field.startswith(("ref_", "params_", "output_op", "epilogue")):
         return ()
     return {"problem_size": (0, 0, 0), "grid_tiled_shape": (0, 0, 0), "semaphore": None}.get(field, 0)
-
-
-def _struct(kind: Any, value: Any, name: str) -> Any:
-    """A copy of the argument `name`, which is a `kind` or a tuple of its constructor's arguments."""
-    if isinstance(value, tuple):
-        return kind(*value)
-    if not isinstance(value, kind):
-        raise TypeError(f"{name} must be a tuple or a {kind}, not {getattr(value, '_type', value)!r}")
-    return copy.copy(value)
 
 
 class _ParamsWithSource(KernelParams):

@@ -15,7 +15,7 @@ from ...core.layouts import ColumnMajor, RowMajor
 from ...core.named_coords import GemmCoord
 from ...core.shapes import GemmShape, MatrixShape
 from ...core.template import Object, TypeValue, static_assert
-from ...core.threads import fragment
+from ...core.threads import fragment, zeros
 from ...layout import PitchLinearShape
 from ...transform import (
     PitchLinearTilePolicyStripminedThreadContiguous,
@@ -145,7 +145,7 @@ class _Gemv(Object):
 
         readers = copy.copy(iterator_A), copy.copy(iterator_B)
         a, b = (
-            np.zeros((*_threads(reader, threads), of.kElements), of.Element.dtype)
+            zeros(of, _threads(reader, threads))
             for reader, of in zip(readers, (kind.FragmentA, kind.FragmentB), strict=True)
         )
         multiply_add = kind.Operator()

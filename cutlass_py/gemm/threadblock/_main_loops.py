@@ -14,7 +14,7 @@ from ...core.overloads import integer
 from ...core.shapes import GemmShape, MatrixShape
 from ...core.shared_memory import syncthreads
 from ...core.template import static_assert
-from ...core.threads import Values
+from ...core.threads import Values, zeros
 from ...epilogue.thread._convert import NumericArrayConverter
 from ._agreement import check_registers, check_stages
 from ._mma_base import MmaBase, WarpReaders
@@ -22,9 +22,7 @@ from ._mma_base import MmaBase, WarpReaders
 
 def block_fragment(kind: Any, warps: int) -> Values:
     """Zeros for a whole block: a `kind` for each thread, or if it holds WMMA matrices, for each warp."""
-    one = kind()
-    holders = (warps * WARP_SIZE,) if one.ndim == 1 else (warps,) * (warps > 1)
-    return np.zeros(holders + one.shape, one.dtype)
+    return zeros(kind, (warps * WARP_SIZE,) if kind().ndim == 1 else (warps,) * (warps > 1))
 
 
 class _Stage(NamedTuple):

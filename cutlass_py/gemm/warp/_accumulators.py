@@ -8,21 +8,17 @@ import numpy as np
 
 from ...core.arch import WARP_SIZE
 from ...core.coord import CoordLike
-from ...core.elements import ElementType, element_type, float32, half_t
+from ...core.elements import float32, half_t
 from ...core.instantiation import of_kind
 from ...core.named_coords import MatrixCoord
 from ...core.pointer import Pointer
 from ...core.shapes import Array, GemmShape, MatrixShape
+from ...core.sizes import RealType
 from ...core.template import static_assert
 from ...core.threads import Values
 from .._shapes import Operand
 from ._iterator import LANES, IteratorType, NestedPolicy, Table, TensorOpIterator, whole_steps
 from ._volta_iterator import TILE, first_line
-
-
-def real_type(element: ElementType) -> ElementType:
-    """The type of a complex number's two parts; or a real type itself."""
-    return element_type(element(0).real.dtype) if element.kind == "complex" else element
 
 
 class _Accumulators(TensorOpIterator):
@@ -155,7 +151,7 @@ class MmaTensorOpAccumulatorTileIterator(_AccumulatorType):
         whole_steps(InstructionShape.kN, 4, "InstructionShape.kN")
         self.Policy = _Policy(self)
         """How the tile divides into instructions."""
-        part = real_type(self.Element)
+        part = RealType(self.Element).Type
         self.Fragment = Array(part, Shape.kCount // WARP_SIZE * self.Element.bits // part.bits)
         """One lane's accumulators."""
         self._delta = OpDelta

@@ -8,9 +8,10 @@ import numpy as np
 
 from ...core.instantiation import of_kind
 from ...core.shapes import GemmShape, MatrixShape
+from ...core.sizes import RealType
 from ...core.template import Object, static_assert
 from ...core.type_ids import ComplexTransform
-from ._accumulators import MmaTensorOpAccumulatorTileIterator, real_type
+from ._accumulators import MmaTensorOpAccumulatorTileIterator
 from ._tensor_op import TensorOp
 from ._turing_iterator import MmaTensorOpMultiplicandTileIterator
 
@@ -83,7 +84,7 @@ class MmaComplexTensorOp(TensorOp[_Complex]):
         """The instructions down and across the tile, in each of the four real products."""
 
     def _real_elements(self) -> tuple[Any, ...]:
-        return tuple(map(real_type, super()._real_elements()))
+        return tuple(RealType(each).Type for each in super()._real_elements())
 
     def _iterators(self) -> tuple[Any, Any, Any]:
         elements, instruction = super()._real_elements(), self.Policy.Operator
