@@ -67,7 +67,10 @@ class _ReordersB(Block):
             memory = np.zeros(depth * n * element.bits // 8, element.dtype if element.bits == 8 else np.uint8)
             params.ref_B = memory, n * group
             params.params_B = (params.ref_B.layout(),)
-            row, column = np.indices((depth, n)).reshape(2, -1)
+            # Only this block's part. Its columns are whole groups, so none moves out of it.
+            _, first = self._corner(tile)
+            last = min(first + self._type.Shape.kN, n)
+            row, column = np.mgrid[k.start : k.stop, first:last].reshape(2, -1)
             lane, pair, half = np.unravel_index(column % group, (4, group // 8, 2))
             moved = column // group * group + 8 * pair + 2 * lane + half
             params.ref_B[row, moved] = given.data()[offsets[1] + given.layout()((row, column))]
