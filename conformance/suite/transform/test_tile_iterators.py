@@ -1,7 +1,5 @@
-"""The tile iterators on drawn parameters and on a user's own parts; their deviations; and their refusals."""
+"""The tile iterators on drawn parameters, and their deviations."""
 
-import copy
-import pickle
 import re
 
 import numpy as np
@@ -12,39 +10,26 @@ from hypothesis import strategies as st
 from conformance.harness import load
 from cutlass_py import (
     AlignedArray,
-    AlignedBuffer,
-    Coord,
-    MatrixCoord,
     MatrixShape,
     Pointer,
-    float32,
     half_t,
-    int4b_t,
-    int8_t,
     int32_t,
-    int64_t,
     layout,
-    syncthreads,
     transform,
 )
-from cutlass_py.core.threads import watching
-from cutlass_py.layout import ColumnMajor, PitchLinear, PitchLinearCoord, PitchLinearShape, RowMajor
+from cutlass_py.layout import PitchLinear, PitchLinearShape
 from cutlass_py.transform import PitchLinearStripminedThreadMap as Stripmined
 from cutlass_py.transform.threadblock import (
     PredicatedTileAccessIterator,
     PredicatedTileAccessIterator2dThreadTile,
     PredicatedTileIterator,
     PredicatedTileIterator2dThreadTile,
-    RegularTileAccessIterator,
     RegularTileIterator,
     RegularTileIterator2dThreadTile,
 )
 
-LINES = PitchLinearShape(16, 8)
-MAP, THREADS = Stripmined(LINES, 8, 4), np.arange(8)
-BLOCKS = transform.PitchLinear2DThreadTileStripminedThreadMap(LINES, 8, PitchLinearShape(4, 4))
-Global = PredicatedTileIterator(LINES, int32_t, PitchLinear, 1, MAP)
-Shared = RegularTileIterator(LINES, int32_t, PitchLinear, 1, MAP)
+from .tiles import BLOCKS, LINES, MAP, THREADS, counting, dealt, loaded
+
 PLAIN = "PitchLinear", "ColumnMajor", "RowMajor"
 INTERLEAVED = "ColumnMajorInterleaved", "RowMajorInterleaved"
 
@@ -52,21 +37,6 @@ INTERLEAVED = "ColumnMajorInterleaved", "RowMajorInterleaved"
 def claims(template, forms, members, oracle="numpy", **more):
     entities = (f"transform::threadblock::{template}<{form}>" for form in forms)
     return pytest.mark.spec(*entities, members=members, oracle=oracle, **more)
-
-
-def counting(*shape, dtype=np.int32):
-    return np.arange(1, np.prod(shape) + 1).astype(dtype).reshape(shape)
-
-
-def loaded(iterator, *tile_offset):
-    frag = iterator.Fragment(threads=iterator.ThreadMap.kThreads)
-    iterator.load(frag, *tile_offset)
-    return frag
-
-
-def dealt(tile):
-    """A tile of `LINES` as `MAP` deals it: 4 threads to a line, and 2 lines a round."""
-    return tile.reshape(4, 8, 4).swapaxes(0, 1).reshape(8, 16)
 
 
 @st.composite
@@ -310,215 +280,3 @@ def test_default_params_have_no_stride(kind):
 def test_a_default_iterator_is_null(kind):
     with pytest.raises(ValueError, match="is null"):
         kind().load(kind.Fragment())
-
-
-class Backwards:
-    """A thread map that shares no code with ours, and takes one id at a time."""
-
-    kThreads, kElementsPerAccess = 8, 4
-    Iterations, Delta = PitchLinearShape(4, 1), PitchLinearShape(4, 1)
-
-    @staticmethod
-    def initial_offset(thread_id):
-        return PitchLinearCoord(0, 0 if thread_id == 0 else 8 - thread_id)
-
-
-class Rotated(RowMajor):
-    """Each row is turned by 4 elements more than the one before."""
-
-    def __call__(self, coord):
-        row, column = coord
-        return row * self.stride(0) + (column + 4 * row) % self.stride(0)
-
-
-class Unrelated:
-    """The same offsets, from a class that has only the documented members."""
-
-    kRank, kStrideRank, Index, LongIndex, TensorCoord, Stride = (
-        2,
-        1,
-        int32_t,
-        int64_t,
-        MatrixCoord,
-        Coord.of(1),
-    )
-
-    def __init__(self, ldm=0):
-        self.ldm = ldm
-
-    @classmethod
-    def packed(cls, extent):
-        return cls(extent[1])
-
-    def __call__(self, coord):
-        return coord.row() * self.ldm + (coord.column() + 4 * coord.row()) % self.ldm
-
-    def stride(self):
-        return Coord(self.ldm)
-
-
-@pytest.mark.parametrize("Layout", [Rotated, Unrelated])
-def test_a_users_own_map_and_layout(Layout):
-    tensor, memory = counting(8, 16), np.zeros((16, 16), np.int32)
-    reader = PredicatedTileIterator(MatrixShape(8, 16), int32_t, RowMajor, 0, Backwards)
-    frag = loaded(reader(16, tensor, (8, 16), THREADS))
-    assert np.array_equal(frag, tensor[-THREADS])
-    writer = RegularTileIterator(MatrixShape(8, 16), int32_t, Layout, 0, Backwards)
-    ref = writer.TensorRef(memory, Layout(16))
-    writer(ref, THREADS).increment().store(frag)
-    assert np.array_equal(memory[8:], [np.roll(line, 4 * row) for row, line in enumerate(tensor)])
-    assert (ref.stride(0), ref[MatrixCoord(9, 2)]) == (16, tensor[1, 2])
-
-
-class Mine(layout.RowMajorTensorOpMultiplicandCrosswise(32, 16)):
-    pass
-
-
-def test_a_subclass_of_a_swizzle_steps_as_its_base_does():
-    kind, memory = RegularTileIterator(MatrixShape(8, 16), int32_t, Mine, 0, MAP), counting(8, 32)
-    iterator = kind((memory, Mine(32)), THREADS)
-    assert np.array_equal(loaded(iterator, (0, 1)), loaded(iterator.increment()))
-
-
-def test_one_thread_or_some_act_as_they_do_in_the_block():
-    tensor = counting(11, 16)
-    for make in (lambda ids: Global(16, tensor, (12, 11), ids), lambda ids: Shared((tensor, 16), ids)):
-        whole = loaded(make(THREADS))
-        for ids in (5, np.array([6, 1, 3])):
-            frag = np.zeros_like(whole[ids])
-            make(ids).load(frag)
-            assert np.array_equal(frag, whole[ids])
-
-
-def test_each_thread_may_have_offsets_of_its_own():
-    tensor, tiles = counting(16, 16), THREADS % 2
-    expected = np.where(tiles[:, None], dealt(tensor[8:]), dealt(tensor[:8]))
-    assert np.array_equal(loaded(Shared((tensor, 16), THREADS), (0, tiles)), expected)
-    assert np.array_equal(loaded(Global(16, tensor, (16, 16), THREADS, (0, 8 * tiles))), expected)
-    with pytest.raises(ValueError, match="one integer or one a thread"):
-        Shared((tensor, 16), THREADS).add_pointer_offset(np.arange(3))
-
-
-def test_one_mask_may_serve_all_threads():
-    iterator = Global(16, counting(8, 16), (16, 8), THREADS)
-    iterator.set_mask(Global.Mask([0b0100]))
-    assert np.array_equal(loaded(iterator), dealt(counting(8, 16)) * (np.arange(16) // 4 == 2))
-
-
-@pytest.mark.parametrize("duplicate", [copy.copy, lambda each: pickle.loads(pickle.dumps(each))])
-def test_a_copy_is_independent(duplicate):
-    tensor = counting(24, 16)
-    for iterator in (Global(16, tensor, (16, 24), THREADS), Shared((tensor, 16), THREADS)):
-        other = duplicate(iterator)
-        other.increment().add_pointer_offset(np.full(8, 128))
-        assert np.array_equal(loaded(other), dealt(tensor[16:]))
-        assert np.array_equal(loaded(iterator), dealt(tensor[:8]))
-
-
-def test_accesses_are_as_wide_as_on_a_gpu():
-    tile, memory = PitchLinearShape(32, 32), np.zeros(1024, np.float16)
-    thread_map, volta = Stripmined(tile, 8, 8), layout.VoltaTensorOpMultiplicandCrosswise(16, 32)
-    with watching() as accesses:
-        loaded(
-            PredicatedTileIterator(tile, half_t, PitchLinear, 1, thread_map, 2)(32, memory, (32, 32), THREADS)
-        )
-        for Layout, alignment in ((PitchLinear, None), (PitchLinear, 4), (volta, None)):
-            loaded(RegularTileIterator(tile, half_t, Layout, 1, thread_map, alignment)((memory, 32), THREADS))
-    assert [access.vector for access in accesses] == [2, 8, 2, 4]
-
-
-def test_a_missing_barrier_is_noticed():
-    ref = AlignedBuffer(int32_t, 128)().data(), 16
-    reader = RegularTileIterator(LINES, int32_t, PitchLinear, 1, Backwards)(ref, THREADS)
-    Shared(ref, THREADS).store(dealt(counting(8, 16)))
-    with pytest.raises(RuntimeError, match="thread 0 loads scalar 4, which thread 1 stored"):
-        loaded(reader)
-    syncthreads()
-    assert np.array_equal(loaded(reader), counting(8, 16)[-THREADS])
-
-
-MATRIX, CONGRUOUS = MatrixShape(16, 8), layout.TensorOpMultiplicandCongruous(32, 32)
-NARROW, LONG = Stripmined(LINES, 8, 1), Stripmined(LINES, 1, 1)
-
-
-class Reversed(ColumnMajor):
-    def __call__(self, coord):
-        return super().__call__(coord) ^ 1
-
-
-@pytest.mark.parametrize(
-    ("template", "arguments", "rule"),
-    [
-        (PredicatedTileIterator, (LINES, float32, PitchLinear, 2, MAP), "AdvanceRank must be 0 or 1"),
-        (PredicatedTileIterator, (LINES, float32, PitchLinear, 1, MAP, 8), "an access must divide"),
-        (PredicatedTileIterator, (LINES, float32, PitchLinear, 1, LONG), "at most 64 accesses"),
-        (PredicatedTileIterator, (LINES, int4b_t, PitchLinear, 1, NARROW), "whole number of bytes"),
-        (PredicatedTileIterator, (LINES, float32, CONGRUOUS, 1, MAP), "Layout must be PitchLinear, RowMajor"),
-        (PredicatedTileIterator, (MATRIX, float32, Rotated, 1, MAP), "Layout must be PitchLinear, RowMajor"),
-        (PredicatedTileIterator, (MATRIX, float32, RowMajor, 1, MAP), r"thread 2 reaches \(8, 0\)"),
-        (PredicatedTileIterator, (MATRIX, float32, layout.ColumnMajorInterleaved(3), 1, MAP), "whole groups"),
-        (PredicatedTileIterator, (LINES, int8_t, PitchLinear, 1, BLOCKS), r"no thread has \(0, 1\)"),
-        (PredicatedTileIterator, (LINES, int8_t, layout.TensorNHWC, 1, MAP), "rank 2"),
-        (
-            PredicatedTileAccessIterator,
-            (LINES, float32, PitchLinear, 1, MAP, AlignedArray(half_t, 4)),
-            "hold",
-        ),
-        (PredicatedTileIterator2dThreadTile, (LINES, half_t, PitchLinear, 1, BLOCKS, True), "int8_t"),
-        (PredicatedTileIterator2dThreadTile, (LINES, int8_t, PitchLinear, 1, MAP, True), "of 4 x 4"),
-        (RegularTileIterator, (LINES, half_t, CONGRUOUS, 1, MAP), "elements of Element's size"),
-        (RegularTileIterator, (LINES, float32, CONGRUOUS, 1, NARROW), "whole vectors of Layout"),
-        (RegularTileIterator, (LINES, float32, PitchLinear, 1, MAP, 12), "power of two"),
-        (RegularTileIterator, (MATRIX, float32, Reversed, 1, MAP), "4 elements of each access next to"),
-        (RegularTileAccessIterator, (MATRIX, float32, Reversed, 1, MAP), "4 elements of each access next to"),
-        (RegularTileIterator, (MATRIX, float32, layout.ColumnMajorInterleaved(4), 1, MAP), "2dThreadTile"),
-        (
-            RegularTileIterator,
-            (LINES, half_t, layout.VoltaTensorOpMultiplicandCrosswise(16, 32), 1, MAP),
-            "KBl",
-        ),
-        (
-            RegularTileIterator2dThreadTile,
-            (MATRIX, int8_t, ColumnMajor, 1, BLOCKS),
-            "or interleave the lines",
-        ),
-    ],
-)
-def test_invalid_template_arguments(template, arguments, rule):
-    with pytest.raises(ValueError, match=rule):
-        template(*arguments)
-
-
-def test_arguments_of_the_wrong_kind():
-    with pytest.raises(TypeError, match="must be a MatrixShape"):
-        RegularTileIterator(LINES, float32, RowMajor, 1, MAP)
-    with pytest.raises(TypeError, match="lacks kThreads"):
-        RegularTileIterator(LINES, float32, PitchLinear, 1, LINES)
-    with pytest.raises(TypeError, match="must have the layout PitchLinear"):
-        Global.Params(RowMajor(16))
-    with pytest.raises(TypeError, match="must hold int32_t"):
-        Global(16, np.zeros(128, np.float32), (16, 8), THREADS)
-
-
-def test_bad_input_is_refused_before_anything_is_written():
-    tensor, frag = np.zeros((8, 16), np.int32), dealt(counting(8, 16))
-    for error, reason, iterator, values in [
-        (IndexError, "would reach element", Global(20, tensor, (16, 8), THREADS), frag),
-        (IndexError, "would reach element", Shared((tensor, 16), THREADS).decrement(), frag),
-        (ValueError, "misaligned", Global(14, tensor, (12, 8), THREADS), frag),
-        (ValueError, "must have the shape", Shared((tensor, 16), THREADS), frag[0]),
-        (TypeError, "must hold int32_t", Global(16, tensor, (16, 8), THREADS), frag.astype(float)),
-        (ValueError, "is null", Global(16, None, (16, 8), THREADS), frag),
-    ]:
-        with pytest.raises(error, match=reason):
-            iterator.store(values)
-    assert not tensor.any()
-    with pytest.raises(ValueError, match="thread_id must be from 0 to 7"):
-        Global(16, tensor, (16, 8), 8)
-    with pytest.raises(IndexError, match="makes 4 accesses"):
-        Shared.TileAccessIterator((tensor, 16), 0).set_iteration_index(4)
-    with pytest.raises(ValueError, match="interleave must be the 4 lines"):
-        RegularTileIterator2dThreadTile(LINES, int32_t, PitchLinear, 1, BLOCKS)((tensor, 16), 0, 2)
-    chosen_late = PredicatedTileIterator(MATRIX, int32_t, layout.ContiguousMatrix, 1, MAP)
-    with pytest.raises(ValueError, match="does not lie in memory as"):
-        chosen_late.Params(layout.ContiguousMatrix(16, layout.Matrix.kRowMajor))
