@@ -58,6 +58,14 @@ class Expression:
                     del values[operand]
         return values[self]
 
+    def substituted(self, leaves: Mapping[Expression, Expression]) -> Expression:
+        """With each of `leaves` replaced by what it maps to."""
+        new: dict[Expression, Expression] = {}
+        for node in self.walk():
+            operands = [new[x] for x in node.operands]
+            new[node] = apply(node.op, *operands) if operands else leaves.get(node, node)
+        return new[self]
+
     def __repr__(self) -> str:
         numbers = {node: number for number, node in enumerate(self.walk())}
         return " ".join(f"{node.op}{[numbers[x] for x in node.operands] or node.slot}" for node in numbers)
@@ -75,6 +83,8 @@ def _node(op: str, operands: tuple[Expression, ...] = (), slot: int = 0) -> Expr
 
 
 ACCUMULATOR = _node("accumulator")
+UP = _node("up")
+"""A gated product's second accumulator, that of `Operand.up`. `ACCUMULATOR` is then the gate's."""
 ZERO = _node("zero")
 
 
@@ -101,15 +111,14 @@ def linear(
     bias: Expression | None = None,
     alpha: Expression = ALPHA,
     beta: Expression = BETA,
+    sums: Expression = ACCUMULATOR,
 ) -> Expression:
-    """``alpha * accumulator + (beta * c + bias)``, in the order of operations that CUTLASS uses."""
+    """``alpha * sums + (beta * c + bias)``, in the order of operations that CUTLASS uses."""
     if c is None:
         addend = bias
     else:
         addend = apply("multiply", beta, c) if bias is None else apply("fma", beta, c, bias)
-    return (
-        apply("multiply", alpha, ACCUMULATOR) if addend is None else apply("fma", alpha, ACCUMULATOR, addend)
-    )
+    return apply("multiply", alpha, sums) if addend is None else apply("fma", alpha, sums, addend)
 
 
 class Epilogue(NamedTuple):

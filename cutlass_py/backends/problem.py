@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from ..core.elements import ElementType
+from ..core.integers import ceil_div
 from .expression import Epilogue
 
 MAX_ALIGNMENT = 16
@@ -49,6 +50,47 @@ class Encoding(NamedTuple):
 
 PLAIN = Encoding()
 
+WHOLE = 1 << 30
+"""The side of a block that spans its axis. The scales' stride along that axis is 0."""
+
+Named = tuple[str, "Operand", tuple[int, int]]
+"""An operand's name, layout, and rows and columns."""
+
+Feature = Literal["groups", "gate", "scales", "zero points", "shifted scales", "packed codes"]
+"""What a problem may have that a kernel could overlook, and so must declare."""
+
+
+class Scale(NamedTuple):
+    """Element (i, j) of a quantized factor means ``(code - zero) * values[i // block[0], j // block[1]]``."""
+
+    values: Operand
+    """float32, float16 or bfloat16, with any strides. Those of the batch axes work as the factor's do."""
+    block: tuple[int, int]
+    """The last block of each axis may be partial."""
+    zero: Operand | float = 0
+    """One number, or one for each block, of any real type."""
+    shift: tuple[int, int] = (0, 0)
+    """Added to (i, j) before the division. Only an `Operand.up` that starts inside a block has one."""
+
+    def extents(self, rows: int, columns: int) -> tuple[int, int]:
+        """Those of `values`, for a factor of these."""
+        return ceil_div(rows + self.shift[0], self.block[0]), ceil_div(columns + self.shift[1], self.block[1])
+
+    def transposed(self) -> Scale:
+        zero = self.zero.transposed() if isinstance(self.zero, Operand) else self.zero
+        return Scale(self.values.transposed(), self.block[::-1], zero, self.shift[::-1])
+
+    def normalized(self, batch: tuple[int, int], rows: int, columns: int) -> Scale:
+        """With 0 for each stride that is never used."""
+        extents = (*batch, *self.extents(rows, columns))
+
+        def trimmed(table: Operand) -> Operand:
+            outer, inner, row, column = (x * (n > 1) for x, n in zip(table.strides, extents, strict=True))
+            return table._replace(strides=(outer, inner, row, column))
+
+        zero = trimmed(self.zero) if isinstance(self.zero, Operand) else self.zero
+        return self._replace(values=trimmed(self.values), zero=zero)
+
 
 class Operand(NamedTuple):
     """How a batch of matrices lies in memory."""
@@ -59,19 +101,57 @@ class Operand(NamedTuple):
     alignment: int = MAX_ALIGNMENT
     """`address_alignment` of the first element."""
     encoding: Encoding = PLAIN
+    scale: Scale | None = None
+    """What makes numbers of a quantized factor's codes."""
+    up: Operand | None = None
+    """If this factor is a gate, its partner: of the same extents, type and block, at an address of its own.
+
+    The other factor multiplies both, and the epilogue reads the second product as `expression.UP`.
+    """
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether it has 4-bit codes in the private order, which runs along the axis of stride 1."""
+        return self.scale is not None and self.element.bits == 4
 
     def transposed(self) -> Operand:
-        outer, inner, row, column = self.strides
-        return Operand(self.element, (outer, inner, column, row), self.alignment, self.encoding.transposed())
+        element, (outer, inner, row, column), alignment, encoding, scale, up = self
+        return Operand(
+            element,
+            (outer, inner, column, row),
+            alignment,
+            encoding.transposed(),
+            scale and scale.transposed(),
+            up and up.transposed(),
+        )
 
     def normalized(self, batch: tuple[int, int], rows: int, columns: int) -> Operand:
         """With the strides that are never used, those of axes of extent 1, set to suit a kernel."""
-        outer, inner, row, column = self.strides
-        if rows == 1:
+        element, (outer, inner, row, column), alignment, encoding, scale, up = self
+        if self.is_packed:
+            pass  # Its strides say which way the order runs.
+        elif rows == 1:
             row, column = (0, 1) if columns == 1 or column == 1 else (1, column)
         elif columns == 1:
             column = 0 if row == 1 else 1
-        return self._replace(strides=(outer * (batch[0] > 1), inner * (batch[1] > 1), row, column))
+        return Operand(
+            element,
+            (outer * (batch[0] > 1), inner * (batch[1] > 1), row, column),
+            alignment,
+            encoding,
+            scale and scale.normalized(batch, rows, columns),
+            up and up.normalized(batch, rows, columns),
+        )
+
+    def companions(self, name: str, extents: tuple[int, int]) -> Iterator[Named]:
+        """The arrays that come with the factor `name`: its scales and zero points, and its partner's all."""
+        if scale := self.scale:
+            yield f"{name}_scale", scale.values, scale.extents(*extents)
+            if isinstance(scale.zero, Operand):
+                yield f"{name}_zero", scale.zero, scale.extents(*extents)
+        if self.up:
+            yield f"{name}_up", self.up, extents
+            yield from self.up.companions(f"{name}_up", extents)
 
     def distinct_matrices(self, batch: tuple[int, int]) -> tuple[int, int]:
         """The extents of the batch axes, but 1 where the operand is broadcast."""
@@ -83,11 +163,35 @@ def source_name(slot: int) -> str:
     return f"source{slot}"
 
 
+def transposed_name(name: str) -> str:
+    """What `Problem.transposed` calls the operand `name`: "a" is "b", "b_scale" is "a_scale", and so on."""
+    factor, mark, rest = name.partition("_")
+    return {"a": "b", "b": "a"}.get(factor, factor) + mark + rest
+
+
 def operand_fields(operands: Mapping[str, Operand]) -> dict[str, Any]:
     """The fields of a `Problem` that has `operands`, which are named as `Problem.operands` names them."""
     rest = dict(operands)
     fields: dict[str, Any] = {name: rest.pop(name) for name in "abd"}
     return fields | {"sources": tuple(rest[source_name(slot)] for slot in range(len(rest)))}
+
+
+class Groups(NamedTuple):
+    """Gives each inner batch its own range of one axis. The batch is (1, groups), of one group or more.
+
+    Group g ends at ``offsets[g]``, clamped between the end of group g - 1 (or 0) and the axis's extent.
+    Every operand is indexed as in any batch, from the start of the whole axis, so one that all the groups
+    share has an inner batch stride of 0. Along M or N that is `d`, which past the last group is set to zero
+    with no epilogue. Along K it is both factors, and an empty group's sums are zero.
+    """
+
+    offsets: Operand
+    """One row of int32 or int64, which the host of a GPU never reads."""
+    axis: Literal["m", "n", "k"]
+    """Only a transposed problem has "n"."""
+
+    def transposed(self) -> Groups:
+        return Groups(self.offsets, "k" if self.axis == "k" else "n" if self.axis == "m" else "m")
 
 
 @dataclass(frozen=True)
@@ -110,8 +214,9 @@ class Problem:
     """Whether integer sums wrap, stick at the accumulator's limits, or count the bits that differ."""
     batch_invariant: bool = False
     """Whether only kernels that add in the one modelled order may run."""
+    groups: Groups | None = None
 
-    def operands(self) -> Iterator[tuple[str, Operand, tuple[int, int]]]:
+    def operands(self) -> Iterator[Named]:
         """Each operand's name, layout, and rows and columns. A plan takes addresses in this order."""
         m, n, k = self.m, self.n, self.k
         yield "a", self.a, (m, k)
@@ -119,6 +224,33 @@ class Problem:
         yield "d", self.d, (m, n)
         for slot, source in enumerate(self.sources):
             yield source_name(slot), source, (m, n)
+        if not self.is_ordinary:
+            yield from self.a.companions("a", (m, k))
+            yield from self.b.companions("b", (k, n))
+            if self.groups:
+                yield "offsets", self.groups.offsets, (1, self.batch[1])
+
+    @property
+    def is_ordinary(self) -> bool:
+        """Whether it has no `features`."""
+        a, b = self.a, self.b
+        return not (self.groups or a.scale or b.scale or a.up or b.up)
+
+    @property
+    def features(self) -> frozenset[Feature]:
+        if self.is_ordinary:
+            return frozenset()
+        factors = [x for x in (self.a, self.b, self.a.up, self.b.up) if x]
+        scales = [x.scale for x in factors if x.scale]
+        has: dict[Feature, object] = {
+            "groups": self.groups,
+            "gate": self.a.up or self.b.up,
+            "scales": scales,
+            "zero points": any(scale.zero for scale in scales),
+            "shifted scales": any(scale.shift != (0, 0) for scale in scales),
+            "packed codes": any(x.is_packed for x in factors),
+        }
+        return frozenset(feature for feature, is_present in has.items() if is_present)
 
     @property
     def names(self) -> list[str]:
@@ -151,7 +283,7 @@ class Problem:
         )
 
     def transposed(self) -> Problem:
-        """The same work as ``d.T = b.T @ a.T``; the addresses of `a` and `b` change places."""
+        """The same work as ``d.T = b.T @ a.T``; each address passes to its `transposed_name`."""
         return replaced(
             self,
             m=self.n,
@@ -160,6 +292,7 @@ class Problem:
             b=self.a.transposed(),
             d=self.d.transposed(),
             sources=tuple(source.transposed() for source in self.sources),
+            groups=self.groups and self.groups.transposed(),
         )
 
 
