@@ -116,8 +116,15 @@ class Gemm(SerialOperator):
     The template arguments fix the types, the layouts and the kernel; `Arguments` holds the size and
     pointers. NumPy arrays run on the CPU, whatever the tags, and GPU arrays on their GPU::
 
-        Sgemm = Gemm(float32, RowMajor, float32, RowMajor, float32, RowMajor)
+        import numpy as np
+        from cutlass_py import Status, float32, gemm
+        from cutlass_py.layout import RowMajor
+
+        m, n, k, alpha, beta = 128, 64, 32, 2, 1
+        A, B, C, D = (np.ones(shape, np.float32) for shape in ((m, k), (k, n), (m, n), (m, n)))
+        Sgemm = gemm.device.Gemm(float32, RowMajor, float32, RowMajor, float32, RowMajor)
         status = Sgemm()(Sgemm.Arguments((m, n, k), (A, k), (B, n), (C, n), (D, n), (alpha, beta)))
+        assert status == Status.kSuccess and (D == 65).all()
 
     Bad arguments give a `Status` before anything is written. `explain` gives the reason, and a failed
     `initialize`, `update` or `run` logs it as a warning. From `ThreadblockShape` on, an argument left

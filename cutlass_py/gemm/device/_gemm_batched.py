@@ -73,10 +73,17 @@ class GemmBatched(DeviceOperator):
     The template arguments fix the types, the layouts and the kernel; `Arguments` holds the sizes and
     pointers. NumPy arrays run on the CPU, whatever the tags, and GPU arrays on their GPU::
 
-        Gemm = GemmBatched(float32, RowMajor, float32, RowMajor, float32, RowMajor)
+        import numpy as np
+        from cutlass_py import Status, float32, gemm
+        from cutlass_py.layout import RowMajor
+
+        m, n, k, alpha, beta, batch_count = 128, 64, 32, 2, 1, 8
+        shapes = (m, k), (k, n), (m, n), (m, n)
+        A, B, C, D = (np.ones((batch_count, *shape), np.float32) for shape in shapes)
+        Gemm = gemm.device.GemmBatched(float32, RowMajor, float32, RowMajor, float32, RowMajor)
         args = Gemm.Arguments((m, n, k), (A, k), m * k, (B, n), k * n,
                               (C, n), m * n, (D, n), m * n, (alpha, beta), batch_count)
-        status = Gemm()(args)
+        assert Gemm()(args) == Status.kSuccess and (D == 65).all()
 
     Bad arguments give a `Status` before anything is written. `explain` gives the reason, and a failed
     `initialize`, `update` or `run` logs it as a warning. From `ThreadblockShape` on, an argument left

@@ -97,10 +97,18 @@ class Gemm(GemmKernel):
     It moves NumPy arrays as a GPU's threads would, and raises an error where they would fault or race. An
     object runs one block, and `cutlass_py.Kernel` runs the grid::
 
-        tiles = Op.ThreadblockSwizzle().get_tiled_shape((m, n, k), Op.Shape.toCoord(), 1)
-        params = Op.Params((m, n, k), tiles, (A, k), (B, n), (C, n), (D, n), (alpha, beta))
+        import numpy as np
+        from cutlass_py import Kernel, float32, gemm
+        from cutlass_py.layout import RowMajor
+
+        m, n, k = 200, 64, 16
+        A, B, D = np.ones((m, k), np.float32), np.ones((k, n), np.float32), np.zeros((m, n), np.float32)
+        Op = gemm.device.Gemm(float32, RowMajor, float32, RowMajor, float32, RowMajor).GemmKernel
+        tiles = Op.ThreadblockSwizzle().get_tiled_shape((m, n, k), Op.Mma.Shape.toCoord(), 1)
+        params = Op.Params((m, n, k), tiles, (A, k), (B, n), (D, n), (D, n), (1, 0))  # alpha and beta
         Op()(params, Op.SharedStorage(), block=(0, 0, 0))  # One tile of D.
         Kernel(Op, params)  # All of them.
+        assert (D == k).all()
 
     When K is split, the blocks of a tile take turns to add their slices to D. So the sum is rounded to D's
     type after each, which a device operator avoids, and an integer D must have the accumulator's type.
