@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from ..core.elements import ElementType
+from ..core.elements import ElementType, int32_t
 from ..core.integers import ceil_div
 from .expression import Epilogue
 
@@ -29,8 +29,17 @@ def address_alignment(address: int) -> int:
     return address & -address
 
 
-TileOrder = Literal["bands", "columns", "rows"]
-"""Blocks take tiles in bands that suit L2, down each whole column, or along each whole row."""
+TileOrder = Literal["bands", "columns", "rows", "columns2", "columns4", "columns8"]
+"""Blocks take tiles in bands that suit L2, down each column, along each row, or down several columns."""
+
+Operator = Literal["add", "saturate", "xor_popc", "f16", "bf16", "tf32", "tf32x3", "gaussian"]
+"""How products are made and summed.
+
+Integer sums wrap ("add"), stick at the accumulator's limits ("saturate"), or count the bits that differ.
+float32 factors may be rounded to "f16" or "bf16", and complex64 ones cut to "tf32". "tf32x3" splits either
+into a big and a small tf32, and adds all their products but that of the small ones. "gaussian" multiplies
+complex128 by three real products.
+"""
 
 
 class Encoding(NamedTuple):
@@ -43,9 +52,16 @@ class Encoding(NamedTuple):
     """For planar complex, the distance from a real part to its imaginary part. Strides count parts too."""
     listing: Literal["", "addresses", "strides"] = ""
     """If set, the operand is a pointer array: a table of each matrix's address, or address and stride."""
+    indexed: tuple[int, int] = (0, 0)
+    """If rows, or columns, are picked by an array of indices, how many there are to pick from.
+
+    An index outside that range reads zeros and writes nothing. Sources use the indices of `Problem.d`.
+    """
+    reordered: bool = False
+    """Whether an interleaved B has been through CUTLASS's ``reorder_column``."""
 
     def transposed(self) -> Encoding:
-        return self if self is PLAIN else self._replace(groups=(self.groups[1], self.groups[0]))
+        return self if self is PLAIN else self._replace(groups=self.groups[::-1], indexed=self.indexed[::-1])
 
 
 PLAIN = Encoding()
@@ -128,8 +144,8 @@ class Operand(NamedTuple):
     def normalized(self, batch: tuple[int, int], rows: int, columns: int) -> Operand:
         """With the strides that are never used, those of axes of extent 1, set to suit a kernel."""
         element, (outer, inner, row, column), alignment, encoding, scale, up = self
-        if self.is_packed:
-            pass  # Its strides say which way the order runs.
+        if self.is_packed or any(encoding.indexed):
+            pass  # Its strides say which way the order runs, or an index multiplies them.
         elif rows == 1:
             row, column = (0, 1) if columns == 1 or column == 1 else (1, column)
         elif columns == 1:
@@ -158,6 +174,10 @@ class Operand(NamedTuple):
         return batch[0] if self.strides[0] else 1, batch[1] if self.strides[1] else 1
 
 
+INDICES = Operand(int32_t, (0, 0, 0, 1), int32_t.size)
+"""The one row of indices that serves a whole batch of an `Encoding.indexed` operand."""
+
+
 def source_name(slot: int) -> str:
     """The name of the operand that the expression ``source(slot)`` reads."""
     return f"source{slot}"
@@ -171,7 +191,7 @@ def transposed_name(name: str) -> str:
 
 def operand_fields(operands: Mapping[str, Operand]) -> dict[str, Any]:
     """The fields of a `Problem` that has `operands`, which are named as `Problem.operands` names them."""
-    rest = dict(operands)
+    rest = {name: operand for name, operand in operands.items() if not name.endswith("_indices")}
     fields: dict[str, Any] = {name: rest.pop(name) for name in "abd"}
     return fields | {"sources": tuple(rest[source_name(slot)] for slot in range(len(rest)))}
 
@@ -210,11 +230,12 @@ class Problem:
     """The arrays that the epilogue reads, such as C and the bias. One may be `d` itself."""
     accumulator: ElementType
     epilogue: Epilogue
-    operator: Literal["add", "saturate", "xor_popc"] = "add"
-    """Whether integer sums wrap, stick at the accumulator's limits, or count the bits that differ."""
+    operator: Operator = "add"
     batch_invariant: bool = False
     """Whether only kernels that add in the one modelled order may run."""
     groups: Groups | None = None
+    sizes: tuple[Mnk, ...] = ()
+    """Each inner batch's own, if they differ. `m`, `n` and `k` then bound them, and operands list strides."""
 
     def operands(self) -> Iterator[Named]:
         """Each operand's name, layout, and rows and columns. A plan takes addresses in this order."""
@@ -229,6 +250,9 @@ class Problem:
             yield from self.b.companions("b", (k, n))
             if self.groups:
                 yield "offsets", self.groups.offsets, (1, self.batch[1])
+        for name, operand, extents in (("a", self.a, (m, k)), ("b", self.b, (k, n)), ("d", self.d, (m, n))):
+            if any(indexed := operand.encoding.indexed):
+                yield f"{name}_indices", INDICES, (1, extents[not indexed[0]])
 
     @property
     def is_ordinary(self) -> bool:
@@ -293,6 +317,7 @@ class Problem:
             d=self.d.transposed(),
             sources=tuple(source.transposed() for source in self.sources),
             groups=self.groups and self.groups.transposed(),
+            sizes=tuple(Mnk(n, m, k) for m, n, k in self.sizes),
         )
 
 

@@ -1,4 +1,4 @@
-"""Matrices that no NumPy view can describe: sub-byte, interleaved, conjugated or planar."""
+"""Matrices that no NumPy view can describe: sub-byte, interleaved, conjugated, planar or indexed."""
 
 from __future__ import annotations
 
@@ -18,26 +18,35 @@ def is_encoded(operand: Operand) -> bool:
 class EncodedMatrices:
     """A batch of them, read and written by slices. Sub-byte elements fill a byte from its low bits up."""
 
+    indices: Values
+    """Of the rows or columns, if the operand is `Encoding.indexed`."""
+
     def __init__(self, address: int, operand: Operand) -> None:
         self._address, self._operand = address, operand
 
     def __getitem__(self, index: tuple[slice, ...]) -> Values:
         element, encoding = self._operand.element, self._operand.encoding
-        offsets = self._offsets(index)
+        offsets, exists = self._offsets(index)
         if element.bits < 8:
             memory, byte, shift = self._bits(offsets)
             values = (memory[byte] >> shift & (1 << element.bits) - 1).astype(np.int8)
             if element.kind == "int":
                 values -= values >> (element.bits - 1) << element.bits
-            return values.astype(element.dtype)
+            return (values * exists).astype(element.dtype)
         values = np.empty(offsets.shape, element.dtype)
         for part, where in self._planes(values, offsets):
             memory, cells = self._cells(where, part.dtype)
             part[...] = memory[cells]
+        if exists is not True:
+            values[~exists] = 0
         return values.conj() if encoding.conjugate else values
 
     def __setitem__(self, index: tuple[slice, ...], values: Values) -> None:
-        bits, offsets = self._operand.element.bits, self._offsets(index)
+        bits, (offsets, exists) = self._operand.element.bits, self._offsets(index)
+        if exists is not True:
+            offsets, values = offsets[exists], values[exists]
+            if not offsets.size:
+                return
         if bits < 8:
             mask = np.uint8((1 << bits) - 1)
             memory, byte, shift = self._bits(offsets)
@@ -49,10 +58,17 @@ class EncodedMatrices:
             memory, cells = self._cells(where, part.dtype)
             memory[cells] = part
 
-    def _offsets(self, index: tuple[slice, ...]) -> Any:
-        axes = np.ix_(*(np.arange(part.start, part.stop) for part in index))
+    def _offsets(self, index: tuple[slice, ...]) -> tuple[Any, Any]:
+        """Each element's, and whether its index is in range: an array, or True for all."""
+        axes, exists = [*np.ix_(*(np.arange(part.start, part.stop) for part in index))], None
+        for axis, count in enumerate(self._operand.encoding.indexed, 2):
+            if count:
+                picked = self.indices[axes[axis]].astype(np.int64)
+                axes[axis] = picked.clip(0, count - 1)
+                exists = axes[axis] == picked
         steps = zip(axes, (1, 1, *self._operand.encoding.groups), self._operand.strides, strict=True)
-        return sum(axis // group * stride + axis % group for axis, group, stride in steps)
+        offsets: Any = sum(axis // group * stride + axis % group for axis, group, stride in steps)
+        return offsets, True if exists is None else np.broadcast_to(exists, offsets.shape)
 
     def _planes(self, values: Values, offsets: Values) -> list[tuple[Values, Values]]:
         imaginary = self._operand.encoding.imaginary

@@ -15,6 +15,7 @@ from ..expression import ACCUMULATOR
 from ..problem import Operand, Problem
 from .arithmetic import Values, convert, evaluate
 from .encoded import EncodedMatrices, is_encoded
+from .products import product
 
 _BLOCK_SIDE = 1024
 _BLOCK_ELEMENTS = _BLOCK_SIDE**2
@@ -28,6 +29,7 @@ class CpuPlan:
         accumulator = problem.accumulator
         self._is_plain_blas = (
             problem.epilogue.expression is ACCUMULATOR
+            and problem.operator == "add"
             and problem.epilogue.compute is accumulator
             and accumulator.dtype.char in "fdFD"
             and all(
@@ -58,6 +60,11 @@ class CpuPlan:
             name: _Batch(address, operand, (*problem.batch, *extents))
             for (name, operand, extents), address in zip(problem.operands(), addresses, strict=True)
         }
+        for name in [name for name in batches if name.endswith("_indices")]:
+            indices = batches.pop(name).elements.ravel()
+            for indexed in [x for x in batches if x == name[0] or (name[0] == "d" and "source" in x)]:
+                if isinstance(matrices := batches[indexed].elements, EncodedMatrices):
+                    matrices.indices = indices
         a, b, d = map(batches.pop, "abd")
         with np.errstate(all="ignore"):
             if self._is_plain_blas and not any(address % problem.accumulator.size for address in addresses):
@@ -92,8 +99,7 @@ class CpuPlan:
         ):
             x = self._factor(a[outer, inner, rows, depth], problem.a)
             y = self._factor(b[outer, inner, depth, columns], problem.b)
-            product = x @ (1 - y) + (1 - x) @ y if problem.operator == "xor_popc" else x @ y
-            total += product.astype(total.dtype, copy=False)
+            total += product(x, y, problem.operator).astype(total.dtype, copy=False)
             if problem.may_saturate:
                 total = convert(total, accumulator).astype(np.int64)
         return total.astype(accumulator.dtype, copy=False)

@@ -10,7 +10,7 @@ from typing import ClassVar, Literal
 from ....core.arch import WARP_SIZE
 from ....core.elements import ElementType, int8_t, int32_t, uint8_t
 from ....core.type_ids import OpcodeClassID
-from ...problem import KernelConfig, Mnk, Operand, Problem
+from ...problem import PLAIN, KernelConfig, Mnk, Operand, Problem
 from .cost import Counts
 from .gpu import Gpu
 from .kernel import Kernel
@@ -154,5 +154,5 @@ def whole_bytes(element: ElementType) -> ElementType:
 
 def is_plain(operand: Operand) -> bool:
     """Whether strides alone find each element, as a whole number of bytes that mean what they say."""
-    groups, conjugate, imaginary, _ = operand.encoding
-    return operand.element.bits >= 8 and groups == (1, 1) and not conjugate and imaginary is None
+    encoding = operand.encoding
+    return operand.element.bits >= 8 and (encoding is PLAIN or encoding._replace(listing="") == PLAIN)

@@ -74,5 +74,5 @@ def _encodings_type(source_count: int) -> type[Argument]:
 
 
 def _encoding(operand: Operand) -> Encoding:
-    groups, conjugate, imaginary, _ = operand.encoding
+    groups, conjugate, imaginary, *_ = operand.encoding
     return Encoding(imaginary or 0, *groups, operand.element.bits, imaginary is not None, conjugate)
