@@ -16,11 +16,11 @@ from ..core.descriptions import OperationDescription
 from ..core.pointer import as_pointer
 from ..core.status import Status
 from ..core.type_ids import GemmKind, ScalarPointerMode
+from ..operators import pointer_array
 from ..operators.checks import Refusal, check_overlaps, check_shapes, check_sizes, common_device
 from ..operators.job import Job, validate
 from ..operators.prepare import Ready, check, prepare, report
 from ..operators.request import Place, Request
-from . import _pointer_array
 from ._dimensions import Dimensions, check_kind, decode, dimensions_of, encoded_size, first_of
 from ._listing import Listing
 from ._structs import GemmArguments, GemmArrayArguments
@@ -142,7 +142,7 @@ class Operation:
         for job in self._jobs(dimensions, arguments):
             ready = prepare(job, workspace, size or None, may_pair=False)
             launches.append(
-                _pointer_array.with_table(ready, stream) if job.problem.d.encoding.listing else ready
+                pointer_array.with_table(ready, stream) if job.problem.d.encoding.listing else ready
             )
         object.__setattr__(arguments, "_memo", (objects, values, launches))
         return launches
@@ -165,7 +165,7 @@ class Operation:
         ]
         device = common_device(each for job in jobs for each in job.arguments)
         check_overlaps([job.operands for job in jobs])
-        return jobs if device == CPU else [_pointer_array.merged(jobs)]
+        return jobs if device == CPU else [pointer_array.merged(jobs)]
 
     def _request(self, dimensions: Dimensions, index: int, pointers: Any, params: Any = None) -> Request:
         """`pointers` are to A, B, C and D: in a pointer array, to those of the product `index`."""

@@ -15,9 +15,9 @@ from ..backends.cuda.runtime import driver
 from ..backends.problem import Encoding, Operand, operand_fields
 from ..core.elements import int64_t
 from ..core.pointer import Pointer
-from ..operators.checks import Matrices
-from ..operators.job import Job
-from ..operators.prepare import Ready
+from .checks import Matrices
+from .job import Job
+from .prepare import Ready
 
 # Where strides differ, their bitwise OR stands for them, as it keeps their common alignment. This bit
 # is added so that no kernel takes the result for zero, one or a row's length.
