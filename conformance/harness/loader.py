@@ -18,6 +18,9 @@ from .spec import TIERS, Change, Deviation, Entity, Member, Spec, SpecError, ove
 
 SPEC = Path(__file__).parents[1] / "spec"
 
+LATER_VERSION = "2.11.0"
+"""The release whose declarations the spec has for whatever came after 2.0."""
+
 _KINDS = ("struct", "class", "union", "enum", "specialization", "typedef", "function")
 
 # The keys of each kind of table. A name that ends in "?" is optional.
@@ -27,7 +30,8 @@ _FILE = {"version?": _TEXT, "header?": _TEXT, "entity": _TABLES, "deviation?": _
 _ENTITY = {
     **dict.fromkeys(("name", "kind", "tier", "arguments?", "value?", "python?", "sample?", "object?"), _TEXT),
     **dict.fromkeys(("template?", "bases?", "members?", "extensions?"), _TEXTS),
-    "python_names?": _NAMES,
+    **dict.fromkeys(("python_names?", "later?"), _NAMES),
+    "since?": _TEXT,
     "unported?": _REASONS,
 }
 _DEVIATION = {**dict.fromkeys(("id", "upstream", "ours", "golden?", "rows?"), _TEXT), "members": _TEXTS}
@@ -123,13 +127,17 @@ def _entity(table: Mapping[str, Any], file: Mapping[str, Any]) -> Entity:
         raise ValueError("name must be a C++ name without spaces, such as gemm::GetExtent<kA>")
     if table["tier"] != "extension" and not {"version", "header"} <= file.keys():
         raise ValueError("only an extension may be in a file that lacks `version` or `header`")
+    if (table["tier"] == "later") != ("since" in table):
+        raise ValueError("an entity of the tier `later` needs `since`, and no other may have it")
 
     entity = Entity(
         name,
         table["kind"],
         table["tier"],
-        file.get("version"),
+        LATER_VERSION if "since" in table else file.get("version"),
         file.get("header"),
+        since=table.get("since"),
+        later=table.get("later", {}),
         template=tuple(map(parse_parameter, table["template"])) if "template" in table else None,
         arguments=table.get("arguments"),
         bases=tuple(table.get("bases", ())),

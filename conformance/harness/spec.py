@@ -21,10 +21,11 @@ TIERS = {
     "core": "the 1.x epilogue and shared tiles, the WMMA iterator, GemmBatched, and what they use",
     "device": "the rest of CUTLASS 2.0's device-level API, and its library",
     "parts": "CUTLASS 2.0's classes below the device level, from which a GEMM is built",
+    "later": "what CUTLASS 2.1 to 2.11 added at the device level, and the utilities around it",
     "support": "CUTLASS's names that the others need; their members are not listed",
     "extension": "names that CUTLASS 2.0 lacks",
 }
-LISTED_TIERS = ("core", "device", "parts")
+LISTED_TIERS = ("core", "device", "parts", "later")
 
 _OPERATORS = {
     "()": "call", "[]": "getitem", " bool": "bool", "!": "bool",
@@ -64,6 +65,11 @@ class Member:
     def kind(self) -> str:
         return self.declaration.kind
 
+    @property
+    def since(self) -> str | None:
+        """The release that brought it, if that is later than its entity's."""
+        return self.entity.later.get(self.label) or self.entity.later.get(self.name)
+
     @functools.cached_property
     def id(self) -> str:
         scope = self.entity.namespace if self.kind == "function" else self.entity.id
@@ -98,6 +104,10 @@ class Entity:
     tier: str
     version: str | None
     header: str | None
+    since: str | None = None
+    """The release that brought it, if that is before `version`, whose declarations the spec has."""
+    later: dict[str, str] = field(default_factory=dict)
+    """The release that brought each member, or template keyword, that is younger than the entity."""
     template: tuple[Parameter, ...] | None = None
     arguments: str | None = None
     """The template arguments that a specialization is for."""

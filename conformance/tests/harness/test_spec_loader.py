@@ -33,8 +33,9 @@ def test_the_spec_lists_all_that_cutlass_documents():
     entities, members = Counter(), Counter()
     for entity in load().entities.values():
         is_function = entity.kind == "function"
-        entities[entity.tier] += len(entity.members) if is_function else 1
-        members[entity.tier] += 0 if is_function else len(entity.members)
+        documented = [member for member in entity.members if member.since is None]
+        entities[entity.tier] += len(documented) if is_function else 1
+        members[entity.tier] += 0 if is_function else len(documented)
     # Counted by Doxygen in CUTLASS's headers, with each overload of a free function as an entity.
     assert (entities["core"], members["core"]) == (114, 762)
     assert (entities["device"], members["device"]) == (84, 624)
