@@ -41,10 +41,13 @@ struct Epilogue {
     return inputs;
   }
 
+  /// @param ups In a gated product, the sums of the gate's partner.
   template <int N>
-  DEVICE Vector<ElementD, N> apply(Vector<Accumulator, N> const& sums, Inputs<N> const& inputs) const {
+  DEVICE Vector<ElementD, N> apply(Vector<Accumulator, N> const& sums, Inputs<N> const& inputs,
+                                   Vector<Accumulator, N> const& ups = {}) const {
     auto const result = [&](int i) {
-      return evaluate(convert<Compute, kRounding>(sums[i]), params.scalars, inputs.values[i]);
+      return evaluate(convert<Compute, kRounding>(sums[i]), params.scalars, inputs.values[i],
+                      convert<Compute, kRounding>(ups[i]));
     };
     if constexpr (N % 2 == 0) {
       Vector<Vector<ElementD, 2>, N / 2> pairs;

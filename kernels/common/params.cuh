@@ -3,7 +3,8 @@
 ///
 /// `problem.cuh` is generated for each kernel. It names the operands' types (`TensorA`, `TensorB`,
 /// `TensorD`, `Sources`), `Accumulator`, `Compute`, the epilogue's `evaluate`, and in the namespace `host`
-/// the family's constants, which the family then lists with their meanings.
+/// the family's constants, which the family then lists with their meanings. It also has `kGroupAxis`, and
+/// `kGatedA` and `kGatedB`, which say whether that factor is a gate with a partner, `a_up` or `b_up`.
 #pragma once
 
 #include "common/convert.cuh"
@@ -11,6 +12,9 @@
 #include "common/tensor.cuh"
 
 namespace cutlass_py {
+
+/// @brief The axis that groups divide.
+enum class Axis { kNone, kM, kN, kK };
 
 /// @brief The epilogue's input tensors, each of its own type.
 template <class... Tensors>
@@ -66,6 +70,9 @@ struct Params {
   TensorB b;
   TensorD d;
   Sources sources;
+  /// A tensor for each other operand that the problem has, by its name: `a_scale`, `b_up`, `offsets`...
+  /// Code that names one must be a template on this type, to compile where it is absent.
+  COMPANION_FIELDS
   int m, n, k;
   int batches;            ///< Both axes together.
   Divisor inner_batches;  ///< The extent of the inner axis.

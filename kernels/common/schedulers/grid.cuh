@@ -10,8 +10,9 @@ namespace cutlass_py {
 struct Tile {
   int row, column;  ///< Its first element.
   int k_begin, k_end;
-  Batch batch;         ///< Of A and B.
-  Batch output_batch;  ///< Of D, which differs under split-K.
+  Batch batch;              ///< Of A and B.
+  Batch output_batch;       ///< Of D, which differs under split-K.
+  int row_end, column_end;  ///< It writes nothing from these on: the matrix's ends, or its group's.
 };
 
 /// @brief Numbers each matrix's tiles in bands of tile rows, a column of the band at a time, so that the
@@ -40,7 +41,9 @@ struct TileGrid {
             k_begin,
             k_begin + min(params.slice_k, params.k - k_begin),
             batch,
-            params.output_batch(batch, slice)};
+            params.output_batch(batch, slice),
+            params.m,
+            params.n};
   }
 };
 

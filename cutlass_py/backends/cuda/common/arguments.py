@@ -67,9 +67,11 @@ def params(problem: Problem, slices: int, slice_k: int) -> Argument:
 
 @functools.cache
 def _params_type(names: tuple[str, ...], scalar_size: int, scalar_count: int) -> type[Argument]:
+    sources = [name for name in names if name.startswith("source")]
     fields: dict[str, Any] = {
-        **dict.fromkeys(names, Tensor),
+        **dict.fromkeys(("a", "b", "d", *sources), Tensor),
         "_end_of_sources": c_int64,
+        **dict.fromkeys(names[3 + len(sources) :], Tensor),
         **dict.fromkeys(("m", "n", "k", "batches"), c_int32),
         "inner_batches": Divisor,
         **dict.fromkeys(("outer_batches", "slices", "slice_k"), c_int32),
@@ -78,7 +80,6 @@ def _params_type(names: tuple[str, ...], scalar_size: int, scalar_count: int) ->
     fields["_gap"] = c_char * (-sum(map(ctypes.sizeof, fields.values())) % 16)
     fields["scalars"] = c_char * scalar_size * scalar_count
     fields["_tail"] = c_char * (-scalar_size * scalar_count % 16)
-    sources = [name for name in names if name.startswith("source")]
     return argument("Params", fields, **{x: f"sources{'.rest' * i}.first" for i, x in enumerate(sources)})
 
 

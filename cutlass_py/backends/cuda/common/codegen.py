@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ....core.elements import ElementType
+from ....core.elements import ElementType, uint8_t
 from ....core.rounding import FloatRoundStyle
 from ...expression import Epilogue, Expression
 from ...problem import MAX_ALIGNMENT, Operand, Problem, TileOrder, UnsupportedError
@@ -38,11 +38,16 @@ def problem_header(
         f"constexpr int kScalarCount = {problem.epilogue.scalar_count};",
         f"constexpr bool kBackAndForth = {order != 'rows':d};",
         f"constexpr bool kSaturate = {problem.may_saturate:d};",
+        f"constexpr auto kGroupAxis = Axis::k{problem.groups.axis.upper() if problem.groups else None};",
+        f"constexpr bool kGatedA = {bool(problem.a.up):d}, kGatedB = {bool(problem.b.up):d};",
+        f"#define COMPANION_FIELDS {' '.join(_companion_fields(problem))}",
         "namespace host {",
         *(f"constexpr auto {name} = {str(value).lower()};" for name, value in constants.items()),
         "}",
-        "DEVICE Compute evaluate(Compute accumulator, Compute const* scalar, Compute const* source) {",
-        *["  accumulator = op::add(accumulator, Compute{});"] * settles_zeros(problem),
+        "DEVICE Compute evaluate(Compute accumulator, Compute const* scalar, Compute const* source,",
+        "                        Compute up = {}) {",
+        *[f"  {sums} = op::add({sums}, Compute{{}});" for sums in ("accumulator", "up")]
+        * settles_zeros(problem),
         *_statements(problem.epilogue, settles_nans(problem)),
         "}",
         "}",
@@ -67,7 +72,20 @@ def _type(element: ElementType) -> str:
     return element.name
 
 
+def _companion_fields(problem: Problem) -> list[str]:
+    """Their strides are left to run time, since an extent of 1 would otherwise mean another kernel."""
+    companions = [*problem.operands()][3 + len(problem.sources) :]
+    return [f"{_of_any_strides(operand)} {name};" for name, operand, _ in companions]
+
+
+def _of_any_strides(operand: Operand) -> str:
+    """Packed codes are declared as bytes, though their strides count codes."""
+    return f"Tensor<{_type(uint8_t if operand.is_packed else operand.element)}, Step::kAny, Step::kAny, 1>"
+
+
 def _tensor(operand: Operand, rows: int, columns: int, most: int) -> str:
+    if operand.is_packed:
+        return _of_any_strides(operand)
     row, column = ({0: "kZero", 1: "kOne"}.get(stride, "kAny") for stride in operand.strides[2:])
     access = min(most, widest_access(operand, rows, columns))
     listing = f", Listing::k{operand.encoding.listing.title()}" if operand.encoding.listing else ""
@@ -91,7 +109,7 @@ def _statements(epilogue: Epilogue, one_nan: bool) -> list[str]:
             names[node] = f"t{len(lines)}"
             lines.append(f"  Compute const {names[node]} = {call};")
         else:
-            leaves = {"accumulator": "accumulator", "zero": "Compute{}"}
+            leaves = {"accumulator": "accumulator", "up": "up", "zero": "Compute{}"}
             names[node] = leaves.get(node.op, f"{node.op}[{node.slot}]")
     result = names[epilogue.expression]
     return [*lines, f"  return op::one_nan({result});" if one_nan else f"  return {result};"]

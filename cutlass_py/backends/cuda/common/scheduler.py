@@ -66,3 +66,9 @@ def tile_grid(problem: Problem, tile_m: int, tile_n: int, slices: int = 1, band:
 def lists_strides(problem: Problem) -> bool:
     """Whether a pointer array's matrices differ in their strides. Its kernel needs a block for each tile."""
     return any(operand.encoding.listing == "strides" for _, operand, _ in problem.operands())
+
+
+def most_strips(extent: int, groups: int, width: int) -> int:
+    """The most strips of `width` that groups of any sizes cut `extent` into; see ``groups.cuh``."""
+    filled = min(groups, extent)
+    return filled + (extent - filled) // width
