@@ -1,4 +1,4 @@
-"""A GEMM on a GPU: its kernels, loaded and ready."""
+"""A GEMM or a quantization on a GPU: its kernels, loaded and ready."""
 
 from __future__ import annotations
 
@@ -9,16 +9,19 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any, NamedTuple
 
 from ...core.arrays import LibraryName
+from ...core.elements import ElementType
 from ..arrays import libraries
 from ..arrays.libraries import stream_getter
 from ..expression import Epilogue
-from ..problem import KernelConfig, Problem
+from ..problem import KernelConfig, Operand, Problem
 from . import tuning
 from .common.family import Planner
 from .common.gpu import Gpu
 from .common.kernel import Kernel, Source
 from .planning import selection
+from .planning.quantize import BUFFERS, quantizing
 from .planning.route import Route
+from .planning.step import Scratch
 from .runtime import compiler, driver, scratch
 from .runtime.launch import Launch
 
@@ -33,58 +36,21 @@ class _Series(NamedTuple):
 
     planner: Planner
     places: dict[bool, dict[str, int]]
-    """By whether the kernel is transposed."""
+    """By whether the kernel is transposed. Each is filled in when it is first needed."""
     tuning_file: str
 
 
-class CudaPlan:
-    def __init__(
-        self,
-        problem: Problem,
-        device: int,
-        config: KernelConfig | None,
-        workspace: int = 0,
-        series: _Series | None = None,
-    ) -> None:
-        gpu = driver.gpu(device)
-        is_chosen = config is None
-        if config is None:
-            series = series or _series(problem, gpu)
-            config = tuning.lookup(problem, gpu, series.tuning_file if series else None)
-        else:
-            selection.check(problem, config, gpu)
+class _Launches:
+    """Kernels that run in turn, and the scratch memory between them."""
 
-        steps: list[_Step] = []
-        self._scratch_bytes, self._scratch_offsets = 0, []
-        if config is None and series:
-            config, kernel = series.planner(problem.m)
-            steps.append((kernel, problem.epilogue, series.places[config.transposed]))
-        else:
-            config = config or selection.choose(problem, gpu)
-            if not problem.is_empty:
-                route = Route(problem.normalized(), config, workspace)
-                for step, kernel in route.kernels(gpu):
-                    places = {name: route.buffers.index(buffer) for name, buffer in step.buffers.items()}
-                    steps.append((kernel, step.problem.epilogue, places))
-                self._scratch_bytes = route.scratch.bytes
-                self._scratch_offsets = [*route.scratch.offsets.values()]
-        self.config, self._device, self._series = config, device, series
-
-        self._launches: list[Launch] = []
-        for kernel, epilogue, places in steps:
-            if not driver.is_loaded(kernel.source, device):
-                if is_chosen:
-                    _load_shortlist(problem, device)
-                driver.load_all([each.source for each, _, _ in steps], device)
-            self._launches.append(Launch(kernel, epilogue, places, device))
-
+    def __init__(self, steps: Sequence[_Step], memory: Scratch | None, device: int) -> None:
+        self._device = device
+        self._launches = [Launch(*step, device) for step in steps]
+        self._scratch_bytes = memory.bytes if memory else 0
+        self._scratch_offsets = [*memory.offsets.values()] if memory else []
         self._scalars: Sequence[Any] | None = None
         self._lock = threading.Lock()
         self._repeat: Callable[[Sequence[int], int], int] | None = None
-
-    def resized(self, problem: Problem) -> CudaPlan:
-        series = self._series if problem.m <= selection.MAX_EXTENT else None
-        return CudaPlan(problem, self._device, None, 0, series)
 
     def run(
         self, addresses: Sequence[int], scalars: Sequence[Any], library: LibraryName, stream: Any = None
@@ -121,6 +87,75 @@ class CudaPlan:
             scratch.give_back(array, start, stream)
 
 
+class CudaPlan(_Launches):
+    def __init__(
+        self,
+        problem: Problem,
+        device: int,
+        config: KernelConfig | None,
+        workspace: int = 0,
+        series: _Series | None = None,
+    ) -> None:
+        gpu = driver.gpu(device)
+        is_chosen = config is None
+        if config is None:
+            series = series or _series(problem, gpu)
+            config = tuning.lookup(problem, gpu, series.tuning_file if series else None)
+        else:
+            selection.check(problem, config, gpu)
+
+        steps: list[_Step] = []
+        memory = None
+        if config is None and series:
+            config, kernel = series.planner(problem.m)
+            if config.transposed not in series.places:
+                product = Route(problem.normalized(), config).product
+                series.places[config.transposed] = product.places(problem.names)
+            steps.append((kernel, problem.epilogue, series.places[config.transposed]))
+        else:
+            config = config or selection.choose(problem, gpu)
+            if not problem.is_empty:
+                route = Route(problem.normalized(), config, workspace)
+                for step, kernel in route.kernels(gpu):
+                    steps.append((kernel, step.problem.epilogue, step.places(route.buffers)))
+                memory = route.scratch
+        self.config, self._series = config, series
+
+        for kernel, _, _ in steps:
+            if not driver.is_loaded(kernel.source, device):
+                if is_chosen:
+                    _load_shortlist(problem, device)
+                driver.load_all([each.source for each, _, _ in steps], device)
+        super().__init__(steps, memory, device)
+
+    def resized(self, problem: Problem) -> CudaPlan:
+        series = self._series if problem.m <= selection.MAX_EXTENT else None
+        return CudaPlan(problem, self._device, None, 0, series)
+
+
+class QuantizePlan(_Launches):
+    """Quantizes a batch of `m` by `n` matrices. It runs on the addresses of `x`, `values` and `scale`."""
+
+    def __init__(
+        self,
+        m: int,
+        n: int,
+        batch: tuple[int, int],
+        x: Operand,
+        values: Operand,
+        scale: Operand,
+        block: tuple[int, int],
+        codes: ElementType,
+        device: int,
+    ) -> None:
+        """`values` holds one of `codes` in each byte, and `scale` a float32 for each `block`."""
+        memory, gpu = Scratch(0), driver.gpu(device)
+        steps = quantizing(m, n, batch, x, values, scale, block, codes, memory)
+        buffers = [*BUFFERS, *memory.offsets]
+        launches = [(step.kernel(gpu), step.problem.epilogue, step.places(buffers)) for step in steps]
+        super().__init__(launches, memory, device)
+
+
 def kernels_for(problem: Problem, device: int) -> list[Kernel]:
     """The kernels that `problem` will take, and the rest of its shortlist. Nothing is compiled."""
     if problem.is_empty:
@@ -144,9 +179,7 @@ def load_kernels(kernels: Iterable[tuple[Source, str, int]]) -> Iterator[int]:
 
 def _series(problem: Problem, gpu: Gpu) -> _Series | None:
     planner = selection.planner(problem, gpu)
-    places = {name: i for i, name in enumerate(problem.names)}
-    exchanged = places | {"a": places["b"], "b": places["a"]}
-    return _Series(planner, {False: places, True: exchanged}, str(tuning.path())) if planner else None
+    return _Series(planner, {}, str(tuning.path())) if planner else None
 
 
 def _load_shortlist(problem: Problem, device: int) -> None:

@@ -46,14 +46,23 @@ class Family(abc.ABC):
     """The optional fields of `KernelConfig` that it honours."""
     saturates: ClassVar[bool] = False
     """Whether its ``int32_t`` sums can stick at their limits."""
+    operators: ClassVar[frozenset[str]] = frozenset()
+    """The values of `Problem.operator` that it takes, besides "add" and "saturate"."""
     takes_pointer_arrays: ClassVar[bool] = False
+    takes_groups: ClassVar[bool] = False
+    """Whether it runs `Problem.groups`, which no pass can do for it."""
+    cuts_lines: ClassVar[bool] = True
+    """Whether groups may divide a factor's contiguous axis. If not, a route packs it in the other order."""
     is_tiled: ClassVar[bool] = True
     """Whether a block multiplies a tile through stages; if not, it holds whole matrices."""
     worker: ClassVar[str] = "warp"
     """What takes one `KernelConfig.warp` of a tile."""
 
     def candidates(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
-        """The configurations that `matmul` should rank; none if the family does not serve this problem."""
+        """The configurations that `matmul` should rank; none if the family does not serve this problem.
+
+        The problem has no scales and no gate. A kernel that applies those comes in by `rank_shortlist`.
+        """
         return []
 
     def offers(self, problem: Problem, gpu: Gpu) -> Iterator[Offer]:
@@ -90,9 +99,19 @@ class Family(abc.ABC):
                 f"{self.name} kernels have no {noun}, but got "
                 + (spell(value) if isinstance(value, tuple) else f"{option} = {value}"),
             )
+        require(
+            problem.operator in ("add", "saturate", *self.operators),
+            f"{self.name} kernels do not multiply by the operator {problem.operator}",
+        )
+        require(self.takes_groups or not problem.groups, f"{self.name} kernels take no groups")
+        require(
+            self.takes(problem, config),
+            f"this {self.name} kernel cannot apply the problem's scales or gate without a pass",
+        )
         for name, operand, _ in problem.operands():
+            is_factor = name in ("a", "b", "a_up", "b_up")
             require(
-                self.reads(operand) if name in ("a", "b") else is_plain(operand),
+                bool(operand.scale) or (self.reads(operand) if is_factor else is_plain(operand)),
                 f"{self.name} kernels cannot take {name}'s type or encoding without a pass that unpacks it",
             )
             require(
@@ -110,6 +129,24 @@ class Family(abc.ABC):
     @abc.abstractmethod
     def _kernel(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
         """`kernel`, once it is known that nothing undeclared is asked for."""
+
+    def takes(self, problem: Problem, config: KernelConfig) -> bool:
+        """Whether `config`'s kernel applies whatever scales and gate `problem` has."""
+        a, b = problem.a, problem.b
+        return (not (a.scale or b.scale) or self.applies_scales(problem, config)) and (
+            not (a.up or b.up) or self.applies_gate(problem, config)
+        )
+
+    def applies_scales(self, problem: Problem, config: KernelConfig) -> bool:
+        """Whether `config`'s kernel takes the quantized factors as they are: types, blocks, zero points.
+
+        If not, a route moves the scales to the epilogue, or dequantizes the factors first.
+        """
+        return False
+
+    def applies_gate(self, problem: Problem, config: KernelConfig) -> bool:
+        """Whether `config`'s kernel multiplies by both halves of a gate. If not, a route runs it twice."""
+        return False
 
     def adds_in_order(self, problem: Problem, config: KernelConfig) -> bool:
         """Whether it gives the bits of `cutlass_py.reference`, and so may serve ``batch_invariant``."""

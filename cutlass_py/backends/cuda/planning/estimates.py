@@ -24,7 +24,7 @@ def estimates(problem: Problem, offer: Offer, gpu: Gpu) -> Column:
     product, partial = route.product, None
     scratch: Column = float(route.scratch.bytes)
     passes: Column = sum(step.count(gpu).weigh() for step in route.steps if step is not product)
-    if is_partial.any():
+    if is_partial.any() and not problem.groups:
         # Other slices change only how many copies of D there are.
         first, reduction = split(replaced(product, config=example), route.scratch)
         partial, start = first.problem, route.scratch.offsets[first.buffers["d"]]
@@ -37,5 +37,5 @@ def estimates(problem: Problem, offer: Offer, gpu: Gpu) -> Column:
     times = passes + offer.microseconds(products, replaced(configs, split_k=slices))
     # Slices change the order of the sums, and may not take more memory than the operands do.
     most_scratch = sum(map(streamed_bytes(problem).__getitem__, "abd"))
-    may_split = not problem.batch_invariant and scratch <= most_scratch
+    may_split = not (problem.batch_invariant or problem.groups) and scratch <= most_scratch
     return np.where((configs.split_k == 1) | may_split, times, np.inf).ravel()

@@ -66,7 +66,7 @@ class Pack(Copy):
     ) -> Pack:
         # Only the elements' size matters, so types share kernels.
         bits = {1: uint8_t, 2: uint16_t, 4: uint32_t}[source.element.size]
-        source, target = source._replace(element=bits), target._replace(element=bits)
+        source, target = source._replace(element=bits, scale=None), target._replace(element=bits)
         unused = float32, Epilogue(ACCUMULATOR, float32)
         return cls(Problem(*sizes, 1, batch, source, source, target, (), *unused), buffers)
 
@@ -107,11 +107,13 @@ def pass_kernel(
     threads: int,
     *arguments: Argument,
     access: int = 1,
+    input_access: int = 1,
     **constants: int,
 ) -> Kernel:
-    """A block for each `tile` of D. `access` is the elements of D in one store."""
+    """A block for each `tile` of D. `access` is the elements of D in one store, and `input_access` of A."""
     constants |= {"kTileM": tile[0], "kTileN": tile[1], "kThreads": threads}
-    header, grid = problem_header(problem, (1, 1), access, "bands", **constants), tile_grid(problem, *tile)
+    header = problem_header(problem, (input_access, 1), access, "bands", **constants)
+    grid = tile_grid(problem, *tile)
     source = Source(f"passes/{name}.cu", header, gpu.architecture)
     return Kernel(
         source, name, grid.tile_count, threads, 0, (params(problem, 1, problem.k), grid, *arguments)

@@ -7,11 +7,11 @@ import functools
 import heapq
 import itertools
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ...problem import KernelConfig, Mnk, Problem, UnsupportedError
+from ...problem import WHOLE, KernelConfig, Mnk, Problem, UnsupportedError
 from ..common import invariance
 from ..common.columns import config_at
 from ..common.family import Family, Planner
@@ -20,7 +20,9 @@ from ..common.kernel import Kernel, Source
 from ..common.offers import Offer
 from ..families import FAMILIES, family_of
 from .estimates import estimates
+from .forms import Form, forms
 from .route import Route
+from .step import Product
 
 MAX_EXTENT = (1 << 31) - (1 << 16)
 """Coordinates are 32-bit, and a tile may reach past the end."""
@@ -31,6 +33,7 @@ _LEADERS = 8
 
 _Entry = tuple[float, Offer | None, int]
 """A candidate's microseconds, offer and row; or with no offer, a family's lower bound."""
+_Ranking = Iterator[tuple[float, KernelConfig]]
 _TIME = operator.itemgetter(0)
 
 EPILOGUE_ONLY = KernelConfig("simt", Mnk(1, 1, 1), Mnk(1, 1, 1), Mnk(1, 1, 1), 1)
@@ -42,14 +45,46 @@ def choose(problem: Problem, gpu: Gpu) -> KernelConfig:
     return next(considered(problem, gpu))[1]
 
 
-def considered(problem: Problem, gpu: Gpu) -> Iterator[tuple[float, KernelConfig]]:
-    """What `choose` chooses from, the fastest first: a family's shortlist, or else all of `ranked`."""
+def considered(problem: Problem, gpu: Gpu) -> _Ranking:
+    """What `choose` chooses from, the fastest first: a family's shortlist, or else all of `ranked`.
+
+    The shortlist is that of the first of the problem's `forms` which has one.
+    """
     _check_limits(problem, gpu)
     problem = problem.normalized()
-    for family in FAMILIES.values():
-        if first := next(ranking := family.rank_shortlist(problem, gpu), None):
-            return itertools.chain([first], ranking)
-    return _ranking(problem, gpu)
+    for form in _forms(problem):
+        for family in _families(form.problem):
+            ranking = _routed(problem, form, family.rank_shortlist(form.problem, gpu), gpu)
+            if first := next(ranking, None):
+                return itertools.chain([first], ranking)
+    return _ranking(problem, form, gpu)
+
+
+def _forms(problem: Problem) -> Iterator[Form]:
+    return forms(Product.of(problem, EPILOGUE_ONLY))
+
+
+def _lone_forms(problem: Problem) -> Iterator[Problem]:
+    """The forms that are one kernel's work."""
+    return (form.problem for form in _forms(problem) if len(form.steps) == 1)
+
+
+def _families(problem: Problem) -> Iterable[Family]:
+    return [family for family in FAMILIES.values() if family.takes_groups or not problem.groups]
+
+
+def _routed(problem: Problem, form: Form, ranking: _Ranking, gpu: Gpu) -> _Ranking:
+    """The `ranking` of the last product of `form`, as one of all its steps."""
+    if len(form.steps) == 1 or problem.is_empty:
+        yield from ranking
+        return
+    passes = [step.count(gpu).weigh() for step in form.steps if not isinstance(step, Product)]
+    for time, config in ranking:
+        try:  # A gate's first product has another output, which the kernel may refuse.
+            Route(problem, config).kernels(gpu)
+        except UnsupportedError:
+            continue
+        yield sum(passes) + time * (len(form.steps) - len(passes)), config
 
 
 def promising(problem: Problem, gpu: Gpu) -> list[tuple[float, KernelConfig]]:
@@ -74,27 +109,49 @@ def listed_kernels(problem: Problem, gpu: Gpu) -> tuple[Kernel, ...]:
 
 @functools.lru_cache(maxsize=64)
 def _shortlist(problem: Problem, gpu: Gpu) -> tuple[Kernel, ...]:
-    configs = (config for family in FAMILIES.values() for config in family.shortlist(problem, gpu))
+    lists = (family.shortlist(form, gpu) for form in _lone_forms(problem) for family in _families(form))
+    configs: list[KernelConfig] = next(filter(None, lists), [])
     return tuple(kernel for config in configs for _, kernel in Route(problem, config).kernels(gpu))
 
 
 def planner(problem: Problem, gpu: Gpu) -> Planner | None:
     """A quick way to `choose`'s kernel at any M up to `MAX_EXTENT`, if a family has one."""
     _check_limits(problem, gpu)
-    problem = problem.normalized()
-    return next(filter(None, (family.planner(problem, gpu) for family in FAMILIES.values())), None)
+    if problem.a.scale and 1 < problem.a.scale.block[0] < WHOLE:
+        return None  # Whether the scales have more than one row depends on M.
+    for form in _lone_forms(problem.normalized()):
+        for family in _families(form):
+            if quick := family.planner(form, gpu):
+                return quick
+            if not problem.is_ordinary and next(family.rank_shortlist(form, gpu), None):
+                return None  # `choose` looks at no later form.
+    return None
 
 
 def ranked(problem: Problem, gpu: Gpu) -> list[tuple[float, KernelConfig]]:
     """Every family's candidates and their expected microseconds, packing and reduction included."""
     _check_limits(problem, gpu)
-    return list(_ranking(problem.normalized(), gpu))
+    problem = problem.normalized()
+    *_, plainest = _forms(problem)
+    return list(_ranking(problem, plainest, gpu))
 
 
-def _ranking(problem: Problem, gpu: Gpu) -> Iterator[tuple[float, KernelConfig]]:
+def _ranking(problem: Problem, plainest: Form, gpu: Gpu) -> _Ranking:
     """`ranked`, lazily: a candidate becomes a `KernelConfig`, and is checked, only when it is asked for."""
+    ranking = _routed(problem, plainest, _offered(plainest.problem, gpu), gpu)
+    if not (first := next(ranking, None)):
+        raise UnsupportedError(
+            f"no kernel multiplies {problem.a.element} by {problem.b.element}"
+            f"{' in groups' * bool(problem.groups)} on {gpu.name}"
+        )
+    return itertools.chain([first], ranking)
+
+
+def _offered(problem: Problem, gpu: Gpu) -> _Ranking:
+    """Every family's offers for a problem that has no scales and no gate."""
     # Kernels write rows fastest.
     flip = problem.d.strides[2] == 1 and problem.d.strides[3] != 1 and invariance.may_transpose(problem)
+    flip &= not problem.groups or problem.groups.axis == "k"
     if problem.is_empty or not problem.k:
         yield 0.0, dataclasses.replace(EPILOGUE_ONLY, transposed=flip)
         return
@@ -107,17 +164,11 @@ def _ranking(problem: Problem, gpu: Gpu) -> Iterator[tuple[float, KernelConfig]]
         offers = (_flipped(offer) if flip else offer for offer in family.offers(oriented, gpu))
         yield from heapq.merge(*(_entries(problem, offer, gpu) for offer in offers), key=_TIME)
 
-    is_refused = True
-    for time, offer, row in heapq.merge(*map(entries, FAMILIES.values()), key=_TIME):
+    for time, offer, row in heapq.merge(*map(entries, _families(problem)), key=_TIME):
         if offer is None or offer.refusal(config := config_at(offer.configs, row)):
             continue
         if not problem.batch_invariant or family_of(config).adds_in_order(problem, config):
-            is_refused = False
             yield time, config
-    if is_refused:
-        raise UnsupportedError(
-            f"no kernel multiplies {problem.a.element} by {problem.b.element} on {gpu.name}"
-        )
 
 
 def _entries(problem: Problem, offer: Offer, gpu: Gpu) -> Iterator[_Entry]:

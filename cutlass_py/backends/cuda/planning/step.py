@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from ....core.elements import ElementType
 from ....core.integers import round_up
-from ...problem import KernelConfig, Operand, Problem
+from ...expression import ACCUMULATOR, Epilogue
+from ...problem import KernelConfig, Operand, Problem, replaced
 from ..common.cost import Counts
 from ..common.gpu import Gpu
 from ..common.kernel import Kernel
@@ -32,6 +33,10 @@ class Step(abc.ABC):
     @abc.abstractmethod
     def count(self, gpu: Gpu) -> Counts: ...
 
+    def places(self, buffers: list[str]) -> dict[str, int]:
+        """Where the memory of each of its operands is among `buffers`."""
+        return {name: buffers.index(self.buffers[name]) for name in self.problem.names}
+
 
 @dataclass
 class Product(Step):
@@ -39,11 +44,51 @@ class Product(Step):
 
     config: KernelConfig
 
+    @classmethod
+    def of(cls, problem: Problem, config: KernelConfig) -> Product:
+        """All of `problem`, on the caller's memory."""
+        return cls(problem, {name: name for name in problem.names}, config)
+
     def kernel(self, gpu: Gpu) -> Kernel:
         return family_of(self.config).kernel(self.problem, self.config, gpu)
 
     def count(self, gpu: Gpu) -> Counts:
         return family_of(self.config).count(self.problem, self.config, gpu)
+
+    def keeping_sums(self, sums: Operand, buffer: str) -> Product:
+        """With no epilogue, writing its accumulators to `buffer`."""
+        epilogue = Epilogue(ACCUMULATOR, self.problem.accumulator)
+        problem = replaced(self.problem, d=sums, sources=(), epilogue=epilogue)
+        return Product(problem, {**self.buffers, "d": buffer}, self.config)
+
+    def with_copied_factors(self, copy: Copier) -> tuple[list[Step], Product]:
+        """The steps that `copy` makes of each factor, a gate's partner too, and this on their results."""
+        problem, buffers, steps = self.problem, dict(self.buffers), []
+
+        def copied(factor: Operand, extent: int, name: str) -> Operand:
+            up = factor.up and copied(factor.up, extent, f"{name}_up")
+            if result := copy(factor._replace(up=None) if up else factor, extent, name):
+                step, factor = result
+                steps.append(step)
+                buffers[name] = step.buffers["d"]
+            return factor._replace(up=up) if up else factor
+
+        a, b = copied(problem.a, problem.m, "a"), copied(problem.b.transposed(), problem.n, "b")
+        if not steps:
+            return [], self
+        return steps, Product(replaced(problem, a=a, b=b.transposed()), buffers, self.config)
+
+
+Copier = Callable[[Operand, int, str], tuple[Step, Operand] | None]
+"""Takes a factor whose columns run along K, its rows and its name.
+
+It gives a step and the factor's new layout, or None to leave the factor where it is.
+"""
+
+
+def copying(source: str, target: str) -> dict[str, str]:
+    """The buffers of a pass. It reads A alone, so its B is only there to fill ``Params``."""
+    return {"a": source, "b": source, "d": target}
 
 
 class Scratch:

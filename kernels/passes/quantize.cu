@@ -1,0 +1,131 @@
+/// @file
+/// @brief Quantizes A by each block's largest magnitude. D gets the codes, and the one source the scales.
+///
+/// A team of threads holds a block in its registers, so that A is read once. A block too large for that is
+/// shared out in parts, and takes two launches: the first writes each part's largest magnitude to B.
+#include "common/params.cuh"
+
+namespace cutlass_py {
+
+using host::kHeld;     ///< Runs in a thread's registers.
+using host::kInParts;  ///< Whether blocks have several parts.
+using host::kRun;   ///< Neighbours in a row that a thread loads at once. No run crosses into another block.
+using host::kTeam;  ///< Threads that take one part: a fraction of a warp, or all of them.
+using host::kThreads;
+
+static_assert(kTeam <= 32 || kTeam == kThreads);
+
+/// @brief The blocks of the whole batch, and what codes they get.
+struct Quantization {
+  Divisor parts, across, down;  ///< Parts of a block; blocks in a row of a matrix, and in a column.
+  Divisor row_runs;             ///< In a row of a block.
+  int teams, rows, columns;
+  float largest_code;
+  int zero;      ///< Added to each integer code.
+  int measures;  ///< Whether this is the first of two launches.
+};
+
+using Run = Vector<ElementA, kRun>;
+
+/// @brief A magnitude's bits. They order as the values do, with NaN above infinity.
+DEVICE uint32_t magnitude(ElementA x) { return __float_as_uint(convert<float>(x)) & 0x7FFFFFFF; }
+
+/// @brief The greatest of a team's values. Every thread of the grid's block must call it.
+DEVICE uint32_t team_max(uint32_t value) {
+#pragma unroll
+  for (int step = 1; step < min(kTeam, 32); step *= 2) value = max(value, __shfl_xor_sync(~0u, value, step));
+  if constexpr (kTeam > 32) {
+    __shared__ uint32_t warps[kTeam / 32 + 1];
+    if (threadIdx.x % 32 == 0) warps[threadIdx.x / 32] = value;
+    __syncthreads();
+#pragma unroll
+    for (int warp = 0; warp < kTeam / 32; ++warp) value = max(value, warps[warp]);
+  }
+  return value;
+}
+
+template <class Code>
+DEVICE Vector<Code, kRun> encode(Run const& run, float scale, Quantization const& q) {
+  auto const quotient = [&](int i) { return __fdiv_rn(convert<float>(run[i]), scale); };
+  Vector<Code, kRun> codes;
+  if constexpr (kIsInteger<Code>) {
+#pragma unroll
+    for (int i = 0; i < kRun; ++i)
+      codes[i] = min(max(__float2int_rn(quotient(i)), -int(q.largest_code)), int(q.largest_code)) + q.zero;
+  } else {
+#pragma unroll
+    for (int i = 0; i + 1 < kRun; i += 2) {
+      auto const pair = convert_pair<Code>(quotient(i), quotient(i + 1));
+      codes[i] = pair[0], codes[i + 1] = pair[1];
+    }
+    if (kRun == 1) codes[0] = convert<Code>(quotient(0));
+  }
+  return codes;
+}
+
+extern "C" __global__ void __launch_bounds__(kThreads)
+    quantize(__grid_constant__ Params const params, __grid_constant__ Quantization const q) {
+  int const team = blockIdx.x * (kThreads / kTeam) + threadIdx.x / kTeam, member = threadIdx.x % kTeam;
+  int2 const in_block = kInParts ? q.parts.divide(team) : int2{team, 0};
+  int2 const in_row = q.across.divide(in_block.x), in_matrix = q.down.divide(in_row.x);
+  int const part = in_block.y, block_row = in_matrix.y, block_column = in_row.y;
+  Batch const batch = params.batch(in_matrix.x);
+  int const first_row = block_row * q.rows, first_column = block_column * q.columns;
+  // A team past the last has no rows, but still takes part in its warp's shuffles.
+  int const rows = team < q.teams ? min(q.rows, params.m - first_row) : 0,
+            columns = min(q.columns, params.n - first_column);
+
+  // Calls `work(slot, row, column, valid)` for each run that this thread holds, from the run `first` on.
+  auto const for_runs = [&](int first, auto work) {
+#pragma unroll
+    for (int slot = 0; slot < kHeld; ++slot) {
+      int2 const at = q.row_runs.divide(first + slot * kTeam + member);
+      work(slot, first_row + at.x, first_column + at.y * kRun, at.x < rows ? columns - at.y * kRun : 0);
+    }
+  };
+  Run runs[kHeld];
+  auto const load = [&](int first) {
+    for_runs(first, [&](int slot, int row, int column, int valid) {
+      runs[slot] = params.a.load<kRun>(params.a.at(batch, row, column), valid);
+    });
+  };
+  auto const measure = [&](uint32_t most) {
+#pragma unroll
+    for (int i = 0; i < kHeld * kRun; ++i) most = max(most, magnitude(runs[i / kRun][i % kRun]));
+    return most;
+  };
+  auto const store = [&](int first, float scale) {
+    for_runs(first, [&](int slot, int row, int column, int valid) {
+      if (valid > 0)
+        params.d.store(params.d.at(batch, row, column), valid, encode<ElementD>(runs[slot], scale, q));
+    });
+  };
+  auto const publish_scale = [&](uint32_t most) {
+    float const quotient = __fdiv_rn(__uint_as_float(team_max(most)), q.largest_code);
+    float const scale = quotient == 0 ? 1 : quotient;
+    if (rows && !member && !part) *params.sources.first.at(batch, block_row, block_column) = scale;
+    return scale;
+  };
+
+  follow_previous_kernel();
+  if constexpr (kInParts) {
+    auto* const maxima = reinterpret_cast<uint32_t*>(params.b.data) + (team - part);
+    int const begin = part * kHeld * kTeam, step = q.parts.value * kHeld * kTeam,
+              end = rows * q.row_runs.value;
+    uint32_t most = 0;
+    if (q.measures) {
+      for (int first = begin; first < end; first += step) load(first), most = measure(most);
+      most = team_max(most);
+      if (!member) maxima[part] = most;
+    } else {
+      for (int i = member; i < q.parts.value; i += kTeam) most = max(most, maxima[i]);
+      float const scale = publish_scale(most);
+      for (int first = begin; first < end; first += step) load(first), store(first, scale);
+    }
+  } else {
+    load(0);
+    store(0, publish_scale(measure(0)));
+  }
+}
+
+}  // namespace cutlass_py
