@@ -9,6 +9,7 @@ namespace cutlass_py {
 
 using host::kHeld;     ///< Runs in a thread's registers.
 using host::kInParts;  ///< Whether blocks have several parts.
+using host::kOneRow;   ///< Whether a block has a single row.
 using host::kRun;   ///< Neighbours in a row that a thread loads at once. No run crosses into another block.
 using host::kTeam;  ///< Threads that take one part: a fraction of a warp, or all of them.
 using host::kThreads;
@@ -25,10 +26,42 @@ struct Quantization {
   int measures;  ///< Whether this is the first of two launches.
 };
 
-using Run = Vector<ElementA, kRun>;
+using Run = Bits<kRun * sizeof(ElementA)>;
 
-/// @brief A magnitude's bits. They order as the values do, with NaN above infinity.
-DEVICE uint32_t magnitude(ElementA x) { return __float_as_uint(convert<float>(x)) & 0x7FFFFFFF; }
+/// @brief Divides a block's values by its scale, and rounds as `/` does, for a third of the instructions.
+///
+/// With a correctly rounded reciprocal, one correction by the exact remainder gives the exact rounding.
+struct Divider {
+  float boost;  ///< A power of two for both operands, which keeps the remainders from underflowing.
+  float divisor, reciprocal;
+
+  DEVICE explicit Divider(float scale) : boost(scale < 0x1p-40f ? 0x1p80f : 1) {
+    reciprocal = __frcp_rn(scale * boost);
+    divisor = isinf(scale) ? 0 : scale * boost;  // An infinite one would make NaN of every remainder.
+  }
+
+  DEVICE float operator()(float x) const {
+    float const dividend = op::multiply(x, boost), guess = op::multiply(dividend, reciprocal);
+    return op::fma(op::fma(divisor, guess, -dividend), -reciprocal, guess);
+  }
+};
+
+/// @brief The bits of the largest magnitude as a `float`. They order as values do, with NaN above infinity.
+template <class T, int N>
+DEVICE uint32_t largest(Vector<T, N> const& values) {
+  uint32_t most = 0;
+  if constexpr (sizeof(T) == 2) {
+    // Compared in pairs as they are stored, the values need no registers for their widened copies.
+    auto const pairs = bit_cast<Vector<uint32_t, N / 2>>(values);
+#pragma unroll
+    for (int i = 0; i < N / 2; ++i) most = __vmaxu2(most, pairs[i] & 0x7FFF7FFF);
+    return __float_as_uint(convert<float>(T{uint16_t(max(most >> 16, most & 0xFFFF))}));
+  } else {
+#pragma unroll
+    for (int i = 0; i < N; ++i) most = max(most, __float_as_uint(convert<float>(values[i])) & 0x7FFFFFFF);
+    return most;
+  }
+}
 
 /// @brief The greatest of a team's values. Every thread of the grid's block must call it.
 DEVICE uint32_t team_max(uint32_t value) {
@@ -45,8 +78,9 @@ DEVICE uint32_t team_max(uint32_t value) {
 }
 
 template <class Code>
-DEVICE Vector<Code, kRun> encode(Run const& run, float scale, Quantization const& q) {
-  auto const quotient = [&](int i) { return __fdiv_rn(convert<float>(run[i]), scale); };
+DEVICE Vector<Code, kRun> encode(Run const& run, Divider const& divide, Quantization const& q) {
+  auto const values = bit_cast<Vector<ElementA, kRun>>(run);
+  auto const quotient = [&](int i) { return divide(convert<float>(values[i])); };
   Vector<Code, kRun> codes;
   if constexpr (kIsInteger<Code>) {
 #pragma unroll
@@ -79,32 +113,32 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   auto const for_runs = [&](int first, auto work) {
 #pragma unroll
     for (int slot = 0; slot < kHeld; ++slot) {
-      int2 const at = q.row_runs.divide(first + slot * kTeam + member);
-      work(slot, first_row + at.x, first_column + at.y * kRun, at.x < rows ? columns - at.y * kRun : 0);
+      int const run = first + slot * kTeam + member;
+      int2 const at = kOneRow ? int2{0, min(run, q.row_runs.value)} : q.row_runs.divide(run);
+      work(slot, at.x, at.y * kRun, at.x < rows ? columns - at.y * kRun : 0);
     }
   };
-  Run runs[kHeld];
+  ElementA const* const from = params.a.at(batch, first_row, first_column);
+  ElementD* const to = params.d.at(batch, first_row, first_column);
+  Vector<Run, kHeld> runs;
   auto const load = [&](int first) {
     for_runs(first, [&](int slot, int row, int column, int valid) {
-      runs[slot] = params.a.load<kRun>(params.a.at(batch, row, column), valid);
+      runs[slot] = params.a.load<kRun, Run>(
+          from + row * params.a.row_stride() + column * params.a.column_stride(), valid);
     });
   };
-  auto const measure = [&](uint32_t most) {
-#pragma unroll
-    for (int i = 0; i < kHeld * kRun; ++i) most = max(most, magnitude(runs[i / kRun][i % kRun]));
-    return most;
-  };
-  auto const store = [&](int first, float scale) {
+  auto const measure = [&] { return largest(bit_cast<Vector<ElementA, kHeld * kRun>>(runs)); };
+  auto const store = [&](int first, Divider const& divide) {
     for_runs(first, [&](int slot, int row, int column, int valid) {
-      if (valid > 0)
-        params.d.store(params.d.at(batch, row, column), valid, encode<ElementD>(runs[slot], scale, q));
+      params.d.store(to + row * params.d.row_stride() + column * params.d.column_stride(), valid,
+                     encode<ElementD>(runs[slot], divide, q));
     });
   };
   auto const publish_scale = [&](uint32_t most) {
     float const quotient = __fdiv_rn(__uint_as_float(team_max(most)), q.largest_code);
     float const scale = quotient == 0 ? 1 : quotient;
     if (rows && !member && !part) *params.sources.first.at(batch, block_row, block_column) = scale;
-    return scale;
+    return Divider(scale);
   };
 
   follow_previous_kernel();
@@ -114,17 +148,17 @@ extern "C" __global__ void __launch_bounds__(kThreads)
               end = rows * q.row_runs.value;
     uint32_t most = 0;
     if (q.measures) {
-      for (int first = begin; first < end; first += step) load(first), most = measure(most);
+      for (int first = begin; first < end; first += step) load(first), most = max(most, measure());
       most = team_max(most);
       if (!member) maxima[part] = most;
     } else {
       for (int i = member; i < q.parts.value; i += kTeam) most = max(most, maxima[i]);
-      float const scale = publish_scale(most);
-      for (int first = begin; first < end; first += step) load(first), store(first, scale);
+      Divider const divide = publish_scale(most);
+      for (int first = begin; first < end; first += step) load(first), store(first, divide);
     }
   } else {
     load(0);
-    store(0, publish_scale(measure(0)));
+    store(0, publish_scale(measure()));
   }
 }
 

@@ -62,6 +62,7 @@ class Quantize(Copy):
             kTeam=self.team,
             kRun=self.run,
             kHeld=_HELD,
+            kOneRow=self.arguments.rows == 1,
             kInParts=self.arguments.parts.value > 1,
         )
         source = Source("passes/quantize.cu", header, gpu.architecture)
