@@ -33,7 +33,7 @@ from .core.named_coords import MatrixCoord, dim3
 from .core.rounding import FloatRoundStyle
 from .core.status import Status, cutlassGetStatusString
 from .core.type_ids import ComplexTransform
-from .linalg import MatmulPlan, matmul
+from .linalg import MatmulPlan, Quantized, grouped_matmul, matmul, quantize
 
 if TYPE_CHECKING:
     from . import arch, epilogue, gemm, layout, library, reduction, reference, thread, transform, v1
@@ -154,6 +154,7 @@ __all__ = [
     "NumericConverterClamp",
     "Pointer",
     "PredicateVector",
+    "Quantized",
     "RealType",
     "ReferenceFactory",
     "ReshapeTile",
@@ -195,6 +196,7 @@ __all__ = [
     "float_e5m2_t",
     "gemm",
     "get_include",
+    "grouped_matmul",
     "half_t",
     "int4b_t",
     "int8_t",
@@ -219,6 +221,7 @@ __all__ = [
     "negate",
     "numeric_limits",
     "plus",
+    "quantize",
     "reduction",
     "reference",
     "sizeof_bits",

@@ -43,3 +43,15 @@ def make_plan(problem: Problem, device: int, config: KernelConfig | None = None,
     from .cuda.plan import CudaPlan
 
     return CudaPlan(problem, device, config, workspace)
+
+
+def make_quantize_plan(device: int, *arguments: Any) -> Any:
+    """`arguments` are those of a back end's ``QuantizePlan``, which runs as a `Plan` does."""
+    if device == CPU:
+        from .cpu.quantize import QuantizePlan
+
+        return QuantizePlan(*arguments)
+
+    from .cuda import plan
+
+    return plan.QuantizePlan(*arguments, device=device)  # type: ignore[misc]

@@ -29,11 +29,11 @@ class Loan:
     """A call's arrays, with a `View` in place of each foreign one, ready on the stream that the call uses."""
 
     def __init__(self, arrays: Sequence[Any], names: Sequence[str], out: Any, stream: Any) -> None:
-        """`arrays` are `a`, `b`, those with `names`, and `out` if it is given."""
+        """`arrays` are those with `names`, the left factor first, and `out` if it is given."""
         self._a, self._out = arrays[0], out
         self._given_stream = None if stream is None else libraries.stream_handle(stream)
         self._streams: dict[int, int] = {}
-        named = [*zip(arrays, ("a", "b", *names, "out"), strict=False)]
+        named = [*zip(arrays, (*names, "out"), strict=False)]
         for array, name in named:
             if isinstance(array, getattr(sys.modules.get("jax.core"), "Tracer", ())):
                 raise TracedError(f"{name} is a value that JAX is tracing, which only matmul takes")

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from ..core.elements import ElementType, int32_t
+from ..core import elements as e
+from ..core.elements import ElementType
 from ..core.integers import ceil_div
 from .expression import Epilogue
 
@@ -69,6 +70,16 @@ PLAIN = Encoding()
 WHOLE = 1 << 30
 """The side of a block that spans its axis. The scales' stride along that axis is 0."""
 
+CODE_RANGES = {
+    e.float_e4m3_t: (448, 0),
+    e.float_e5m2_t: (57344, 0),
+    e.int8_t: (127, 0),
+    e.uint8_t: (127, 128),
+    e.int4b_t: (7, 0),
+    e.uint4b_t: (7, 8),
+}
+"""For `quantize`: the largest magnitude of a code, and the code that stands for zero."""
+
 Named = tuple[str, "Operand", tuple[int, int]]
 """An operand's name, layout, and rows and columns."""
 
@@ -86,7 +97,7 @@ class Scale(NamedTuple):
     zero: Operand | float = 0
     """One number, or one for each block, of any real type."""
     shift: tuple[int, int] = (0, 0)
-    """Added to (i, j) before the division. Only an `Operand.up` that starts inside a block has one."""
+    """Added to (i, j) to find a scale, or a packed code: for an `Operand.up` that no address can start."""
 
     def extents(self, rows: int, columns: int) -> tuple[int, int]:
         """Those of `values`, for a factor of these."""
@@ -174,7 +185,7 @@ class Operand(NamedTuple):
         return batch[0] if self.strides[0] else 1, batch[1] if self.strides[1] else 1
 
 
-INDICES = Operand(int32_t, (0, 0, 0, 1), int32_t.size)
+INDICES = Operand(e.int32_t, (0, 0, 0, 1), e.int32_t.size)
 """The one row of indices that serves a whole batch of an `Encoding.indexed` operand."""
 
 

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..linalg._forms import Form
 from ..linalg._options import Options
 from ..linalg._recipe import bind
 from ._primitive import product
@@ -16,6 +17,12 @@ from ._work import Work
 
 
 def dispatch(a: Any, b: Any, options: Options) -> Any:
+    if options.parts:
+        form = Form.of(options.parts[0])
+        kind = "grouped_matmul" if form.is_grouped else "gated=True" if form.gate else "a Quantized factor"
+        raise TypeError(
+            f"{kind} does not take a value that JAX is tracing; call it outside jit, grad and vmap"
+        )
     for name in "out", "stream":
         if getattr(options, name) is not None:
             raise ValueError(f"{name} cannot be given under JAX's transformations, since XLA chooses it")

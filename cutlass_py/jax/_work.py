@@ -13,7 +13,6 @@ from ..linalg._calls import CALLS
 from ..linalg._checks import check
 from ..linalg._recipe import Recipe
 from ..linalg._scalars import Scalar
-from ..linalg._shapes import result_shape
 from ..linalg._types import Types
 
 
@@ -37,7 +36,8 @@ class Work:
         named = zip(("a", "b", *self.recipe.names), arrays, strict=True)
         views = {name: _packed(0, x.shape, element_of(x, name), CPU) for name, x in named}
         views["a"], views["b"] = self._factors(views["a"], views["b"])
-        return result_shape(views["a"], views["b"]), check(self.recipe, views, None).types
+        kind, parts = check(self.recipe, views, None)
+        return parts.shape, kind.types
 
     def __call__(self, context: Any, out: Any, *buffers: Any) -> None:
         """On a GPU the kernel is only enqueued, on XLA's stream, which orders all use of the buffers."""

@@ -6,30 +6,22 @@ import contextlib
 import itertools
 import math
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ..backends import Plan, make_plan
 from ..backends.arrays import libraries
 from ..backends.arrays.memory import clobbers
-from ..backends.expression import Epilogue, source
-from ..backends.problem import (
-    KernelConfig,
-    Operand,
-    Problem,
-    address_alignment,
-    operand_fields,
-    replaced,
-    source_name,
-)
+from ..backends.expression import source
+from ..backends.problem import KernelConfig, Problem, replaced, source_name
 from ..core.arrays import CPU, LibraryName, View, check_memory, packed_strides, view
-from ..core.elements import ElementType
 from ._checks import bounds, check, region
-from ._model import ModelPlan
+from ._parts import Part, Parts
+from ._problems import filling_problem, product_problem
 from ._recipe import Recipe
-from ._rows import with_rows
+from ._rows import with_a_row_each, with_rows
 from ._scalars import Scalar
-from ._shapes import Axis, Geometry, broadcast_strides, geometry, result_shape
+from ._shapes import Axis, broadcast_strides
 
 
 class Call:
@@ -40,7 +32,7 @@ class Call:
         cls, recipe: Recipe, arrays: Sequence[Any], out: Any, config: KernelConfig | None = None
     ) -> Call:
         """`arrays` start with `a`, `b` and those that `recipe` names."""
-        named = zip(("a", "b", *recipe.names), arrays, strict=False)
+        named = zip(recipe.arguments, arrays, strict=False)
         inputs = {name: view(array, name)._replace(array=None) for name, array in named}
         return cls(recipe, inputs, None if out is None else view(out, "out")._replace(array=None), config)
 
@@ -53,17 +45,17 @@ class Call:
         derivation: tuple[Call, tuple[int, ...]] | None = None,
     ) -> None:
         """`derivation` is from `with_rows_of`: the call whose checks still hold, and the result's shape."""
-        a = inputs["a"]
+        a = next(iter(inputs.values()))
         self.recipe, self.inputs, self.out, self._config = recipe, inputs, out, config
         self.device, self.library = a.device, a.library
-        self._read: dict[str, View] | None = None
+        self._found: Parts | None = None
         self._detour: tuple[_Launches, _Launches] | None = None
         if derivation is None:
-            self._kind, self.shape = check(recipe, inputs, out), result_shape(a, inputs["b"])
+            self._kind, self._found = check(recipe, inputs, out)
+            self.shape = self._found.shape
             product = self._plan_product(out or self._fresh())
             self.problem, self._plan, self._run_product = product.problem, product.plan, product.run
-            places = {name: i for i, name in enumerate(self._operands())} | {"d": -1}
-            self._arrange = operator.itemgetter(*(places[name] for name in self.problem.names))
+            self._arrange = _arrangement(self.problem, self._found.operands(), [*inputs])
         else:
             like, self.shape = derivation
             self._kind, self.problem = like._kind, replaced(like.problem, m=a.shape[0])
@@ -79,19 +71,23 @@ class Call:
             self._allocate = libraries.allocator(self.library, self.device, self.shape, self.element)
         else:
             low, high = bounds(out)
-            for i, (begin, end) in enumerate((bounds(a), *others)):
+            spans = [bounds(a), *others]
+            for i in with_a_row_each(recipe)[1:]:
+                spans[i] = bounds(inputs[recipe.arguments[i]])
+            for i, (begin, end) in enumerate(spans):
                 if begin < end:
                     self._windows.append((i, low - end, high - begin))
 
     def with_rows_of(self, arrays: Sequence[Any]) -> Call:
         """For `arrays` that are like this call's `without_rows`. It sees `a` and `out` as matrices."""
         # No layout says whether a tensor's storage is long enough.
-        for i in (0, len(self.inputs)):
+        rowed, names = with_a_row_each(self.recipe), [*self.inputs]
+        for i in (*rowed, len(names)):
             if i in self.tensors:
                 check_memory(arrays[i], self.tensors[i])
         leading = arrays[0].shape[:-1]
         rows = math.prod(leading)
-        inputs = self.inputs | {"a": with_rows(self.inputs["a"], rows)}
+        inputs = self.inputs | {names[i]: with_rows(self.inputs[names[i]], rows) for i in rowed}
         out = self.out and with_rows(self.out, rows)
         return Call(self.recipe, inputs, out, None, (self, out.shape if out else (*leading, self.shape[-1])))
 
@@ -137,29 +133,21 @@ class Call:
         packed = packed_strides(self.shape)
         return View(0, self.shape, packed, self._kind.types.out, self.device, True, self.library, None)
 
-    def _operands(self) -> dict[str, View]:
-        """The inputs that are read, by their names in a `Problem`. Sources take the result's shape."""
-        if self._read is None:
-            (_, a), (_, b), *extras = self.inputs.items()
-            types = self._kind.types
-            self._read = {"a": a._replace(element=types.a), "b": b._replace(element=types.b)} | {
-                source_name(slot): x._replace(
-                    shape=self.shape, strides=broadcast_strides(x, self.shape, name), element=element
-                )
-                for slot, ((name, x), element) in enumerate(zip(extras, types.sources, strict=False))
-            }
-        return self._read
+    def _parts(self) -> Parts:
+        self._found = self._found or Parts(self.recipe, self.inputs)
+        return self._found
 
     def _plan_product(self, out: View) -> _Launches:
-        operands, types = self._operands() | {"d": out}, self._kind.types
-        axes, epilogue = _geometry(operands), Epilogue(self.recipe.expression, types.compute)
-        problem = _problem(axes, operands, types.accumulator, epilogue, self.recipe.batch_invariant)
-        return _Launches(problem, axes.loops, self.device, self._config)
+        return _Launches(*product_problem(self._parts(), self._kind.types, out), self.device, self._config)
 
     def _is_clobbered(self, index: int, address: int, target: int) -> bool:
         assert self.out is not None
-        name, array = list(self._operands().items())[index]
-        return clobbers(region(self.out, target), region(array, address), name not in ("a", "b"))
+        name, parts = self.recipe.arguments[index], self._parts()
+        read = self.inputs[name]
+        is_source = name in parts.sources and not (parts.form.gate or parts.divides)
+        if is_source:
+            read = read._replace(shape=self.shape, strides=broadcast_strides(read, self.shape, name))
+        return clobbers(region(self.out, target), region(read, address), is_source)
 
     def _run_by_detour(
         self, addresses: list[int], target: int, scalars: Sequence[Scalar], stream: int | None
@@ -167,13 +155,8 @@ class Call:
         """Compute into a new array, then copy that to `out`, which overlaps an input."""
         if self._detour is None:
             assert self.out is not None
-            # A product over no K, whose epilogue reads the new array, is a copy.
-            operands = {name: self.inputs[name]._replace(address=0, element=self.element) for name in "ab"}
-            operands |= {"d": self.out, source_name(0): self._fresh()}
-            axes = _geometry(operands)
-            axes = axes._replace(depth=axes.depth._replace(extent=0))
-            problem = _problem(axes, operands, self.element, Epilogue(source(0), self.element))
-            self._detour = self._plan_product(self._fresh()), _Launches(problem, axes.loops, self.device)
+            copying = filling_problem(self.out, source(0), self._fresh())
+            self._detour = self._plan_product(self._fresh()), _Launches(*copying, self.device)
         product, copy = self._detour
         with self._temporary(stream) as addresses[-1]:
             product.run(self._arrange(addresses), scalars, self.library, stream)
@@ -204,9 +187,14 @@ class _Launches:
         device: int,
         config: KernelConfig | None = None,
     ) -> None:
-        is_modelled = problem.batch_invariant and device == CPU
         self.problem = problem
-        self.plan: Plan = ModelPlan(problem) if is_modelled else make_plan(problem, device, config)
+        self.plan: Plan
+        if problem.batch_invariant and device == CPU:
+            from ._model import ModelPlan
+
+            self.plan = ModelPlan(problem)
+        else:
+            self.plan = make_plan(problem, device, config)
         self._loops = loops
         self.run = self._run_loops if loops else self.plan.run
 
@@ -215,7 +203,7 @@ class _Launches:
     ) -> None:
         # For each operand, the bytes from one index to the next on each of the loops.
         steps = [
-            [axis.strides[name] * operand.element.size for axis in self._loops]
+            [axis.strides[name] * operand.element.bits // 8 for axis in self._loops]
             for name, operand, _ in self.problem.operands()
         ]
         for index in itertools.product(*(range(axis.extent) for axis in self._loops)):
@@ -225,32 +213,10 @@ class _Launches:
             self.plan.run(moved, scalars, library, stream)
 
 
-def _problem(
-    axes: Geometry,
-    arrays: dict[str, View],
-    accumulator: ElementType,
-    epilogue: Epilogue,
-    batch_invariant: bool = False,
-) -> Problem:
-    loops, outer, inner, rows, columns, depth = axes
-    operands = {}
-    for name, array in arrays.items():
-        down, across = {"a": (rows, depth), "b": (depth, columns)}.get(name, (rows, columns))
-        starts = array.address, *(axis.strides[name] * array.element.size for axis in loops)
-        strides = outer.strides[name], inner.strides[name], down.strides[name], across.strides[name]
-        operands[name] = Operand(array.element, strides, min(map(address_alignment, starts)))
-    return Problem(
-        rows.extent,
-        columns.extent,
-        depth.extent,
-        (outer.extent, inner.extent),
-        **operand_fields(operands),
-        accumulator=accumulator,
-        epilogue=epilogue,
-        batch_invariant=batch_invariant,
-    )
-
-
-def _geometry(operands: dict[str, View]) -> Geometry:
-    outputs = {name: array.strides for name, array in operands.items() if name not in ("a", "b")}
-    return geometry(operands["a"], operands["b"], operands["d"].shape, outputs)
+def _arrangement(
+    problem: Problem, parts: dict[str, Part], names: list[str]
+) -> Callable[[Sequence[int]], Sequence[int]]:
+    """From the addresses of the arrays with `names` and then of the result, to those of `problem`."""
+    pick = operator.itemgetter(*(names.index(parts[x].name) if x != "d" else -1 for x in problem.names))
+    offsets = [parts[x].offset if x != "d" else 0 for x in problem.names]
+    return (lambda addresses: [*map(operator.add, pick(addresses), offsets)]) if any(offsets) else pick

@@ -51,17 +51,17 @@ class Calls:
         layouts, addresses = identify(arrays)
         call = self.known.get((recipe, layouts))
         if call is None:
-            rowless = without_rows(layouts, out is not None)
+            rowless = without_rows(recipe, layouts, out is not None)
             if like := self._by_rows.get((recipe, rowless)):
                 call, key = like.with_rows_of(arrays), None  # It may never come again, so no quick test yet.
             elif self.takes_irregular_arrays and any(map(_is_irregular, arrays)):
                 return self._run_on_copies(recipe, scalars, arrays, out, stream)
             elif any(map(is_foreign, arrays)):
-                loan = Loan(arrays, recipe.names, out, stream)
+                loan = Loan(arrays, recipe.arguments, out, stream)
                 return loan.settle(self.run(recipe, scalars, loan.arrays, loan.out, stream))
             else:
                 call = self.make(recipe, arrays, out)
-                if rowless and self.takes_any_rows and holds_at_any_rows(call.inputs, call.out):
+                if rowless and self.takes_any_rows and holds_at_any_rows(recipe, call.inputs, call.out):
                     _remember(self._by_rows, (recipe, rowless), call)
             _remember(self.known, (recipe, layouts), call)
         if call.is_hidden:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..backends.arrays.memory import Region
-from ..backends.problem import Problem
+from ..backends.cpu.groups import ranges
+from ..backends.problem import Problem, source_name
 from ..core.arrays import LibraryName
 from ..reference._operations import apply
 from ..reference._rounding import Array, convert
@@ -29,15 +30,14 @@ class ModelPlan:
         self, addresses: Sequence[int], scalars: Sequence[Any], library: LibraryName, stream: Any = None
     ) -> None:
         problem = self._problem
-        if problem.is_empty:
-            return
         arrays = {
             name: Region(address, (*problem.batch, *extents), x.strides, x.element.size).as_array(
                 x.element.dtype
             )
             for (name, x, extents), address in zip(problem.operands(), addresses, strict=True)
         }
-        a, b, d = map(arrays.pop, "abd")
+        a, b, d, up = arrays["a"], arrays["b"], arrays["d"], arrays.get("b_up")
+        sources = [arrays[source_name(slot)] for slot in range(len(problem.sources))]
         numbers = [[x] for x in as_inexact(scalars)]
 
         def read(values: Any) -> Array:
@@ -48,8 +48,15 @@ class ModelPlan:
                 "accumulator": [sums],
                 "zero": [np.zeros(1)],
                 "source": inputs,
+                "up": inputs[-1:],
                 "scalar": numbers,
             }
             return problem.epilogue.expression.evaluate(leaves, read, apply)
 
-        multiply_into(d, a, b, problem.a.element, [*arrays.values()], finish)
+        for inner, rows, _ in ranges(problem, d, arrays.get("offsets")):
+            part, x = d[:, inner, rows], a[:, inner, rows]
+            inputs = [source[:, inner, rows] for source in sources]
+            if up is not None:
+                inputs.append(np.empty(part.shape, problem.accumulator.dtype))
+                multiply_into(inputs[-1], x, up[:, inner], problem.a.element, [], lambda sums: sums)
+            multiply_into(part, x, b[:, inner], problem.a.element, inputs, finish)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 
 class Options(NamedTuple):
-    """In the order of `matmul`'s signature, with its defaults. None has been checked."""
+    """With `matmul`'s defaults. None has been checked."""
 
     c: Any = None
     alpha: Any = 1
@@ -21,3 +21,5 @@ class Options(NamedTuple):
     tf32: bool = False
     batch_invariant: bool = False
     stream: Any = None
+    parts: tuple[Any, ...] | None = None
+    """For a quantized, gated or grouped call, the fields of its `Form` and its `companion_names`' arrays."""

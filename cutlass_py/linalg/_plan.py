@@ -8,16 +8,19 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Unpack, overload
 
+from ..backends.arrays.generic import is_lazy, resolved
 from ..backends.arrays.identity import identify
 from ..backends.arrays.torch_internals import is_traced, is_watched
 from ..backends.foreign import Loan
 from ..backends.problem import KernelConfig, Problem
-from ..core.arrays import CPU, View, device_name, is_array, is_foreign, view
+from ..core.arrays import CPU, NotPlainError, View, device_name, is_array, is_foreign, view
 from ..core.descriptions import GemmDescription
 from ._call import Call
 from ._calls import CALLS, Calls
+from ._forms import ORDINARY, Coding, Form
 from ._matmul import show_plan_to_pytorch
 from ._options import Options
+from ._quantized import Quantized, take_apart
 from ._recipe import Recipe, bind
 from ._scalars import as_scalar
 from ._typing import AnyNumPy, Array, Arrays, Scale
@@ -41,6 +44,7 @@ class MatmulPlan:
         beta: Scale | None = None,
         bias: Any = None,
         activation: str | None = None,
+        gated: bool = False,
         epilogue: Callable[..., Any] | None = None,
         epilogue_inputs: Sequence[Any] = (),
         out: Any = None,
@@ -49,22 +53,27 @@ class MatmulPlan:
         batch_invariant: bool = False,
         stream: Any = None,
     ) -> None:
+        a, b, bias, parts = take_apart(a, b, bias, gated)
         options = Options(
             c, alpha, beta, bias, activation, epilogue, epilogue_inputs, out, out_dtype, tf32, batch_invariant
         )
-        recipe, self._scalars, arrays = bind(a, b, options)
+        recipe, self._scalars, arrays = bind(a, b, options._replace(parts=parts))
+        arrays = tuple(map(resolved, arrays))
+        out = None if out is None else arrays[-1]
         self._numbers = {
             i: as_scalar(value) for i, value in enumerate(epilogue_inputs) if not is_array(value)
         }
         self._input_count, self._stream = len(epilogue_inputs), stream
         if any(map(is_foreign, arrays)):
-            loan = Loan(arrays, recipe.names, out, stream)
+            loan = Loan(arrays, recipe.arguments, out, stream)
             arrays, out = loan.arrays, loan.out
         self._calls = _PlannedCalls(Call.of_arrays(recipe, arrays, out))
         self._calls.known[recipe, identify(arrays)[0]] = self._planned
         self._planned.check_stream(stream)
-        self._has_extras = bool(recipe.names)
+        self._has_extras = bool(recipe.names or recipe.form)
 
+    @overload
+    def __call__(self, a: Quantized, b: Any, c: Any = None, **arrays: Unpack[Arrays]) -> Any: ...
     @overload
     def __call__(self, a: AnyNumPy, b: Any, c: Any = None, **arrays: Unpack[Arrays]) -> AnyNumPy: ...
     @overload
@@ -91,7 +100,7 @@ class MatmulPlan:
         """
         arrays: tuple[Any, ...] = (a, b) if out is None else (a, b, out)
         if self._has_extras or not (c is bias is alpha is beta is None) or len(epilogue_inputs):
-            arrays = (a, b, *self._extras(c, bias, alpha, beta, epilogue_inputs), *arrays[2:])
+            arrays = self._inputs(a, b, c, bias, alpha, beta, epilogue_inputs) + arrays[2:]
         if stream is None:
             stream = self._stream
         calls = self._calls
@@ -102,7 +111,12 @@ class MatmulPlan:
                 return latest[1].run(addresses, out, self._scalars, stream, arrays)
             if is_watched(torch):
                 return show_plan_to_pytorch(calls, self._scalars, arrays, out, stream)
-        return calls.run(calls.planned.recipe, self._scalars, arrays, out, stream, torch is not None)
+        try:
+            return calls.run(calls.planned.recipe, self._scalars, arrays, out, stream, torch is not None)
+        except NotPlainError:
+            if torch is None or not any(map(is_lazy, arrays)):
+                raise
+        return show_plan_to_pytorch(calls, self._scalars, arrays, out, stream)
 
     @property
     def description(self) -> GemmDescription:
@@ -148,18 +162,25 @@ class MatmulPlan:
         plan._calls = _PlannedCalls(self._planned.with_config(config), config)
         return plan
 
-    def _extras(
-        self, c: Any, bias: Any, alpha: Any, beta: Any, epilogue_inputs: Sequence[Any]
+    def _inputs(
+        self, a: Any, b: Any, c: Any, bias: Any, alpha: Any, beta: Any, epilogue_inputs: Sequence[Any]
     ) -> tuple[Any, ...]:
-        """The arrays after `a` and `b`, in the recipe's order."""
-        names = self._planned.recipe.names
-        if (
-            names == ("bias",)
-            and c is alpha is beta is None
-            and bias is not None
-            and not len(epilogue_inputs)
-        ):
-            return (bias,)  # A linear layer, which is worth a short cut.
+        """The arrays but `out`, in the recipe's order."""
+        recipe = self._calls.planned.recipe
+        names, form, companions = recipe.names, recipe.form, ()
+        if form:
+            a, b, bias, parts = take_apart(a, b, bias, bool(form.gate))
+            facts, companions = parts or (ORDINARY, ())
+            if facts != form:
+                _refuse_form(Form.of(facts), form)
+            names = names[: len(names) - len(companions)]
+        if c is alpha is beta is None and not (len(epilogue_inputs) or self._input_count):
+            # A linear layer, which is worth a short cut.
+            if bias is None:
+                if not names:
+                    return (a, b, *companions)
+            elif names == ("bias",):
+                return (a, b, bias, *companions) if companions else (a, b, bias)
         named = ("c", c), ("bias", bias), ("alpha", alpha), ("beta", beta)
         given = {name: array for name, array in named if array is not None}
         positions = [i for i in range(self._input_count) if i not in self._numbers]
@@ -184,7 +205,7 @@ class MatmulPlan:
                 if name in names
                 else f"{name} was not planned as an array"
             )
-        return tuple(given[name] for name in names)
+        return (a, b, *(given[name] for name in names), *companions)
 
 
 class _PlannedCalls(Calls):
@@ -228,6 +249,21 @@ def _replan(
     """Kernels and allocators cannot be pickled, so a plan is made again where it is opened."""
     importlib.import_module(library)
     return _PlannedCalls(Call(recipe, inputs, out, forced), forced)
+
+
+def _refuse_form(given: Form, planned: Form) -> None:
+    def spelt(fact: Any) -> str:
+        if not isinstance(fact, Coding):
+            return "a pair" if fact in ("pair", True) else "one array"
+        block = (fact.block_rows, fact.block_columns)[:: -1 if fact.is_transposed else 1]
+        size = f", packed from {fact.rows} by {fact.columns}" * bool(fact.rows)
+        zero = "an array" if fact.zero is None else fact.zero
+        kind = "a transposed Quantized" if fact.is_transposed else "a Quantized"
+        return f"{kind} of {fact.dtype} in blocks of {block}, whose zero is {zero}{size}"
+
+    for name, i in ("a", 0), ("b", 1), ("b", 3), ("b[1]", 2), ("bias", 4):
+        if given[i] != planned[i]:
+            raise ValueError(f"{name} is {spelt(given[i])}, but was planned as {spelt(planned[i])}")
 
 
 def _check_same(name: str, array: View, planned: View) -> None:

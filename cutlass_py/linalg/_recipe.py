@@ -10,18 +10,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends.expression import ACCUMULATOR, ACTIVATIONS, ZERO, Expression, apply, linear, source
+from ..backends.expression import ACCUMULATOR, ACTIVATIONS, UP, ZERO, Expression, apply, linear, source
 from ..backends.foreign import Loan
 from ..core.arrays import is_array, is_foreign
 from ..core.elements import ElementType, element_type, uint1b_t
 from ..reference._inputs import function_input
+from ._forms import Form, companion_names, factor_names
 from ._options import Options
-from ._scalars import Scalar, as_number, is_array_scale
+from ._scalars import Scalar, as_flag, as_number, is_array_scale
 from ._tracing import trace
 
 MAX_EPILOGUE_ARRAYS = 16
 
 _NO_INPUTS = ()
+_REAL_NUMBERS = frozenset((int, float))
 _SCALE = "a number or a 0-d array"
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
@@ -39,13 +41,20 @@ class Recipe(NamedTuple):
 
     expression: Expression
     names: tuple[str, ...]
-    """Of the arrays after `a` and `b`: first those that the expression reads, then `c` if it is not read."""
+    """Of the arrays after `a` and `b`: its sources, then `c` if it is not read, then `form`'s companions."""
     source_count: int
+    """A gated expression has later slots too, for the up halves of `c` and `bias`."""
     scalar_range: Range
     has_complex_scalar: bool
     out_type: ElementType | None
     tf32: bool
     batch_invariant: bool
+    form: Form | None = None
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        """The names of all its arrays but `out`, as errors spell them."""
+        return (*factor_names(self.form is not None and self.form.is_grouped), *self.names)
 
 
 def check_activation(activation: Any) -> None:
@@ -55,19 +64,23 @@ def check_activation(activation: Any) -> None:
 
 def bind(a: Any, b: Any, options: Options) -> tuple[Recipe, tuple[Scalar, ...], tuple[Any, ...]]:
     """The recipe, its scalars' values, and the call's arrays: `a`, `b`, those that it names, any `out`."""
-    c, alpha, beta, bias, activation, epilogue, inputs, out, out_dtype, tf32, batch_invariant, _ = options
+    c, alpha, beta, bias, activation, epilogue, inputs, out, out_dtype, tf32, invariant, _, parts = options
     # A cache cannot tell -0.0 from 0.0, so it is not asked about them.
-    if epilogue is None and inputs is _NO_INPUTS and alpha.__class__ in (int, float) and alpha:
+    if epilogue is None and inputs is _NO_INPUTS and alpha.__class__ in _REAL_NUMBERS and alpha:
+        has_c, has_bias, facts = c is not None, bias is not None, parts and parts[0]
         try:
             recipe, scalars, names = _remembered(
-                c is not None, alpha, beta, bias is not None, activation, out_dtype, tf32, batch_invariant
+                has_c, alpha, beta, has_bias, activation, out_dtype, tf32, invariant, facts
             )
         except TypeError:  # An option cannot be hashed, or is wrong and will be refused below.
             pass
         else:
             if not names:
-                return recipe, scalars, (a, b) if out is None else (a, b, out)
-            arrays = (a, b, bias) if c is None else (a, b, *[c if name == "c" else bias for name in names])
+                arrays: tuple[Any, ...] = (a, b)
+            else:
+                arrays = (a, b, *[c if name == "c" else bias for name in names]) if has_c else (a, b, bias)
+            if parts:
+                arrays += parts[1]
             return recipe, scalars, arrays if out is None else (*arrays, out)
     recipe, scalars, extras = _new_recipe(options)
     return recipe, scalars, (a, b, *extras) if out is None else (a, b, *extras, out)
@@ -75,18 +88,20 @@ def bind(a: Any, b: Any, options: Options) -> tuple[Recipe, tuple[Scalar, ...], 
 
 @functools.lru_cache(maxsize=256, typed=True)
 def _remembered(
-    has_c: bool, alpha: Any, beta: Any, has_bias: bool, activation: str | None, *types: Any
+    has_c: bool, alpha: Any, beta: Any, has_bias: bool, activation: str | None, *rest: Any
 ) -> tuple[Recipe, tuple[Scalar, ...], list[str]]:
     """The names "c" and "bias" stand in for those arrays."""
-    c, bias = "c" if has_c else None, "bias" if has_bias else None
+    (*types, facts), c, bias = rest, "c" if has_c else None, "bias" if has_bias else None
     beta = None if beta is None else as_number(beta, "beta")  # An array must not be kept here.
-    return _new_recipe(Options(c, alpha, beta, bias, activation, None, (), None, *types))
+    options = Options(c, alpha, beta, bias, activation, None, (), None, *types)
+    return _new_recipe(options._replace(parts=facts and (facts, ())))
 
 
 def _new_recipe(options: Options) -> tuple[Recipe, tuple[Scalar, ...], list[Any]]:
-    c, alpha, beta, bias, activation, epilogue, epilogue_inputs, _, out_dtype, tf32, batch_invariant, _ = (
+    c, alpha, beta, bias, activation, epilogue, epilogue_inputs, _, out_dtype, tf32, invariant, _, parts = (
         options
     )
+    form = Form.of(parts[0]) if parts else None
     check_activation(activation)
     given = ("alpha", alpha), ("beta", int(c is not None) if beta is None else beta)
     scales = {name: x for name, x in given if is_array_scale(x, name)}
@@ -99,43 +114,57 @@ def _new_recipe(options: Options) -> tuple[Recipe, tuple[Scalar, ...], list[Any]
         name: array for name, array in (("c", c if scalars[1] else None), ("bias", bias)) if array is not None
     }
     arrays |= scales
-    expression = _built_in(scalars[0] == 1, tuple(arrays), activation)
+    built_in = tuple(arrays)
     if not isinstance(epilogue_inputs, tuple | list):
         raise TypeError(f"epilogue_inputs must be a tuple or a list, not {type(epilogue_inputs).__name__}")
-    if epilogue is not None:
-        inputs = _function_inputs(epilogue_inputs, arrays)
-        masks = [source(slot) for slot, name in enumerate(arrays) if _is_boolean(arrays[name], name)]
-        expression = trace(epilogue, expression, inputs, masks, scalars)
-    elif epilogue_inputs:
+    if epilogue is None and epilogue_inputs:
         raise ValueError(
             f"epilogue_inputs has {len(epilogue_inputs)} items, but there is no epilogue to take them"
         )
+    inputs = _function_inputs(epilogue_inputs, arrays)
+    expression = _built_in(scalars[0] == 1, built_in, activation, len(arrays) if form and form.gate else None)
+    if epilogue is not None:
+        masks = [source(slot) for slot, name in enumerate(arrays) if _is_boolean(arrays[name], name)]
+        expression = trace(epilogue, expression, inputs, masks, scalars)
 
     source_count = len(arrays)
     if c is not None:
         arrays.setdefault("c", c)
     recipe = Recipe(
         expression,
-        tuple(arrays),
+        (*arrays, *(companion_names(form) if form else ())),
         source_count,
         max(map(_range, scalars)),
         complex in map(type, scalars),
         None if out_dtype is None else _out_type(out_dtype),
-        _flag(tf32, "tf32"),
-        _flag(batch_invariant, "batch_invariant"),
+        as_flag(tf32, "tf32"),
+        as_flag(invariant, "batch_invariant"),
+        form,
     )
-    return recipe, tuple(scalars), list(arrays.values())
+    return recipe, tuple(scalars), [*arrays.values(), *(parts[1] if parts else ())]
 
 
 @functools.cache
-def _built_in(is_unscaled: bool, names: tuple[str, ...], activation: str | None) -> Expression:
+def _built_in(
+    is_unscaled: bool, names: tuple[str, ...], activation: str | None, up_slot: int | None
+) -> Expression:
+    """If it is gated, the up halves of `c` and `bias` are the sources from `up_slot` on."""
     sources = {name: source(slot) for slot, name in enumerate(names)}
+    expression = _added(ACCUMULATOR, is_unscaled, sources)
+    expression = apply(activation, expression) if activation else expression
+    if up_slot is None:
+        return expression
+    addends = [name for name in names if name in ("c", "bias")]
+    ups = {name: source(slot) for slot, name in enumerate(addends, up_slot)}
+    return apply("multiply", expression, _added(UP, is_unscaled, sources | ups))
+
+
+def _added(sums: Expression, is_unscaled: bool, sources: dict[str, Expression]) -> Expression:
     if beta := sources.get("beta"):
         # Where beta is 0, a NaN or an infinity in c counts for nothing. The rest is beta's derivative.
         c = sources["c"]
-        sources["c"] = apply("where", beta, c, apply("where", apply("subtract", c, c), ZERO, c))
-    expression = ACCUMULATOR if is_unscaled and not names else linear(**sources)
-    return apply(activation, expression) if activation else expression
+        sources = sources | {"c": apply("where", beta, c, apply("where", apply("subtract", c, c), ZERO, c))}
+    return sums if is_unscaled and not sources else linear(**sources, sums=sums)
 
 
 def _function_inputs(inputs: Sequence[Any], arrays: dict[str, Any]) -> list[Any]:
@@ -158,14 +187,8 @@ def _is_boolean(array: Any, name: str) -> bool:
     if isinstance(dtype, np.dtype):
         return dtype.kind == "b"
     if is_foreign(array):  # Only what it exports is sure to have a type.
-        return Loan((None, None, array), (name,), None, None).arrays[-1].element is uint1b_t
+        return Loan((array,), (name,), None, None).arrays[-1].element is uint1b_t
     return str(dtype) == "torch.bool"
-
-
-def _flag(value: Any, name: str) -> bool:
-    if not isinstance(value, (bool, np.bool_)):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
-    return bool(value)
 
 
 def _range(value: Scalar) -> Range:

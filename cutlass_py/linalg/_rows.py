@@ -6,28 +6,47 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from ..core.arrays import View
+from ._forms import ORDINARY, PACKED_TYPES
+from ._parts import Parts
+from ._recipe import Recipe
 from ._shapes import MAX_JOINED
 
 
-def without_rows(layouts: Sequence[Any], has_out: bool) -> Hashable:
-    """`identify`'s layouts, less the leading axes of `a` and `out`. None unless those are equal and join."""
-    if not (a := _row_layout(layouts[0])):
-        return None
-    if not has_out:
-        return a, layouts[1:]
-    out = _row_layout(layouts[-1])
-    return (a, layouts[1:-1], out) if out and layouts[0][0][:-1] == layouts[-1][0][:-1] else None
+def with_a_row_each(recipe: Recipe) -> list[int]:
+    """The positions of the inputs that have as many rows as `a`: itself, and any tables by row."""
+    if not (recipe.form and recipe.form.a and recipe.form.a.block_rows == 1):
+        return [0]
+    names = recipe.arguments
+    return [i for i, name in enumerate(names) if name in (names[0], f"{names[0]}.scale", f"{names[0]}.zero")]
 
 
-def holds_at_any_rows(inputs: dict[str, View], out: View | None) -> bool:
+def without_rows(recipe: Recipe, layouts: Sequence[Any], has_out: bool) -> Hashable:
+    """`identify`'s layouts, less the leading axes that hold rows. None unless those are equal and join."""
+    kept = list(layouts)
+    for i in with_a_row_each(recipe) + [-1] * has_out:
+        kept[i] = _row_layout(layouts[i])
+        if not kept[i] or layouts[i][0][:-1] != layouts[0][0][:-1]:
+            return None
+    # A grouped call takes nothing but a matrix.
+    return tuple(kept) if recipe.form is None else (*kept, recipe.form.is_grouped and len(layouts[0][0]))
+
+
+def holds_at_any_rows(recipe: Recipe, inputs: dict[str, View], out: View | None) -> bool:
     """Whether a call that passed its checks, and has a key `without_rows`, would pass with any others."""
-    a, b, *extras = inputs.values()
-    return (
-        len(b.shape) == 2
-        and all(x.shape[:-1] in ((), (1,)) for x in extras)
-        and all(
-            x.strides[-1] == 1 and 0 < x.shape[-1] <= _joined(x.shape, x.strides)[1] for x in (a, out or a)
-        )
+    form, arrays, parts = recipe.form or ORDINARY, [*inputs.values()], Parts(recipe, inputs)
+    if (a := form.a) and (a.is_transposed or a.dtype in PACKED_TYPES or a.block_rows not in (1, None)):
+        return False
+    rowed = [arrays[i] for i in with_a_row_each(recipe)] + [out] * bool(out)
+    if form.is_grouped:
+        is_shared = parts.divides == "m" and parts.space[0] > 0
+    else:
+        extras = [inputs[name] for name in recipe.names if not name.startswith(("a.", "b.", "b["))]
+        is_shared = len(parts.b.shape) == 2 and all(x.shape[:-1] in ((), (1,)) for x in extras)
+    if a and a.block_rows is None:
+        tables = [inputs[part.name] for part in parts.factors["a"].tables.values()]
+        is_shared &= all(x.shape[:-1] in ((), (1,)) for x in tables)
+    return is_shared and all(
+        x and x.strides[-1] == 1 and 0 < x.shape[-1] <= _joined(x.shape, x.strides)[1] for x in rowed
     )
 
 

@@ -34,6 +34,12 @@ def as_number(value: Any, name: str, wanted: str = "a number") -> Scalar:
     return number
 
 
+def as_flag(value: Any, name: str) -> bool:
+    if not isinstance(value, (bool, np.bool_)):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def as_inexact(scalars: Sequence[Scalar]) -> list[Scalar]:
     """An array library would overflow on a large integer."""
     return [float(x) if isinstance(x, int) else x for x in scalars]

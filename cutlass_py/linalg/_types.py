@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..core import elements as e
 from ..core.arrays import View
 from ..core.elements import ElementType
+from ._forms import ORDINARY
 from ._recipe import Range, Recipe
 
 _BYTES = (e.int8_t, e.uint8_t)
@@ -23,6 +24,7 @@ _OPERANDS = {
 
 _RING = {
     "accumulator",
+    "up",
     "zero",
     "scalar",
     "source",
@@ -56,16 +58,34 @@ def default_result(operand: ElementType, name: str) -> ElementType:
     return _OPERANDS[operand][1]
 
 
-def resolve_types(recipe: Recipe, a: View, b: View, sources: dict[str, View], out: View | None) -> Types:
-    result = default_result(a.element, "a")
-    default_result(b.element, "b")
-    pair = {a.element, b.element}
-    if len(pair) > 1 and pair not in (set(_BYTES), set(_FP8)):
-        raise TypeError(f"a and b must have one type, but a is {a.element.dtype} and b is {b.element.dtype}")
-    if recipe.tf32 and a.element is not e.float32:
-        raise TypeError(f"tf32=True is for float32 operands, but a and b are {a.element.dtype}")
+def product_types(recipe: Recipe, a: ElementType, b: ElementType) -> tuple[ElementType, ElementType]:
+    """The accumulator, and the result unless another is asked for."""
+    (left, right), form = recipe.arguments[:2], recipe.form or ORDINARY
+    if form.is_quantized:
+        if recipe.tf32:
+            raise TypeError("tf32=True is for float32 operands, but one is Quantized")
+        name, plain = (right, b) if form.a else (left, a)
+        if (form.a and form.b) or plain in _BYTES + _FP8:
+            return e.float32, e.bfloat16_t
+        if plain not in (e.half_t, e.bfloat16_t, e.float32):
+            raise TypeError(
+                f"{name} has type {plain.dtype}, but beside a Quantized it must be float16, bfloat16, "
+                f"float32, or of an 8-bit type"
+            )
+        return e.float32, plain
+    default_result(a, left)
+    default_result(b, right)
+    if a is not b and {a, b} not in (set(_BYTES), set(_FP8)):
+        raise TypeError(
+            f"{left} and {right} must have one type, but {left} is {a.dtype} and {right} is {b.dtype}"
+        )
+    if recipe.tf32 and a is not e.float32:
+        raise TypeError(f"tf32=True is for float32 operands, but a and b are {a.dtype}")
+    return _OPERANDS[a]
 
-    accumulator, _ = _OPERANDS[a.element]
+
+def resolve_types(recipe: Recipe, a: View, b: View, sources: dict[str, View], out: View | None) -> Types:
+    accumulator, result = product_types(recipe, a.element, b.element)
     if out and recipe.out_type and out.element is not recipe.out_type:
         raise TypeError(f"out_dtype is {recipe.out_type.dtype}, but out has type {out.element.dtype}")
     result = out.element if out else recipe.out_type or result

@@ -31,6 +31,7 @@ class Keywords(Arrays, total=False):
     """The keywords of `matmul`."""
 
     activation: str | None
+    gated: bool
     epilogue: Callable[..., Any] | None
     out_dtype: Any
     tf32: bool

@@ -40,6 +40,11 @@ def cast(tensor: Tensor) -> Tensor:
     return casts[key][2]
 
 
+def cast_any(tensor: Tensor) -> Tensor:
+    """`cast`, if autocast `applies`."""
+    return cast(tensor) if applies(tensor) else tensor
+
+
 def _device_type(tensor: Tensor) -> Any:
     """``device.type`` alone takes about a microsecond."""
     return "cuda" if tensor.is_cuda else "cpu" if tensor.is_cpu else tensor.device.type

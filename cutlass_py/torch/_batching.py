@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 
 
@@ -37,6 +38,17 @@ def batched(
         a = a.expand(info.batch_size, *a.shape[1:])
     d = product(a, b, *addends)
     return d.squeeze(added) if added else d, 0
+
+
+def one_by_one(
+    product: Callable[..., Tensor], info: Any, axes: Sequence[int | None], tensors: dict[str, Any]
+) -> tuple[Tensor, int]:
+    """`batched`, for a product whose groups, halves or scales leave no room for another axis."""
+    mapped = [*zip(tensors.values(), axes, strict=True)]
+    slices = (
+        (x if axis is None else x.select(axis, i) for x, axis in mapped) for i in range(info.batch_size)
+    )
+    return torch.stack([product(*each) for each in slices]), 0
 
 
 def _with_rank(x: Tensor, rank: int) -> Tensor:

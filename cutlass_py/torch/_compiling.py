@@ -72,6 +72,8 @@ def restore(captured: Any) -> Callable[..., Any]:
 
 def constant(value: Any) -> Any:
     """A symbolic number's present value, on which the graph is then guarded."""
+    if type(value) is tuple:
+        return tuple(map(constant, value))
     kinds: dict[Any, Any] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
     return kinds[type(value)](value) if type(value) in kinds else value
 

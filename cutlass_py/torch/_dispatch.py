@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from ..backends.arrays.generic import is_lazy, resolved
 from ..backends.arrays.libraries import torch_dtype, torch_stream
 from ..backends.arrays.torch_internals import (
     is_transformed,
@@ -22,10 +23,12 @@ from ..backends.cuda.runtime.lifetimes import hold
 from ..core.arrays import NotPlainError, View, check_memory
 from ..core.elements import ELEMENT_TYPES, ElementType, element_type
 from ..linalg._calls import CALLS, run
+from ..linalg._forms import companion_names, factor_names
 from ..linalg._options import Options
 from ..linalg._recipe import Recipe, bind, check_activation
 from ..linalg._scalars import Scalar, as_number, is_array_scale
 from . import _autocast, _compiling, _derivatives, _operator, _recorded, _subclasses
+from ._quantizing import quantize as quantize
 
 # By name, since PyTorch 2.11's compiler cannot pass an `ElementType` to `_torch_type`.
 _TORCH_TYPES = {element.name: torch_dtype(element) for element in ELEMENT_TYPES}
@@ -33,14 +36,16 @@ _TORCH_TYPES = {element.name: torch_dtype(element) for element in ELEMENT_TYPES}
 
 def dispatch(a: Tensor, b: Any, options: tuple[Any, ...]) -> Any:
     """`options` are the fields of `Options`. Older compilers cannot take a named tuple out of a graph."""
-    c, alpha, beta, bias, activation, epilogue, epilogue_inputs, out, out_dtype, tf32, invariant, stream = (
-        options
-    )
+    c, alpha, beta, bias, activation, epilogue, epilogue_inputs, out, out_dtype = options[:9]
+    tf32, invariant, stream, parts = options[9:]
     if stream is not None and a.is_cuda:
-        arrays = (a, b, c, alpha, beta, bias, *epilogue_inputs, out)
-        return _on_stream(stream, arrays, dispatch, a, b, (*options[:-1], None))
+        arrays = (a, b, c, alpha, beta, bias, *epilogue_inputs, out, parts)
+        return _on_stream(stream, arrays, dispatch, a, b, (*options[:11], None, parts))
 
-    given = {"a": a, "b": b, "c": c, "bias": bias, "out": out}
+    left, right = factor_names(parts is not None and parts[0][-1])
+    given = {left: a, right: b, "c": c, "bias": bias, "out": out}
+    if parts is not None:
+        given.update(zip(companion_names(parts[0]), parts[1], strict=True))
     scales = {name: x for name, x in [("alpha", alpha), ("beta", beta)] if is_array_scale(x, name)}
     given.update(scales)
     for i, x in enumerate(epilogue_inputs):
@@ -48,21 +53,24 @@ def dispatch(a: Tensor, b: Any, options: tuple[Any, ...]) -> Any:
             given[f"epilogue_inputs[{i}]"] = x
     given = {name: x for name, x in given.items() if x is not None}
     tensors = {name: x for name, x in given.items() if isinstance(x, Tensor)}
-    is_training = _needs_gradient(tensors)
+    is_quantized = parts is not None and (parts[0][0] is not None or parts[0][1] is not None)
+    is_training = _needs_gradient(tensors, is_quantized)
 
-    # As in PyTorch, autocast leaves alone a call with `out`.
-    if out is None and "b" in tensors and _autocast.applies(a) and _autocast.applies(b):
-        a, b, tf32 = _autocast.cast(a), _autocast.cast(b), False
+    # As in PyTorch, autocast leaves alone a call with `out`. It never applies to codes.
+    if out is None and right in tensors and (is_quantized or (_autocast.applies(a) and _autocast.applies(b))):
+        a, b, tf32 = _autocast.cast_any(a), _autocast.cast_any(b), tf32 and is_quantized
+        if parts is not None and f"{right}[1]" in tensors:
+            parts = parts[0], (_autocast.cast_any(parts[1][0]), *parts[1][1:])
 
     are_tensors = len(tensors) == len(given) and b is not None and stream is None
-    if epilogue is not None or len(epilogue_inputs) or scales or not are_tensors:
+    if epilogue is not None or len(epilogue_inputs) or scales or parts is not None or not are_tensors:
         if are_tensors and torch.compiler.is_dynamo_compiling() and _fits_graph(tensors, alpha, beta):
             captured = None if epilogue is None else _compiling.capture(epilogue, epilogue_inputs)
             if epilogue is None or captured is not None:
                 fields = c, alpha, beta, bias, activation, captured, epilogue_inputs
                 types = _result_type(out, out_dtype), tf32, invariant
-                return _deliver(_run_in_graph(a, b, (*fields, None, *types, None)), out)
-        return _run_as_recipe(a, b, (*options[:-3], tf32, invariant, stream))
+                return _deliver(_run_in_graph(a, b, (*fields, None, *types, None, parts)), out)
+        return _run_as_recipe(a, b, (*options[:9], tf32, invariant, stream, parts))
     if out is not None and not is_watched(torch) and not any(map(_subclasses.is_opaque, (a, b, c, bias))):
         with contextlib.suppress(NotPlainError):
             return run(a, b, Options(*options))
@@ -104,7 +112,7 @@ def _run_as_recipe(a: Tensor, b: Any, fields: tuple[Any, ...]) -> Any:
     if options.stream is not None or not all(isinstance(x, Tensor) for x in arrays):
         return CALLS.run(recipe, scalars, arrays, options.out, options.stream)
     count = 2 + len(recipe.names)
-    if options.out is None and _has_derivatives(arrays):
+    if options.out is None and not (recipe.form and recipe.form.is_quantized) and _has_derivatives(arrays):
         return _derivatives.multiply(recipe, scalars, arrays)
     if not is_watched(torch):
         with contextlib.suppress(NotPlainError):
@@ -115,12 +123,17 @@ def _run_as_recipe(a: Tensor, b: Any, fields: tuple[Any, ...]) -> Any:
 
 @torch.compiler.disable(reason="a cutlass_py.MatmulPlan runs eagerly")
 def run_plan(calls: Any, scalars: Sequence[Scalar], arrays: tuple[Any, ...], out: Any, stream: Any) -> Any:
-    """A call of the plan that keeps `calls`, while a compiler, a tracer or a transform is on."""
+    """A call of the plan that keeps `calls`, on lazy views, or under a compiler, tracer or transform."""
     recipe = calls.planned.recipe
-    if not (is_watched(torch) and all(isinstance(x, Tensor) for x in arrays)):
+    is_recorded = is_watched(torch) and all(isinstance(x, Tensor) for x in arrays)
+    if not (is_recorded or any(map(is_lazy, arrays))):
         return calls.run(recipe, scalars, arrays, out, stream)
     if calls.planned.check_stream(stream) is not None:
         return _on_stream(stream, arrays, run_plan, calls, scalars, arrays, out, None)
+    if any(map(is_lazy, arrays)):
+        plain = tuple(map(resolved, arrays))
+        d = run_plan(calls, scalars, plain, None if out is None else plain[-1], None)
+        return d if out is None or d is out else out.copy_(d)
     return _record(recipe, scalars, arrays, out, calls.check)
 
 
@@ -132,7 +145,7 @@ def _record(
     check: Callable[[list[View], View | None], None] | None = None,
 ) -> Tensor:
     """Run `recipe` as an operator. That has no gradients, so it takes only what a direct call would."""
-    names = ("a", "b", *recipe.names, "out")
+    names = (*recipe.arguments, "out")
     with untraced(torch):
         views = [_recorded.describe(x, name) for x, name in zip(arrays, names, strict=False)]
         if check:
@@ -174,7 +187,7 @@ def _has_derivatives(tensors: Sequence[Tensor]) -> bool:
     return may_have_tangents(torch) and any(forward_ad.unpack_dual(x).tangent is not None for x in tensors)
 
 
-def _needs_gradient(tensors: dict[str, Tensor]) -> bool:
+def _needs_gradient(tensors: dict[str, Tensor], is_quantized: bool) -> bool:
     """Raises if one is needed that could not be given."""
     if "out" in tensors and may_have_tangents(torch) and not is_transformed(torch):
         for name, tensor in tensors.items():
@@ -185,6 +198,11 @@ def _needs_gradient(tensors: dict[str, Tensor]) -> bool:
         return False
     if "out" in tensors:
         raise ValueError(f"{names[0]} requires a gradient, which cannot be recorded when out is given")
+    if is_quantized:
+        raise ValueError(
+            f"{names[0]} requires a gradient, but a product with a Quantized factor has none; "
+            f"call it under torch.no_grad(), or multiply by the factor's dequantize()"
+        )
     return True
 
 

@@ -15,9 +15,17 @@ from . import _recorded
 _OPERATORS = [torch.ops.cutlass_py.matmul, _recorded.operator]
 
 
-@register_flop_formula(_OPERATORS)
+@register_flop_formula(torch.ops.cutlass_py.matmul)
 def _count(a_shape: Sequence[int], *_: Any, out_shape: Sequence[int], **__: Any) -> int:
     return 2 * math.prod(out_shape) * a_shape[-1]
+
+
+@register_flop_formula(_recorded.operator, get_raw=True)
+def _count_recorded(*arguments: Any, **_: Any) -> int:
+    """The offsets are not read, so the groups are taken to fill their axis."""
+    parts = _recorded.parts_of(*arguments)
+    outputs = math.prod(parts.space[1:] if parts.divides else parts.space)
+    return 2 * outputs * parts.a.shape[-1] * (2 if parts.form.gate else 1)
 
 
 # A counter copies the formulas when it is made, and the call that imports this module may be inside one.

@@ -70,7 +70,9 @@ def run(
     batch_invariant: bool = False,
 ) -> Any:
     """The operator's work. No tensor may need a gradient."""
-    options: Any = c, alpha, beta, bias, activation, None, (), None, out_dtype, tf32, batch_invariant, None
+    options: Any = (
+        c, alpha, beta, bias, activation, None, (), None, out_dtype, tf32, batch_invariant, None, None,
+    )  # fmt: skip
     recipe, scalars, arrays = bind(a, b, options)
     # Not `matmul`'s key: a call that is remembered here, as under autocast, must not vouch for one there.
     key = None if a.is_nested or b.is_nested else (run, recipe, a.shape, b.shape)
@@ -85,11 +87,18 @@ def _empty_result(a: Tensor, b: Tensor, *options: Any) -> Tensor:
     return empty_result(a, b, addends, options[5] if len(options) > 5 else None)
 
 
-def empty_result(a: Tensor, b: Tensor, extras: dict[str, Any], out_dtype: torch.dtype | None) -> Tensor:
-    # One meta tensor brings a call here, and a result on a real device would be left unwritten.
-    for name, x in ({"b": b} | extras).items():
+def check_meta(tensors: dict[str, Any]) -> None:
+    """One meta tensor brings a call to the fake kernel, which would leave a real result unwritten."""
+    first, a = next(iter(tensors.items()))
+    for name, x in tensors.items():
         if x is not None and x.is_meta and not a.is_meta:
-            raise ValueError(f"a is on {a.device}, but {name} is on {x.device}; move them to one device")
+            raise ValueError(
+                f"{first} is on {a.device}, but {name} is on {x.device}; move them to one device"
+            )
+
+
+def empty_result(a: Tensor, b: Tensor, extras: dict[str, Any], out_dtype: torch.dtype | None) -> Tensor:
+    check_meta({"a": a, "b": b} | extras)
     check_value(torch, a.ndim > 0 and b.ndim > 0, lambda: "a and b must have at least one axis")
     check_value(
         torch,
@@ -174,18 +183,8 @@ def _factor_gradient(ctx: Any, index: int, grad: Tensor, other: Tensor, alpha: A
     grad = grad.unsqueeze(-2) if len(shape_a) == 1 else grad
     other = other.unsqueeze(-1 - index) if other.ndim == 1 else other
 
-    # A gradient would lose most of its bits as fp8.
-    operands = torch.bfloat16 if dtype.itemsize == 1 else dtype
-    is_widened = grad.dtype is not operands and _has_less_range(operands, grad.dtype)
-    tf32 = ctx.tf32
-    if is_widened:
-        # Only the scaled sums need fit the factor's type. tf32 has f16's precision and f32's range.
-        operands = torch.promote_types(operands, grad.dtype)
-        tf32 = (
-            operands is torch.float32
-            and grad.is_cuda
-            and torch.cuda.get_device_capability(grad.device)[0] >= 8
-        )
+    operands, tf32 = gradient_operands(dtype, grad, ctx.tf32)
+    is_widened = operands not in (dtype, torch.bfloat16)
     grad, other = (x if x.dtype is operands else x.to(operands) for x in (grad, other))
     if dtype.is_complex:
         grad, other = grad.resolve_conj(), other.conj().resolve_conj()
@@ -201,6 +200,18 @@ def _factor_gradient(ctx: Any, index: int, grad: Tensor, other: Tensor, alpha: A
         product = our_matmul(left, right, alpha=alpha, out_dtype=dtype, tf32=tf32)
     product = product.mT if ctx.column_major[index] else product
     return product if product.shape == shape else product.reshape(shape)
+
+
+def gradient_operands(dtype: torch.dtype, grad: Tensor, tf32: bool) -> tuple[torch.dtype, bool]:
+    """The type in which `grad` is multiplied for a factor of `dtype`, and whether that is as tf32."""
+    # A gradient would lose most of its bits as fp8.
+    operands = torch.bfloat16 if dtype.itemsize == 1 else dtype
+    if grad.dtype is operands or not _has_less_range(operands, grad.dtype):
+        return operands, tf32
+    # Only the scaled sums need fit the factor's type. tf32 has f16's precision and f32's range.
+    operands = torch.promote_types(operands, grad.dtype)
+    has_tf32 = grad.is_cuda and torch.cuda.get_device_capability(grad.device)[0] >= 8
+    return operands, operands is torch.float32 and has_tf32
 
 
 def _has_less_range(dtype: torch.dtype, other: torch.dtype) -> bool:

@@ -1,4 +1,4 @@
-"""A call with an epilogue function, or a plan's, as one operator that tracers can record.
+"""Any call that the public operator cannot express, as one operator that tracers can record.
 
 The operator takes the recipe as text, so a traced graph may be saved and run in another process.
 """
@@ -19,10 +19,13 @@ from ..backends.expression import Expression, _node
 from ..core.arrays import CPU, View, check_no_gradient, element_of, view
 from ..core.elements import element_type
 from ..linalg._calls import CALLS
+from ..linalg._forms import Form
+from ..linalg._parts import Parts
 from ..linalg._recipe import Range, Recipe
 from ..linalg._scalars import Scalar
-from ._batching import batched
-from ._operator import empty_result, refuse_forward_mode
+from ..linalg._types import product_types
+from ._batching import batched, one_by_one
+from ._operator import check_meta, empty_result, refuse_forward_mode
 
 
 def describe(tensor: Tensor, name: str) -> View:
@@ -63,6 +66,7 @@ def _parse(text: str) -> tuple[Recipe, tuple[Scalar, ...]]:
     fields |= {
         "expression": nodes[-1],
         "names": tuple(fields["names"]),
+        "form": fields.get("form") and Form.of(fields["form"]),
         "scalar_range": Range(fields["scalar_range"]),
         "out_type": fields["out_type"] and element_type(fields["out_type"]),
     }
@@ -78,7 +82,19 @@ def _run(a: Tensor, b: Tensor, extras: list[Tensor], recipe: str) -> Any:
 def _empty_result(a: Tensor, b: Tensor, extras: list[Tensor], recipe: str) -> Tensor:
     parsed = _parse(recipe)[0]
     dtype = parsed.out_type and torch_dtype(parsed.out_type)
-    return empty_result(a, b, dict(zip(parsed.names, extras, strict=True)), dtype)
+    if parsed.form is None:
+        return empty_result(a, b, dict(zip(parsed.names, extras, strict=True)), dtype)
+    check_meta(dict(zip(parsed.arguments, (a, b, *extras), strict=True)))
+    parts = parts_of(a, b, extras, recipe)
+    dtype = dtype or torch_dtype(product_types(parsed, parts.a.element, parts.b.element)[1])
+    return a.new_empty(parts.shape, dtype=dtype)
+
+
+def parts_of(a: Tensor, b: Tensor, extras: list[Tensor], recipe: str) -> Parts:
+    """From the operator's arguments."""
+    parsed = _parse(recipe)[0]
+    named = zip(parsed.arguments, (a, b, *extras), strict=True)
+    return Parts(parsed, {name: outline(x, name) for name, x in named})
 
 
 _NAME, _SCHEMA = "_recorded", "(Tensor a, Tensor b, Tensor[] extras, str recipe) -> Tensor"
@@ -90,5 +106,7 @@ operator = getattr(torch.ops.cutlass_py, _NAME)
 
 @_definition.register_vmap
 def _batched(info: Any, axes: Any, a: Tensor, b: Tensor, extras: list[Tensor], recipe: str) -> Any:
-    tensors = dict(zip(("a", "b", *_parse(recipe)[0].names), (a, b, *extras), strict=True))
-    return batched(lambda a, b, *rest: operator(a, b, rest, recipe), info, (*axes[:2], *axes[2]), tensors)
+    parsed, axes = _parse(recipe)[0], (*axes[:2], *axes[2])
+    tensors = dict(zip(parsed.arguments, (a, b, *extras), strict=True))
+    mapped = one_by_one if parsed.form else batched
+    return mapped(lambda a, b, *rest: operator(a, b, rest, recipe), info, axes, tensors)

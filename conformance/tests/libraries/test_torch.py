@@ -163,15 +163,11 @@ def test_a_repeated_call_notices_every_change(torch, random):
 
     freed = a.clone()
     freed.untyped_storage().resize_(0)
-    for function, other, words in (
-        (cutlass.matmul, freed, "no memory"),
-        (plan, freed, "no memory"),
-        (plan, a._neg_view(), "negated"),
-    ):
+    for function in cutlass.matmul, plan:
         function(a, b)
-        with pytest.raises(ValueError, match=words):
-            function(other, b)
-    torch.testing.assert_close(cutlass.matmul(a._neg_view(), b), -a @ b)
+        with pytest.raises(ValueError, match="no memory"):
+            function(freed, b)
+        torch.testing.assert_close(function(a._neg_view(), b), -a @ b)
     assert "cutlass_py.matmul" in make_fx(lambda a, b: cutlass.matmul(a, b))(a, b).code
     cutlass.matmul(a, b)
     torch.testing.assert_close(torch.jit.trace(lambda a: cutlass.matmul(a, b), a)(2 * a), 2 * a @ b)

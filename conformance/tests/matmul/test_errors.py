@@ -131,8 +131,3 @@ def test_tensor_whose_memory_is_not_its_values(library):
     for options in {}, {"epilogue": np.negative}:
         assert_refused(library, ValueError, ["b", "meta"], b=b.to("meta"), **options)
         assert_refused(library, ValueError, ["bias", "meta"], bias=b[0].to("meta"), **options)
-
-    b = b.to(library.module.complex64)
-    plan = cutlass.MatmulPlan(b.T, b)
-    plan(b.T, b)
-    assert_refused(library, ValueError, ["b", "resolve_conj"], plan, a=b.T, b=b.conj(), out=None)

@@ -198,6 +198,20 @@ def test_plan_refuses_a_gradient_or_read_only_out_that_comes_later(library):
         plan(a, a, out=out)
 
 
+@on(TORCH_CPU, TORCH_CUDA)
+def test_plan_takes_lazily_conjugated_tensors(library):
+    values = np.arange(12).reshape(3, 4) * (1 - 2j) + 1j
+    z, expected = library.array(values, "complex64"), values @ values.conj().T
+    for planned in z.mH, z.mT:
+        plan = cutlass.MatmulPlan(z, planned)
+        for _ in range(2):
+            np.testing.assert_array_equal(library.download(plan(z, z.mH)), expected)
+            np.testing.assert_array_equal(library.download(plan(z, z.mT)), values @ values.T)
+    out = library.array(np.zeros((3, 3)), "complex64")
+    plan(z, z.mH, out=out.conj())
+    np.testing.assert_array_equal(library.download(out), expected.conj())
+
+
 @on_each_device
 def test_autotuned_plan_is_right_and_its_choice_is_kept(library, monkeypatch, tmp_path):
     monkeypatch.setenv("CUTLASS_PY_CACHE_DIR", str(tmp_path))

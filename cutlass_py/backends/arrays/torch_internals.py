@@ -183,6 +183,25 @@ def has_input_hooks(torch: Any, module: Any) -> bool:
     return bool(vars(module).get("_forward_pre_hooks"))
 
 
+def is_called_plainly(torch: Any, module: Any) -> bool:
+    """Whether a call of `module` runs its class's ``forward`` and nothing else. Compilers can trace this."""
+    try:
+        everyone = torch.nn.modules.module
+        return not (
+            module._forward_hooks
+            or module._forward_pre_hooks
+            or module._backward_hooks
+            or module._backward_pre_hooks
+            or everyone._global_forward_hooks
+            or everyone._global_forward_pre_hooks
+            or everyone._global_backward_hooks
+            or everyone._global_backward_pre_hooks
+            or "forward" in module.__dict__
+        )
+    except AttributeError:
+        return False
+
+
 def children_of(torch: Any, module: Any) -> dict[str, Any]:
     """`module`'s children by name. ``named_children`` skips one that it has met under another name."""
     return vars(module).get("_modules", {})  # type: ignore[no-any-return]

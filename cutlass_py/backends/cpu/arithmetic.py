@@ -43,16 +43,21 @@ def convert(
 
 
 def evaluate(
-    epilogue: Epilogue, accumulators: Any, sources: Sequence[Any], scalars: Sequence[Any], output: ElementType
+    epilogue: Epilogue,
+    accumulators: Any,
+    sources: Sequence[Any],
+    scalars: Sequence[Any],
+    output: ElementType,
+    up: Any = None,
 ) -> Values:
-    """The outputs for `accumulators`, against which `sources` broadcast."""
+    """The outputs for `accumulators`, against which `sources` broadcast. A gated product has `up` too."""
     compute, rounding = epilogue.compute, epilogue.rounding
 
     def apply(op: str, *operands: Values) -> Values:
         function = _FUNCTIONS.get(op) or getattr(np, op)
         return np.asarray(function(*operands)).astype(compute.dtype, copy=False)
 
-    leaves = {"accumulator": [accumulators], "zero": [0], "source": sources, "scalar": scalars}
+    leaves = {"accumulator": [accumulators], "up": [up], "zero": [0], "source": sources, "scalar": scalars}
     with np.errstate(all="ignore"):
         values = epilogue.expression.evaluate(leaves, lambda x: convert(x, compute, rounding), apply)
     return np.broadcast_to(convert(values, output, rounding), np.shape(accumulators))

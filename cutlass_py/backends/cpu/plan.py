@@ -10,11 +10,12 @@ import numpy as np
 
 from ...core.arrays import LibraryName
 from ...core.elements import tfloat32_t
-from ..arrays.memory import Region
 from ..expression import ACCUMULATOR
-from ..problem import Operand, Problem
+from ..problem import Operand, Problem, source_name
 from .arithmetic import Values, convert, evaluate
 from .encoded import EncodedMatrices, is_encoded
+from .groups import ranges
+from .matrices import Batch, dequantized
 from .products import product
 
 _BLOCK_SIDE = 1024
@@ -34,7 +35,8 @@ class CpuPlan:
             and accumulator.dtype.char in "fdFD"
             and all(
                 operand.element is accumulator and _suits_blas(operand, *extents)
-                for _, operand, extents in problem.operands()
+                for name, operand, extents in problem.operands()
+                if name != "offsets"
             )
         )
         if not accumulator.is_integer:
@@ -54,10 +56,10 @@ class CpuPlan:
         self, addresses: Sequence[int], scalars: Sequence[Any], library: LibraryName, stream: Any = None
     ) -> None:
         problem = self._problem
-        if problem.is_empty:
+        if problem.is_empty and not problem.groups:
             return
         batches = {
-            name: _Batch(address, operand, (*problem.batch, *extents))
+            name: Batch(address, operand, (*problem.batch, *extents))
             for (name, operand, extents), address in zip(problem.operands(), addresses, strict=True)
         }
         for name in [name for name in batches if name.endswith("_indices")]:
@@ -65,27 +67,33 @@ class CpuPlan:
             for indexed in [x for x in batches if x == name[0] or (name[0] == "d" and "source" in x)]:
                 if isinstance(matrices := batches[indexed].elements, EncodedMatrices):
                     matrices.indices = indices
-        a, b, d = map(batches.pop, "abd")
+        a, b, d = (batches[name].elements for name in "abd")
+        sources = [batches[source_name(slot)] for slot in range(len(problem.sources))]
+        is_blas = self._is_plain_blas and not any(x % problem.accumulator.size for x in addresses[:3])
+        parts = ranges(problem, d, batches["offsets"].elements if problem.groups else None)
         with np.errstate(all="ignore"):
-            if self._is_plain_blas and not any(address % problem.accumulator.size for address in addresses):
-                np.matmul(a.elements, b.elements, out=d.elements)
-                return
-            for block in self._blocks():
-                sums = self._sums(a, b, block)
-                inputs = [source[block] for source in batches.values()]
-                d.elements[block] = evaluate(problem.epilogue, sums, inputs, scalars, problem.d.element)
+            for inner, rows, depth in parts:
+                if is_blas:
+                    np.matmul(a[:, inner, rows, depth], b[:, inner, depth], out=d[:, inner, rows])
+                    continue
+                for block in self._blocks(inner, rows):
+                    sums = self._sums(batches, "b", block, depth)
+                    up = problem.b.up and self._sums(batches, "b_up", block, depth)
+                    inputs = [source[block] for source in sources]
+                    d[block] = evaluate(problem.epilogue, sums, inputs, scalars, problem.d.element, up)
 
-    def _blocks(self) -> itertools.product[tuple[slice, ...]]:
+    def _blocks(self, batches: slice, rows: slice) -> itertools.product[tuple[slice, ...]]:
         problem = self._problem
         k = max(1, min(problem.k, _BLOCK_SIDE))
         n = min(problem.n, _BLOCK_ELEMENTS // max(k, min(problem.m, _BLOCK_SIDE)))
         m = min(problem.m, _BLOCK_ELEMENTS // max(k, n))
         matrices = _BLOCK_ELEMENTS // max(m * n, m * k, k * n)
         inner = min(problem.batch[1], matrices)
-        steps = zip((*problem.batch, problem.m, problem.n), (matrices // inner, inner, m, n), strict=True)
-        return itertools.product(*(_slices(extent, step) for extent, step in steps))
+        spans = slice(0, problem.batch[0]), batches, rows, slice(0, problem.n)
+        return itertools.product(*map(_slices, spans, (matrices // inner, inner, m, n)))
 
-    def _sums(self, a: _Batch, b: _Batch, block: tuple[slice, ...]) -> Values:
+    def _sums(self, batches: dict[str, Batch], b: str, block: tuple[slice, ...], span: slice) -> Values:
+        """Of A and the factor named `b`, over a `span` of K."""
         problem = self._problem
         accumulator = problem.accumulator
         outer, inner, rows, columns = block
@@ -94,44 +102,24 @@ class CpuPlan:
             np.int64 if accumulator.is_integer else self._blas_type,
         )
         # A tensor core saturates once an instruction, which takes 128 bits of each row.
-        for depth in _slices(
-            problem.k, 128 // problem.a.element.bits if problem.may_saturate else _BLOCK_SIDE
-        ):
-            x = self._factor(a[outer, inner, rows, depth], problem.a)
-            y = self._factor(b[outer, inner, depth, columns], problem.b)
+        for depth in _slices(span, 128 // problem.a.element.bits if problem.may_saturate else _BLOCK_SIDE):
+            x = self._factor(dequantized(batches, "a", (outer, inner, rows, depth)), problem.a)
+            y = self._factor(dequantized(batches, b, (outer, inner, depth, columns)), problem.b)
             total += product(x, y, problem.operator).astype(total.dtype, copy=False)
             if problem.may_saturate:
                 total = convert(total, accumulator).astype(np.int64)
         return total.astype(accumulator.dtype, copy=False)
 
     def _factor(self, values: Values, operand: Operand) -> Values:
-        factor = values.astype(self._blas_type)
+        factor = values.astype(self._blas_type, copy=operand.scale is None)
         if operand.element is tfloat32_t:
             # Tensor cores ignore the low 13 bits.
             factor.view(np.uint32)[...] &= 0xFFFFE000
         return factor
 
 
-class _Batch:
-    """An operand's elements. A block of it keeps its broadcast batch axes at extent 1."""
-
-    def __init__(self, address: int, operand: Operand, shape: tuple[int, ...]) -> None:
-        self._strides = operand.strides
-        self.elements: Any = (
-            EncodedMatrices(address, operand)
-            if is_encoded(operand)
-            else Region(address, shape, operand.strides, operand.element.size).as_array(operand.element.dtype)
-        )
-
-    def __getitem__(self, block: tuple[slice, ...]) -> Values:
-        batch = (
-            part if stride else slice(0, 1) for part, stride in zip(block[:2], self._strides, strict=False)
-        )
-        return self.elements[(*batch, *block[2:])]  # type: ignore[no-any-return]
-
-
-def _slices(extent: int, step: int) -> list[slice]:
-    return [slice(start, min(start + step, extent)) for start in range(0, extent, step)]
+def _slices(span: slice, step: int) -> list[slice]:
+    return [slice(start, min(start + step, span.stop)) for start in range(span.start, span.stop, step)]
 
 
 def _suits_blas(operand: Operand, rows: int, columns: int) -> bool:
