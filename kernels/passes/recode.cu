@@ -1,11 +1,12 @@
 /// @file
 /// @brief `D = epilogue(A)`, element by element, for operands that strides alone cannot describe: sub-byte,
-/// interleaved, conjugated or planar. It unpacks a product's factors, or packs its result.
+/// interleaved, conjugated, planar or indexed. It unpacks a product's factors, or packs its result.
 #include "common/epilogue.cuh"
 #include "common/schedulers/grid.cuh"
 
 namespace cutlass_py {
 
+using host::kGathers, host::kScatters;            ///< Whether A, and D, have indices.
 using host::kSpreadBits, host::kComplementFirst;  ///< See `read_input`.
 using host::kThreads, host::kTileM, host::kTileN;
 
@@ -13,10 +14,12 @@ using host::kThreads, host::kTileM, host::kTileN;
 struct Encoding {
   int64_t imaginary;  ///< If `planar`, from a real part to its imaginary part.
   int group_rows, group_columns, bits;
+  int rows, columns;  ///< On an axis that goes through indices, how many there are to pick from; else 0.
   bool planar, conjugate;
 
   template <class AnyTensor, class Element = typename AnyTensor::Element>
-  DEVICE Element read(AnyTensor const& tensor, Batch batch, int row, int column) const {
+  DEVICE Element read(AnyTensor const& tensor, int const* indices, Batch batch, int row, int column) const {
+    if (!pick(indices, row, column)) return {};
     int64_t const index = locate(tensor, batch, row, column);
     if constexpr (kIsComplex<Element>) {
       auto const* parts = reinterpret_cast<typename Element::Real const*>(tensor.data);
@@ -32,7 +35,9 @@ struct Encoding {
   }
 
   template <class AnyTensor, class Element>
-  DEVICE void write(AnyTensor const& tensor, Batch batch, int row, int column, Element value) const {
+  DEVICE void write(AnyTensor const& tensor, int const* indices, Batch batch, int row, int column,
+                    Element value) const {
+    if (!pick(indices, row, column)) return;
     int64_t const index = locate(tensor, batch, row, column);
     if constexpr (kIsComplex<Element>) {
       if (planar) {
@@ -47,6 +52,13 @@ struct Encoding {
   }
 
  private:
+  /// Puts an indexed coordinate through `indices`, and says whether the element then exists.
+  DEVICE bool pick(int const* indices, int& row, int& column) const {
+    if (indices && rows) return unsigned(row = indices[row]) < rows;
+    if (indices && columns) return unsigned(column = indices[column]) < columns;
+    return true;
+  }
+
   template <class AnyTensor>
   DEVICE int64_t locate(AnyTensor const& tensor, Batch batch, int row, int column) const {
     return batch.outer * tensor.outer_stride + batch.inner * tensor.inner_stride +
@@ -70,14 +82,24 @@ struct Encodings {
   Encoding a, d, sources[kSourceCount + 1];
 };
 
+/// @brief The indices of A and of D, or null.
+template <class AnyParams>
+DEVICE Vector<int const*, 2> indices_of(AnyParams const& params) {
+  Vector<int const*, 2> indices = {};
+  if constexpr (kGathers) indices[0] = params.a_indices.data;
+  if constexpr (kScatters) indices[1] = params.d_indices.data;
+  return indices;
+}
+
 /// @brief An element of A. With `kSpreadBits`, a bit becomes two columns: itself and its complement, or with
 /// `kComplementFirst` the other way round. The product of those two forms counts the bits that differ.
 template <class AnyTensor>
-DEVICE auto read_input(AnyTensor const& a, Encoding const& encoding, Batch batch, int row, int column) {
+DEVICE auto read_input(AnyTensor const& a, Encoding const& encoding, int const* indices, Batch batch, int row,
+                       int column) {
   if constexpr (kSpreadBits)
-    return uint8_t(encoding.read(a, batch, row, column / 2) ^ (column + kComplementFirst) % 2);
+    return uint8_t(encoding.read(a, indices, batch, row, column / 2) ^ (column + kComplementFirst) % 2);
   else
-    return encoding.read(a, batch, row, column);
+    return encoding.read(a, indices, batch, row, column);
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads)
@@ -88,14 +110,16 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   follow_previous_kernel();
   if (column >= params.n) return;
 
+  int const *const gathered = indices_of(params)[0], *const scattered = indices_of(params)[1];
   for (int row = tile.row + threadIdx.x / kTileN; row < end; row += kThreads / kTileN) {
     Epilogue::Inputs<1> inputs;
     params.sources.for_each([&](auto const& source, int slot) {
-      inputs.values[0][slot] =
-          convert<Compute, kRounding>(encodings.sources[slot].read(source, tile.batch, row, column));
+      inputs.values[0][slot] = convert<Compute, kRounding>(
+          encodings.sources[slot].read(source, scattered, tile.batch, row, column));
     });
-    Vector<Accumulator, 1> const value = {read_input(params.a, encodings.a, tile.batch, row, column)};
-    encodings.d.write(params.d, tile.batch, row, column, Epilogue{params}.apply(value, inputs)[0]);
+    Vector<Accumulator, 1> const value = {
+        read_input(params.a, encodings.a, gathered, tile.batch, row, column)};
+    encodings.d.write(params.d, scattered, tile.batch, row, column, Epilogue{params}.apply(value, inputs)[0]);
   }
 }
 

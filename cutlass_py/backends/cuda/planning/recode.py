@@ -13,6 +13,7 @@ from ..common.arguments import Argument, argument
 from ..common.family import whole_bytes
 from ..common.gpu import Gpu
 from ..common.kernel import Kernel
+from ..common.rules import require
 from .passes import Copy, pass_kernel
 
 _TILE, _THREADS = (32, 32), 256
@@ -21,7 +22,7 @@ _TILE, _THREADS = (32, 32), 256
 class Encoding(Argument):
     _fields_ = (
         ("imaginary", c_int64),
-        *((name, c_int32) for name in ("group_rows", "group_columns", "bits")),
+        *((name, c_int32) for name in ("group_rows", "group_columns", "bits", "rows", "columns")),
         *((name, c_bool) for name in ("planar", "conjugate")),
     )
 
@@ -48,6 +49,10 @@ class Recode(Copy):
 
     def kernel(self, gpu: Gpu) -> Kernel:
         problem = self.problem
+        require(
+            not any(operand.encoding.listing for _, operand, _ in problem.operands()),
+            "the pass that unpacks a sub-byte, interleaved, planar or indexed matrix takes no pointer arrays",
+        )
         a, d, *sources = (
             x._replace(element=whole_bytes(x.element)) for x in (problem.a, problem.d, *problem.sources)
         )
@@ -61,6 +66,8 @@ class Recode(Copy):
             _TILE,
             _THREADS,
             encodings,
+            kGathers=any(a.encoding.indexed),
+            kScatters=any(d.encoding.indexed),
             kSpreadBits=self.spreads_bits,
             # One factor's bit must meet the other's complement.
             kComplementFirst=self.spreads_bits and self.buffers["a"] == "b",
@@ -75,4 +82,5 @@ def _encodings_type(source_count: int) -> type[Argument]:
 
 def _encoding(operand: Operand) -> Encoding:
     groups, conjugate, imaginary, *_ = operand.encoding
-    return Encoding(imaginary or 0, *groups, operand.element.bits, imaginary is not None, conjugate)
+    bits, indexed = operand.element.bits, operand.encoding.indexed
+    return Encoding(imaginary or 0, *groups, bits, *indexed, imaginary is not None, conjugate)

@@ -66,6 +66,8 @@ def _recode(product: Product, scratch: Scratch) -> list[Step]:
         batch, sizes = factor.distinct_matrices(problem.batch), (extent, product.problem.k)
         target, buffer = scratch.matrices(family.factor_type(factor.element), batch, *sizes)
         buffers = copying(product.buffers[name], buffer)
+        if indices := product.buffers.get(f"{name}_indices"):
+            buffers |= {"a_indices": indices, "b_indices": indices}
         return Recode.unpacking(factor, target, batch, sizes, buffers, counts_bits), target
 
     unpacks, plain = product.with_copied_factors(unpack)
