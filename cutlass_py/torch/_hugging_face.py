@@ -7,9 +7,9 @@ import transformers
 from torch import Tensor, nn
 from transformers import pytorch_utils
 
-from ..linalg import matmul
 from ._attention import attention, row_sums
 from ._fusion import known_class
+from ._linear import linear
 
 _ATTENTION = "cutlass_py"
 
@@ -28,15 +28,7 @@ class Conv1D(pytorch_utils.Conv1D):
     tf32 = batch_invariant = False
 
     def forward(self, x: Tensor) -> Tensor:
-        weight = self.weight
-        return matmul(
-            x,
-            weight,
-            bias=self.bias,
-            activation=self.activation,
-            tf32=self.tf32 and weight.dtype is torch.float32,
-            batch_invariant=self.batch_invariant,
-        )
+        return linear(x, self.weight, self.bias, self.activation, self.tf32, self.batch_invariant, True)
 
     def __repr__(self) -> str:
         return f"Conv1D(nf={self.nf}, nx={self.nx}, activation={self.activation!r})"

@@ -103,22 +103,38 @@ class Linear(torch.nn.Linear):
 
 @torch.fx.wrap  # A symbolic trace records the call, since the choices below need real tensors.
 def linear(
-    x: Tensor, weight: Tensor, bias: Tensor | None, activation: str | None, tf32: bool, batch_invariant: bool
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    activation: str | None,
+    tf32: bool,
+    batch_invariant: bool,
+    is_transposed: bool = False,
 ) -> Tensor:
-    """What a `Linear` computes. Saved graphs of ``torch.fx`` call it by this name."""
+    """What a `Linear` computes. Saved graphs of ``torch.fx`` call it by this name.
+
+    `weight` is ``(out, in)``, or ``(in, out)`` if `is_transposed`.
+    """
     if has_own_product(x) or has_own_product(weight):
         if batch_invariant:
             other = x if has_own_product(x) else weight
             kind = f"{type(other).__name__} of layout {other.layout}"
             raise ValueError(f"batch_invariant=True needs plain tensors, but {kind} has its own product")
         # Many quantized weights define no other product.
-        return ACTIVATIONS[activation](torch.nn.functional.linear(x, weight, bias))
+        return ACTIVATIONS[activation](
+            torch.nn.functional.linear(x, weight.t() if is_transposed else weight, bias)
+        )
+    uncast = None
     if may_autocast(torch) and _autocast.applies(weight) and _autocast.applies(x):
+        uncast = weight if weight.dtype is torch.float32 else None
         x, weight = _autocast.cast(x), _autocast.cast(weight)  # The cast of a transpose would not be kept.
     tf32 = tf32 and weight.dtype is torch.float32
-    if (y := try_linear(x, weight, bias, activation, tf32, batch_invariant)) is not None:
+    if (
+        y := try_linear(x, weight, bias, uncast, activation, tf32, batch_invariant, is_transposed)
+    ) is not None:
         return y
-    y = matmul(x, weight.t(), bias=bias, activation=activation, tf32=tf32, batch_invariant=batch_invariant)
+    b = weight if is_transposed else weight.t()
+    y = matmul(x, b, bias=bias, activation=activation, tf32=tf32, batch_invariant=batch_invariant)
     return y if type(x) is type(y) else as_class_of(x, y)
 
 
