@@ -35,10 +35,19 @@ GROUP_TARGETS = {  # The geometric mean of the ratios, and the least ratio.
     "decode": (1.08, 0.95),
     "middle": (1.04, 0.92),
     "prefill": (1.02, 0.95),
+    "grouped": (1.10, 1.00),
+    "grouped-wgrad": (1.08, 0.98),
+    "fp8-row": (1.08, 0.98),
+    "fp8-block": (1.18, 1.00),
+    "fp8-grouped": (1.20, 1.00),
+    "int4, M up to 64": (2.5, 2.0),
+    "int8, M up to 64": (1.65, 1.5),
+    "int4 and int8, larger M": (0.97, 0.90),
+    "swiglu": (1.10, 1.00),
 }
 SMALL_TB_PER_S = 2.3
 
-_ON_CPU = ("cpu", "parts")
+_ON_CPU = ("cpu", "parts", "perplexity")
 _PACKAGES = ("numpy", "torch", "cupy-cuda12x", "cupy-cuda13x", "cuda-bindings", "nvidia-cuda-nvrtc")
 
 
@@ -107,33 +116,32 @@ def summarize(entries):
             "timed": len(timed),
             "geometric_mean": mean,
             "least": least,
-            "against_tuned": statistics.geometric_mean(row["tuned_ratio"] for row in timed),
             "geometric_mean_target": mean_target,
             "least_target": least_target,
             "met": len(timed) == len(rows) and mean >= mean_target and least >= least_target and fast,
         }
+        if tuned := [row["tuned_ratio"] for row in timed if "tuned_ratio" in row]:
+            groups[group]["against_tuned"] = statistics.geometric_mean(tuned)
     return groups
 
 
 def lines(results):
     if any("group" in entry for entry in results["rows"]):
-        yield f"{'':34}{'ratio':>7}{'ours, us':>10}{'peer, us':>10}{'TFLOP/s':>9}{'TB/s':>6}  kernel (peer)"
+        yield f"{'':48}{'ratio':>7}{'ours, us':>10}{'peer, us':>10}{'TFLOP/s':>9}{'TB/s':>6}  kernel (peer)"
     for entry in results["rows"]:
         name = f"{entry['group']}:{entry['name']}" if "group" in entry else entry["name"]
         if entry["status"] != "ok":
-            yield f"{name:34} {entry['status']}: {entry['reason']} {entry.get('kernel', '')}"
+            yield f"{name:48} {entry['status']}: {entry['reason']} {entry.get('kernel', '')}"
         elif "group" in entry:
-            columns = (
-                "{ratio:7.3f}{ours_us:10.1f}{peer_us:10.1f}{tflops:9.1f}{tb_per_s:6.2f}  {kernel} ({peer})"
-            )
-            yield f"{name:34}" + columns.format(**entry)
+            columns = "{ratio:7.3f}{ours_us:10.1f}{peer_us:10.1f}{tflops:9.1f}{tb_per_s:6.2f}".format(**entry)
+            yield f"{name:48}{columns}  {entry.get('kernel', '')} ({entry['peer']})"
         else:
             yield _figure(entry)
     for group, figures in results["groups"].items():
+        tuned = "{against_tuned:.3f} against tuned cuBLASLt, " * ("against_tuned" in figures)
         yield (
             "{group:8} geometric mean {geometric_mean:.3f} (target {geometric_mean_target:.2f}), "
-            "least {least:.3f} (target {least_target:.2f}), {against_tuned:.3f} against tuned cuBLASLt, "
-            "{timed} of {rows} rows: {verdict}"
+            "least {least:.3f} (target {least_target:.2f}), " + tuned + "{timed} of {rows} rows: {verdict}"
         ).format(group=group, verdict=_verdict(figures["met"]), **figures)
 
 
@@ -144,6 +152,8 @@ def _figure(entry):
         line += f", {entry['ours_us']:.1f} us against {entry['peer_us']:.1f}"
     if "compiles" in entry:
         line += f", of {entry['compiles']} compiles"
+    if side not in entry:
+        return line
     return f"{line} (target {side.replace('_', ' ')} {entry[side]}): {_verdict(entry['met'])}"
 
 
