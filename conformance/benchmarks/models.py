@@ -81,39 +81,50 @@ def prefill(sizes=LLAMA, longest=4000, device="cuda"):
     return figures
 
 
-def training_steps(sizes=GPT2, batch=(8, 1024), device="cuda"):
-    """Microseconds of each side's steps, under autocast and with AdamW."""
+def training_models(sizes=GPT2, device="cuda", is_compiled=False):
+    """If `is_compiled`, each block and the loss are: the whole model would take a minute longer."""
     eager = build(transformers.GPT2Config(**sizes), device, torch.float32).train()
-    models = {"ours": copy.deepcopy(eager), "eager": eager}
-    tokens = torch.randint(sizes["vocab_size"], batch, device=device)
+    models = {"ours": copy.deepcopy(eager), "PyTorch": eager}
     with torch.autocast(device, torch.bfloat16):
         accelerate(models["ours"])
+    for model in models.values() if is_compiled else ():
+        model.loss_function = torch.compile(model.loss_function, dynamic=False)
+        for block in model.transformer.h:
+            block.compile(fullgraph=True, dynamic=False)
+    return models
 
-    def backward(model):
-        model.zero_grad()
-        with torch.autocast(device, torch.bfloat16):
-            loss = model(tokens, labels=tokens).loss
-        loss.backward()
+
+def backward(model, tokens):
+    model.zero_grad()
+    with torch.autocast(tokens.device.type, torch.bfloat16):
+        loss = model(tokens, labels=tokens).loss
+    loss.backward()
+
+
+def stepper(model):
+    optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
+
+    def step(tokens):
+        backward(model, tokens)
+        optimizer.step()
+        synchronize()
+
+    return step
+
+
+def training_steps(models, batch=(8, 1024)):
+    """Microseconds of each side's steps, under autocast and with AdamW."""
+    tokens = torch.randint(models["ours"].config.vocab_size, batch, device=models["ours"].device)
 
     def gradients(model):
-        backward(model.eval())  # No dropout.
-        model.train()
+        torch.manual_seed(0)  # Both sides drop the same values.
+        backward(model, tokens)
         return torch.cat([x.grad.flatten() for x in model.parameters()])
-
-    def stepper(model):
-        optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
-
-        def step(_):
-            backward(model)
-            optimizer.step()
-            synchronize()
-
-        return step
 
     assert_near(*map(gradients, models.values()), 0.1)
     steps = {name: stepper(model) for name, model in models.items()}
-    sample_on_host(steps, [None], 2)
-    return sample_on_host(steps, [None], 15)
+    sample_on_host(steps, [tokens], 2)
+    return sample_on_host(steps, [tokens], 15)
 
 
 if __name__ == "__main__":

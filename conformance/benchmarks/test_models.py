@@ -53,7 +53,51 @@ def test_warm_prefill(llama, compare, result):
     result["value"] = result["ratio"]
 
 
-def test_training_step(models, compare, result):
-    result.update(name="GPT-2: a training step", unit="of eager's speed", at_least=1.0)
-    compare(models.training_steps())
+@pytest.mark.parametrize("mode", ["eager", "compiled"])
+def test_training_step(models, compare, result, mode):
+    result.update(name=f"GPT-2: a training step, {mode}", unit="of PyTorch's speed", at_least=1.0)
+    compare(models.training_steps(models.training_models(is_compiled=mode == "compiled")))
     result["value"] = result["ratio"]
+
+
+@pytest.fixture(scope="module")
+def inference(models):
+    from . import inference
+
+    return inference
+
+
+@pytest.fixture(scope="module")
+def whole_llama(inference):
+    return inference.llama()
+
+
+@pytest.fixture(scope="module")
+def decoded(inference, whole_llama):
+    return inference.decode(whole_llama, "int4", 512)
+
+
+@pytest.fixture
+def report(compare, result):
+    """Records a figure that has no target."""
+
+    def report(name, samples, is_graphed=False):
+        result.update(name=name + ", in a CUDA graph" * is_graphed, unit="of eager's speed")
+        compare(samples)
+        result["value"] = result["ratio"]
+
+    return report
+
+
+def test_whole_prefill(inference, whole_llama, report):
+    report("Llama-3-8B: a prompt of 2,048 tokens", inference.prefill(whole_llama, 2048))
+
+
+@pytest.mark.parametrize("is_graphed", [False, True])
+def test_int4_decode(decoded, report, is_graphed):
+    report("Llama-3-8B: one token after 512, int4 against bf16", decoded[is_graphed], is_graphed)
+
+
+@pytest.mark.parametrize(("tokens", "is_graphed"), [(4096, False), (32, False), (32, True)])
+def test_experts(inference, report, tokens, is_graphed):
+    report(f"Qwen3-MoE: one layer, {tokens:,} tokens", inference.experts(tokens, is_graphed), is_graphed)

@@ -4,42 +4,47 @@ from __future__ import annotations
 
 import sys
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import nn
 
-from . import _fusion, _preload
+from . import _eligible, _experts, _fusion, _gating, _preload, _quantized
+from ._classes import extend
 from ._linear import Linear
+from ._preload import Product
+from ._quantized import HasQuantized
 from ._report import Report
 
-_TYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
+def accelerate(model: nn.Module, *, batch_invariant: bool = False, weights: str | None = None) -> Report:
+    """Run `model`'s linear layers and experts on this package's kernels, in place.
 
-def accelerate(model: nn.Module, *, batch_invariant: bool = False) -> Report:
-    """Run `model`'s linear layers on this package's kernels, in place.
-
-    Each ``nn.Linear``, and each ``Conv1D`` of Hugging Face's GPT-2, changes its class to a subclass of ours.
-    It stays the same object, so its parameters, hooks, ties and ``state_dict`` are kept, and `model` may
-    itself be one such layer. An activation is fused into the layer before it where that is known to be safe.
-    The kernels of layers on a GPU are compiled now, on all cores. A second call undoes nothing.
+    Each ``nn.Linear``, each ``Conv1D`` of Hugging Face's GPT-2 and each of its layers of experts changes its
+    class to a subclass. It stays the same object, so its parameters, hooks, ties and ``state_dict`` are kept,
+    and `model` may itself be one such layer. An activation or a gate is fused into the product before it
+    where that is known to be safe. The kernels of layers on a GPU are compiled now, on all cores. A second
+    call undoes nothing.
 
     Args:
         model: Best on its device and in its type already, and with any adapters attached.
         batch_invariant: Make the layers batch-invariant, and in a Hugging Face model also the attention and
             the RMS norms of Llama's kind. It needs a Hopper GPU, or a CPU, where it is slow. A warning says
-            if a linear layer or an attention had to be left.
+            if a linear layer, an attention or experts had to be left.
+        weights: ``"fp8"``, ``"int8"`` or ``"int4"``, to quantize the weights and free the originals.
+            Activations keep their type. The ``state_dict`` then has codes and scales in a weight's place.
 
     Returns:
         What was replaced, and what was left and why.
 
     Raises:
         TypeError: `model` is not a module.
-        ValueError: No kernel can run a layer on its GPU. The model is then unchanged.
+        ValueError: `weights` is unknown, differs from an earlier call's or comes with `batch_invariant`; or
+            no kernel can run a layer on its GPU. The model is then unchanged.
     """
-    if not isinstance(model, nn.Module):
-        raise TypeError(f"model must be a torch.nn.Module, but is a {type(model).__name__}")
-    classes: dict[type, type] = {nn.Linear: Linear, Linear: Linear}
+    _check(model, batch_invariant, weights)
+    classes: dict[type, type] = {nn.Linear: Linear}
     # Unless transformers has been imported, none of its modules can be in the model.
     if has_transformers := "transformers.pytorch_utils" in sys.modules:
         from . import _hugging_face
@@ -47,18 +52,32 @@ def accelerate(model: nn.Module, *, batch_invariant: bool = False) -> Report:
         classes |= _hugging_face.LAYERS
 
     names = {module: name for name, module in model.named_modules()}
-    reasons = _reasons_to_leave(model, classes)
-    layers = [module for module in names if type(module) in classes and module not in reasons]
+    reasons = _eligible.reasons_to_leave(model, classes)
+    if batch_invariant:
+        reasons |= dict.fromkeys(filter(_experts.is_experts, names), "its routing depends on the batch")
+    layers = {x: ours for x in names if x not in reasons and (ours := _eligible.our_class(x, classes))}
+    experts = [x for x in names if x not in reasons and _experts.is_experts(x)]
+    gates = {x: gate for x in names if (gate := _gating.find(x, layers))}
     fusions = _fusion.find(model, layers)
     options = {layer: _options(layer, fusions.get(layer), batch_invariant) for layer in layers}
-    kernels = _preload.load(options)
+    plain = [x for x in (*layers, *experts) if not isinstance(x, HasQuantized)]
+    unquantized = _eligible.reasons_not_to_quantize(model, plain) if weights else {}
+    formats = {x: weights for x in plain if weights and x not in unquantized}
+    kernels = _preload.load(_products(options, gates, experts, formats))
 
-    for layer in layers:
-        layer.__class__ = classes[type(layer)]
+    for layer, ours in layers.items():
+        extend(layer, ours)
         vars(layer).update(options[layer])
     for layer, fusion in fusions.items():
         setattr(fusion.parent, fusion.name, _fusion.Fused(layer))
-    notes = {layer: _describe(layer) for layer in layers}
+    for module in experts:
+        _experts.install(module)
+    for module, format in formats.items():
+        _quantized.replace(module, _eligible.weight_names(module), format)
+    for module, gate in gates.items():
+        _gating.install(module, gate)
+    notes = {x: _describe(x, unquantized.get(x)) for x in (*layers, *experts)}
+    notes |= {x: f"gated MLP with {gate.activation} fused" for x, gate in gates.items()}
 
     if batch_invariant:
         attentions = [*filter(_is_attention, names)]
@@ -73,54 +92,49 @@ def accelerate(model: nn.Module, *, batch_invariant: bool = False) -> Report:
     return Report(replaced, left, kernels)
 
 
-def _reasons_to_leave(model: nn.Module, classes: dict[type, type]) -> dict[nn.Module, str]:
-    reasons: dict[nn.Module, str] = {}
-    for module in model.modules():
-        bypassed = []
-        if isinstance(module, nn.MultiheadAttention):
-            bypassed = [module.out_proj]
-        elif isinstance(module, nn.TransformerEncoderLayer):  # By its fast path, in inference.
-            bypassed = [module.linear1, module.linear2]
-        reasons |= dict.fromkeys(bypassed, f"{type(module).__name__} reads its weight without calling it")
-        is_layer = isinstance(module, tuple(classes)) or _resembles_layer(module)
-        if is_layer and module not in reasons and (reason := _reason_to_leave(module, classes)):
-            reasons[module] = reason
-    return reasons
-
-
-def _resembles_layer(module: nn.Module) -> bool:
-    """As quantized and scripted layers do. An adapter is reported by the layers inside it."""
-    has_sizes = hasattr(module, "in_features") and hasattr(module, "out_features")
-    return has_sizes and not any(isinstance(x, nn.Linear) for x in module.modules())
-
-
-def _reason_to_leave(layer: nn.Module, classes: dict[type, type]) -> str | None:
-    if type(layer) not in classes:
-        return f"its class, {type(layer).__name__}, would be lost"
-    if "forward" in vars(layer):
-        return "its forward has been replaced"
-    is_ours = classes[type(layer)] is type(layer)
-    if not is_ours and (taken := [x for x in ("activation", "tf32", "batch_invariant") if hasattr(layer, x)]):
-        return f"its attribute {taken[0]} would be overwritten"
-    for name, x in ("weight", layer.weight), ("bias", layer.bias):
-        if x is None and name == "bias":
-            continue
-        if type(x) not in (nn.Parameter, torch.Tensor):
-            return f"its {name} is a {type(x).__name__}, not a plain tensor"
-        if x.dtype not in _TYPES or x.layout is not torch.strided:
-            return f"its {name} is {x.layout if x.dtype in _TYPES else x.dtype}"
-        if x.device.type not in ("cpu", "cuda", "meta"):
-            return f"its {name} is on {x.device}"
-    return None if layer.weight.ndim == 2 else "its weight is not a matrix"
+def _check(model: Any, batch_invariant: bool, weights: Any) -> None:
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"model must be a torch.nn.Module, but is a {type(model).__name__}")
+    if weights not in (None, *_quantized.FORMATS):
+        raise ValueError(f"weights must be None or one of {', '.join(_quantized.FORMATS)}, not {weights!r}")
+    earlier = {x._format for x in model.modules() if isinstance(x, HasQuantized)}
+    if weights and (others := earlier - {weights}):
+        raise ValueError(f"weights is {weights!r}, but the model has {min(others)} weights, and no originals")
+    is_invariant = batch_invariant or any(vars(x).get("batch_invariant") is True for x in model.modules())
+    if (weights and is_invariant) or (earlier and batch_invariant):
+        raise ValueError("a model cannot have both quantized weights and batch_invariant=True")
 
 
 def _options(layer: nn.Module, fusion: _fusion.Fusion | None, batch_invariant: bool) -> dict[str, Any]:
     """The attributes that `layer` will have. One that is ours already keeps its own."""
     return {
         "activation": fusion.activation if fusion else getattr(layer, "activation", None),
-        "tf32": getattr(layer, "tf32", layer.weight.is_cuda and _allows_tf32()),
+        "tf32": layer.tf32 if hasattr(layer, "tf32") else layer.weight.is_cuda and _allows_tf32(),
         "batch_invariant": bool(batch_invariant) or getattr(layer, "batch_invariant", False),
     }
+
+
+def _products(
+    options: dict[nn.Module, dict[str, Any]],
+    gates: dict[nn.Module, _gating.Gate],
+    experts: list[nn.Module],
+    formats: dict[nn.Module, str],
+) -> Iterator[Product]:
+    """What the model will compute when it records no gradients."""
+    alone = dict(options)
+    for module, gate in gates.items():
+        first, _ = halves = tuple(getattr(module, name) for name in gate.skipped[:2])
+        if formats.get(first) == formats.get(halves[1]):
+            fields = options[first] | {"activation": gate.activation, "gated": True}
+            yield Product(halves, "weight", formats.get(first), **fields)
+            for layer in halves:
+                alone.pop(layer, None)
+    yield from (Product((layer,), "weight", formats.get(layer), **fields) for layer, fields in alone.items())
+    for module in experts:
+        (up, down), activation = _experts.weight_names(module), _experts.fusable_activation(module)
+        is_gated = bool(activation and module.has_gate)
+        yield Product((module,), up, formats.get(module), activation, gated=is_gated)
+        yield Product((module,), down, formats.get(module))
 
 
 def _allows_tf32() -> bool:
@@ -131,10 +145,15 @@ def _allows_tf32() -> bool:
     )
 
 
-def _describe(layer: nn.Module) -> str:
-    fused = f" with {layer.activation} fused" if layer.activation else ""
-    tf32 = " in tf32" * (layer.tf32 and layer.weight.dtype is torch.float32)
-    return f"{'batch-invariant ' * layer.batch_invariant}{type(layer).__name__}{fused}{tf32}"
+def _describe(module: nn.Module, why_unquantized: str | None) -> str:
+    text = f"{module._format} " if isinstance(module, HasQuantized) else ""
+    if isinstance(module, _experts.Experts):
+        text += "grouped experts" + (f" with {module._activation} fused" if module._activation else "")
+    else:
+        text += "batch-invariant " * module.batch_invariant + type(module).__name__
+        text += f" with {module.activation} fused" if module.activation else ""
+        text += " in tf32" * (module.tf32 and module.weight.dtype is torch.float32)
+    return f"{text}, not quantized because {why_unquantized}" if why_unquantized else text
 
 
 def _is_attention(module: nn.Module) -> bool:

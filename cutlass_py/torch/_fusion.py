@@ -9,7 +9,7 @@ from __future__ import annotations
 import collections
 import itertools
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import torch
@@ -34,10 +34,6 @@ _MODULES = {
 _BLOCKS = {
     "transformers.models.bert.modeling_bert.BertIntermediate": ("dense", "intermediate_act_fn"),
     "transformers.models.gpt2.modeling_gpt2.GPT2MLP": ("c_fc", "act"),
-    "transformers.models.llama.modeling_llama.LlamaMLP": ("gate_proj", "act_fn"),
-    "transformers.models.mistral.modeling_mistral.MistralMLP": ("gate_proj", "act_fn"),
-    "transformers.models.qwen2.modeling_qwen2.Qwen2MLP": ("gate_proj", "act_fn"),
-    "transformers.models.qwen3.modeling_qwen3.Qwen3MLP": ("gate_proj", "act_fn"),
     "transformers.models.roberta.modeling_roberta.RobertaIntermediate": ("dense", "intermediate_act_fn"),
 }
 
@@ -57,6 +53,7 @@ class Fused(nn.Module):
         super().__init__()
         self.activation = layer.activation
         object.__setattr__(self, "layer", layer)  # As a child, it would be in the `state_dict` twice.
+        layer._has_stand_in = True
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         return input if self.layer.activation else ACTIVATIONS[self.activation](input)
@@ -65,14 +62,14 @@ class Fused(nn.Module):
         return repr(self.activation)
 
 
-def find(model: nn.Module, layers: list[nn.Module]) -> dict[nn.Module, Fusion]:
+def find(model: nn.Module, layers: Iterable[nn.Module]) -> dict[nn.Module, Fusion]:
     """The fusion of each of `layers` that has one."""
     uses = collections.Counter(module for _, module in model.named_modules(remove_duplicate=False))
     free = {x for x in layers if uses[x] == 1 and not has_output_hooks(torch, x)}
     fusions = {}
     for parent, first, second in _pairs(model):
         layer, follower = map(children_of(torch, parent).get, (first, second))
-        if layer in free and not getattr(layer, "activation", None) and (name := _activation_of(follower)):
+        if layer in free and not getattr(layer, "activation", None) and (name := activation_of(follower)):
             fusions[layer] = Fusion(parent, second, name)
     return fusions
 
@@ -102,25 +99,22 @@ def _pairs(module: nn.Module, may_be_indexed: bool = False) -> Iterator[tuple[nn
         yield from _pairs(child, may_be_indexed)
 
 
-def _activation_of(module: nn.Module | None) -> str | None:
+def activation_of(module: nn.Module | None) -> str | None:
     if module is None or has_input_hooks(torch, module) or has_output_hooks(torch, module):
         return None
     name = _MODULES.get(known_class(module))
     return "gelu_tanh" if name == "gelu" and getattr(module, "approximate", None) == "tanh" else name
 
 
-def _refuse_parting(parent: nn.Module, name: str, child: nn.Module | None) -> None:
-    """Replacing one of a fused pair would lose the activation, or apply it in the wrong place."""
+def _part(parent: nn.Module, name: str, child: nn.Module | None) -> None:
+    """When one of a fused pair is replaced, the layer stops applying the activation."""
     children = children_of(torch, parent)
     old = children.get(name)
     for fused in children.values() if old is not None else ():
-        is_fused = isinstance(fused, Fused) and old in (fused, fused.layer) and fused.layer.activation
+        is_fused = isinstance(fused, Fused) and old in (fused, fused.layer)
         # A replica, or a wrapper that passes attributes on, still stands for the same thing.
         if is_fused and getattr(child, "activation", None) != fused.activation:
-            raise ValueError(
-                f"{name} cannot be replaced, since accelerate fused {fused.activation} into the layer; "
-                f"change the model before accelerating it, or first set that layer's activation to None"
-            )
+            fused.layer.activation = None
 
 
-torch.nn.modules.module.register_module_module_registration_hook(_refuse_parting)
+torch.nn.modules.module.register_module_module_registration_hook(_part)

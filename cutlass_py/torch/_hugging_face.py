@@ -43,7 +43,7 @@ class RMSNorm(nn.Module):
         return self.weight * (x * torch.rsqrt(variance + self.variance_epsilon)).to(hidden_states.dtype)
 
 
-LAYERS = {pytorch_utils.Conv1D: Conv1D, Conv1D: Conv1D}
+LAYERS = {pytorch_utils.Conv1D: Conv1D}
 
 _HAS_INTERFACE = not transformers.__version__.startswith("4.")
 if _HAS_INTERFACE:

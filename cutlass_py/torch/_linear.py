@@ -11,9 +11,10 @@ from torch.nn.modules.lazy import LazyModuleMixin
 from torch.nn.utils import parametrize
 
 from ..backends.arrays.torch_internals import has_output_hooks, may_autocast
-from ..linalg import matmul
+from ..linalg import Quantized, matmul
 from ..linalg._recipe import check_activation
 from . import _autocast
+from ._quantized import frozen_product, needs_gradient
 from ._subclasses import ACTIVATIONS, as_class_of, has_own_product
 from ._training import try_linear
 
@@ -31,6 +32,8 @@ class Linear(torch.nn.Linear):
     """
 
     batch_invariant = False  # A layer that an earlier release pickled has none of its own.
+    activation: str | None = None
+    tf32 = False
 
     def __init__(
         self,
@@ -85,7 +88,7 @@ class Linear(torch.nn.Linear):
         layer = cls(*sizes, linear.bias is not None, "meta", activation=activation, tf32=tf32)
         layer.batch_invariant = batch_invariant or (isinstance(linear, Linear) and linear.batch_invariant)
         for name, value in torch.nn.Module.__getstate__(linear).items():
-            if name not in ("activation", "tf32", "batch_invariant"):
+            if name not in ("activation", "tf32", "batch_invariant", "_has_stand_in"):
                 layer.__dict__[name] = copy.copy(value) if isinstance(value, dict | set) else value
         if parametrize.is_parametrized(linear):
             # PyTorch keeps parametrized tensors as properties of a class that it made for this one layer.
@@ -115,6 +118,8 @@ def linear(
 
     `weight` is ``(out, in)``, or ``(in, out)`` if `is_transposed`.
     """
+    if type(weight) is Quantized:
+        return _quantized_linear(x, weight if is_transposed else weight.mT, bias, activation, batch_invariant)
     if has_own_product(x) or has_own_product(weight):
         if batch_invariant:
             other = x if has_own_product(x) else weight
@@ -138,9 +143,26 @@ def linear(
     return y if type(x) is type(y) else as_class_of(x, y)
 
 
+def _quantized_linear(x: Tensor, b: Any, bias: Any, activation: str | None, batch_invariant: bool) -> Tensor:
+    if needs_gradient(x, bias) and not batch_invariant:  # Which `matmul` refuses.
+        y = frozen_product(cast_input(x), b)
+        y = ACTIVATIONS[activation](y if bias is None else (y + bias).to(y.dtype))
+    else:
+        y = matmul(cast_input(x), b, bias=bias, activation=activation, batch_invariant=batch_invariant)
+    return y if type(x) is type(y) else as_class_of(x, y)
+
+
+def cast_input(x: Any) -> Any:
+    """`x` as autocast has it for a product, if it is a tensor."""
+    return _autocast.cast_any(x) if may_autocast(torch) and isinstance(x, Tensor) else x
+
+
 def _refuse_adapter(parent: torch.nn.Module, name: str, child: torch.nn.Module | None) -> None:
     """PEFT's adapters keep the layer that they wrap as ``base_layer``, and ``merge`` into it as if linear."""
     if name == "base_layer" and isinstance(child, Linear) and child.activation and hasattr(parent, "merge"):
+        if hasattr(child, "_has_stand_in"):  # `accelerate` fused it, and left a module that can take over.
+            child.activation = None
+            return
         raise ValueError(
             f"an adapter such as LoRA would add its update after this Linear's fused {child.activation}, "
             f"but merge it in before; set activation=None, and apply the activation outside the layer"

@@ -15,7 +15,7 @@ class Report:
     replaced: dict[str, str]
     """What each module that now runs on this package has become, by its name in ``named_modules()``."""
     left: dict[str, str]
-    """Why each other linear layer does not; with ``batch_invariant=True``, each other attention too."""
+    """Why each other linear layer or layer of experts does not; with ``batch_invariant``, attentions too."""
     kernels: int
     """How many kernels are ready on the model's GPUs."""
 

@@ -127,15 +127,21 @@ def test_no_fusion_under_unknown_code(nn, mlp, accelerated):
 
 
 @pytest.mark.parametrize("index", [0, 1])
-def test_half_of_a_fused_pair_cannot_be_replaced_until_it_is_parted(torch, nn, mlp, index):
+def test_replacing_half_of_a_fused_pair_parts_it(torch, nn, mlp, index):
     original, x = copy.deepcopy(mlp), torch.randn(3, 8).double()
     cutlass.torch.accelerate(mlp)
-    with pytest.raises(ValueError, match="accelerate fused gelu"):
-        mlp[index] = original[index]
-    mlp[0].activation = None
+    mlp[index] = original[index] = [nn.Linear(8, 8).double(), nn.Tanh()][index]
     torch.testing.assert_close(mlp(x), original(x))
-    mlp[index] = original[index]
-    torch.testing.assert_close(mlp(x), original(x))
+
+
+def test_a_subclass_keeps_its_class_and_its_methods(torch, accelerated):
+    from torch.nn.modules.linear import NonDynamicallyQuantizableLinear as Subclass
+
+    layer, x = Subclass(8, 3).double(), torch.randn(3, 8).double()
+    assert accelerated(layer).replaced == {"": Subclass.__name__}
+    for each in layer, pickle.loads(pickle.dumps(layer)):
+        assert isinstance(each, Subclass) and isinstance(each, cutlass.torch.Linear)
+        torch.testing.assert_close(each(x), x @ layer.weight.T + layer.bias)
 
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
@@ -167,7 +173,7 @@ def test_what_would_change_is_left_with_its_reason(torch, nn):
         return layer
 
     cases = {
-        "its class, Doubling, would be lost": Doubling(8, 8),
+        "its class, Doubling, has its own forward": Doubling(8, 8),
         "its class, LazyLinear, would be lost": nn.LazyLinear(8),
         "its class, ParametrizedLinear, would be lost": nn.utils.parametrizations.weight_norm(layer()),
         "its forward has been replaced": layer(forward=abs),

@@ -6,6 +6,7 @@ import os
 import pytest
 
 import cutlass_py as cutlass
+from conformance.support.rounded_weights import round_weight
 
 pytestmark = pytest.mark.torch
 
@@ -15,6 +16,7 @@ _DECODER = _ENCODER | {"num_key_value_heads": 2, "head_dim": 8}
 # Each one's configuration, and the activation that is fused.
 TINY = {
     "bert": (_ENCODER, "gelu"),
+    "gemma": (_DECODER, "gelu_tanh"),
     "gpt2": ({"vocab_size": 64, "n_embd": 32, "n_layer": 1, "n_head": 4}, "gelu_tanh"),
     "llama": (_DECODER, "silu"),
     "mistral": (_DECODER | {"sliding_window": 4, "hidden_act": "gelu_pytorch_tanh"}, "gelu_tanh"),
@@ -125,12 +127,95 @@ def test_the_attention_refuses_what_it_would_get_wrong(torch, transformers, buil
         attention(model, *torch.ones(3, 1, 2, 4, 8), None, **options)
 
 
-def test_an_adapter_on_a_fused_conv1d_is_refused(torch, build):
-    cutlass.torch.accelerate(model := build("gpt2"))
-    mlp = model.h[0].mlp
-    mlp.c_proj = torch.nn.ModuleDict({"base_layer": mlp.c_proj})
-    with pytest.raises(ValueError, match="c_fc cannot be replaced"):
-        mlp.c_fc = torch.nn.ModuleDict({"base_layer": mlp.c_fc})
+@pytest.mark.filterwarnings("ignore:fan_in_fan_out")
+@pytest.mark.parametrize(("kind", "layer"), [("gpt2", "c_fc"), ("bert", "intermediate.dense")])
+def test_lora_on_a_fused_layer(torch, build, kind, layer):
+    peft, ids, results = pytest.importorskip("peft"), torch.randint(64, (1, 5)), []
+    cutlass.torch.accelerate(ours := build(kind))
+    for each in ours, build(kind):
+        torch.manual_seed(0)
+        model = peft.get_peft_model(
+            each, peft.LoraConfig(r=2, target_modules=[layer], init_lora_weights=False)
+        )
+        results.append([model(ids)[0], model.merge_and_unload()(ids)[0]])
+    assert max(map(error, *results)) < 1e-5
+
+
+_ROUTED = _DECODER | {"num_experts_per_tok": 2, "experts_implementation": "eager"}
+# Each one's configuration, and what is fused. gpt_oss has biases, transposed weights and its own gate.
+MIXTURES = {
+    "qwen3_moe": (_ROUTED | {"num_experts": 6, "moe_intermediate_size": 16}, " with silu fused"),
+    "mixtral": (_ROUTED | {"num_local_experts": 3}, " with silu fused"),
+    "gpt_oss": (_ROUTED | {"num_local_experts": 4}, ""),
+}
+
+
+@pytest.mark.parametrize("kind", MIXTURES)
+def test_experts_keep_their_values_and_gradients(torch, build, kind, device):
+    if device == "cuda" and kind == "mixtral":
+        pytest.skip("it would only give the GPU more to compile")
+    model, ids = build(kind, MIXTURES[kind][0]), torch.randint(64, (2, 5))
+    oracle, direction = copy.deepcopy(model).double(), torch.randn(2, 5, 32)
+    report = cutlass.torch.accelerate(model.to(device))
+    assert (
+        not report.left and report.replaced["layers.0.mlp.experts"] == f"grouped experts{MIXTURES[kind][1]}"
+    )
+    assert cutlass.torch.accelerate(model) == report and [*model.state_dict()] == [*oracle.state_dict()]
+    results = []
+    for each in model, oracle:
+        (each(ids.to(each.device))[0].cpu() * direction).sum().backward()
+        with torch.no_grad():
+            results.append([each(ids.to(each.device))[0].cpu(), *(x.grad.cpu() for x in each.parameters())])
+    assert max(map(error, *results)) < 2e-5
+
+
+def test_experts_compile_and_skip_those_of_other_ranks(torch, build):
+    experts = build("qwen3_moe", MIXTURES["qwen3_moe"][0]).layers[0].mlp.experts.requires_grad_(False)
+    x, chosen, shares = torch.randn(3, 32), torch.tensor([[5, 0], [6, 0], [6, 6]]), torch.rand(3, 2)
+    expected = experts(x, chosen.clamp(max=5), shares * (chosen < 6))
+    cutlass.torch.accelerate(experts)
+    for function in (
+        experts,
+        copy.deepcopy(experts),
+        torch.compile(experts, fullgraph=True, backend="aot_eager"),
+    ):
+        torch.testing.assert_close(function(x, chosen, shares), expected)
+    assert experts(x[:0], chosen[:0], shares[:0]).shape == (0, 32)
+
+
+def test_experts_that_would_go_wrong_are_left(build):
+    model = build("qwen3_moe", MIXTURES["qwen3_moe"][0])
+    with pytest.warns(UserWarning, match="experts was left because its routing depends on the batch"):
+        cutlass.torch.accelerate(model, batch_invariant=True)
+    model.layers[0].mlp.experts.has_something_new = True
+    assert [*cutlass.torch.accelerate(model).left.values()] == [
+        "it needs has_something_new, which our experts lack"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "weights"), [("gpt2", "int8"), ("llama", "int4"), ("qwen3_moe", "fp8"), ("gpt_oss", "int4")]
+)
+def test_quantized_models(torch, build, kind, weights, device):
+    dtype = torch.bfloat16 if device == "cuda" else torch.float32
+    model = build(kind, (TINY | MIXTURES)[kind][0]).to(dtype)
+    oracle, ids = copy.deepcopy(model).float(), torch.randint(64, (2, 5))
+    report = cutlass.torch.accelerate(model.to(device), weights=weights)
+    quantized = {name for name, note in report.replaced.items() if note.startswith(weights)}
+    assert len(quantized) == {"gpt2": 4, "llama": 7}.get(kind, 5)
+    for name, weight in oracle.named_parameters():
+        if name.rpartition(".")[0] in quantized and "bias" not in name:
+            is_transposed = kind == "gpt2" or (kind == "gpt_oss" and weight.ndim == 3)
+            round_weight(weight.mT if is_transposed else weight, weights)
+    with torch.no_grad():
+        assert error(model(ids.to(device))[0].cpu(), oracle(ids)[0]) < (0.1 if device == "cuda" else 1e-5)
+    if device == "cpu":
+        direction = torch.randn(32)
+        slopes = (
+            torch.autograd.grad((f(ids)[0] @ direction).sum(), f.get_input_embeddings().weight)[0]
+            for f in (model, oracle)
+        )
+        assert error(*slopes) < 1e-4
 
 
 def assert_independent_of_batch(torch, model, prompts, device):

@@ -155,6 +155,26 @@ def test_training_under_autocast_is_as_accurate_as_its_type(torch, device):
     torch.testing.assert_close(actual, expected, rtol=0, atol=0.05, check_dtype=False)
 
 
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_a_weights_gradient_is_not_rounded_to_autocasts_type(torch, device, is_compiled):
+    layer, x = cutlass.torch.Linear(8, 8, device=device), torch.ones(257, 8, device=device)
+    function = torch.compile(layer, fullgraph=True, backend="aot_eager") if is_compiled else layer
+    with torch.autocast(device, torch.bfloat16):
+        y = function(x) + function(x)
+    y.sum().backward()
+    assert (layer.weight.grad == 514).all() and (layer.bias.grad == 514).all()  # bfloat16 has 512 and 516.
+
+
+def test_second_derivatives_under_autocast(torch):
+    theirs, x, results = torch.nn.Linear(8, 6), torch.randn(3, 8, requires_grad=True), []
+    for layer in cutlass.torch.Linear.from_linear(theirs), theirs:
+        with torch.autocast("cpu", torch.bfloat16):
+            loss = layer(x).float().square().sum()
+        slopes = torch.autograd.grad(loss, (x, layer.weight), create_graph=True)
+        results.append(torch.autograd.grad(sum(each.sum() for each in slopes), (x, layer.weight)))
+    torch.testing.assert_close(*results, rtol=0.03, atol=0.2)
+
+
 def test_a_repeated_training_call_notices_what_is_wrong(torch, device, random):
     layer, (x,) = (
         cutlass.torch.Linear(8, 6, device=device, dtype=torch.double, activation="tanh"),
