@@ -4,14 +4,16 @@
 
 #include "wgmma/constants.cuh"
 #include "wgmma/ptx.cuh"
+#include "wgmma/staged_lines.cuh"
 
 namespace cutlass_py {
 
 /// @brief Stores 64 rows by `kPieceColumns` of 16-bit outputs. Call it with the whole warpgroup.
 ///
 /// A warp's rows make only 32 bytes of a column, so the warpgroup pools its staging to make whole lines. They
-/// leave 8 at a time, so that a tile may end at any multiple of 8.
+/// leave 8 at a time, so that a tile may end at any multiple of 8. A group may end anywhere.
 struct ColumnStore {
+  Params const& params;
   ptx::TensorMap const& map;
   uint64_t policy;
   int block_warp;
@@ -24,8 +26,8 @@ struct ColumnStore {
     static_assert(sizeof(Outputs) == kPieceColumns && kPieceColumns % (8 * kWarpgroupWarps) == 0);
     int const warp = block_warp % kWarpgroupWarps, lane = threadIdx.x % kWarpThreads;
     int const barrier = kFirstBarrier + block_warp / kWarpgroupWarps;
-    uint32_t const lines =
-        ptx::shared_address(staging) - warp * kStagingBytes + buffer * kPieceColumns * kRowBytes;
+    int const offset = buffer * kPieceColumns * kRowBytes - warp * kStagingBytes;
+    uint32_t const lines = ptx::shared_address(staging) + offset;
     auto const matrices = bit_cast<Vector<uint4, sizeof(Outputs) / 16>>(outputs);
 
     ptx::named_sync(barrier, kWarpgroupThreads);
@@ -40,13 +42,17 @@ struct ColumnStore {
     if (ptx::elect_one()) {
 #pragma unroll
       for (int i = 0; i < kPieceColumns; i += 8 * kWarpgroupWarps)
-        if (int const line = i + 8 * warp; line < columns)
+        if (int const line = i + 8 * warp; line + (kIsCut ? 7 : 0) < columns)
           map.store(lines + line * kRowBytes, {at.y, at.x + line, at.z, at.w}, policy);
       ptx::commit_stores();
     }
+    if (int const line = columns & -8; kIsCut && line < kPieceColumns && line / 8 % kWarpgroupWarps == warp)
+      store_lines<kRowBytes>(staging + offset + line * kRowBytes, params.d.at({}, at.y, at.x + line),
+                             params.d.column_stride(), columns - line, params.m - at.y);
   }
 
  private:
+  static constexpr bool kIsCut = kGroupAxis == Axis::kN;
   static constexpr int kFirstBarrier = 3;  ///< After the block's, and ping-pong's two.
 };
 

@@ -12,6 +12,8 @@ using host::kClusterSplit;  ///< Whether the blocks of a cluster split K, and ad
 using host::kConsumers;     ///< Warpgroups that multiply.
 using host::kEarlyRows, host::kEarlyColumns, host::kEarlyMatrices;  ///< Sources that load ahead, a bit each.
 using host::kElastic;  ///< Whether `kTileN` and `kStages` are only the most that a launch's `Ring` may have.
+using host::kGroupBoxRows;  ///< Of the boxes that load a factor whose rows the groups divide.
+using host::kInstructionN;  ///< `kTileN`, or half of it where a whole product would not fit beside the sums.
 using host::kMnMajorA, host::kMnMajorB;  ///< Whether M or N is a factor's contiguous axis, instead of K.
 using host::kPieceColumns;               ///< Columns that `Writer` stores at once.
 using host::kPingPong;          ///< Whether two consumers take alternate tiles, instead of sharing each.
@@ -23,6 +25,7 @@ using host::kStagingBytes;  ///< Each consumer warp's shared memory for its outp
 using host::kStoreByTma, host::kStoreByRows, host::kDeferStores;  ///< How `Writer` stores.
 using host::kThreads, host::kSharedBytes;                         ///< Of a block.
 using host::kTileM, host::kTileN;                                 ///< A block's tile.
+using host::kWidthStep;  ///< Between the widths for which an elastic kernel has a main loop.
 
 // What the hardware fixes.
 constexpr int kWarpThreads = 32, kWarpgroupWarps = 4, kWarpgroupThreads = kWarpgroupWarps * kWarpThreads;
@@ -39,6 +42,11 @@ constexpr int kBoxSide = kTileK, kBoxBytes = kBoxSide * kRowBytes;
 
 constexpr int kConsumersPerTile = kPingPong ? 1 : kConsumers;
 constexpr int kAtoms = kTileM / kAtomRows / kConsumersPerTile;  ///< Instructions along M in one warpgroup.
+
+// A gate fills the first half of a tile's rows or columns and its partner the second, so that a thread holds
+// both sums of each of its outputs. Along M, they are its two atoms.
+constexpr int kOutputM = kTileM >> kGatedA, kOutputN = kTileN >> kGatedB, kOutputAtoms = kAtoms >> kGatedA;
+constexpr int kAtomPitch = kGatedA ? kOutputM : kAtomRows;  ///< Rows of a stage between a warpgroup's atoms.
 
 /// @brief The bytes of `extent` rows of A, or columns of B, in a stage.
 DEVICE constexpr int factor_bytes(bool is_mn_major, int extent) {
@@ -64,9 +72,17 @@ static_assert(kConsumers == 1 ||
               "a processor has 64 Ki registers");
 static_assert(!kClusterSplit || !(kPingPong || kDeferStores), "a block that splits K has only one tile");
 static_assert(!kClusterSplit || (sizeof(Accumulator) == 4 && !kSaturate), "slices are added as plain words");
-static_assert(!kDeferStores || (kStoreByTma && kAtoms == 1), "only one atom's TMA stores can be held back");
+static_assert(!kDeferStores || (kStoreByTma && kOutputAtoms == 1),
+              "only one atom's TMA stores can be held back");
 static_assert(!kElastic || (kStoreByTma && sizeof(ElementD) == 2 && !kClusterSplit),
               "whole warpgroups transpose an elastic kernel's 16-bit outputs for TMA");
-static_assert(!kStoreByTma || kTileN % kPieceColumns == 0, "TMA stores whole pieces");
+static_assert(!kStoreByTma || kOutputN % kPieceColumns == 0, "TMA stores whole pieces");
+static_assert(!kElastic || kInstructionN == kTileN, "an elastic width is one instruction's");
+static_assert(!kGatedA || kAtoms == 2, "a gate along M is a warpgroup's first atom");
+static_assert(!kGatedB || (!kElastic && kOutputN % 8 == 0), "a gate along N is a fixed half of the sums");
+static_assert(kGroupAxis == Axis::kNone || !kClusterSplit, "groups are not split along K");
+static_assert((kGroupAxis != Axis::kM || (kStoreByTma && !kElastic)) && (kGroupAxis != Axis::kN || kElastic),
+              "only staged lines can be cut at a group's end");
+static_assert(kGroupAxis != Axis::kK || (kMnMajorA && kMnMajorB), "a group starts at any line of boxes");
 
 }  // namespace cutlass_py

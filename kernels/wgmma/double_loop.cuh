@@ -51,7 +51,7 @@ class DoubleLoop {
  public:
   Sums sums[kAtoms] = {};
 
-  DEVICE explicit DoubleLoop(int first_row)
+  DEVICE DoubleLoop(Params const&, Tile const&, int first_row)
       : first_row_(first_row + threadIdx.x % kWarpgroupThreads / kWarpThreads * kWarpRows) {}
 
   template <int>

@@ -54,7 +54,9 @@ struct Exchange {
     for (int other = 0; other < slices - 1; ++other)
       for_each_quad(sums, [&](Register* r, int offset) {
         Quad const theirs = *reinterpret_cast<Quad const*>(ring + first + other * kWarpBytes + offset);
-        for (int i = 0; i < kPerQuad; ++i) r[i] = op::add(r[i], theirs[i]);
+        // Scaled integers have `float` sums in their instruction's registers.
+        for (int i = 0; i < kPerQuad; ++i)
+          r[i] = bit_cast<Register>(op::add(as_sum(r[i]), as_sum(theirs[i])));
       });
     return true;
   }
@@ -64,6 +66,14 @@ struct Exchange {
   static constexpr int kPerQuad = 16 / sizeof(Register), kQuads = wgmma::Accumulators::kRegisters / kPerQuad;
   using Quad = Vector<Register, kPerQuad>;  ///< Four words.
   static constexpr int kWarpBytes = kAtoms * kQuads * kWarpThreads * sizeof(Quad);
+
+  template <class AnyRegister>
+  static DEVICE auto as_sum(AnyRegister value) {
+    if constexpr (kSame<Accumulator, float>)
+      return bit_cast<float>(value);
+    else
+      return value;
+  }
 
   DEVICE ptx::Barrier arrived(int warp) const { return {barriers + 8 * warp}; }
 

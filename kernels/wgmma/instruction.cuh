@@ -106,9 +106,10 @@ struct Accumulators {
   }
 
   /// @brief Keeps the compiler from moving an access to the sums across a `fence` or a `wait`.
+  template <int kCount = kRegisters>
   DEVICE void pin() {
 #pragma unroll
-    for (int i = 0; i < kRegisters; ++i) asm volatile("" : WGMMA_CONSTRAINT(registers[i])::"memory");
+    for (int i = 0; i < kCount; ++i) asm volatile("" : WGMMA_CONSTRAINT(registers[i])::"memory");
   }
 
   /// @brief The two sums at row `lane / 4 + row`, column `2 * (lane % 4) + column` of the warp's 16 rows.

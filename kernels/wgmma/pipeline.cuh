@@ -1,9 +1,10 @@
 /// @file
-/// @brief A ring of shared-memory stages between one producer thread and the consumer warps.
+/// @brief A ring of shared-memory stages between the producer and the consumer warps.
 #pragma once
 
 #include "wgmma/ptx.cuh"
 #include "wgmma/ring.cuh"
+#include "wgmma/scales.cuh"
 
 namespace cutlass_py {
 
@@ -23,18 +24,20 @@ struct Pipeline {
   /// @brief Of the current stage: A's part, then B's.
   DEVICE uint32_t address() const { return stages + stage * ring.stage_bytes(); }
 
+  /// @brief Of the current stage's `Scales`. They lie just below the barriers.
+  DEVICE uint32_t scales() const { return barriers - (stage + 1) * Scales::kStageBytes; }
+
   /// @brief Call in one thread, then synchronise the cluster.
   DEVICE void init(int releases) const {
 #pragma unroll
-    for (int i = 0; i < kStages; ++i) full(i).init(1), empty(i).init(releases);
+    for (int i = 0; i < kStages; ++i) full(i).init(1 + Scales::kArrivals), empty(i).init(releases);
     ptx::fence_barrier_init();
   }
 
   /// @brief Waits until the stage is free.
-  /// @return The barrier for the loads, which must come to `bytes` with those of the other blocks.
-  DEVICE ptx::Barrier acquire(int bytes) const {
+  /// @return The barrier for the loads. One thread must tell it their bytes, with those of the other blocks.
+  DEVICE ptx::Barrier acquire() const {
     empty(stage).wait(phase ^ 1);
-    full(stage).arrive_expecting(bytes);
     return full(stage);
   }
 

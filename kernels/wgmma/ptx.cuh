@@ -56,6 +56,19 @@ DEVICE void store_async(uint32_t to, uint4 value, uint32_t barrier) {
       : "memory");
 }
 
+/// @brief Starts to copy four bytes from global memory.
+DEVICE void copy_word(uint32_t to, void const* from) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(to), "l"(from) : "memory");
+}
+
+DEVICE void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+DEVICE float load_shared(uint32_t from) {
+  float value;
+  asm volatile("ld.shared.f32 %0, [%1];" : "=f"(value) : "r"(from) : "memory");
+  return value;
+}
+
 /// @brief An `mbarrier`. A phase ends when all its arrivals and all its expected bytes have come.
 struct Barrier {
   uint32_t address;
@@ -76,6 +89,11 @@ struct Barrier {
   DEVICE void arrive_expecting(uint32_t bytes) const {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)
                  : "memory");
+  }
+
+  /// @brief Arrives once this thread's `copy_word`s so far have landed.
+  DEVICE void arrive_after_copies() const {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address) : "memory");
   }
 
   /// @brief Arrives at this barrier's twin in a block of the cluster.

@@ -2,6 +2,7 @@
 /// @brief The sizes that an elastic kernel learns only when it runs.
 #pragma once
 
+#include "common/schedulers/grid.cuh"
 #include "wgmma/constants.cuh"
 
 namespace cutlass_py {
@@ -16,6 +17,12 @@ struct Ring {
   DEVICE int tile_n() const { return kElastic ? any_tile_n : kTileN; }
   DEVICE int stages() const { return kElastic ? any_stages : kStages; }
   DEVICE int stage_bytes() const { return kBytesA + factor_bytes(kMnMajorB, tile_n()); }
+
+  /// @brief The N of the instructions that multiply `tile`. With groups along N, each tile has its own.
+  DEVICE int instruction_n(Tile const& tile) const {
+    if (kGroupAxis == Axis::kN) return ceil_div(tile.column_end - tile.column, kWidthStep) * kWidthStep;
+    return kElastic ? any_tile_n : kInstructionN;
+  }
 };
 
 }  // namespace cutlass_py

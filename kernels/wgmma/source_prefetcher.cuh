@@ -2,7 +2,7 @@
 /// @brief Keeps memory busy with a source, where a short K leaves too few loads in flight.
 #pragma once
 
-#include "wgmma/producer.cuh"
+#include "wgmma/loader.cuh"
 
 namespace cutlass_py {
 

@@ -7,7 +7,7 @@
 
 namespace cutlass_py {
 
-/// @brief One thread's share of the sources of `kAtoms` x 16 rows of a tile.
+/// @brief One thread's share of the sources of `kOutputAtoms` x 16 rows of a tile.
 ///
 /// The host picks the sources that registers can hold, with a bit for each. A row that every row repeats,
 /// such as a bias, is spread over the warp's lanes (`kEarlyRows`). In a transposed product a bias is a
@@ -25,14 +25,14 @@ class TileSources {
       : epilogue{params, batch, first_row + lane() / 4, first_column + lane() % 4 * 2} {
     for_each(kEarlyRows, [&](auto const& source, int slot) {
 #pragma unroll
-      for (int i = 0; i < ceil_div(kTileN, kWarpColumns); ++i) {
+      for (int i = 0; i < ceil_div(kOutputN, kWarpColumns); ++i) {
         int const column = first_column + kWarpColumns * i + 2 * lane();
         held_[slot][i] = load_pair(source, source.at(batch, 0, column), params.n - column);
       }
     });
     for_each(kEarlyColumns, [&](auto const& source, int slot) {
 #pragma unroll
-      for (int i = 0; i < 2 * kAtoms; ++i) {
+      for (int i = 0; i < 2 * kOutputAtoms; ++i) {
         int const row = i / 2 * kAtomRows + i % 2 * 8;
         held_[slot][i] = load_pair(source, epilogue.locate(source, row, 0), epilogue.valid(row, 0) > 0);
       }
@@ -75,7 +75,7 @@ class TileSources {
   }
 
  private:
-  static constexpr int kPairsPerAtom = kTileN / 4, kPairs = kAtoms * kPairsPerAtom;
+  static constexpr int kPairsPerAtom = kOutputN / 4, kPairs = kOutputAtoms * kPairsPerAtom;
   static constexpr int kWarpColumns = 2 * kWarpThreads;  ///< Of an early row, with a pair in each lane.
   using Held = Vector<uint32_t, 2>;
 

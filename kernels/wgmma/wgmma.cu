@@ -9,6 +9,8 @@
 /// takes its tile's N when it runs, and holds a copy of the main loop for each.
 ///
 /// Two types say the rest: the `Scheduler` gives a block its tiles, and the `MainLoop` takes a step over K.
+/// A grouped product differs in the first, and a scaled one in the second.
+#include "common/schedulers/grouped.cuh"
 #include "common/schedulers/sliced.cuh"
 #include "common/schedulers/tiled.cuh"
 #include "wgmma/double_loop.cuh"
@@ -23,8 +25,9 @@ namespace cutlass_py {
 using Scheduler = WGMMA_SCHEDULER;
 using MainLoop = WGMMA_MAIN_LOOP;
 
-// Shared memory holds the stages, then each consumer warp's staging, then the barriers.
-constexpr int kBarriersOffset = kRingBytes + kConsumers * kWarpgroupWarps * kStagingBytes;
+// Shared memory holds the stages, then each consumer warp's staging, the stages' scales, and the barriers.
+constexpr int kBarriersOffset =
+    kRingBytes + kConsumers * kWarpgroupWarps * kStagingBytes + kStages * Scales::kStageBytes;
 constexpr int kExchangeOffset = kBarriersOffset + Pipeline::kBarrierBytes;
 static_assert(kExchangeOffset + Exchange::kBarrierBytes == kSharedBytes, "the host counts differently");
 
@@ -67,19 +70,21 @@ DEVICE void multiply_tile(MainLoop& loop, Pipeline& pipeline, int steps, Writer&
 }
 
 /// @brief The work of one consumer warp.
-DEVICE void consume(Params const& params, Scheduler scheduler, Pipeline pipeline, Exchange exchange,
+template <class AnyScheduler>
+DEVICE void consume(Params const& params, AnyScheduler scheduler, Pipeline pipeline, Exchange exchange,
                     Writer writer, SourcePrefetcher prefetch_source, int warp) {
-  int const consumer = warp / kWarpgroupWarps, first_row = kPingPong ? 0 : consumer * kAtoms * kAtomRows;
+  int const consumer = warp / kWarpgroupWarps,
+            first_row = kPingPong ? 0 : consumer * kOutputAtoms * kAtomRows;
   Turns const turns{consumer};
   int turn = 0;
   for (Tile tile; scheduler.next(tile); ++turn) {
-    int const steps = ceil_div(tile.k_end - tile.k_begin, kTileK);
+    int const steps = count_steps(tile);
     int const warp_row = tile.row + first_row + warp % kWarpgroupWarps * kWarpRows;
     if (kPingPong && turn % 2 != consumer) {
       pipeline.skip(steps);
       continue;
     }
-    if (kConsumersPerTile > 1 && tile.row + first_row >= params.m) {
+    if (kConsumersPerTile > 1 && tile.row + first_row >= tile.row_end) {
       // These rows are all past the edge, so the other consumers get the tensor cores to themselves.
       pipeline.discard(steps);
       continue;
@@ -93,8 +98,8 @@ DEVICE void consume(Params const& params, Scheduler scheduler, Pipeline pipeline
       for (int part = 0; part < sources.kParts; ++part) sources.load(part);
       if (turn > 0) turns.wait();
     }
-    MainLoop loop(first_row);
-    wgmma::with_width(pipeline.ring.tile_n(), [&](auto width) {
+    MainLoop loop(params, tile, first_row);
+    wgmma::with_width(pipeline.ring.instruction_n(tile), [&](auto width) {
       multiply_tile<width.kValue>(loop, pipeline, steps, writer, sources);
       if (kPingPong && scheduler.has_next()) turns.pass();
       loop.finish(pipeline);
@@ -105,12 +110,17 @@ DEVICE void consume(Params const& params, Scheduler scheduler, Pipeline pipeline
     }
 
 #pragma unroll
-    for (int atom = 0; atom < kAtoms; ++atom) {
+    for (int atom = 0; atom < kOutputAtoms; ++atom) {
       loop.sums[atom].pin();
-      writer.write(loop.sums[atom], sources, atom, warp_row + kAtomRows * atom, tile.column);
+      if (kGatedA) loop.sums[kAtoms - 1].pin();
+      writer.write(loop.sums, sources, tile, atom, warp_row + kAtomRows * atom);
     }
   }
   writer.finish();
+  if constexpr (kGroupAxis == Axis::kM || kGroupAxis == Axis::kN) {
+    constexpr int kWarps = kConsumers * kWarpgroupWarps;
+    zero_past_groups(params, scheduler.covered(), blockIdx.x * kWarps + warp, gridDim.x * kWarps);
+  }
 }
 
 /// A lone consumer with at most 64 sums a thread leaves registers for a second block.
@@ -120,18 +130,18 @@ extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     wgmma_gemm(__grid_constant__ Params const params, __grid_constant__ Scheduler::Arguments const work,
                __grid_constant__ Ring const ring, __grid_constant__ Cluster const cluster,
                __grid_constant__ Hints const hints, __grid_constant__ ptx::TensorMap const map_a,
-               __grid_constant__ ptx::TensorMap const edge_a, __grid_constant__ ptx::TensorMap const map_b,
-               __grid_constant__ ptx::TensorMap const edge_b, __grid_constant__ ptx::TensorMap const map_d,
+               __grid_constant__ ptx::TensorMap const other_a, __grid_constant__ ptx::TensorMap const map_b,
+               __grid_constant__ ptx::TensorMap const other_b, __grid_constant__ ptx::TensorMap const map_d,
                __grid_constant__ ptx::TensorMap const map_source) {
   extern __shared__ __align__(kSwizzleBytes) char memory[];
   // Without the shuffle, the assembler reads a slow special register for this address at every step.
   uint32_t const stages = __shfl_sync(~0u, ptx::shared_address(memory), 0);
-  Scheduler const scheduler(params, work, cluster, kTileM, ring.tile_n());
+  Scheduler const scheduler(params, work, cluster, kOutputM, ring.tile_n() >> kGatedB);
   int const first_rank = scheduler.slice() * cluster.size();
   Pipeline const pipeline{ring, stages, stages + kBarriersOffset, first_rank, cluster.size()};
   Exchange const exchange{memory,        stages + kExchangeOffset,    scheduler.slice(),
                           params.slices, first_rank + cluster.rank(), cluster.size()};
-  Producer const producer(params, ring, cluster, first_rank, hints, {map_a, edge_a}, {map_b, edge_b});
+  Producer const producer(params, ring, cluster, first_rank, hints, {map_a, other_a}, {map_b, other_b});
 
   // The shuffle tells the compiler that the value is uniform.
   int const warp = __shfl_sync(~0u, threadIdx.x / kWarpThreads, 0);
@@ -141,9 +151,10 @@ extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
   }
   if (warp == 1 && ptx::elect_one()) {
     map_a.prefetch(), map_b.prefetch();
-    if (!kMnMajorA) edge_a.prefetch();
-    if (!kMnMajorB) edge_b.prefetch();
-    producer.prefetch(scheduler, hints.prefetch_steps);
+    if (!kMnMajorA || kGatedA) other_a.prefetch();
+    if (!kMnMajorB || kGatedB) other_b.prefetch();
+    // The previous kernel may still be writing the offsets.
+    if constexpr (kGroupAxis == Axis::kNone) producer.prefetch(scheduler, hints.prefetch_steps);
     if (kStoreByTma) map_d.prefetch();
   }
   __syncwarp();
@@ -152,7 +163,8 @@ extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
 
   if (warp / kWarpgroupWarps == kConsumers) {
     if constexpr (kConsumers > 1) ptx::shrink_registers<kProducerRegisters>();
-    if (warp % kWarpgroupWarps == 0 && ptx::elect_one()) producer.run(scheduler, pipeline);
+    if (warp % kWarpgroupWarps == 0 && (Producer::kIsWholeWarp || ptx::elect_one()))
+      producer.run(scheduler, pipeline);
   } else {
     if constexpr (kConsumers > 1) ptx::grow_registers<kConsumerRegisters>();
     Writer const writer(params, ring, map_d, warp, memory + kRingBytes + warp * kStagingBytes,

@@ -8,6 +8,7 @@
 #include "wgmma/ring.cuh"
 #include "wgmma/row_store.cuh"
 #include "wgmma/sources.cuh"
+#include "wgmma/staged_lines.cuh"
 
 namespace cutlass_py {
 
@@ -19,39 +20,42 @@ namespace cutlass_py {
 /// products run.
 class Writer {
  public:
-  static constexpr int kHeldPieces = kDeferStores ? kTileN / kPieceColumns : 0;
+  using Sums = wgmma::Accumulators[kAtoms];
+  static constexpr int kHeldPieces = kDeferStores ? kOutputN / kPieceColumns : 0;
 
   DEVICE Writer(Params const& params, Ring const& ring, ptx::TensorMap const& map, int warp, char* staging,
                 uint64_t policy)
       : params_(params), ring_(ring), map_(map), warp_(warp), staging_(staging), policy_(policy) {}
 
   /// @brief The pieces held from the tile before must have been stored.
-  DEVICE void write(wgmma::Accumulators const& sums, TileSources const& sources, int atom, int first_row,
-                    int first_column) {
+  DEVICE void write(Sums const& sums, TileSources const& sources, Tile const& tile, int atom, int first_row) {
     // Deferred outputs are made even past the edge: only then can the compiler see that the old ones are
     // dead.
     int const stored_row = kElastic ? first_row & -kAtomRows : first_row;
-    if (!kDeferStores && stored_row >= params_.m) return;
-    Batch const batch = sources.epilogue.batch;
-    int const columns = min(ring_.tile_n(), params_.n - first_column);
+    if (!kDeferStores && stored_row >= tile.row_end) return;
+    // Groups along M or N share one D.
+    Batch const batch = kGroupAxis == Axis::kM || kGroupAxis == Axis::kN ? Batch{} : tile.output_batch;
+    int const first_column = tile.column, rows = tile.row_end - stored_row;
+    int const columns = min(ring_.tile_n() >> kGatedB, tile.column_end - first_column);
 #pragma unroll
-    for (int piece = 0; piece < kTileN; piece += kPieceColumns) {
+    for (int piece = 0; piece < kOutputN; piece += kPieceColumns) {
       if (!kDeferStores && piece >= columns) break;
       Outputs const outputs = evaluate(sums, sources, atom, piece);
       if constexpr (kDeferStores) {
         held_[piece / kPieceColumns] = bit_cast<Held>(outputs);
       } else if constexpr (kStoreByTma) {
-        store_by_tma(outputs, {first_column + piece, stored_row, batch.inner, batch.outer}, columns - piece);
+        store_by_tma(outputs, {first_column + piece, stored_row, batch.inner, batch.outer}, rows,
+                     columns - piece);
       } else if constexpr (kStoreByRows) {
         int const start = piece - piece % Rows::kColumns;
-        Rows const rows{staging_, params_.d.at(batch, first_row, first_column + start),
-                        params_.d.row_stride()};
+        Rows const staged{staging_, params_.d.at(batch, first_row, first_column + start),
+                          params_.d.row_stride()};
         for_each_pair(piece, [&](int i, int row, int column) {
           for (int j = 0; j < 2; ++j)
-            rows.put(lane() / 4 + row, lane() % 4 * 2 + column - start + j, outputs[i][j]);
+            staged.put(lane() / 4 + row, lane() % 4 * 2 + column - start + j, outputs[i][j]);
         });
         int const end = piece + kPieceColumns;
-        if (end % Rows::kColumns == 0 || end >= columns) rows.flush(params_.m - first_row, columns - start);
+        if (end % Rows::kColumns == 0 || end >= columns) staged.flush(rows, columns - start);
       } else {
         for_each_pair(piece, [&](int i, int row, int column) {
           sources.epilogue.store(kAtomRows * atom + row, column, outputs[i]);
@@ -60,7 +64,7 @@ class Writer {
     }
     if constexpr (kDeferStores) {
       held_at_ = {first_column, stored_row, batch.inner, batch.outer};
-      held_columns_ = stored_row < params_.m ? columns : 0;
+      held_rows_ = rows, held_columns_ = stored_row < tile.row_end ? columns : 0;
     }
   }
 
@@ -69,7 +73,7 @@ class Writer {
     int const columns = held_columns_ - piece * kPieceColumns;
     if (columns <= 0) return;
     int4 const at = {held_at_.x + piece * kPieceColumns, held_at_.y, held_at_.z, held_at_.w};
-    store_by_tma(bit_cast<Outputs>(held_[piece]), at, columns);
+    store_by_tma(bit_cast<Outputs>(held_[piece]), at, held_rows_, columns);
   }
 
   DEVICE void finish() {
@@ -94,41 +98,40 @@ class Writer {
   static DEVICE void for_each_pair(int piece, Visit visit) {
 #pragma unroll
     for (int i = 0; i < kPairs; ++i)
-      if (piece + i / 2 * 8 < kTileN) visit(i, i % 2 * 8, piece + i / 2 * 8);
+      if (piece + i / 2 * 8 < kOutputN) visit(i, i % 2 * 8, piece + i / 2 * 8);
   }
 
-  static DEVICE Outputs evaluate(wgmma::Accumulators const& sums, TileSources const& sources, int atom,
-                                 int piece) {
+  static DEVICE Outputs evaluate(Sums const& sums, TileSources const& sources, int atom, int piece) {
     Vector<Epilogue::Inputs<2>, 2> inputs[kPairs / 2];
     Outputs outputs;
     for_each_pair(piece, [&](int i, int row, int column) {
       if (row == 0) inputs[i / 2] = sources.inputs(atom, column);
     });
     for_each_pair(piece, [&](int i, int row, int column) {
-      outputs[i] = sources.epilogue.apply(sums.pair(row, column), inputs[i / 2][i % 2]);
+      auto const ups = sums[atom + kGatedA].pair(row, column + kGatedB * kOutputN);
+      outputs[i] = sources.epilogue.apply(sums[atom].pair(row, column), inputs[i / 2][i % 2], ups);
     });
     return outputs;
   }
 
   /// The offset of an element in a buffer that TMA reads with the swizzle of `kPieceBytes`.
   static DEVICE int swizzled(int row, int column) {
-    int const offset = row * kPieceBytes + column * sizeof(ElementD);
-    return offset ^ (offset >> 3 & (kPieceBytes - 16));
+    return swizzled_offset<kPieceBytes>(row, column * sizeof(ElementD));
   }
 
   /// A template, so that only the branch taken has to compile.
   template <class AnyOutputs>
-  DEVICE void store_by_tma(AnyOutputs const& outputs, int4 at, int columns) {
+  DEVICE void store_by_tma(AnyOutputs const& outputs, int4 at, int rows, int columns) {
     int const buffer = buffer_;
     buffer_ = buffer_ + 1 == kBuffers ? 0 : buffer_ + 1;
     if (ptx::elect_one()) ptx::wait_for_store_reads<kBuffers - 1>();
     if constexpr (kElastic)
-      ColumnStore{map_, policy_, warp_}(outputs, staging_, buffer, at, columns);
+      ColumnStore{params_, map_, policy_, warp_}(outputs, staging_, buffer, at, columns);
     else
-      store_rows(outputs, staging_ + buffer * kWarpRows * kPieceBytes, at);
+      store_rows(outputs, staging_ + buffer * kWarpRows * kPieceBytes, at, rows);
   }
 
-  DEVICE void store_rows(Outputs const& outputs, char* buffer, int4 at) const {
+  DEVICE void store_rows(Outputs const& outputs, char* buffer, int4 at, int rows) const {
     __syncwarp();
     if constexpr (sizeof(ElementD) == 2 && kPieceColumns % 16 == 0) {
       auto const matrices = bit_cast<Vector<uint4, sizeof(Outputs) / 16>>(outputs);
@@ -144,7 +147,14 @@ class Writer {
     }
     ptx::fence_async_shared();
     __syncwarp();
-    if (ptx::elect_one()) map_.store(ptx::shared_address(buffer), at, policy_), ptx::commit_stores();
+    bool const is_cut = kGroupAxis == Axis::kM && rows < kWarpRows;
+    if (is_cut)
+      store_lines<kPieceBytes>(buffer, params_.d.at({}, at.y, at.x), params_.d.row_stride(), rows,
+                               params_.n - at.x);
+    if (ptx::elect_one()) {
+      if (!is_cut) map_.store(ptx::shared_address(buffer), at, policy_);
+      ptx::commit_stores();
+    }
   }
 
   Params const& params_;
@@ -156,7 +166,7 @@ class Writer {
   int buffer_ = 0;
   Held held_[kHeldPieces + 1];
   int4 held_at_;
-  int held_columns_ = 0;
+  int held_rows_, held_columns_ = 0;
 };
 
 }  // namespace cutlass_py

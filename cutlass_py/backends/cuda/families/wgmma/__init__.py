@@ -12,12 +12,13 @@ from .....core.arch import WARP_SIZE
 from .....core.type_ids import OpcodeClassID
 from ....problem import MAX_ALIGNMENT, KernelConfig, Mnk, Operand, Problem, UnsupportedError, replaced
 from ...common.codegen import problem_header
+from ...common.cost import Counts
 from ...common.family import Family, Planner
-from ...common.gpu import Gpu
+from ...common.gpu import H100, Gpu
 from ...common.invariance import adds_in_order
 from ...common.kernel import Kernel, Source
 from ...common.offers import Offer, listed
-from . import cost, layers
+from . import cost, featured, featured_cost, layers
 from .build import Build
 from .configs import elastic_offer, offer
 from .design import (
@@ -28,12 +29,16 @@ from .design import (
     WARPGROUP_WARPS,
     consumer_count,
     design,
+    group_box_rows,
     is_loadable,
     is_mn_major,
     prefetched_source,
+    product_type,
     promotes,
     widest,
+    width_step,
 )
+from .features import cut_refusal, loads_gate, scale_blocks
 from .hints import is_write_bound
 from .layer_planner import LayerPlanner
 from .limits import REGISTERS, can_be_elastic, config_refusal, refusal, shared_memory
@@ -62,13 +67,15 @@ class Wgmma(Family):
         {"cluster", "split_k", "cluster_split", "access", "ping_pong", "elastic", "tile_order"}
     )
     saturates = True
+    takes_groups = True
+    cuts_lines = False
     worker = "warpgroup"
 
     def candidates(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
         return listed(self.offers(problem, gpu))
 
     def offers(self, problem: Problem, gpu: Gpu) -> Iterator[Offer]:
-        if refusal(problem, gpu):
+        if problem.groups or refusal(problem, gpu):
             return
         yield offer(problem, gpu, transposed=False)
         # The instruction's M is always 64, but its N may be any multiple of 8.
@@ -79,20 +86,35 @@ class Wgmma(Family):
             yield offer(transposed, gpu, transposed=True)
 
     def shortlist(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
+        if not problem.is_ordinary:
+            return featured.kernels(problem, gpu)
         return layers.kernels(problem, gpu) if layers.is_layer(problem, gpu) else []
 
     def rank_shortlist(self, problem: Problem, gpu: Gpu) -> Iterator[tuple[float, KernelConfig]]:
+        if not problem.is_ordinary:
+            return featured.ranking(problem, gpu)
         return layers.ranking(problem, gpu) if layers.is_layer(problem, gpu) else iter(())
 
     def planner(self, problem: Problem, gpu: Gpu) -> Planner | None:
+        if not problem.is_ordinary:
+            return featured.planner(problem, gpu, self._build)
         return LayerPlanner(problem, gpu, self._build) if layers.is_layer(problem, gpu) else None
 
-    def count(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> cost.Counts:
+    def count(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> Counts:
+        if not problem.is_ordinary:
+            return featured_cost.count(problem, config, gpu)
         return cost.count(problem, config, design(problem, config), cost.Output.of(problem), gpu)
 
     def adds_in_order(self, problem: Problem, config: KernelConfig) -> bool:
-        # `DoubleLoop` takes the values of a step in an order of its own.
-        return adds_in_order(problem, config) and problem.accumulator is not e.float64
+        # `DoubleLoop` takes the values of a step in an order of its own, and a group along K starts mid-step.
+        is_shifted = problem.groups and problem.groups.axis == "k"
+        return adds_in_order(problem, config) and problem.accumulator is not e.float64 and not is_shifted
+
+    def applies_scales(self, problem: Problem, config: KernelConfig) -> bool:
+        return bool(scale_blocks(problem)) and not (refusal(problem, H100) or config_refusal(problem, config))
+
+    def applies_gate(self, problem: Problem, config: KernelConfig) -> bool:
+        return loads_gate(problem) and not config_refusal(problem, config)
 
     def packing(self, operand: Operand, extent: int, k: int) -> Literal["rows", "columns"] | None:
         # `mma` serves float64 at any alignment nearly as fast, so `refusal` turns the rest away.
@@ -125,17 +147,20 @@ class Wgmma(Family):
         return self._build(problem, config, gpu).kernel(problem, config, gpu)
 
     def _build(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> Build:
-        if reason := refusal(problem, gpu) or config_refusal(problem, config):
+        if reason := refusal(problem, gpu) or config_refusal(problem, config) or cut_refusal(problem):
             raise UnsupportedError(reason)
         plan, consumers, threads = design(problem, config), consumer_count(config), self.threads(config)
         shared, compiled = shared_memory(problem, config, plan.store, gpu), widest(config)
         header = problem_header(
             _of_any_size(problem),
             access=(1, 1),
-            output_access=2,
+            output_access=1 if problem.groups and config.elastic else 2,  # A group may start at any column.
             order=config.tile_order,
             kTileM=config.tile.m,
             kTileN=compiled.tile.n,
+            kInstructionN=compiled.instruction.n,
+            kWidthStep=width_step(problem, config),
+            kGroupBoxRows=group_box_rows(problem, config.tile),
             kStages=compiled.stages,
             kElastic=config.elastic,
             kRingBytes=shared.ring,
@@ -176,11 +201,20 @@ def _of_any_size(problem: Problem) -> Problem:
         x._replace(strides=(*x.strides[:2], x.strides[2] or MAX_ALIGNMENT, x.strides[3] or MAX_ALIGNMENT))
         for x in (problem.a, problem.b, problem.d)
     )
-    return replaced(problem, a=a, b=b, d=d)
+    # A column is read one element at a time, so whether M is even should not matter either.
+    sources = (x if x.strides[3] == 1 else x._replace(alignment=1) for x in problem.sources)
+    return replaced(problem, a=a, b=b, d=d, sources=tuple(sources))
+
+
+def _scheduler(problem: Problem, config: KernelConfig) -> str:
+    if not problem.groups:
+        return "SlicedScheduler" if config.cluster_split else "TiledScheduler"
+    names = {"m": "StripScheduler<kOutputM>", "n": "StripScheduler<kWidthStep>", "k": "DepthScheduler<>"}
+    return names[problem.groups.axis]
 
 
 def _macros(problem: Problem, config: KernelConfig, mn_major: tuple[bool, bool]) -> str:
-    accumulator, most = problem.accumulator, config.tile.n
+    accumulator, most = product_type(problem), config.instruction.n
     types = ".".join(_PTX_TYPES[element] for element in (accumulator, problem.a.element, problem.b.element))
     types += ".satfinite" * problem.may_saturate
     modifiers = "" if accumulator.is_integer else ", 1, 1"
@@ -189,7 +223,10 @@ def _macros(problem: Problem, config: KernelConfig, mn_major: tuple[bool, bool])
     register, constraint = {e.float32: ("float", "f"), e.float64: ("double", "d")}.get(
         accumulator, ("int", "r")
     )
-    widths = range(most - ELASTIC_SPAN + 8 if config.elastic else most, most + 1, 8)
+    step, blocks = width_step(problem, config), scale_blocks(problem)
+    widths = (
+        range(most, 0 if problem.groups else most - ELASTIC_SPAN, -step)[::-1] if config.elastic else [most]
+    )
     loop = (
         "DoubleLoop<>" if accumulator is e.float64 else "PromotedLoop" if promotes(problem) else "PlainLoop"
     )
@@ -199,7 +236,8 @@ def _macros(problem: Problem, config: KernelConfig, mn_major: tuple[bool, bool])
         "MODIFIERS": f'"{modifiers}"',
         "REGISTER_TYPE": register,
         "CONSTRAINT": f'"+{constraint}"',
-        "SCHEDULER": "SlicedScheduler" if config.cluster_split else "TiledScheduler",
+        "SCHEDULER": _scheduler(problem, config),
         "MAIN_LOOP": loop,
+        "SCALES": "BlockScales<{}, {}, {}, {}>".format(*blocks) if blocks else "NoScales",
     }
     return "".join(f"#define WGMMA_{name} {value}\n" for name, value in macros.items())

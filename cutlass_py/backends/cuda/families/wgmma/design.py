@@ -55,7 +55,7 @@ class Design(NamedTuple):
     early_rows: int
     """A bit for each source that repeats one row and loads before the products, as a bias does."""
     early_columns: int
-    """The same for one column, as a transposed product's bias is."""
+    """The same for one column, as a scale for each row is, or a transposed product's bias."""
     early_matrices: int
     """A bit for each source that is a whole matrix and loads during the last of the products."""
     mn_major: tuple[bool, bool]
@@ -63,13 +63,13 @@ class Design(NamedTuple):
 
 
 def design(problem: Problem, config: KernelConfig) -> Design:
-    output = column_store(config.tile) if config.elastic else store(problem, config.warp)
+    output = column_store(config.tile) if config.elastic else store(problem, outputs(problem, config.warp))
     config = widest(config)
     rows, columns, matrices = _early_sources(problem, config)
     by_tma = output.by == "tma"
     return Design(
         output,
-        by_tma and _can_defer_stores(problem, config, matrices),
+        (by_tma or bool(problem.groups)) and _can_defer_stores(problem, config, matrices | columns),
         rows,
         columns,
         matrices,
@@ -87,6 +87,26 @@ def widest(config: KernelConfig) -> KernelConfig:
     return replaced(config, tile=tile, warp=warp, instruction=instruction, stages=MAX_STAGES)
 
 
+def outputs(problem: Problem, shape: Mnk) -> Mnk:
+    """Those of a tile, or of a warpgroup's share. A gate and its partner make one of two sums."""
+    if problem.a.up:
+        return shape._replace(m=shape.m // 2)
+    return shape._replace(n=shape.n // 2) if problem.b.up else shape
+
+
+def width_step(problem: Problem, config: KernelConfig) -> int:
+    """Between the widths of an elastic kernel's main loops. With groups, they span the whole tile."""
+    if not problem.groups:
+        return 8
+    return 32 if config.tile.n > 128 else 16 if config.tile.n > 64 or problem.a.element.is_integer else 8
+
+
+def group_box_rows(problem: Problem, tile: Mnk) -> int:
+    """Of the boxes that load a factor whose rows are grouped. Small tiles are for groups of a few rows."""
+    extent = tile.n if problem.groups and problem.groups.axis == "n" else tile.m
+    return 32 if extent > 64 else 8
+
+
 def store(problem: Problem, warp: Mnk) -> Store:
     size, tile_n = problem.d.element.size, warp.n
     # A piece's inputs are all fetched at once, into the registers that the sums leave free.
@@ -98,11 +118,16 @@ def store(problem: Problem, warp: Mnk) -> Store:
     )
     # TMA is slow to write parts of sectors, which shows if a short K leaves little else to do.
     is_short = problem.k * problem.a.element.size <= 192 <= problem.n * size and problem.m >= 32
-    if is_whole and not (is_short and straddling(problem.d, 32)):
+    if is_whole and (problem.groups or not (is_short and straddling(problem.d, 32))):
         return Store("tma", width // size, 2 * WARP_ROWS * width)
     if problem.d.strides[3] == 1 and min(problem.n, tile_n) * size > 32:
         return Store("rows", min(most, ROW_BYTES // size), ROW_STORE_BYTES)
     return Store("registers", 32, 0)
+
+
+def instruction_shape(problem: Problem, tile: Mnk) -> Mnk:
+    """The widest product does not fit in registers beside sums of its own, so it is made in halves."""
+    return Mnk(ATOM_ROWS, 128 if promotes(problem) and tile.n == 256 else tile.n, tile.k // STEP_INSTRUCTIONS)
 
 
 def warpgroup_shape(tile: Mnk, ping_pong: bool) -> Mnk:
@@ -111,7 +136,7 @@ def warpgroup_shape(tile: Mnk, ping_pong: bool) -> Mnk:
 
 def prefetched_source(problem: Problem, config: KernelConfig) -> int:
     """The slot of the first whole matrix of which TMA can ask L2 for a tile, or -1."""
-    for slot, source in enumerate(() if config.elastic else problem.sources):
+    for slot, source in enumerate(problem.sources if problem.is_ordinary and not config.elastic else ()):
         # A box must fit in shared memory, though this one never goes there.
         size, (rows, columns, _) = source.element.size, config.tile
         has_box = size <= 8 and columns * size % MAX_ALIGNMENT == 0 and rows * columns * size <= 1 << 17
@@ -136,12 +161,22 @@ def sum_registers(problem: Problem, config: KernelConfig) -> int:
     atoms, size = config.warp.m // ATOM_ROWS, problem.accumulator.size
     fragments = (8 * atoms + config.tile.n // 2) * (size == 8)
     atom = ATOM_ROWS * config.tile.n * size // (4 * WARPGROUP_WARPS * WARP_SIZE)
-    return (atoms + promotes(problem)) * atom + fragments
+    return atoms * atom + promotes(problem) * config.instruction.n // 2 + fragments
 
 
 def promotes(problem: Problem) -> bool:
     """Whether each step's product is added to the sums on the CUDA cores."""
-    return problem.a.element in (e.float_e4m3_t, e.float_e5m2_t)
+    return problem.a.element in (e.float_e4m3_t, e.float_e5m2_t) or bool(problem.a.scale and problem.b.scale)
+
+
+def product_type(problem: Problem) -> e.ElementType:
+    """That of the instruction's sums. Scaled integers become float32 after each step."""
+    return e.int32_t if problem.b.scale and problem.b.element.is_integer else problem.accumulator
+
+
+def scale_bytes(problem: Problem, tile: Mnk) -> int:
+    """Those that travel with each stage; see ``kernels/wgmma/scales.cuh``."""
+    return 4 * (tile.m + WARP_SIZE) if problem.a.scale and problem.b.scale else 0
 
 
 def stage_bytes(problem: Problem, tile: Mnk) -> int:
@@ -192,23 +227,17 @@ def is_mn_major(factor: Operand) -> bool:
     return factor.element.size in (2, 8) and factor.strides[2] == 1 and factor.strides[3] != 1
 
 
-def _can_defer_stores(problem: Problem, config: KernelConfig, early_matrices: int) -> bool:
+def _can_defer_stores(problem: Problem, config: KernelConfig, early: int) -> bool:
     """Whether a tile's outputs fit in registers beside the next tile's sums."""
     if config.ping_pong or config.cluster_split:
         return False
-    if (
-        config.warp.m > ATOM_ROWS
-        or promotes(problem)
-        or problem.a.element.size == 8
-        or consumer_count(config) > 2
-    ):
+    warp = outputs(problem, config.warp)
+    if warp.m > ATOM_ROWS or promotes(problem) or problem.a.element.size == 8 or consumer_count(config) > 2:
         return False
     # A matrix that loads late needs those registers.
-    if any(
-        source.strides[2] and not early_matrices >> slot & 1 for slot, source in enumerate(problem.sources)
-    ):
+    if any(source.strides[2] and not early >> slot & 1 for slot, source in enumerate(problem.sources)):
         return False
-    return sum_registers(problem, config) + config.tile.n * problem.d.element.size // 8 <= 192
+    return sum_registers(problem, config) + warp.n * problem.d.element.size // 8 <= 192
 
 
 def _early_sources(problem: Problem, config: KernelConfig) -> tuple[int, int, int]:
@@ -222,7 +251,7 @@ def _early_sources(problem: Problem, config: KernelConfig) -> tuple[int, int, in
         in_pairs = source.strides[3] == 1 and widest_access(source, problem.m, problem.n) > 1
         if not source.strides[2] and rows.bit_count() < 2:
             rows |= 1 << slot
-        elif config.elastic and not source.strides[3] and columns.bit_count() < 2:
+        elif not source.strides[3] and columns.bit_count() < 2:
             columns |= 1 << slot
         elif source.strides[2] and in_pairs and registers <= free:
             matrices, free = matrices | 1 << slot, free - registers

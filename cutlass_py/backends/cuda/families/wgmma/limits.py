@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .....core import elements as e
-from ....problem import KernelConfig, Mnk, Problem, UnsupportedError
+from ....problem import KernelConfig, Problem, UnsupportedError
 from ...common.gpu import Gpu
 from .design import (
     ATOM_ROWS,
@@ -13,19 +13,24 @@ from .design import (
     MAX_CLUSTER,
     MAX_STAGES,
     ROW_BYTES,
-    STEP_INSTRUCTIONS,
     WARP_ROWS,
     WARPGROUP_WARPS,
     Store,
     cluster_size,
     consumer_count,
     exchange_bytes,
+    instruction_shape,
     is_addressable,
     is_loadable,
+    outputs,
+    product_type,
+    promotes,
+    scale_bytes,
     stage_bytes,
     sum_registers,
     widest,
 )
+from .features import feature_refusal
 
 # Operand types that multiply with one another, and what they may accumulate in.
 _PRODUCTS = (
@@ -43,7 +48,7 @@ EXCHANGE_BARRIER_BYTES = 8  # For each consumer warp.
 
 
 def refusal(problem: Problem, gpu: Gpu) -> str | None:
-    a, b, accumulator = problem.a.element, problem.b.element, problem.accumulator
+    a, b, accumulator = problem.a.element, problem.b.element, product_type(problem)
     if gpu.capability != 90:
         return f"wgmma needs compute capability 9.0, but {gpu.name} has {gpu.capability / 10}"
     if not any({a, b} <= operands and accumulator in sums for operands, sums in _PRODUCTS):
@@ -57,7 +62,7 @@ def refusal(problem: Problem, gpu: Gpu) -> str | None:
 def config_refusal(problem: Problem, config: KernelConfig) -> str | None:
     tile, warp, consumers = config.tile, config.warp, consumer_count(config)
     tile_k = ROW_BYTES // problem.a.element.size
-    n_step = 8 if problem.accumulator is e.float32 else 16
+    n_step = 8 if product_type(problem) is e.float32 else 16
     if tile.k != tile_k or tile.n % n_step or not 0 < tile.n <= 256 or tile.m > 256:
         return f"a wgmma tile has M and N up to 256, N a multiple of {n_step} and K = {tile_k}, but is {tile}"
     if (
@@ -67,7 +72,7 @@ def config_refusal(problem: Problem, config: KernelConfig) -> str | None:
         or (config.ping_pong and warp.m != tile.m)
     ):
         return f"a warpgroup takes a multiple of 64 rows of {tile} and all its N and K, but has {warp}"
-    if config.instruction != (instruction := Mnk(ATOM_ROWS, tile.n, tile_k // STEP_INSTRUCTIONS)):
+    if config.instruction != (instruction := instruction_shape(problem, tile)):
         return f"the instruction for {tile} is {instruction}, not {config.instruction}"
     if config.stages < 2:
         return f"wgmma needs at least 2 stages, but has {config.stages}"
@@ -77,6 +82,8 @@ def config_refusal(problem: Problem, config: KernelConfig) -> str | None:
     if config.elastic and (reason := _elastic_refusal(problem, config)):
         return reason
     if config.cluster_split and (reason := _split_refusal(problem, config)):
+        return reason
+    if not problem.is_ordinary and (reason := feature_refusal(problem, config)):
         return reason
     registers = sum_registers(problem, widest(config))
     # With more than two consumers, the assembler holds each to an even share of the 64 Ki registers.
@@ -89,10 +96,10 @@ def config_refusal(problem: Problem, config: KernelConfig) -> str | None:
 
 
 def can_be_elastic(problem: Problem) -> bool:
-    sizes = problem.a.element.size, problem.d.element.size
+    is_16_bit = problem.a.element.size == 2 and problem.accumulator is e.float32
     return (
-        sizes == (2, 2)
-        and problem.accumulator is e.float32
+        (is_16_bit or bool(problem.groups))
+        and problem.d.element.size == 2
         and is_addressable(problem.d.transposed())
         and problem.m % 8 == 0
     )
@@ -101,6 +108,8 @@ def can_be_elastic(problem: Problem) -> bool:
 def _elastic_refusal(problem: Problem, config: KernelConfig) -> str | None:
     if not can_be_elastic(problem):
         return "an elastic kernel needs 16-bit factors, float32 sums, and a 16-bit output in aligned columns"
+    if promotes(problem) and config.tile.n > 192:
+        return "an elastic tile of promoted sums is at most 192 wide"
     if config.split_k > 1 or config.cluster_split or config.stages > MAX_STAGES:
         return f"an elastic kernel does not split K, and has at most {MAX_STAGES} stages"
     return None
@@ -134,7 +143,8 @@ class SharedMemory(NamedTuple):
 def shared_memory(problem: Problem, config: KernelConfig, output: Store, gpu: Gpu) -> SharedMemory:
     warps, staging = WARPGROUP_WARPS * consumer_count(config), output.least_bytes
     ring = config.stages * (stage_bytes(problem, config.tile) - BARRIER_BYTES)
-    barriers = widest(config).stages * BARRIER_BYTES + EXCHANGE_BARRIER_BYTES * warps * config.cluster_split
+    barriers = widest(config).stages * (BARRIER_BYTES + scale_bytes(problem, config.tile))
+    barriers += EXCHANGE_BARRIER_BYTES * warps * config.cluster_split
     if (least := ring + barriers + warps * staging) > gpu.shared_bytes:
         raise UnsupportedError(
             f"{config.stages} stages of a {config.tile} tile need {least} bytes of shared "
@@ -146,6 +156,6 @@ def shared_memory(problem: Problem, config: KernelConfig, output: Store, gpu: Gp
         room = half(gpu) if least <= half(gpu) and warps == WARPGROUP_WARPS else gpu.shared_bytes
         # Whatever the ring leaves over holds more pieces, up to the whole tile.
         piece = WARP_ROWS * output.piece_columns * problem.d.element.size
-        pieces = config.warp.m // ATOM_ROWS * config.tile.n // output.piece_columns
+        pieces = config.warp.m // ATOM_ROWS * outputs(problem, config.tile).n // output.piece_columns
         staging = max(staging, piece * min(pieces, (room - ring - barriers) // (warps * piece)))
     return SharedMemory(ring + barriers + warps * staging, ring, staging)

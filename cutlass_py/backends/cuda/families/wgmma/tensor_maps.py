@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from .....core.integers import round_up
-from ....problem import MAX_ALIGNMENT, KernelConfig, Operand, Problem, source_name
+from ....problem import MAX_ALIGNMENT, KernelConfig, Mnk, Operand, Problem, source_name
 from ...common.kernel import TensorMap
-from .design import ATOM_ROWS, ROW_BYTES, WARP_ROWS, Store, is_mn_major, prefetched_source
+from .design import ATOM_ROWS, ROW_BYTES, WARP_ROWS, Store, group_box_rows, is_mn_major, prefetched_source
 from .hints import fetch_bytes
 
 
 def tensor_maps(problem: Problem, config: KernelConfig, output: Store) -> tuple[TensorMap, ...]:
     """Two each of A and B, then D's and a source's. Blocks that share a factor's tile each load a part."""
     cluster_m, cluster_n = config.cluster
-    a = _factor_maps("a", problem, problem.a, problem.m, config.tile.m // cluster_n)
-    b = _factor_maps("b", problem, problem.b.transposed(), problem.n, config.tile.n // cluster_m)
+    a = _factor_maps("a", problem, config.tile, cluster_n)
+    b = _factor_maps("b", problem, config.tile, cluster_m)
     m, n, batch = problem.m, problem.n, (problem.batch[0] * config.partial_sums, problem.batch[1])
+    if problem.groups and problem.groups.axis != "k":
+        batch = 1, 1
     d = a[0]  # The kernel takes the last two maps whether or not it uses them.
     if output.by == "tma":
         d = _map("d", problem.d, batch, m, n, (output.piece_columns, WARP_ROWS))
@@ -46,15 +48,33 @@ def _box_rows(extent: int, most: int) -> tuple[int, int]:
     return min(extent, most), extent % most or most
 
 
-def _factor_maps(name: str, problem: Problem, factor: Operand, extent: int, box_rows: int) -> list[TensorMap]:
-    """For an `extent` by k factor: the map of a whole box, and that of the rows which are left at its end."""
+def _factor_maps(name: str, problem: Problem, tile: Mnk, parts: int) -> list[TensorMap]:
+    """The two maps of ``FactorMaps``, for a factor that `parts` blocks share."""
+    factor, axis, extent, rows = (
+        (problem.a, "m", problem.m, tile.m)
+        if name == "a"
+        else (problem.b.transposed(), "n", problem.n, tile.n)
+    )
+    grouped = problem.groups and problem.groups.axis
     batch, depth = factor.distinct_matrices(problem.batch), ROW_BYTES // factor.element.size
-    if is_mn_major(factor):
-        maps = [_map(name, factor.transposed(), batch, problem.k, extent, (depth, depth))] * 2
-    else:
-        boxes = _box_rows(extent, box_rows)
-        maps = [_map(name, factor, batch, extent, problem.k, (depth, rows)) for rows in boxes]
-    return [each._replace(fetch_bytes=fetch_bytes(problem, factor)) for each in maps]
+
+    def of(name: str, operand: Operand, box_rows: int) -> TensorMap:
+        if is_mn_major(operand):
+            spec = _map(name, operand.transposed(), batch, problem.k, extent, (depth, depth))
+        else:
+            spec = _map(name, operand, batch, extent, problem.k, (depth, box_rows))
+        if grouped == "k":
+            # Two axes for K, so that a box can be clipped at a group's start; see ``Loader::box_at``.
+            spec = spec._replace(
+                extents=(extent, depth, problem.k, 1), byte_strides=spec.byte_strides[:1] * 3
+            )
+        return spec._replace(fetch_bytes=fetch_bytes(problem, operand))
+
+    if factor.up:
+        return [of(name, factor, rows // 2), of(f"{name}_up", factor.up, rows // 2)]
+    if grouped == axis:
+        return [of(name, factor, group_box_rows(problem, tile))] * 2
+    return [of(name, factor, box_rows) for box_rows in _box_rows(extent, rows // parts)]
 
 
 def _map(
