@@ -34,7 +34,7 @@ SOURCE = FAMILIES["wgmma"].kernel(packed_problem(1, 512, 512, 512, epilogue="bet
             "TileGrid::band",
         ),
         ("common/cluster.cuh", "int rows, columns;", "int columns, rows;", "Cluster::rows"),
-        ("wgmma/producer.cuh", "int prefetch_steps;", "short prefetch_steps;", "Hints::prefetch_steps"),
+        ("wgmma/loader.cuh", "int prefetch_steps;", "short prefetch_steps;", "Hints::prefetch_steps"),
         ("wgmma/wgmma.cu", "const map_source)", "const map_source, int more)", r"decltype\(wgmma_gemm\)"),
     ],
 )
