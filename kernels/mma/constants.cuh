@@ -16,6 +16,6 @@ using host::kStages;                             ///< Steps that shared memory h
 using host::kStoreKind;                          ///< A `Store`: how a warp writes its outputs.
 using host::kThreads, host::kResidentBlocks;     ///< A block's threads, and a processor's blocks.
 using host::kTileM, host::kTileN, host::kTileK;  ///< A block's tile, and its step over K.
-using host::kWarpM, host::kWarpN;                ///< A warp's share of that.
+using host::kWarpM, host::kWarpN, host::kWarpK;  ///< A warp's share of that.
 
 }  // namespace cutlass_py

@@ -6,24 +6,26 @@
 /// 8x8, of which that lane holds columns `2 * (l % 4)` and the next, of the same row.
 #pragma once
 
-#include "mma/ptx.cuh"
+#include "mma/arithmetic.cuh"
 #include "mma/shared_matrix.cuh"
 
 namespace cutlass_py {
 
-constexpr bool kIsDouble = sizeof(ElementA) >= 8;
+constexpr bool kIsDouble = kSame<Multiplicand, double>, kIsWide = sizeof(ElementA) >= 8;
 
-/// @brief `Wide` in double precision, else `Narrow`.
-template <class Wide, class Narrow>
-DEVICE auto by_precision() {
-  if constexpr (kIsDouble)
-    return Wide{};
+template <bool kCondition, class Then, class Else>
+DEVICE auto either() {
+  if constexpr (kCondition)
+    return Then{};
   else
-    return Narrow{};
+    return Else{};
 }
 
-using Register = decltype(by_precision<double, uint32_t>());
-using Word = decltype(by_precision<ElementA, uint32_t>());
+using Register = decltype(either<kIsDouble, double, uint32_t>());
+using Word = decltype(either<kIsWide, ElementA, uint32_t>());
+/// A real sum, or one part of a complex one.
+using RealSum = decltype(either<kSame<Accumulator, complex64>, float,
+                                decltype(either<kIsDouble, double, Accumulator>())>());
 
 constexpr int kPerWord = sizeof(Word) / sizeof(ElementA), kBlockK = 4 * kPerWord;
 constexpr int kBlocksM = kInstructionM / 8, kBlocksK = kInstructionK / kBlockK;
@@ -42,7 +44,7 @@ struct Fragments {
   template <class Matrix>
   DEVICE explicit Fragments(Matrix const& matrix) {
     unsigned const lane = threadIdx.x % 32;
-    if constexpr (Matrix::kAlignment == 16 && !kIsDouble && (Matrix::kRowMajor || kPerWord == 2)) {
+    if constexpr (Matrix::kAlignment == 16 && !kIsWide && (Matrix::kRowMajor || kPerWord == 2)) {
       constexpr int kAtOnce = kCount % 4 == 0 ? 4 : kCount % 2 == 0 ? 2 : 1;
       unsigned const block = lane / 8 % kAtOnce, line = lane % 8;
       auto const mine =
@@ -76,7 +78,7 @@ struct Fragments {
   DEVICE Vector<Register, kWords> operand(int i, Part part) const {
     Vector<Register, kWords> registers;
 #pragma unroll
-    for (int j = 0; j < kWords; ++j) registers[j] = part(words[i * kWords + j]);
+    for (int j = 0; j < kWords; ++j) registers[j] = bit_cast<Register>(part(words[i * kWords + j]));
     return registers;
   }
 
@@ -93,7 +95,13 @@ class WarpProduct {
   using A = Fragments<kM, kBlocksM>;
   using B = Fragments<kN, 1>;
 
+  static constexpr int kParts = kIsComplex<Accumulator> ? 2 : 1;
+  static constexpr int kRegisters = 2 * kBlocksM * sizeof(RealSum) / sizeof(Register);
+  using Part = Vector<Register, kRegisters>[kM / kInstructionM][kN / 8];
+
  public:
+  Part sums[kParts] = {};  ///< The real parts, and any imaginary ones.
+
   /// @brief Adds one instruction's depth of `a * b`. Only the first `depth` along K need hold values.
   template <class MatrixA, class MatrixB>
   DEVICE void add(MatrixA const& matrix_a, MatrixB const& matrix_b, int depth = kInstructionK) {
@@ -107,53 +115,65 @@ class WarpProduct {
   /// @brief Completes the sums, after the last `add`.
   DEVICE void finish() {
     if constexpr (kLags) multiply(held_a, held_b);
+    if constexpr (kIsGaussian) {
+#pragma unroll
+      for (int i = 0; i < kM / kInstructionM; ++i)
+#pragma unroll
+        for (int j = 0; j < kN / 8; ++j)
+#pragma unroll
+          for (int r = 0; r < kRegisters; ++r)
+            sums[0][i][j][r] = common[i][j][r] - sums[0][i][j][r], sums[1][i][j][r] += common[i][j][r];
+    }
   }
 
   /// @brief This lane's two sums in the 8x8 block that starts at `row` and `column`.
   DEVICE Vector<Accumulator, 2> pair(int row, int column) const {
-    using Scalar = decltype(by_precision<double, Accumulator>());
-    Vector<Vector<Scalar, kParts>, 2> values;
+    Vector<Vector<RealSum, kParts>, 2> values;
 #pragma unroll
     for (int part = 0; part < kParts; ++part) {
       auto const pairs =
-          bit_cast<Vector<Vector<Scalar, 2>, kBlocksM>>(sums[part][row / kInstructionM][column / 8]);
+          bit_cast<Vector<Vector<RealSum, 2>, kBlocksM>>(sums[part][row / kInstructionM][column / 8]);
       values[0][part] = pairs[row / 8 % kBlocksM][0], values[1][part] = pairs[row / 8 % kBlocksM][1];
     }
     return bit_cast<Vector<Accumulator, 2>>(values);
   }
 
  private:
-  static constexpr int kParts = kIsComplex<Accumulator> ? 2 : 1;
-  static constexpr int kRegisters = 2 * kBlocksM * sizeof(Accumulator) / (kParts * sizeof(Register));
-
   DEVICE void multiply(A const& a, B const& b) {
     if constexpr (kIsComplex<Accumulator>) {
       auto const real = [](auto x) { return x.real; };
-      auto const imag = [](auto x) { return x.imag; };
-      add_products(0, a, real, b, real);
-      add_products(1, a, real, b, imag);
-      add_products(0, a, [](auto x) { return -x.imag; }, b, imag);
-      add_products(1, a, imag, b, real);
+      auto const imag_a = [](auto x) { return kConjugatesA ? -x.imag : x.imag; };
+      auto const imag_b = [](auto x) { return kConjugatesB ? -x.imag : x.imag; };
+      if constexpr (kIsGaussian) {
+        add_products(common, a, [&](auto x) { return x.real + imag_a(x); }, b, real);
+        add_products(sums[0], a, imag_a, b, [&](auto x) { return x.real + imag_b(x); });
+        add_products(sums[1], a, real, b, [&](auto x) { return imag_b(x) - x.real; });
+      } else {
+        add_products(sums[0], a, real, b, real);
+        add_products(sums[1], a, real, b, imag_b);
+        add_products(sums[0], a, [&](auto x) { return -imag_a(x); }, b, imag_b);
+        add_products(sums[1], a, imag_a, b, real);
+      }
     } else {
       auto const whole = [](auto x) { return x; };
-      add_products(0, a, whole, b, whole);
+      add_products(sums[0], a, whole, b, whole);
     }
   }
 
   template <class PartA, class PartB>
-  DEVICE void add_products(int part, A const& a, PartA part_a, B const& b, PartB part_b) {
+  static DEVICE void add_products(Part& part, A const& a, PartA part_a, B const& b, PartB part_b) {
 #pragma unroll
     for (int i = 0; i < kM / kInstructionM; ++i) {
 #pragma unroll
       for (int step = 0; step < kN / 8; ++step) {
         // Back and forth, so that each instruction shares an operand with the one before.
         int const j = i % 2 ? kN / 8 - 1 - step : step;
-        mma(sums[part][i][j], a.operand(i, part_a), b.operand(j, part_b));
+        multiply_add(part[i][j], a.operand(i, part_a), b.operand(j, part_b));
       }
     }
   }
 
-  Vector<Register, kRegisters> sums[kParts][kM / kInstructionM][kN / 8] = {};
+  Part common = {};  ///< The one of a Gaussian product's three that enters both parts.
   A held_a;
   B held_b;
 };

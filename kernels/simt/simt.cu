@@ -9,11 +9,14 @@
 
 #include "common/epilogue.cuh"
 #include "common/operand_loader.cuh"
+#include "common/schedulers/one_group.cuh"
+#include "common/warp_slices.cuh"
 #include "cutlass_py/gemm/gemm_epilogue.cuh"
 
 namespace cutlass_py {
 
 // What `families/simt/` chooses.
+using host::kConjugatesA, host::kConjugatesB;     ///< Whether a factor is read as its conjugate.
 using host::kPack;                                ///< Values of K in one multiply-add: 4 for `dp4a`, else 1.
 using host::kRunM, host::kRunN;                   ///< Neighbouring rows and columns that a thread owns.
 using host::kSharedBytes, host::kResidentBlocks;  ///< A block's shared memory, and a processor's blocks.
@@ -81,6 +84,8 @@ DEVICE Sum multiply_add(Sum x, Sum y, Sum sum) {
   } else if constexpr (kIsNarrowFloat<Sum>) {
     return convert<Sum>(op::fma(convert<float>(x), convert<float>(y), convert<float>(sum)));
   } else {
+    if constexpr (kIsComplex<Sum> && kConjugatesA) x = op::conjugate(x);
+    if constexpr (kIsComplex<Sum> && kConjugatesB) y = op::conjugate(y);
     return op::fma(x, y, sum);
   }
 }
@@ -206,19 +211,12 @@ struct StagedFunctor {
       // Each group of warps that splits K has left a partial sum.
       Accumulator sum = sums[i * Warps::kD];
 #pragma unroll
-      for (int slice = 1; slice < Warps::kD; ++slice) sum = add(sum, sums[i * Warps::kD + slice]);
+      for (int slice = 1; slice < Warps::kD; ++slice)
+        sum = add_partial_sums(sum, sums[i * Warps::kD + slice]);
       Compute const source = convert<Compute, kRounding>(c[i]);
       outputs[i] = convert<ElementD, kRounding>(
           cutlass_py::evaluate(convert<Compute, kRounding>(sum), params.scalars, &source));
     }
-  }
-
-  template <class Sum>
-  static DEVICE Sum add(Sum x, Sum y) {
-    if constexpr (kIsNarrowFloat<Sum>)
-      return convert<Sum>(convert<float>(x) + convert<float>(y));
-    else
-      return op::add(x, y);
   }
 };
 
@@ -260,20 +258,27 @@ template <class AnyParams>
 DEVICE void store_tile(AnyParams const& params, Tile const& tile, void* shared, Config::Accumulators& sums) {
   if constexpr (kStaged) {
     store_staged(params, tensor_c(params, params.sources), tile, shared, sums);
-  } else {
+  } else if (add_warp_slices<Accumulator, Warps::kD, Config::kThreads, kSharedBytes>(sums, shared)) {
     store_directly(params, tile, sums);
   }
 }
 
-extern "C" __global__ void __launch_bounds__(Config::kThreads, kResidentBlocks)
-    simt_gemm(__grid_constant__ Params const params, __grid_constant__ TileGrid const grid) {
+template <class Grid>
+DEVICE void compute_tile(Params const& params, Grid const& grid) {
   extern __shared__ uint4 shared[];
   int index = blockIdx.x;
   Config::Accumulators sums = {};
-  multiply_tile(params, grid.locate<kTileM, kTileN>(params, index), *reinterpret_cast<Stages*>(shared), sums);
+  multiply_tile(params, grid.template locate<kTileM, kTileN>(params, index),
+                *reinterpret_cast<Stages*>(shared), sums);
   // Hiding the index makes the compiler locate the tile again, and not hold it in the main loop's registers.
   asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(index));
-  store_tile(params, grid.locate<kTileM, kTileN>(params, index), shared, sums);
+  store_tile(params, grid.template locate<kTileM, kTileN>(params, index), shared, sums);
+}
+
+extern "C" __global__ void __launch_bounds__(Config::kThreads, kResidentBlocks)
+    simt_gemm(__grid_constant__ Params const params, __grid_constant__ TileGrid const grid) {
+  in_own_group<kTileM, kTileN>(params, grid,
+                               [](auto const& own, auto const& tiles) { compute_tile(own, tiles); });
 }
 
 }  // namespace cutlass_py

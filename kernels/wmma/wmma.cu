@@ -6,6 +6,7 @@
 
 #include "common/epilogue.cuh"
 #include "common/operand_loader.cuh"
+#include "common/warp_slices.cuh"
 #include "cutlass_py/epilogue/warp/tile_iterator_wmma_tensor_op.cuh"
 #include "cutlass_py/shape.cuh"
 
@@ -34,7 +35,8 @@ using Iterator =
                                              layout::RowMajor>;
 using Count = Iterator::Policy::OperatorCount;
 
-constexpr int kWarpsN = kTileN / kWarpN, kThreads = kTileM / kWarpM * kWarpsN * 32;
+constexpr int kWarpsN = kTileN / kWarpN, kSliceWarps = kTileM / kWarpM * kWarpsN, kSlices = kTileK / kWarpK;
+constexpr int kThreads = kSlices * kSliceWarps * 32;
 
 /// @brief One operand's side of the main loop.
 /// @tparam kPitch Elements between a stage's contiguous lines, skewed to spread them over the banks.
@@ -73,11 +75,12 @@ struct Stages {
 };
 static_assert(sizeof(Stages) <= kSharedBytes && kThreads / 32 * sizeof(Staging) <= kSharedBytes);
 
-/// @param corner The warp's first row and column in the tile.
-DEVICE void multiply_stage(Stages const& stages, int stage, int2 corner,
+/// @param corner The warp's first row, column and K in the stage.
+DEVICE void multiply_stage(Stages const& stages, int stage, int3 corner,
                            Iterator::Fragment (&sums)[Count::kRow]) {
 #pragma unroll
-  for (int k = 0; k < kTileK; k += Instruction::kK) {
+  for (int step = 0; step < kWarpK; step += Instruction::kK) {
+    int const k = corner.z + step;
     B::Fragment b[Count::kColumn];
 #pragma unroll
     for (int j = 0; j < Count::kColumn; ++j) stages.b.read(stage, corner.y + j * Instruction::kN, k, b[j]);
@@ -117,7 +120,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   Stages& stages = *reinterpret_cast<Stages*>(shared);
   Tile const tile = grid.locate<kTileM, kTileN>(params, blockIdx.x);
   int const warp = threadIdx.x / 32;
-  int2 const corner = {warp / kWarpsN * kWarpM, warp % kWarpsN * kWarpN};
+  int const slice = kSlices > 1 ? warp / kSliceWarps : 0, place = warp - slice * kSliceWarps;
+  int3 const corner = {place / kWarpsN * kWarpM, place % kWarpsN * kWarpN, slice * kWarpK};
 
   Iterator::Fragment sums[Count::kRow];
 #pragma unroll
@@ -145,9 +149,10 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     reading = ring.after(reading);
   }
 
+  bool const has_totals = add_warp_slices<Accumulator, kSlices, kThreads, kSharedBytes>(sums, shared);
   __syncthreads();  // The staging tiles take the stages' place.
   Epilogue const epilogue{params, tile.output_batch, tile.row + corner.x, tile.column + corner.y};
-  store_warp(epilogue, reinterpret_cast<Staging*>(shared)[warp], sums);
+  if (has_totals) store_warp(epilogue, reinterpret_cast<Staging*>(shared)[warp], sums);
 }
 
 }  // namespace cutlass_py

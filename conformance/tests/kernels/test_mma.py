@@ -185,7 +185,6 @@ def test_the_nearest_instruction_serves(capability, type, asked, runs):
         ("f16", config(tile=(64, 72)), "multiple of the warp shape"),
         ("f16", config(tile=(128, 128), warp=(128, 128)), "512 registers"),
         ("f16", config(access=(3, 8)), "1, 2, 4, 8 or 16 bytes"),
-        ("f16", dataclasses.replace(config(), warp=Mnk(32, 32, 16)), "do not split K"),
         ("s8", config("s8", tile=(64, 8), warp=(32, 8)), "8 bytes long where B is contiguous"),
     ],
 )

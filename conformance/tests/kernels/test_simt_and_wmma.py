@@ -214,13 +214,11 @@ def test_unusual_kernels_compile_without_asynchronous_copies(name):
         (Case(simt_config(*DP4A)), "1x1x4 for float32"),
         (Case(simt_config(access=(8, 1))), "A's is 8 float32"),
         (Case(simt_config((32, 64, 2), (32, 64, 2), access=(4, 4))), "2 long where A is contiguous"),
-        (Case(simt_config((64, 64, 16))), "only GemmEpilogue"),
         (Case(staged_config((32, 192, 8))), "1, 2 or 4 warps"),
         (Case(simt_config(cluster=(2, 1))), "no clusters"),
         (Case(simt_config(), float32, int32_t), "int32_t cannot accumulate products of float32"),
         (Case(wmma_config()), "got float32 and float32 into float32"),
         (Case(wmma_config((16, 8, 16)), half_t), "but got 16x8x16"),
-        (Case(wmma_config(warp=(32, 32, 16)), half_t), "do not split K"),
     ],
 )
 def test_refusal_gives_its_reason(case, reason):

@@ -17,6 +17,7 @@ struct Tile {
 
 /// @brief Numbers each matrix's tiles in bands of tile rows, a column of the band at a time, so that the
 /// tiles in flight share their operands in L2. `backends/cuda/common/scheduler.py` fills it in.
+/// With `kBandsOfColumns`, its rows are the matrix's columns, and the other way round.
 struct TileGrid {
   int tile_count;  ///< Over all batches and slices.
   Divisor matrix_tiles, band_tiles, band_rows, last_band_rows, slices;
@@ -36,8 +37,9 @@ struct TileGrid {
     int const column = kBackAndForth && band % 2 ? last_column - step : step;
     int const k_begin = slice * params.slice_k;
     Batch const batch = params.batch(batch_index);
-    return {(band * band_rows.value + row) * tile_m,
-            column * tile_n,
+    int const line = band * band_rows.value + row;
+    return {(kBandsOfColumns ? column : line) * tile_m,
+            (kBandsOfColumns ? line : column) * tile_n,
             k_begin,
             k_begin + min(params.slice_k, params.k - k_begin),
             batch,

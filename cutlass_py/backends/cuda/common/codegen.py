@@ -7,6 +7,7 @@ from ....core.rounding import FloatRoundStyle
 from ...expression import Epilogue, Expression
 from ...problem import MAX_ALIGNMENT, Operand, Problem, TileOrder, UnsupportedError
 from .invariance import settles_nans, settles_zeros
+from .scheduler import BAND_COLUMNS
 
 
 def problem_header(
@@ -36,7 +37,8 @@ def problem_header(
         f"constexpr auto kRounding = Rounding({int(rounding)});",
         f"constexpr int kSourceCount = {len(problem.sources)};",
         f"constexpr int kScalarCount = {problem.epilogue.scalar_count};",
-        f"constexpr bool kBackAndForth = {order != 'rows':d};",
+        f"constexpr bool kBackAndForth = {order in ('bands', 'columns'):d};",
+        f"constexpr bool kBandsOfColumns = {order in BAND_COLUMNS:d};",
         f"constexpr bool kSaturate = {problem.may_saturate:d};",
         f"constexpr auto kGroupAxis = Axis::k{problem.groups.axis.upper() if problem.groups else None};",
         f"constexpr bool kGatedA = {bool(problem.a.up):d}, kGatedB = {bool(problem.b.up):d};",

@@ -11,6 +11,9 @@ from .arguments import Argument, Divisor, divisor, params
 MAX_TILES = (1 << 31) - (1 << 16)
 """Tile indices are 32-bit, and a persistent block steps once past the last."""
 
+BAND_COLUMNS = {"columns2": 2, "columns4": 4, "columns8": 8}
+"""The orders of tiles whose bands are of columns, and their widths."""
+
 
 class TileGrid(Argument):
     _fields_ = (
@@ -35,22 +38,32 @@ def split_range(k: int, config: KernelConfig) -> tuple[int, int]:
 def tiled_arguments(problem: Problem, config: KernelConfig, band: int = 2048) -> tuple[Argument, TileGrid]:
     """``Params``, and the grid that numbers the tiles in bands of about `band` matrix rows.
 
-    A cluster's work counts as one tile. A swizzle's order makes all the rows one band, or each row its own.
+    A cluster's work counts as one tile. A swizzle's order makes all the rows one band, each row its own, or
+    bands of columns instead.
     """
     tile = config.tile.m * config.cluster[0], config.tile.n * config.cluster[1]
     slices, slice_k = split_range(problem.k, config)
+    arguments, numbered_slices = params(problem, slices, slice_k), 1 if config.cluster_split else slices
+    if width := BAND_COLUMNS.get(config.tile_order):
+        rows, columns = ceil_div(problem.m, tile[0]), ceil_div(problem.n, tile[1])
+        # CUTLASS makes bands of 8 only from 6 columns on.
+        width = min(width, 4) if columns < 6 else width
+        return arguments, numbered_tiles(columns, rows, width, problem.batch_count, numbered_slices)
     band = {"bands": band, "columns": round_up(problem.m, tile[0]), "rows": 1}[config.tile_order]
-    return params(problem, slices, slice_k), tile_grid(
-        problem, *tile, 1 if config.cluster_split else slices, band
-    )
+    return arguments, tile_grid(problem, *tile, numbered_slices, band)
 
 
 def tile_grid(problem: Problem, tile_m: int, tile_n: int, slices: int = 1, band: int = 1) -> TileGrid:
     rows, columns = ceil_div(problem.m, tile_m), ceil_div(problem.n, tile_n)
-    count = rows * columns * problem.batch_count * slices
+    band_rows = ceil_div(rows, max(1, round(rows * tile_m / max(band, tile_m))))
+    return numbered_tiles(rows, columns, band_rows, problem.batch_count, slices)
+
+
+def numbered_tiles(rows: int, columns: int, band_rows: int, batches: int, slices: int = 1) -> TileGrid:
+    """The grid of matrices that have `rows` by `columns` tiles."""
+    count = rows * columns * batches * slices
     if count > MAX_TILES:
         raise UnsupportedError(f"the problem has {count} tiles, but a kernel can walk {MAX_TILES}")
-    band_rows = ceil_div(rows, max(1, round(rows * tile_m / max(band, tile_m))))
     return TileGrid(
         tile_count=count,
         matrix_tiles=divisor(rows * columns),

@@ -2,29 +2,46 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping, Set
+
 from ....core import elements as e
 from ....core.elements import ElementType
 from ...problem import MAX_ALIGNMENT, Mnk, Operand, Problem
 from ..common.gpu import Gpu
+from .one_group import conjugation_constants
 
 _BYTES = frozenset({e.int8_t, e.uint8_t})
 _HALF_SHAPES = {Mnk(16, 8, 16): 80, Mnk(16, 8, 8): 75}
+_TF32_SHAPES = {Mnk(16, 8, 8): 80, Mnk(16, 8, 4): 80}
 _DOUBLE_SHAPES = {Mnk(16, 8, 4): 90, Mnk(16, 8, 8): 90, Mnk(16, 8, 16): 90, Mnk(8, 8, 4): 80}
 
 # Operand types, their accumulators, and each shape with the first GPU to have it; the best shape first.
 _INSTRUCTIONS = (
     ({e.half_t}, {e.float32, e.half_t}, _HALF_SHAPES),
     ({e.bfloat16_t}, {e.float32}, dict.fromkeys(_HALF_SHAPES, 80)),
-    ({e.tfloat32_t}, {e.float32}, {Mnk(16, 8, 8): 80, Mnk(16, 8, 4): 80}),
+    ({e.tfloat32_t}, {e.float32}, _TF32_SHAPES),
     (_BYTES, {e.int32_t}, {Mnk(16, 8, 32): 80, Mnk(16, 8, 16): 80, Mnk(8, 8, 16): 75}),
     ({e.float64}, {e.float64}, _DOUBLE_SHAPES),
     ({e.complex128}, {e.complex128}, _DOUBLE_SHAPES),
 )
 
+# Operators whose factors and sums have one type: the types that it may be, the instruction's, and its shapes.
+OPERATORS = {
+    "f16": ({e.float32}, e.half_t, _HALF_SHAPES),
+    "bf16": ({e.float32}, e.bfloat16_t, dict.fromkeys(_HALF_SHAPES, 80)),
+    "tf32": ({e.complex64}, e.tfloat32_t, _TF32_SHAPES),
+    "tf32x3": ({e.float32, e.complex64}, e.tfloat32_t, _TF32_SHAPES),
+    "gaussian": ({e.complex128}, e.float64, _DOUBLE_SHAPES),
+}
+
 
 def instructions(problem: Problem, gpu: Gpu) -> list[Mnk]:
     """The shapes in which `gpu` multiplies the problem's types, the best first."""
-    for operands, accumulators, shapes in _INSTRUCTIONS:
+    known: Iterable[tuple[Set[ElementType], Set[ElementType], Mapping[Mnk, int]]] = _INSTRUCTIONS
+    if problem.operator in OPERATORS:
+        elements, _, shapes = OPERATORS[problem.operator]
+        known = [({element}, {element}, shapes) for element in elements]
+    for operands, accumulators, shapes in known:
         if {problem.a.element, problem.b.element} <= operands and problem.accumulator in accumulators:
             return [shape for shape, first in shapes.items() if gpu.capability >= first]
     return []
@@ -32,12 +49,19 @@ def instructions(problem: Problem, gpu: Gpu) -> list[Mnk]:
 
 def instruction_header(problem: Problem, shape: Mnk) -> str:
     """The lines of ``problem.cuh`` that choose the instruction."""
-    elements = problem.accumulator, problem.a.element, problem.b.element, problem.accumulator
+    a, b = problem.a.element, problem.b.element
+    if problem.operator in OPERATORS:
+        a = b = OPERATORS[problem.operator][1]
+    elements = problem.accumulator, a, b, problem.accumulator
     types = ".".join(element.short_name.removeprefix("c") for element in elements)
     types = "satfinite." * problem.may_saturate + types
+    flags = {"kSplitsFactors": problem.operator == "tf32x3", "kIsGaussian": problem.operator == "gaussian"}
+    flags |= conjugation_constants(problem)
     return (
         f'#define CUTLASS_PY_MMA "mma.sync.aligned.m{shape.m}n8k{shape.k}.row.col.{types}"\n'
         f"constexpr int kInstructionM = {shape.m}, kInstructionK = {shape.k};\n"
+        f"constexpr bool {', '.join(f'{name} = {value:d}' for name, value in flags.items())};\n"
+        f"using Multiplicand = cutlass_py::{(e.float64 if a is e.complex128 else a).name};\n"
     )
 
 

@@ -60,10 +60,6 @@ class Wmma(Family):
             f"a WMMA is one of {', '.join(map(spell, INSTRUCTIONS))}, but got {spell(config.instruction)}",
         )
         threads = block_threads(config)
-        require(
-            config.warp.k == config.tile.k,
-            f"wmma warps do not split K, but the tile has {config.tile.k} and the warp shape {config.warp.k}",
-        )
         require(config.stages >= 1, f"a wmma kernel needs at least 1 stage, but got {config.stages}")
         sum_registers(config, accumulator.size)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from .....core.elements import ElementType, half_t
 from .....core.integers import ceil_div
 from .....core.type_ids import OpcodeClassID
-from ....problem import MAX_ALIGNMENT, KernelConfig, Mnk, Problem
+from ....problem import KernelConfig, Mnk, Operand, Problem
 from ...common.codegen import problem_header, widest_access
 from ...common.family import Family
 from ...common.gpu import Gpu
@@ -18,12 +18,13 @@ from ...common.invariance import adds_in_order
 from ...common.kernel import Kernel, Source
 from ...common.offers import Offer, listed
 from ...common.rules import keeping_step_bytes, require, shape_constants, spell
-from ...common.scheduler import lists_strides, tile_count, tiled_arguments
+from ...common.scheduler import lists_strides, tile_count
 from ...common.splits import distinct, split_choices
 from ...common.tables import Tables
-from ..warp_product import instruction_header, instructions, line_alignment
+from ..one_group import arguments, as_loaded, as_weighed, is_listed_conjugate, is_ragged
+from ..warp_product import OPERATORS, instruction_header, instructions, line_alignment
 from . import cost
-from .layout import layout
+from .layout import layout, may_be_flat
 
 
 class Tile(NamedTuple):
@@ -75,7 +76,9 @@ class Mma(Family):
     opcode_class = OpcodeClassID.kTensorOp
     options = frozenset({"split_k", "access", "tile_order"})
     saturates = True
+    operators = frozenset(OPERATORS)
     takes_pointer_arrays = True
+    takes_groups = True
 
     def candidates(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
         return listed(self.offers(problem, gpu))
@@ -91,7 +94,7 @@ class Mma(Family):
             yield _TABLES.offer(problem, table, rows, gpu, split_k=splits)
 
     def least_microseconds(self, problem: Problem, gpu: Gpu) -> float:
-        tiles = TILES.get(problem.a.element.size, ())
+        problem, tiles = as_weighed(problem), TILES.get(problem.a.element.size, ())
         return min((cost.least_microseconds(problem, x.m, x.n, gpu) for x in tiles), default=0)
 
     def count(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> cost.Counts:
@@ -101,6 +104,9 @@ class Mma(Family):
     def adds_in_order(self, problem: Problem, config: KernelConfig) -> bool:
         # Widened to f16, fp8 is not summed as the model sums it.
         return self.factor_type(problem.a.element) is problem.a.element and adds_in_order(problem, config)
+
+    def reads(self, operand: Operand) -> bool:
+        return 1 in operand.strides[2:] and (super().reads(operand) or is_listed_conjugate(operand))
 
     def factor_type(self, element: ElementType) -> ElementType:
         return half_t if (element.kind, element.bits) == ("float", 8) else super().factor_type(element)
@@ -123,7 +129,7 @@ class Mma(Family):
         return min(instructions(problem, gpu), key=distance)
 
     def _kernel(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
-        config = self._as_run(problem, config, gpu)
+        problem, config = as_loaded(problem), self._as_run(problem, config, gpu)
         shared = layout(problem, config, gpu)
         header = problem_header(
             problem,
@@ -143,15 +149,16 @@ class Mma(Family):
             kPitchD=shared.pitch_d,
             kStageBytes=shared.stage_bytes,
             kLags=shared.lags,
+            kListsSizes=bool(problem.sizes),
         )
         source = Source(
             "mma/mma.cu", header + instruction_header(problem, config.instruction), gpu.architecture
         )
         # While L2 holds B, whole rows of tiles run together, so that the sectors they share are written once.
         holds_b = problem.k * problem.n * problem.b.element.size <= gpu.l2_bytes // 8
-        params, grid = tiled_arguments(problem, config, band=1 if holds_b else 2048)
+        params, grid = arguments(problem, config, band=1 if holds_b else 2048)
         matrix_tiles = ceil_div(problem.m, config.tile.m) * ceil_div(problem.n, config.tile.n)
-        is_persistent, blocks = not lists_strides(problem), grid.tile_count
+        is_persistent, blocks = not (is_ragged(problem) or lists_strides(problem)), grid.tile_count
         if is_persistent:
             blocks = _blocks(blocks, matrix_tiles, gpu.processors * shared.resident_blocks)
         shared_bytes = config.stages * shared.stage_bytes
@@ -175,13 +182,15 @@ def configuration(tile: Tile, problem: Problem, gpu: Gpu) -> KernelConfig:
 
 def _kind(problem: Problem) -> Hashable:
     """All that `layout` depends on in a problem."""
+    problem = as_loaded(problem)
     a, b, d = problem.a, problem.b, problem.d
     factors = ((x.element, x.strides[2] == 1, x.strides[3] == 1, line_alignment(x)) for x in (a, b))
     access = d.element.size * widest_access(d, problem.m, problem.n)
-    may_be_flat = d.strides[2] == problem.n and access < MAX_ALIGNMENT
-    spanning_warps = may_be_flat and sum(problem.n <= tile.warp_n for tile in TILES[a.element.size])
+    spanning_warps = may_be_flat(problem, access) and sum(
+        problem.n <= tile.warp_n for tile in TILES[a.element.size]
+    )
     output = d.element.size, d.strides[3] == 1, access, spanning_warps
-    return *factors, *output, problem.accumulator, len(problem.sources)
+    return *factors, *output, problem.accumulator, problem.operator, len(problem.sources), is_ragged(problem)
 
 
 def _kernels(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
@@ -202,7 +211,8 @@ def _refusal(problem: Problem, gpu: Gpu) -> str:
     """Why no configuration can run `problem`, or nothing."""
     if not instructions(problem, gpu):
         a, b = problem.a.element, problem.b.element
-        return f"the {gpu.name} has no mma.sync that sums {a} times {b} in {problem.accumulator}"
+        by = f" by the operator {problem.operator}" * (problem.operator in OPERATORS)
+        return f"the {gpu.name} has no mma.sync that sums {a} times {b} in {problem.accumulator}{by}"
     for name, operand in (("A", problem.a), ("B", problem.b)):
         if 1 not in operand.strides[2:]:
             return f"mma needs contiguous rows or columns, but {name}'s strides are {operand.strides[2:]}"

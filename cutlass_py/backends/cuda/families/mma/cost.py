@@ -11,6 +11,7 @@ from ...common.columns import ceil_div, round_up
 from ...common.cost import CLOCKS_PER_MICROSECOND, slowest
 from ...common.gpu import Gpu
 from ...common.scheduler import split_range
+from ..one_group import as_weighed
 from ..warp_product import products_per_clock
 from .layout import Layout, Store
 
@@ -126,6 +127,7 @@ def least_microseconds(problem: Problem, tile_m: int, tile_n: int, gpu: Gpu, w: 
 
 
 def count(problem: Problem, config: KernelConfig, layout: Layout, output: Output, gpu: Gpu) -> Counts:
+    problem = as_weighed(problem)
     m, n, tile, warp = problem.m, problem.n, config.tile, config.warp
     size, size_d, warps = problem.a.element.size, output.size, layout.threads // 32
     slices, slice_k = split_range(problem.k, config)

@@ -13,6 +13,7 @@ from ...common.codegen import widest_access
 from ...common.gpu import Gpu
 from ...common.loader import Side, sides
 from ...common.rules import block_threads, require, require_shared_memory, spell
+from ..one_group import as_loaded, is_ragged, ragged_axes
 from ..warp_product import line_alignment, line_pitch
 
 _REGISTER_FILE = 1 << 16
@@ -64,14 +65,12 @@ class Layout(NamedTuple):
 
 def layout(problem: Problem, config: KernelConfig, gpu: Gpu) -> Layout:
     """Raises `UnsupportedError` if the configuration breaks a rule of the family or a limit of the GPU."""
-    tile, warp = config.tile, config.warp
+    problem, tile, warp = as_loaded(problem), config.tile, config.warp
     threads = block_threads(config)
-    require(
-        warp.k == tile.k,
-        f"the warps of an mma kernel do not split K, but got {spell(warp)} in the tile {spell(tile)}",
-    )
     require(config.stages >= 2, f"an mma kernel needs at least 2 stages, but got {config.stages}")
     sums = warp.m * warp.n * problem.accumulator.size // (4 * WARP_SIZE)
+    if problem.operator == "gaussian":
+        sums += sums // 2
     most = min(_MAX_REGISTERS, _REGISTER_FILE // threads) * 3 // 4
     require(
         sums <= most,
@@ -83,7 +82,8 @@ def layout(problem: Problem, config: KernelConfig, gpu: Gpu) -> Layout:
     a, b = (_lines(side, access, tile.k) for side, access in zip(sides(problem, config), asked, strict=True))
     store, size_d = _store(problem, config), problem.d.element.size
     pitch_d = 0 if store is Store.REGISTERS else warp.n * size_d + MAX_ALIGNMENT | MAX_ALIGNMENT
-    staging = 8 * pitch_d * threads // WARP_SIZE
+    # A spent stage takes each warp's outputs, and at least one sum from each thread if warps split K.
+    staging = threads * max(8 * pitch_d // WARP_SIZE, problem.accumulator.size * (warp.k < tile.k))
     if config.stages * (a.count_ * a.pitch + b.count_ * b.pitch) > gpu.shared_bytes:
         # Bank conflicts are better than a refusal.
         a, b = (x._replace(pitch=x.bytes + MAX_ALIGNMENT * x.is_shifted) for x in (a, b))
@@ -95,7 +95,7 @@ def layout(problem: Problem, config: KernelConfig, gpu: Gpu) -> Layout:
     realigned = max(ceil_div(x.count_ * x.bytes, 4 * threads) * x.is_shifted for x in (a, b))
     lags = _lags(problem, sums, fragments)
     registers = sums + fragments * lags + max(fragments, realigned)
-    registers += _SPARE_REGISTERS + 16 * len(problem.sources)
+    registers += _SPARE_REGISTERS + 16 * (len(problem.sources) + is_ragged(problem))
     resident = min(
         _REGISTER_FILE // (threads * round_up(min(registers, _MAX_REGISTERS), 8)),
         (gpu.shared_bytes + _RESERVED_SHARED_BYTES) // (config.stages * stage_bytes + _RESERVED_SHARED_BYTES),
@@ -141,5 +141,9 @@ def _store(problem: Problem, config: KernelConfig) -> Store:
     access = size * widest_access(d, problem.m, problem.n)
     if d.strides[3] != 1 or columns * size % MAX_ALIGNMENT or min(2 * size, access) >= 8:
         return Store.REGISTERS
-    is_one_run = problem.n <= columns and d.strides[2] == problem.n
-    return Store.FLAT if is_one_run and access < MAX_ALIGNMENT else Store.ROWS
+    return Store.FLAT if problem.n <= columns and may_be_flat(problem, access) else Store.ROWS
+
+
+def may_be_flat(problem: Problem, access: int) -> bool:
+    """Whether D's rows are written whole and have no gaps, and `access` bytes are less than a vector."""
+    return problem.d.strides[2] == problem.n and access < MAX_ALIGNMENT and "n" not in ragged_axes(problem)

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator
 import numpy as np
 
 from .....core.type_ids import OpcodeClassID
-from ....problem import KernelConfig, Mnk, Problem
+from ....problem import KernelConfig, Mnk, Operand, Problem
 from ...common.codegen import problem_header, widest_access
 from ...common.family import Family
 from ...common.gpu import Gpu
@@ -15,9 +15,16 @@ from ...common.invariance import adds_in_order
 from ...common.kernel import Kernel, Source
 from ...common.offers import Offer, listed
 from ...common.rules import require, shape_constants, spell
-from ...common.scheduler import tile_count, tiled_arguments
+from ...common.scheduler import tile_count
 from ...common.splits import distinct
 from ...common.tables import Tables
+from ..one_group import (
+    arguments,
+    as_loaded,
+    as_weighed,
+    conjugation_constants,
+    is_listed_conjugate,
+)
 from . import cost
 from .layout import DP4A, FMA, LANES_M, LANES_N, layout, multiplies_bytes, type_fault
 
@@ -42,6 +49,7 @@ class Simt(Family):
     options = frozenset({"split_k", "access", "staged_epilogue", "tile_order"})
     saturates = True
     takes_pointer_arrays = True
+    takes_groups = True
 
     def candidates(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
         return listed(self.offers(problem, gpu))
@@ -57,13 +65,18 @@ class Simt(Family):
             yield _TABLES.offer(problem, table, rows, gpu, split_k=splits)
 
     def least_microseconds(self, problem: Problem, gpu: Gpu) -> float:
-        return cost.least_microseconds(problem, (DP4A if multiplies_bytes(problem) else FMA).k, gpu)
+        return cost.least_microseconds(
+            as_weighed(problem), (DP4A if multiplies_bytes(problem) else FMA).k, gpu
+        )
 
     def count(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> cost.Counts:
         return cost.count(problem, config, layout(problem, config, gpu), cost.Output.of(problem), gpu)
 
     def adds_in_order(self, problem: Problem, config: KernelConfig) -> bool:
         return adds_in_order(problem, config)
+
+    def reads(self, operand: Operand) -> bool:
+        return super().reads(operand) or is_listed_conjugate(operand)
 
     def can_stage(self, config: KernelConfig) -> bool:
         """Whether ``GemmEpilogue``'s shared tile has a layout for this tile and warp shape."""
@@ -73,33 +86,30 @@ class Simt(Family):
         return tile.n % 32 == 0 and (tile.n // warp.n) * (tile.k // warp.k) in (1, 2, 4)
 
     def _kernel(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
+        problem = as_loaded(problem)
         shared = layout(problem, config, gpu)
         staged = config.staged_epilogue and _has_contiguous_rows(problem)
-        require(
-            staged or config.warp.k == config.tile.k,
-            f"warps of {spell(config.warp)} split the K of the tile {spell(config.tile)}, and only "
-            "GemmEpilogue adds their sums up; it serves real LinearCombination, with 1, 2 or 4 warps along "
-            "N and K together",
-        )
         require(
             not config.staged_epilogue or (self.can_stage(config) and len(problem.sources) <= 1),
             "GemmEpilogue needs a tile whose N is a multiple of 32, 1, 2 or 4 warps along N and K together, "
             f"and one input at most, but got {spell(config.tile)}, {spell(config.warp)} and "
             f"{len(problem.sources)}",
         )
-        params, grid = tiled_arguments(problem, config)
+        params, grid = arguments(problem, config)
         header = problem_header(
             problem,
             access=shared.access,
             output_access=1 if staged else shared.runs[1],
             order=config.tile_order,
             **shape_constants(config),
+            **conjugation_constants(problem),
             kPack=config.instruction.k,
             kRunM=shared.runs[0],
             kRunN=shared.runs[1],
             kSkewA=shared.skews[0],
             kSkewB=shared.skews[1],
             kStaged=staged,
+            kListsSizes=bool(problem.sizes),
             kSharedBytes=shared.shared_bytes,
             kResidentBlocks=shared.resident_blocks,
         )
@@ -111,6 +121,7 @@ class Simt(Family):
 
 def _kind(problem: Problem) -> Hashable:
     """All that `layout` depends on in a problem."""
+    problem = as_loaded(problem)
     factors = (problem.a, problem.m, problem.k), (problem.b, problem.k, problem.n)
     return problem.accumulator, *(
         (x.element, x.strides[2] == 1, x.strides[3] == 1, widest_access(x, *sizes)) for x, *sizes in factors

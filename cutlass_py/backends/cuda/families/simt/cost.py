@@ -14,6 +14,7 @@ from ...common.columns import Column, ceil_div
 from ...common.cost import slowest, streamed_bytes
 from ...common.gpu import Gpu
 from ...common.scheduler import split_range, tile_count
+from ..one_group import as_weighed
 from .layout import Layout
 
 
@@ -86,6 +87,7 @@ class Output(NamedTuple):
 
 
 def count(problem: Problem, config: KernelConfig, layout: Layout, output: Output, gpu: Gpu) -> Counts:
+    problem = as_weighed(problem)
     slices, slice_k = split_range(problem.k, config)
     blocks = ceil_div(tile_count(problem, *config.tile[:2]) * slices, gpu.processors)
     # A processor needs two warps for each of its four schedulers to hide latency.

@@ -11,6 +11,7 @@ from ....problem import MAX_ALIGNMENT, KernelConfig, Mnk, Problem
 from ...common.gpu import Gpu
 from ...common.loader import Side, sides
 from ...common.rules import block_threads, require, require_shared_memory, spell, sum_registers
+from ..one_group import as_loaded
 
 LANES_M, LANES_N = 4, 8
 FMA, DP4A = Mnk(1, 1, 1), Mnk(1, 1, 4)
@@ -32,7 +33,7 @@ class Layout(NamedTuple):
 
 
 def layout(problem: Problem, config: KernelConfig, gpu: Gpu) -> Layout:
-    fault = type_fault(problem)
+    problem, fault = as_loaded(problem), type_fault(problem)
     require(not fault, fault)
     require(
         config.instruction == FMA or (config.instruction == DP4A and multiplies_bytes(problem)),
@@ -61,6 +62,8 @@ def layout(problem: Problem, config: KernelConfig, gpu: Gpu) -> Layout:
     shared = sum(round_up(rows * pitch * size, 16) for pitch in (a.extent + skew_a, b.extent + skew_b))
     if config.staged_epilogue:
         shared = max(shared, threads * owned_n * size + 128)
+    if config.warp.k < config.tile.k:
+        shared = max(shared, threads * size)
     require_shared_memory(shared, config, gpu)
 
     # Sums, two rows of factors, the loaders' state, and a few counters.

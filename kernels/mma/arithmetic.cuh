@@ -1,0 +1,55 @@
+/// @file
+/// @brief One instruction's product, where the factors in memory are wider than the tensor cores take.
+///
+/// `problem.cuh` names the instruction's `Multiplicand`, and says whether it `kSplitsFactors`.
+#pragma once
+
+#include "mma/ptx.cuh"
+
+namespace cutlass_py {
+
+/// @brief Rounds the floats of an operand to `Multiplicand`, two to a register.
+///
+/// A register's two are four apart along K. They are so in both factors, and so each meets its partner.
+/// @tparam kBlocks The operand's blocks along M or N.
+template <int kBlocks, int N>
+DEVICE Vector<uint32_t, N / 2> narrowed(Vector<uint32_t, N> const& floats) {
+  Vector<uint32_t, N / 2> pairs;
+#pragma unroll
+  for (int i = 0; i < N / 2; ++i) {
+    int const first = 2 * i - i % kBlocks;
+    pairs[i] = bit_cast<uint32_t>(
+        convert_pair<Multiplicand>(__uint_as_float(floats[first]), __uint_as_float(floats[first + kBlocks])));
+  }
+  return pairs;
+}
+
+/// @brief What the tensor cores ignore of each float, rounded to tf32.
+template <int N>
+DEVICE Vector<uint32_t, N> small_parts(Vector<uint32_t, N> floats) {
+  for (uint32_t& x : floats.values)
+    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(x) : "f"(__uint_as_float(x) - __uint_as_float(x & ~0x1FFFu)));
+  return floats;
+}
+
+/// @brief `sums += a * b`, for one instruction's operands as they lie in memory.
+template <class Register, int kD, int kA, int kB>
+DEVICE void multiply_add(Vector<Register, kD>& sums, Vector<Register, kA> const& a,
+                         Vector<Register, kB> const& b) {
+  if constexpr (kSplitsFactors) {
+    // Tensor cores truncate their sums, which over a long K would cost more than the small parts gain.
+    Vector<Register, kD> terms = {};
+    mma(terms, small_parts(a), b);
+    mma(terms, a, small_parts(b));
+    mma(terms, a, b);
+#pragma unroll
+    for (int i = 0; i < kD; ++i)
+      sums[i] = __float_as_uint(__uint_as_float(sums[i]) + __uint_as_float(terms[i]));
+  } else if constexpr (kSame<ElementA, float> && kIsNarrowFloat<Multiplicand>) {
+    mma(sums, narrowed<2>(a), narrowed<1>(b));
+  } else {
+    mma(sums, a, b);
+  }
+}
+
+}  // namespace cutlass_py
