@@ -13,12 +13,14 @@ from conformance.support.hard_values import BOUNDED_KINDS, EPILOGUES, KINDS
 from conformance.support.libraries import Layout
 from conformance.support.products import ACTIVATIONS, Product
 
+from . import composites
 from .entries import OPERATOR_CLASSES, OPERATORS
 
 GROUP = 50
 
 _TYPES = ["f16", "bf16", "f32"] * 3 + ["tf32", "f64", "s8"] * 2 + ["u8", "c64", "c128", "e4m3", "e5m2"]
-_ENTRIES = ["matmul"] * 2 + ["dlpack", "plan", "in place"] + ["wgmma", "wgmma", "mma", "mma", "simt", "small"]
+_ENTRIES = ["matmul"] * 2 + ["dlpack", "plan", "in place", "array scales"]
+_ENTRIES += ["wgmma", "wgmma", "mma", "mma", "simt", "small"]
 _PARTNERS = {"s8": "u8", "u8": "s8", "e4m3": "e5m2", "e5m2": "e4m3"}
 _OUTPUTS = {
     "s8": ["s8", "u8", "f32", "f16"],
@@ -26,6 +28,7 @@ _OUTPUTS = {
     "c128": ["c64"],
     "e4m3": ["f32", "e4m3", "e5m2"],
 }
+_COMPOSITE_SHARE = 0.3
 _MOST_ELEMENTS, _MOST_PRODUCTS = 150_000, 6_000_000
 _LEAST_OUTPUTS = 1000  # A step of the model's chain costs as much for fewer.
 _MODEL_COSTS = {"f32": 3, "c64": 12, "f64": 30, "c128": 120}  # Of a multiply-add, over a tensor core's.
@@ -48,6 +51,8 @@ class Case(NamedTuple):
 def case(seed, number):
     name = f"{seed} {number // GROUP}"
     group, own = Random(name), Random(f"{seed} #{number}")
+    if group.random() < _COMPOSITE_SHARE:
+        return composites.draw(group, own, _layout)
     type, entry = group.choice(_TYPES), group.choice(_ENTRIES + list(OPERATORS))
     if entry in OPERATORS and type in OPERATOR_CLASSES:
         return Case(*_for_operator(type, entry, group, own), entry, name)
@@ -91,7 +96,7 @@ def _for_matmul(type, entry, group, own):
         kinds = ["whole"] if "epilogue" in options else BOUNDED_KINDS[: 4 if is_modelled else 2]
     is_whole = group.random() < 0.4 or kinds == ["whole"]
     scales = [-2, 3, -1] if is_whole else [0.3 - 0.7j, -1.7 + 0.1j] if is_complex else [0.3, -1.7]
-    options |= {"alpha": own.choice(scales)} if group.random() < 0.6 else {}
+    options |= {"alpha": own.choice(scales)} if entry == "array scales" or group.random() < 0.6 else {}
     options |= {"beta": own.choice(scales)} if "c" in fields else {}
 
     layouts = {name: _layout(group, own) for name in ("a", "b", "out", *fields)}

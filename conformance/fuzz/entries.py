@@ -50,6 +50,18 @@ def lent(a, b, **options):
     cutlass.matmul(a, Lent(b) if is_lendable else b, **options)
 
 
+def with_array_scales(library):
+    """`alpha` and `beta` go as 0-d arrays. NumPy's count as numbers, so they go by DLPack."""
+
+    def run(*arrays, **options):
+        for name in options.keys() & {"alpha", "beta"}:
+            scale = library.array(options[name], "int32" if isinstance(options[name], int) else None)
+            options[name] = scale if library.on_gpu else Lent(scale)
+        cutlass.matmul(*arrays, **options)
+
+    return run
+
+
 def pinned(family, salt, fits=lambda config: True):
     """Takes any kernel of `family` that is on offer, and for one `salt` the same one if it can."""
 
@@ -149,5 +161,7 @@ def entry_point(case, library):
     if case.entry in OPERATORS:
         tags = Random(f"{case.group} tags").choice(OPERATOR_CLASSES[case.product.type])
         return operator(case.entry, library, case.product, tags)
+    if case.entry == "array scales":
+        return with_array_scales(library)
     doors = {"matmul": cutlass.matmul, "in place": cutlass.matmul, "plan": planned, "dlpack": lent}
     return doors.get(case.entry) or pinned(case.entry, case.group)

@@ -10,7 +10,11 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from conformance.support import libraries
+import numpy as np
+
+import cutlass_py as cutlass
+from conformance.support import composites, libraries
+from conformance.support.composites import Codes, Composite
 from conformance.support.hard_values import verify
 from conformance.support.libraries import CUPY, TORCH_CUDA, Layout
 from conformance.support.products import product
@@ -36,6 +40,51 @@ OPERATORS = [
     ("GemmSplitKParallel", entries.WMMA),
 ]
 ODD = {name: Layout(order, offset=1) for name, order in (("a", "T"), ("b", "N"), ("out", "N"))}
+
+ENDS = {"ends": (0, 70, 71, 71, 203)}
+WILD = {"ends": (90, -20, 2**31 - 1), "bias": "one"}  # A kernel must clamp these.
+WEIGHT, BY_TOKEN = {"layouts": {"b": Layout("T")}}, {"divides": "k", "layouts": {"a": Layout("T")}}
+FP8_ROWS = Codes("e4m3", (1, None)), Codes("e4m3", (None, 1), is_flipped=True)
+FP8_BLOCKS = Codes("e4m3", (1, 128)), Codes("e4m3", (128, 128), is_flipped=True)
+INT4, INT8 = Codes("u4", (128, 1), "bf16", "u8", is_flipped=True), Codes("s8", (None, 1), is_flipped=True)
+COMPOSITES = {  # A process each. They take the kernels that a call chooses, and all have edge tiles.
+    "grouped": [
+        Composite(210, 136, 72, **ENDS, **WEIGHT),
+        Composite(1210, 136, 72, **WILD),
+        Composite(72, 136, 208, **ENDS, **BY_TOKEN),
+        Composite(72, 136, 208, **WILD, **BY_TOKEN),
+        Composite(210, 37, 19, "f32", "f32", **WILD, layouts=ODD),
+        Composite(37, 19, 210, **ENDS, divides="k", layouts=ODD),
+    ],
+    "gated": [
+        Composite(136, 200, 72, gate="halves", bias="one", **WEIGHT),
+        Composite(5, 520, 520, gate="pair", **WEIGHT),
+        Composite(210, 72, 72, gate="halves", **ENDS, **WEIGHT),
+        Composite(67, 37, 19, gate="halves", bias="pair", layouts=ODD),
+    ],
+    "scaled": [
+        Composite(70, 144, 208, *FP8_ROWS),
+        Composite(3, 144, 400, *FP8_BLOCKS),
+        Composite(267, 144, 400, *FP8_BLOCKS),
+        Composite(210, 144, 208, *FP8_ROWS, **WILD),
+        Composite(210, 128, 400, *FP8_BLOCKS, gate="halves", **ENDS),
+        Composite(37, 19, 50, Codes("u8", (3, 7), "f16", 2.5), Codes("u4", (48, 5), zero="s32"), layouts=ODD),
+    ],
+    "weight-only": [
+        Composite(3, 200, 4224, b=INT4),
+        Composite(267, 200, 392, b=INT4, bias="one"),
+        Composite(19, 200, 400, "f16", INT8),
+        Composite(210, 48, 384, b=INT4, gate="halves", **ENDS),
+        Composite(5, 24, 50, b=Codes("s4", (32, 1)), gate="halves"),
+    ],
+}
+QUANTIZED = [
+    ("e4m3", (1, 128)),
+    ("e4m3", (128, 128)),
+    ("s8", (None, None)),
+    ("u4", (32, 1)),
+    ("s8", (1, None)),
+]
 
 
 def problems(family, type):
@@ -74,9 +123,27 @@ def problems(family, type):
 
 
 def run_job(name):
-    family, types = JOBS[name]
     libraries.GUARD_BYTES = 0
     CUPY.module.cuda.set_allocator(None)
+    if name == "quantize":
+        return run_quantize()
+    if name in COMPOSITES:
+        for case in COMPOSITES[name]:
+            composites.verify(CUPY, case)
+        return None
+    return run_family(*JOBS[name])
+
+
+def run_quantize():
+    x = np.random.default_rng(0).standard_normal((2, 203, 301)).astype("bfloat16")
+    for type, block in QUANTIZED:
+        ours, cpus = (
+            cutlass.quantize(each, composites.CODE_TYPES[type], block) for each in (CUPY.array(x), x)
+        )
+        np.testing.assert_array_equal(ours.dequantize().get(), cpus.dequantize())
+
+
+def run_family(family, types):
     for type in types:
         if family is None:
             fields = {"layouts": {"c": Layout()}, "options": {"alpha": 2, "beta": -1}, "seed": 1}
@@ -113,7 +180,9 @@ def main():
     if not shutil.which("compute-sanitizer"):
         return "compute-sanitizer is not on the PATH; it comes with the CUDA toolkit"
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        verdicts = [pool.submit(sanitize, tool, name) for tool in TOOLS for name in JOBS]
+        verdicts = [
+            pool.submit(sanitize, tool, name) for tool in TOOLS for name in (*JOBS, *COMPOSITES, "quantize")
+        ]
     return not all(verdict.result() for verdict in verdicts)
 
 

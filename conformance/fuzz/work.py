@@ -2,6 +2,7 @@
 
 import threading
 
+from conformance.support import composites
 from conformance.support.hard_values import verify
 from conformance.support.libraries import CUPY, NUMPY, TORCH_CUDA
 
@@ -15,7 +16,10 @@ _PATIENCE = 15  # Seconds.
 def check(seed, number, device):
     drawn = case(seed, number)
     library = NUMPY if device == "cpu" else TORCH_CUDA if drawn.needs_torch else CUPY
-    verify(library, drawn.product, drawn.kind, entry_point(drawn, library), drawn.entry == "in place")
+    if isinstance(drawn.product, composites.Composite):
+        composites.verify(library, drawn.product, None if drawn.entry == "function" else composites.planned)
+    else:
+        verify(library, drawn.product, drawn.kind, entry_point(drawn, library), drawn.entry == "in place")
 
 
 def failures(seed, numbers, device):

@@ -54,9 +54,7 @@ class ModelPlan:
             return problem.epilogue.expression.evaluate(leaves, read, apply)
 
         for inner, rows, _ in ranges(problem, d, arrays.get("offsets")):
-            part, x = d[:, inner, rows], a[:, inner, rows]
-            inputs = [source[:, inner, rows] for source in sources]
-            if up is not None:
-                inputs.append(np.empty(part.shape, problem.accumulator.dtype))
-                multiply_into(inputs[-1], x, up[:, inner], problem.a.element, [], lambda sums: sums)
-            multiply_into(part, x, b[:, inner], problem.a.element, inputs, finish)
+            inputs, partner = [x[:, inner, rows] for x in sources], None if up is None else up[:, inner]
+            multiply_into(
+                d[:, inner, rows], a[:, inner, rows], b[:, inner], problem.a.element, inputs, finish, partner
+            )

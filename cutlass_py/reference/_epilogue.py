@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,24 +38,23 @@ class Epilogue:
     activation: str | None
     function: Callable[..., Any] | None
     inputs: Sequence[Any]
+    is_gated: bool = False
     operations: set[str] = field(default_factory=set)
     numbers: set[complex] = field(default_factory=set)
 
     def __call__(self, sums: Array, *sources: Array) -> Array:
-        """`sources` are C unless beta is 0, the bias, and the arrays among the inputs."""
-        rest = (
-            Element(self, convert(array, self.compute), array.dtype == bool) for array in (sums, *sources)
-        )
-        x = next(rest)
-        c, bias = (next(rest) if exists else None for exists in (self.beta != 0, self.has_bias))
-        if c is not None:
-            bias = self.do("multiply", self.beta, c) if bias is None else self.do("fma", self.beta, c, bias)
-        if bias is not None:
-            x = self.do("fma", self.alpha, x, bias)
-        elif self.alpha != 1:
-            x = self.do("multiply", self.alpha, x)
+        """`sources` are C unless beta is 0, the bias, and the arrays among the inputs.
+
+        If it is gated, C and the bias are followed by their up halves, and the up's sums come last.
+        """
+        arrays = (sums, *sources)
+        elements = [Element(self, convert(array, self.compute), array.dtype == bool) for array in arrays]
+        rest = iter(elements[1:])
+        x = self.added(elements[0], rest)
         if self.activation:
             x = self.do(self.activation, x)
+        if self.is_gated:
+            x = self.do("multiply", x, self.added(elements[-1], rest))
         if self.function:
             inputs = (
                 next(rest) if isinstance(y, np.ndarray) else function_input(y, as_number(y, "an input"))
@@ -63,6 +62,14 @@ class Epilogue:
             )
             x = self.function(x, *inputs)
         return self.element(x).values
+
+    def added(self, x: Element, sources: Iterator[Element]) -> Element:
+        c, bias = (next(sources) if exists else None for exists in (self.beta != 0, self.has_bias))
+        if c is not None:
+            bias = self.do("multiply", self.beta, c) if bias is None else self.do("fma", self.beta, c, bias)
+        if bias is not None:
+            return self.do("fma", self.alpha, x, bias)
+        return x if self.alpha == 1 else self.do("multiply", self.alpha, x)
 
     def do(self, name: str, *operands: Any) -> Element:
         if self.compute.kind == "complex" and name not in _COMPLEX_OPERATIONS:

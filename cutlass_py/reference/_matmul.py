@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -27,13 +28,14 @@ _WHOLE_OPERATIONS = {
 
 def matmul(
     a: Array,
-    b: Array,
+    b: Array | Sequence[Array],
     c: Array | None = None,
     *,
     alpha: complex = 1,
     beta: complex | None = None,
-    bias: Array | None = None,
+    bias: Array | Sequence[Array] | None = None,
     activation: str | None = None,
+    gated: bool = False,
     epilogue: Callable[..., Any] | None = None,
     epilogue_inputs: Sequence[Any] = (),
     out: Array | None = None,
@@ -44,7 +46,8 @@ def matmul(
 ) -> Array:
     """The bits that an H100 returns for ``cutlass_py.matmul(..., batch_invariant=True)``, from NumPy arrays.
 
-    The arguments are `cutlass_py.matmul`'s. `batch_invariant` changes nothing, and `stream` must be None.
+    The arguments are `cutlass_py.matmul`'s, but for `Quantized`. `batch_invariant` changes nothing, and
+    `stream` must be None.
     Every bit agrees, NaNs and the signs of zeros included, through `alpha`, `beta`, `bias`, ReLU and an
     `epilogue` of arithmetic and comparisons. Other activations and functions are taken in float64, so
     a GPU's last bits may differ. It needs under 20 MB besides the result.
@@ -54,11 +57,21 @@ def matmul(
         ValueError: Shapes disagree, or an option has no meaning.
     """
     inputs = {f"epilogue_inputs[{i}]": x for i, x in enumerate(epilogue_inputs) if isinstance(x, np.ndarray)}
-    for name, array in {"a": a, "b": b, "c": c, "bias": bias, "out": out, **inputs}.items():
+    whole: dict[str, Any] = {"b": b, "c": c, "bias": bias}
+    halves = [whole]
+    if gated:
+        pairs = {name: _halves(x, name) for name, x in whole.items()}
+        halves = [{name: pair[i] for name, pair in pairs.items()} for i in (0, 1)]
+    for name, array in itertools.chain({"a": a, "out": out, **inputs}.items(), *(x.items() for x in halves)):
         if isinstance(array, np.ma.MaskedArray):
             raise TypeError(f"{name} is a masked array, whose mask would be ignored")
         if not isinstance(array, np.ndarray) and (array is not None or name in ("a", "b")):
             raise TypeError(f"{name} must be a NumPy array, not {type(array).__name__}")
+    b, up = cast(Array, halves[0]["b"]), halves[1]["b"] if gated else None
+    if up is not None and (up.ndim < 2 or (up.shape, up.dtype) != (b.shape, b.dtype)):
+        raise ValueError(
+            f"b's gate and up must be like matrices, not {b.dtype} {b.shape} and {up.dtype} {up.shape}"
+        )
     alpha, beta = as_number(alpha, "alpha"), int(c is not None) if beta is None else as_number(beta, "beta")
     _check_options(c, beta, activation, epilogue, epilogue_inputs, stream)
     operand = _operand_type(a, b, tf32)
@@ -73,20 +86,35 @@ def matmul(
     lacking = (-2,) * (not rows) + (-1,) * (not columns)
     if out is not None and out.shape != shape:
         raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
-    named = {name: each for name, each in {"c": c, "bias": bias, **inputs}.items() if each is not None}
-    sources = [np.expand_dims(_broadcast(each, shape, name), lacking) for name, each in named.items()]
-    sources = sources[c is not None and beta == 0 :]
+    named = [(name, each[name]) for each in halves for name in ("c", "bias") if each[name] is not None]
+    checked = [(name, _broadcast(each, shape, name)) for name, each in (*named, *inputs.items())]
+    sources = [np.expand_dims(each, lacking) for name, each in checked if name != "c" or beta != 0]
 
-    finish = Epilogue(e.complex128, alpha, beta, bias is not None, activation, epilogue, epilogue_inputs)
+    finish = Epilogue(
+        e.complex128, alpha, beta, bias is not None, activation, epilogue, epilogue_inputs, gated
+    )
     finish.compute = _compute_type(finish, accumulator_of(operand), sources, output)
     if finish.compute in (e.float32, e.complex64) and any(_LARGEST < abs(x) < np.inf for x in finish.numbers):
         raise ValueError(f"a number is too large for the compute type, {finish.compute}")
     result = np.empty(shape, output.dtype)
-    multiply_into(np.expand_dims(result, lacking), x, y, operand, sources, finish)
+    multiply_into(np.expand_dims(result, lacking), x, y, operand, sources, finish, up)
     if out is None:
         return result
     out[...] = result
     return out
+
+
+def _halves(array: Any, name: str) -> Sequence[Any]:
+    """The gate's part of an argument, and the up's."""
+    if isinstance(array, tuple | list) and name != "c" and len(array) == 2:
+        return array
+    if not isinstance(array, np.ndarray) or (name != "b" and array.shape[-1:] in ((), (1,))):
+        return array, array
+    if not array.ndim or array.shape[-1] % 2:
+        raise ValueError(
+            f"with gated=True, {name} must have an even number of columns, but has shape {array.shape}"
+        )
+    return np.split(array, 2, -1)
 
 
 def _check_options(c: Any, beta: Any, activation: Any, epilogue: Any, inputs: Any, stream: Any) -> None:

@@ -54,16 +54,25 @@ def accumulator_of(operand: ElementType) -> ElementType:
 
 @np.errstate(all="ignore")
 def multiply_into(
-    d: Array, a: Array, b: Array, operand: ElementType, sources: Sequence[Array], finish: Callable[..., Array]
+    d: Array,
+    a: Array,
+    b: Array,
+    operand: ElementType,
+    sources: Sequence[Array],
+    finish: Callable[..., Array],
+    up: Array | None = None,
 ) -> None:
-    """``d[...] = finish(a @ b, *sources)``, a tile at a time. `a` and `b` have at least two axes."""
+    """``d[...] = finish(a @ b, *sources)``, a tile at a time. `a` and `b` have at least two axes.
+
+    If there is an `up`, which is like `b`, then ``a @ up`` is `finish`'s last argument.
+    """
     np.setbufsize(_BUFFER_ELEMENTS)  # `errstate` restores it.
     output, batch = e.element_type(d.dtype), d.shape[:-2]
-    a, b = (np.broadcast_to(x, (*batch, *x.shape[-2:])) for x in (a, b))
+    a, *rights = (np.broadcast_to(x, (*batch, *x.shape[-2:])) for x in (a, b, up) if x is not None)
     sources = [np.broadcast_to(source, d.shape) for source in sources]
     for tile in _tiles(d.shape):
-        sums = _sums(a[tile[:-1]], b[(*tile[:-2], slice(None), tile[-1])], operand)
-        d[tile] = with_one_nan(convert(finish(sums, *(source[tile] for source in sources)), output))
+        sums, *ups = (_sums(a[tile[:-1]], x[(*tile[:-2], slice(None), tile[-1])], operand) for x in rights)
+        d[tile] = with_one_nan(convert(finish(sums, *(source[tile] for source in sources), *ups), output))
 
 
 def _tiles(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:

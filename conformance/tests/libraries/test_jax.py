@@ -35,6 +35,23 @@ def test_an_eager_call(jax, device, dtype):
     np.testing.assert_array_equal(np.asarray(d, float), np.maximum(a @ b + bias, 0))
 
 
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_groups_gates_and_scales_are_eager_only(jax, device):
+    x, w, offsets = (jax.device_put(np.int32(each), device) for each in ([[1, 2]] * 2, [[3, 4]] * 2, [1, 2]))
+    x, w = x.astype("float32"), w.astype("float32")
+    q = cutlass.Quantized(np.int8([[3], [4]]), np.float32([[2]]), (None, 1))
+    for name, function, expected in [
+        ("grouped_matmul", lambda x: cutlass.grouped_matmul(x, w, offsets), [[[3, 4]] * 2, [[6, 8]] * 2]),
+        ("gated=True", lambda x: cutlass.matmul(x, w, gated=True), [[108]] * 2),
+        ("a Quantized factor", lambda x: cutlass.matmul(x, q), [[22]] * 2),
+    ]:
+        np.testing.assert_array_equal(function(x), expected)
+        with pytest.raises(TypeError, match=f"{name} does not take a value that JAX is tracing"):
+            jax.jit(function)(x)
+    with pytest.raises(TypeError, match="x must be a NumPy, CuPy or PyTorch array"):
+        jax.jit(lambda x: cutlass.quantize(x, "int8", (1, None)))(x)
+
+
 def test_eager_refusals(jax, device):
     a = jax.device_put(np.ones((8, 8), np.float32), device)
     with pytest.raises(ValueError, match="out is read-only"):

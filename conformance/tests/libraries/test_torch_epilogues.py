@@ -19,7 +19,8 @@ def test_pytorchs_functions_and_their_gradients(torch, epilogues, halves):
 def test_pytorchs_functions_on_numpys_arrays_and_in_the_reference(torch, epilogues, halves):
     arrays = [x.detach().cpu().numpy() for x in halves]
     for name, epilogue in epilogues.items():
-        expected = apart(epilogue)(*halves).detach().cpu().numpy()
+        # On a GPU, PyTorch's hardswish and hardsigmoid take 1/6 as a float32.
+        expected = apart(epilogue)(*(x.detach().cpu() for x in halves)).numpy()
         for matmul in cutlass.matmul, cutlass.reference.matmul:
             d = matmul(*arrays[:2], epilogue=epilogue, epilogue_inputs=arrays[2:])
             np.testing.assert_allclose(d, expected, 1e-12, 1e-12, err_msg=name)
