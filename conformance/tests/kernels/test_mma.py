@@ -11,6 +11,7 @@ from conformance.support.products import Product, check, forced, product
 from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
 from cutlass_py.backends.cuda.families import FAMILIES, mma, warp_product
 from cutlass_py.backends.cuda.planning import selection
+from cutlass_py.backends.cuda.planning.route import Route
 from cutlass_py.backends.cuda.runtime import driver
 from cutlass_py.backends.problem import KernelConfig, Mnk, UnsupportedError
 
@@ -191,3 +192,10 @@ def test_the_nearest_instruction_serves(capability, type, asked, runs):
 def test_refusals_name_their_cause(type, refused, reason):
     with pytest.raises(UnsupportedError, match=reason):
         selection.check(packed_problem(1, 64, 64, 64, type, "NN"), refused, H100)
+
+
+@pytest.mark.parametrize("capability", [80, 89, 120])
+def test_large_fp8_products_take_the_tensor_cores_of_other_gpus(capability):
+    problem, gpu = packed_problem(1, 2048, 2048, 2048, "e4m3"), TYPICAL_GPUS[capability]
+    kernels = Route(problem, selection.choose(problem, gpu)).kernels(gpu)
+    assert [kernel.entry for _, kernel in kernels] == ["recode", "recode", "mma_gemm"]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from .....core.elements import ElementType, half_t
 from .....core.integers import ceil_div
 from .....core.type_ids import OpcodeClassID
-from ....problem import KernelConfig, Mnk, Operand, Problem
+from ....problem import KernelConfig, Mnk, Operand, Problem, replaced
 from ...common.codegen import problem_header, widest_access
 from ...common.family import Family
 from ...common.gpu import Gpu
@@ -84,6 +84,10 @@ class Mma(Family):
         return listed(self.offers(problem, gpu))
 
     def offers(self, problem: Problem, gpu: Gpu) -> Iterator[Offer]:
+        if gpu.capability != 90:
+            # Only Hopper's kernels multiply fp8, so elsewhere it is worth a pass that widens it.
+            a, b = (self._widened(x) for x in (problem.a, problem.b))
+            problem = problem if a is problem.a and b is problem.b else replaced(problem, a=a, b=b)
         if not _refusal(problem, gpu):
             table = _TABLES.of(problem, gpu)
             tile, slots = table.configs.tile, gpu.processors * table.layouts.resident_blocks
@@ -165,6 +169,10 @@ class Mma(Family):
         return Kernel(
             source, "mma_gemm", blocks, shared.threads, shared_bytes, (params, grid), persistent=is_persistent
         )
+
+    def _widened(self, factor: Operand) -> Operand:
+        is_fp8 = (factor.element.kind, factor.element.bits) == ("float", 8)
+        return factor._replace(element=half_t) if is_fp8 else factor
 
     def _as_run(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> KernelConfig:
         shape = self.instruction(problem, config, gpu)
