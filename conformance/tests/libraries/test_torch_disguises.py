@@ -2,7 +2,7 @@
 
 import pytest
 
-from conformance.fuzz.cases import GROUP, case
+from conformance.fuzz.cases import GROUP, Case, case
 from conformance.support.hard_values import verify
 from conformance.support.libraries import TORCH_CPU
 
@@ -14,6 +14,6 @@ pytestmark = pytest.mark.torch
 def test_a_disguise_changes_no_result(turn):
     from conformance.fuzz.disguises import DISGUISES
 
-    for group in range(turn, 105, len(DISGUISES)):
-        drawn = case(13, group * GROUP)
-        verify(TORCH_CPU, drawn.product, drawn.kind, [*DISGUISES.values()][turn])
+    for group in range(turn, 140, len(DISGUISES)):
+        if isinstance(drawn := case(13, group * GROUP), Case):
+            verify(TORCH_CPU, drawn.product, drawn.kind, [*DISGUISES.values()][turn])
