@@ -73,7 +73,11 @@ def companion_names(facts: Sequence[Any]) -> list[str]:
 
 def count_blocks(shape: Sequence[int], block: Sequence[int | None]) -> list[int]:
     """Down, and across, a matrix of `shape`."""
-    return [1 if side is None else (n + side - 1) // side for n, side in zip(shape[-2:], block, strict=True)]
+    rows, columns = block
+    return [
+        (shape[-2] + rows - 1) // rows if rows else 1,
+        (shape[-1] + columns - 1) // columns if columns else 1,
+    ]
 
 
 def check_table(
@@ -86,9 +90,9 @@ def check_table(
     if len(shape) == 0:
         fits = block[0] is None and block[1] is None
     else:
-        batches = zip(shape[:-2][::-1], codes[:-2][::-1], strict=False)
-        fits = 2 <= len(shape) <= len(codes) and all(x == y or x == 1 for x, y in batches)
-        fits = fits and shape[-2] == rows and shape[-1] == columns
+        fits = 2 <= len(shape) <= len(codes) and shape[-2] == rows and shape[-1] == columns
+        for axis in range(-len(shape), -2):
+            fits = fits and (shape[axis] == codes[axis] or shape[axis] == 1)
     if not fits:
         raise ValueError(
             f"{name} has shape {tuple(shape)}, but values of shape {tuple(codes)} in blocks of "

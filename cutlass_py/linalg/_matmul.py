@@ -82,7 +82,7 @@ def matmul(
             and there is an `out` or a `Quantized` factor.
     """
     parts = None
-    if gated is not False or a.__class__ is Quantized or b.__class__ in _COMPOSITES:
+    if gated is not False or type(a) is Quantized or type(b) in _COMPOSITES:
         a, b, bias, parts = take_apart(a, b, bias, gated)
     # The fields of `Options`, which is made only when needed: that would add 3% to a repeated call.
     options: Any = (

@@ -14,7 +14,7 @@ from ..backends.arrays.identity import identify
 from ..backends.arrays.torch_internals import is_watched
 from ..backends.problem import CODE_RANGES, WHOLE, Operand, address_alignment
 from ..core import elements as e
-from ..core.arrays import check_no_gradient, library_of, packed_strides, view
+from ..core.arrays import check_no_gradient, packed_strides, view
 from ._calls import _remember
 from ._checks import check_placement
 from ._forms import count_blocks
@@ -47,12 +47,11 @@ def quantize(x: Any, dtype: Any, block: Block) -> Quantized:
         ValueError: `x` has fewer than two axes, or requires a gradient, which codes cannot carry.
     """
     block, code_type = checked_block(block), type_name(dtype)
-    check_matrices(x, "x")
+    is_tensor = check_matrices(x, "x") == "torch"
     if code_type not in _ZEROS:
         raise TypeError(f"dtype must be one of {', '.join(_ZEROS)}, not {code_type}")
     if (given := type_name(x.dtype)) not in _SOURCE_TYPES:
         raise TypeError(f"x has type {given}, but must have one of {', '.join(_SOURCE_TYPES)}")
-    is_tensor = library_of(x) == "torch"
     down, across = (x.stride() if is_tensor else x.strides)[-2:]
     is_transposed = 0 < abs(down) < abs(across) and x.shape[-2] > 1 and x.shape[-1] > 1
     if is_transposed:

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import math
-import operator
 from typing import Any, final
+
+import numpy as np
 
 from ..backends import packing
 from ..backends.arrays import generic
 from ..backends.arrays.generic import type_name
 from ..backends.problem import WHOLE
-from ..core.arrays import library_of
+from ..core.arrays import LibraryName, library_of
 from ..core.elements import ElementType, element_type
 from ..core.integers import round_up
-from ._forms import CODE_TYPES, PACKED_TYPES, Coding, check_table, factor_names
+from ._forms import CODE_TYPES, PACKED_TYPES, Coding, check_table
 from ._scalars import as_flag, as_number
 
 Block = tuple[int | None, int | None]
+
+_SEQUENCES = (tuple, list)
+_BLOCK_RULE = "block must be a pair, each None or an integer from 1 to 2**30 - 1"
 
 
 @final
@@ -49,14 +53,14 @@ class Quantized:
 
     def __init__(self, values: Any, scale: Any, block: Block, *, zero: Any = None, dtype: Any = None) -> None:
         block = checked_block(block)
-        check_matrices(values, "values")
+        library = check_matrices(values, "values")
         tables = {"scale": scale}
-        if library_of(zero) and (zero.ndim or library_of(zero) != "numpy"):
+        if zero is not None and library_of(zero) and (zero.ndim or library_of(zero) != "numpy"):
             tables["zero"], zero = zero, None
         else:
             zero = _zero_point(zero)
         for name, table in tables.items():
-            _check_beside(table, name, values)
+            _check_beside(table, name, values, library)
             check_table(name, type_name(table.dtype), table.shape, values.shape, block)
         code_type = _code_type(values, dtype)
         if code_type in PACKED_TYPES:
@@ -155,28 +159,30 @@ class Grouped:
 
 
 def take_apart(a: Any, b: Any, bias: Any, gated: Any) -> tuple[Any, Any, Any, tuple[Any, ...] | None]:
-    """`a`, `b` and `bias` as plain arrays, and `Options.parts`."""
-    offsets, companions, gate, up, biases = [], [], "", None, []
-    if b.__class__ is Grouped:
-        b, offsets = b.w, [b.offsets]
-    if gated is not False and as_flag(gated, "gated"):
+    """`a`, `b` and `bias` as plain arrays, and `Options.parts`. Every call with parts asks, so it is fast."""
+    companions: tuple[Any, ...] = ()
+    last: tuple[Any, ...] = ()
+    gate, has_two_biases, is_grouped = "", False, type(b) is Grouped
+    up = coding_a = coding_b = coding_up = None
+    if is_grouped:
+        b, last = b.w, (b.offsets,)
+    if gated is True or (gated is not False and as_flag(gated, "gated")):
         gate = "halves"
-        if isinstance(b, (tuple, list)):
-            gate, (b, up) = "pair", _pair(b, factor_names(bool(offsets))[1])
-            companions.append(up._arrays[0] if up.__class__ is Quantized else up)
-        if isinstance(bias, (tuple, list)):
-            bias, *biases = _pair(bias, "bias")
-    factors, codings = [], []
-    for factor in a, b, up:
-        if factor.__class__ is Quantized:
-            factors.append(factor._arrays[0])
-            codings.append(factor._coding)
-            companions += factor._arrays[1:]
-        else:
-            factors.append(factor)
-            codings.append(None)
-    facts = (*codings, gate, bool(biases), bool(offsets))
-    return factors[0], factors[1], bias, (facts, (*companions, *biases, *offsets)) if any(facts) else None
+        if isinstance(b, _SEQUENCES):
+            gate, (b, up) = "pair", _pair(b, "w" if is_grouped else "b")
+            companions = (up._arrays[0] if type(up) is Quantized else up,)
+        if isinstance(bias, _SEQUENCES):
+            bias, up_bias = _pair(bias, "bias")
+            has_two_biases, last = True, (up_bias, *last)
+    if type(a) is Quantized:
+        a, coding_a, companions = a._arrays[0], a._coding, companions + a._arrays[1:]
+    if type(b) is Quantized:
+        b, coding_b, companions = b._arrays[0], b._coding, companions + b._arrays[1:]
+    if type(up) is Quantized:
+        coding_up, companions = up._coding, companions + up._arrays[1:]
+    if not (coding_b or coding_a or gate or is_grouped):
+        return a, b, bias, None
+    return a, b, bias, ((coding_a, coding_b, coding_up, gate, has_two_biases, is_grouped), companions + last)
 
 
 def stored(
@@ -199,35 +205,34 @@ def stored(
 
 
 def checked_block(block: Any) -> Block:
-    wanted = "block must be a pair, each a positive integer or None"
-    if not isinstance(block, (tuple, list)) or len(block) != 2:
-        raise TypeError(f"{wanted}, not {block!r}")
-    if any(isinstance(x, bool) or not (x is None or isinstance(x, int) or _is_index(x)) for x in block):
-        raise TypeError(f"{wanted}, not {block!r}")
-    rows, columns = (x if x is None else operator.index(x) for x in block)
-    if not all(x is None or 0 < x < WHOLE for x in (rows, columns)):
-        raise ValueError(f"{wanted}, and under 2**30, not {block!r}")
-    return rows, columns
+    if not isinstance(block, _SEQUENCES) or len(block) != 2:
+        raise TypeError(f"{_BLOCK_RULE}, not {block!r}")
+    return _side(block[0], block), _side(block[1], block)
 
 
-def check_matrices(array: Any, name: str) -> None:
-    if not library_of(array):
+def check_matrices(array: Any, name: str) -> LibraryName:
+    if not (library := library_of(array)):
         raise TypeError(f"{name} must be a NumPy, CuPy or PyTorch array, not {type(array).__name__}")
     if array.ndim < 2:
         raise ValueError(f"{name} must have at least two axes, but has shape {tuple(array.shape)}")
+    return library
 
 
-def _is_index(value: Any) -> bool:
-    return not library_of(value) and hasattr(value, "__index__")
+def _side(side: Any, block: Any) -> int | None:
+    if side is None:
+        return None
+    if isinstance(side, bool) or not isinstance(side, (int, np.integer)):
+        raise TypeError(f"{_BLOCK_RULE}, not {block!r}")
+    if not 0 < side < WHOLE:
+        raise ValueError(f"{_BLOCK_RULE}, not {block!r}")
+    return int(side)
 
 
-def _check_beside(table: Any, name: str, values: Any) -> None:
-    if library_of(table) != library_of(values):
-        raise TypeError(
-            f"{name} must be an array of {library_of(values)}, as values is, "
-            f"not {type(table).__module__}.{type(table).__name__}"
-        )
-    if library_of(values) != "numpy" and table.device != values.device:
+def _check_beside(table: Any, name: str, values: Any, library: LibraryName) -> None:
+    if library_of(table) != library:
+        kind = f"{type(table).__module__}.{type(table).__name__}"
+        raise TypeError(f"{name} must be an array of {library}, as values is, not {kind}")
+    if library != "numpy" and table.device != values.device:
         raise ValueError(
             f"values is on {values.device}, but {name} is on {table.device}; move them to one device"
         )
@@ -246,7 +251,9 @@ def _code_type(values: Any, dtype: Any) -> str:
         raise TypeError(
             f"values has type {held}, but must have one of {', '.join(CODE_TYPES)}; quantize makes codes"
         )
-    wanted = held if dtype is None else type_name(dtype)
+    if dtype is None:
+        return held
+    wanted = type_name(dtype)
     holds_bits = library_of(values) == "cupy" and held == "uint8" and wanted.startswith("float8")
     if not (wanted == held or (wanted in PACKED_TYPES and held in ("int8", "uint8")) or holds_bits):
         raise TypeError(f"dtype is {wanted}, which values of type {held} cannot hold")

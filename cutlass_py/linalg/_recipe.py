@@ -21,8 +21,10 @@ from ._scalars import Scalar, as_flag, as_number, is_array_scale
 from ._tracing import trace
 
 MAX_EPILOGUE_ARRAYS = 16
+MAX_BOUND_OPTIONS = 1024
 
 _NO_INPUTS = ()
+_ONE = 1
 _REAL_NUMBERS = frozenset((int, float))
 _SCALE = "a number or a 0-d array"
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
@@ -57,6 +59,10 @@ class Recipe(NamedTuple):
         return (*factor_names(self.form is not None and self.form.is_grouped), *self.names)
 
 
+_bound: dict[Any, tuple[Recipe, tuple[Scalar, ...], list[str]]] = {}
+"""`bind`'s results for options that are only numbers and names, with the order of `c` and `bias`."""
+
+
 def check_activation(activation: Any) -> None:
     if activation is not None and (not isinstance(activation, str) or activation not in ACTIVATIONS):
         raise ValueError(f"activation must be one of {', '.join(ACTIVATIONS)}, not {activation!r}")
@@ -65,36 +71,36 @@ def check_activation(activation: Any) -> None:
 def bind(a: Any, b: Any, options: Options) -> tuple[Recipe, tuple[Scalar, ...], tuple[Any, ...]]:
     """The recipe, its scalars' values, and the call's arrays: `a`, `b`, those that it names, any `out`."""
     c, alpha, beta, bias, activation, epilogue, inputs, out, out_dtype, tf32, invariant, _, parts = options
-    # A cache cannot tell -0.0 from 0.0, so it is not asked about them.
-    if epilogue is None and inputs is _NO_INPUTS and alpha.__class__ in _REAL_NUMBERS and alpha:
-        has_c, has_bias, facts = c is not None, bias is not None, parts and parts[0]
+    key: Any = None
+    if epilogue is None and inputs is _NO_INPUTS:
+        if alpha is _ONE and c is beta is out_dtype is None and tf32 is invariant is False:
+            key = bias is None, activation, parts and parts[0]
+        elif type(alpha) in _REAL_NUMBERS and alpha:  # -0.0 would pass for 0.0.
+            # The types tell a number from its equals, and True from 1.
+            key = (
+                bias is None, activation, parts and parts[0], c is None, alpha, beta, out_dtype, tf32,
+                invariant, type(alpha), type(beta), type(tf32), type(invariant),
+            )  # fmt: skip
         try:
-            recipe, scalars, names = _remembered(
-                has_c, alpha, beta, has_bias, activation, out_dtype, tf32, invariant, facts
-            )
-        except TypeError:  # An option cannot be hashed, or is wrong and will be refused below.
+            recipe, scalars, names = _bound[key]
+        except KeyError:
             pass
+        except TypeError:  # An option cannot be hashed, and will be refused below.
+            key = None
         else:
-            if not names:
-                arrays: tuple[Any, ...] = (a, b)
+            if c is not None:
+                arrays = (a, b, *[c if name == "c" else bias for name in names])
             else:
-                arrays = (a, b, *[c if name == "c" else bias for name in names]) if has_c else (a, b, bias)
+                arrays = (a, b) if bias is None else (a, b, bias)
             if parts:
                 arrays += parts[1]
             return recipe, scalars, arrays if out is None else (*arrays, out)
     recipe, scalars, extras = _new_recipe(options)
+    if key and "beta" not in recipe.names:  # An array must not be kept.
+        if len(_bound) >= MAX_BOUND_OPTIONS:
+            _bound.clear()
+        _bound[key] = recipe, scalars, [name for name in recipe.names if name in ("c", "bias")]
     return recipe, scalars, (a, b, *extras) if out is None else (a, b, *extras, out)
-
-
-@functools.lru_cache(maxsize=256, typed=True)
-def _remembered(
-    has_c: bool, alpha: Any, beta: Any, has_bias: bool, activation: str | None, *rest: Any
-) -> tuple[Recipe, tuple[Scalar, ...], list[str]]:
-    """The names "c" and "bias" stand in for those arrays."""
-    (*types, facts), c, bias = rest, "c" if has_c else None, "bias" if has_bias else None
-    beta = None if beta is None else as_number(beta, "beta")  # An array must not be kept here.
-    options = Options(c, alpha, beta, bias, activation, None, (), None, *types)
-    return _new_recipe(options._replace(parts=facts and (facts, ())))
 
 
 def _new_recipe(options: Options) -> tuple[Recipe, tuple[Scalar, ...], list[Any]]:
