@@ -15,7 +15,7 @@ struct Encoding {
   int64_t imaginary;  ///< If `planar`, from a real part to its imaginary part.
   int group_rows, group_columns, bits;
   int rows, columns;  ///< On an axis that goes through indices, how many there are to pick from; else 0.
-  bool planar, conjugate;
+  bool planar, conjugate, reordered;
 
   template <class AnyTensor, class Element = typename AnyTensor::Element>
   DEVICE Element read(AnyTensor const& tensor, int const* indices, Batch batch, int row, int column) const {
@@ -59,8 +59,16 @@ struct Encoding {
     return true;
   }
 
+  /// Where CUTLASS's `reorder_column` puts a column of a B whose rows interleave by `group`.
+  static DEVICE int reorder(int column, int group) {
+    int const quarter = group / 4, place = column % group;
+    return column - place + place % quarter / 2 * 8 + place / quarter * 2 + place % 2;
+  }
+
   template <class AnyTensor>
   DEVICE int64_t locate(AnyTensor const& tensor, Batch batch, int row, int column) const {
+    if (reordered && group_rows > 1) column = reorder(column, group_rows);
+    if (reordered && group_columns > 1) row = reorder(row, group_columns);
     return batch.outer * tensor.outer_stride + batch.inner * tensor.inner_stride +
            row / group_rows * tensor.row_stride() + row % group_rows +
            column / group_columns * tensor.column_stride() + column % group_columns;

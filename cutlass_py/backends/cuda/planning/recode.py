@@ -23,7 +23,7 @@ class Encoding(Argument):
     _fields_ = (
         ("imaginary", c_int64),
         *((name, c_int32) for name in ("group_rows", "group_columns", "bits", "rows", "columns")),
-        *((name, c_bool) for name in ("planar", "conjugate")),
+        *((name, c_bool) for name in ("planar", "conjugate", "reordered")),
     )
 
 
@@ -81,6 +81,5 @@ def _encodings_type(source_count: int) -> type[Argument]:
 
 
 def _encoding(operand: Operand) -> Encoding:
-    groups, conjugate, imaginary, *_ = operand.encoding
-    bits, indexed = operand.element.bits, operand.encoding.indexed
-    return Encoding(imaginary or 0, *groups, bits, *indexed, imaginary is not None, conjugate)
+    (groups, conjugate, imaginary, _, indexed, reordered), bits = operand.encoding, operand.element.bits
+    return Encoding(imaginary or 0, *groups, bits, *indexed, imaginary is not None, conjugate, reordered)
