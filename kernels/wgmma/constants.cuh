@@ -8,6 +8,7 @@ namespace cutlass_py {
 
 // What `families/wgmma/` chooses. Its `WGMMA_*` macros also name the instruction, the scheduler and the
 // main loop.
+using host::kBitsA;         ///< Of one element.
 using host::kClusterSplit;  ///< Whether the blocks of a cluster split K, and add their sums by `Exchange`.
 using host::kConsumers;     ///< Warpgroups that multiply.
 using host::kEarlyRows, host::kEarlyColumns, host::kEarlyMatrices;  ///< Sources that load ahead, a bit each.
@@ -24,7 +25,7 @@ using host::kStages;                                       ///< Steps over K tha
 using host::kStagingBytes;  ///< Each consumer warp's shared memory for its outputs.
 using host::kStoreByTma, host::kStoreByRows, host::kDeferStores;  ///< How `Writer` stores.
 using host::kThreads, host::kSharedBytes;                         ///< Of a block.
-using host::kTileM, host::kTileN;                                 ///< A block's tile.
+using host::kTileM, host::kTileN, host::kTileK;                   ///< A block's tile.
 using host::kWidthStep;  ///< Between the widths for which an elastic kernel has a main loop.
 
 // What the hardware fixes.
@@ -35,10 +36,11 @@ constexpr int kInstructionBytes = 32;                   ///< The K of one instru
 constexpr int kRowBytes = 128;                          ///< Of a row in shared memory: one swizzle wide.
 constexpr int kSwizzleBytes = 8 * kRowBytes;            ///< The swizzle repeats after eight rows.
 
-constexpr int kTileK = kRowBytes / sizeof(ElementA);
+/// A step over K is one *panel*, of a row's bytes. Only one that dequantizes may have several.
+constexpr int kPanelK = kRowBytes / sizeof(ElementB), kPanels = kTileK / kPanelK;
 constexpr int kStepInstructions = kRowBytes / kInstructionBytes;
 /// An MN-major factor lies in square boxes with a row for each value of K.
-constexpr int kBoxSide = kTileK, kBoxBytes = kBoxSide * kRowBytes;
+constexpr int kBoxSide = kPanelK, kBoxBytes = kBoxSide * kRowBytes;
 
 constexpr int kConsumersPerTile = kPingPong ? 1 : kConsumers;
 constexpr int kAtoms = kTileM / kAtomRows / kConsumersPerTile;  ///< Instructions along M in one warpgroup.
@@ -48,15 +50,16 @@ constexpr int kAtoms = kTileM / kAtomRows / kConsumersPerTile;  ///< Instruction
 constexpr int kOutputM = kTileM >> kGatedA, kOutputN = kTileN >> kGatedB, kOutputAtoms = kAtoms >> kGatedA;
 constexpr int kAtomPitch = kGatedA ? kOutputM : kAtomRows;  ///< Rows of a stage between a warpgroup's atoms.
 
-/// @brief The bytes of `extent` rows of A, or columns of B, in a stage.
+/// @brief The bytes of `extent` rows of A, or columns of B, in a panel.
 DEVICE constexpr int factor_bytes(bool is_mn_major, int extent) {
   return is_mn_major ? ceil_div(extent, kBoxSide) * kBoxBytes : extent * kRowBytes;
 }
 
-constexpr int kBytesA = factor_bytes(kMnMajorA, kTileM);
+constexpr int kBytesA = kTileM * kTileK * kBitsA / 8;
 
-static_assert(sizeof(ElementA) == sizeof(ElementB), "A and B must take the same step over K");
-static_assert(sizeof(ElementA) == 2 || sizeof(ElementA) == 8 || !(kMnMajorA || kMnMajorB),
+static_assert(WGMMA_DEQUANTIZES || (sizeof(ElementA) == sizeof(ElementB) && kPanels == 1),
+              "A and B must take the same step over K");
+static_assert(sizeof(ElementB) == 2 || sizeof(ElementB) == 8 || !(kMnMajorA || kMnMajorB),
               "`wgmma` transposes only 16-bit factors");
 static_assert(kAtoms > 0 && kTileM == kAtoms * kAtomRows * kConsumersPerTile, "consumers take whole atoms");
 static_assert(kTileN % 8 == 0 && kTileN <= 256, "the instruction's N is a multiple of 8, up to 256");

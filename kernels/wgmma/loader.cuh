@@ -29,7 +29,7 @@ DEVICE Batch stored_batch(AnyTensor const& tensor, Batch batch) {
   return {tensor.outer_stride ? batch.outer : 0, tensor.inner_stride ? batch.inner : 0};
 }
 
-/// @brief Loads a tile's rows of A if `kAxis` is M, or else its columns of B, by `kTileK`.
+/// @brief Loads a tile's rows of A if `kAxis` is M, or else its columns of B, by `kPanelK`.
 ///
 /// TMA is slow to fill a box with zeros where it overhangs the matrix, so rows past M or N are not loaded.
 /// Whatever shared memory holds in their place only reaches sums that are never stored. The same goes for

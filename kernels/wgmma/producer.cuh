@@ -5,6 +5,9 @@
 #include "wgmma/loader.cuh"
 #include "wgmma/pipeline.cuh"
 #include "wgmma/scales.cuh"
+#if WGMMA_DEQUANTIZES
+#include "wgmma/weights/code_loader.cuh"
+#endif
 
 namespace cutlass_py {
 
@@ -33,14 +36,16 @@ class Producer {
     Tile tile;
     if (!scheduler.next(tile)) return;
 #pragma unroll 1
-    for (int k = tile.k_begin; k < min(tile.k_end, tile.k_begin + steps * kTileK); k += kTileK)
-      a_.prefetch(tile, k), b_.prefetch(tile, k);
+    for (int k = tile.k_begin; k < min(tile.k_end, tile.k_begin + steps * kTileK); k += kTileK) {
+      a_.prefetch(tile, k);
+      if (!WGMMA_DEQUANTIZES) b_.prefetch(tile, k);
+    }
   }
 
   template <class Scheduler>
   DEVICE void run(Scheduler scheduler, Pipeline pipeline) const {
     for (Tile tile; scheduler.next(tile);) {
-      int const bytes = a_.bytes(tile) + b_.bytes(tile);
+      int const bytes = a_.bytes(tile) + kPanels * b_.bytes(tile);
       // The partial step of a group along K is its first, since `Loader` can only clip a box's start.
       int const first_k = kGroupAxis == Axis::kK ? tile.k_end - count_steps(tile) * kTileK : tile.k_begin;
 #pragma unroll 1
@@ -49,7 +54,10 @@ class Producer {
         if (!kIsWholeWarp || ptx::elect_one()) {
           landed.arrive_expecting(bytes);
           a_.load(pipeline.address(), landed, tile, k);
-          b_.load(pipeline.address() + kBytesA, landed, tile, k);
+#pragma unroll
+          for (int i = 0; i < kPanels; ++i)
+            b_.load(pipeline.address() + kBytesA + i * pipeline.ring.panel_bytes(), landed, tile,
+                    k + i * kPanelK);
         }
         Scales::load(params_, pipeline.scales(), landed, tile, k);
       }
@@ -61,7 +69,7 @@ class Producer {
  private:
   Params const& params_;
   Cluster const& cluster_;
-  Loader<Axis::kM> const a_;
+  WGMMA_LOADER_A const a_;
   Loader<Axis::kN> const b_;
 };
 

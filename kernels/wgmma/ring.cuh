@@ -16,7 +16,8 @@ struct Ring {
 
   DEVICE int tile_n() const { return kElastic ? any_tile_n : kTileN; }
   DEVICE int stages() const { return kElastic ? any_stages : kStages; }
-  DEVICE int stage_bytes() const { return kBytesA + factor_bytes(kMnMajorB, tile_n()); }
+  DEVICE int panel_bytes() const { return factor_bytes(kMnMajorB, tile_n()); }  ///< Of B.
+  DEVICE int stage_bytes() const { return kBytesA + kPanels * panel_bytes(); }
 
   /// @brief The N of the instructions that multiply `tile`. With groups along N, each tile has its own.
   DEVICE int instruction_n(Tile const& tile) const {

@@ -19,6 +19,9 @@
 #include "wgmma/producer.cuh"
 #include "wgmma/source_prefetcher.cuh"
 #include "wgmma/writer.cuh"
+#if WGMMA_DEQUANTIZES
+#include "wgmma/weights/loop.cuh"
+#endif
 
 namespace cutlass_py {
 
@@ -124,7 +127,10 @@ DEVICE void consume(Params const& params, AnyScheduler scheduler, Pipeline pipel
 }
 
 /// A lone consumer with at most 64 sums a thread leaves registers for a second block.
-constexpr int kResidentBlocks = kConsumers == 1 && kAtoms * kTileN <= 128 ? 2 : 1;
+/// One that dequantizes for a few tokens leaves them for as many as shared memory holds.
+constexpr int kResidentBlocks = kConsumers > 1 || kAtoms* kTileN > 128 ? 1
+                                : WGMMA_DEQUANTIZES                    ? (228 << 10) / (kSharedBytes + 1024)
+                                                                       : 2;
 
 extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     wgmma_gemm(__grid_constant__ Params const params, __grid_constant__ Scheduler::Arguments const work,
@@ -157,6 +163,9 @@ extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     if constexpr (kGroupAxis == Axis::kNone) producer.prefetch(scheduler, hints.prefetch_steps);
     if (kStoreByTma) map_d.prefetch();
   }
+#if WGMMA_DEQUANTIZES
+  if (hints.prefetch_steps > 0) MainLoop::prefetch(params, scheduler, warp);
+#endif
   __syncwarp();
   kClusterSplit || cluster.size() > 1 ? ptx::cluster_sync() : __syncthreads();
   follow_previous_kernel();

@@ -160,6 +160,10 @@ class Family(abc.ABC):
         """The type in which it multiplies `element`, which holds every value exactly."""
         return whole_bytes(element)
 
+    def reads_in_place(self, problem: Problem, name: str) -> bool:
+        """Whether this problem's kernels load the factor `name` where it lies, whatever `packing` says."""
+        return False
+
     def packing(self, operand: Operand, extent: int, k: int) -> Literal["rows", "columns"] | None:
         """The order into which an `extent` by `k` factor must first be copied, if its strides do not suit."""
         return None

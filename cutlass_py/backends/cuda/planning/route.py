@@ -101,6 +101,8 @@ def _order(
     problem: Problem, family: Family, factor: Operand, extent: int, name: str
 ) -> Literal["rows", "columns"] | None:
     """`Family.packing`, with no line of the result divided by groups unless the family allows it."""
+    if family.reads_in_place(problem, name):
+        return None
     order, cut = family.packing(factor, extent, problem.k), problem.groups and problem.groups.axis
     if family.cuts_lines or cut not in ("k", {"a": "m", "b": "n"}[name[0]]):
         return order

@@ -18,7 +18,7 @@ from ...common.gpu import H100, Gpu
 from ...common.invariance import adds_in_order
 from ...common.kernel import Kernel, Source
 from ...common.offers import Offer, listed
-from . import cost, featured, featured_cost, layers
+from . import codes, cost, featured, featured_cost, layers, weight_only_cost
 from .build import Build
 from .configs import elastic_offer, offer
 from .design import (
@@ -28,6 +28,7 @@ from .design import (
     STEP_INSTRUCTIONS,
     WARPGROUP_WARPS,
     consumer_count,
+    dequantizes,
     design,
     group_box_rows,
     is_loadable,
@@ -101,6 +102,8 @@ class Wgmma(Family):
         return LayerPlanner(problem, gpu, self._build) if layers.is_layer(problem, gpu) else None
 
     def count(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> Counts:
+        if dequantizes(problem):
+            return weight_only_cost.count(problem, config, gpu)
         if not problem.is_ordinary:
             return featured_cost.count(problem, config, gpu)
         return cost.count(problem, config, design(problem, config), cost.Output.of(problem), gpu)
@@ -111,10 +114,17 @@ class Wgmma(Family):
         return adds_in_order(problem, config) and problem.accumulator is not e.float64 and not is_shifted
 
     def applies_scales(self, problem: Problem, config: KernelConfig) -> bool:
-        return bool(scale_blocks(problem)) and not (refusal(problem, H100) or config_refusal(problem, config))
+        has_loop = dequantizes(problem) or bool(scale_blocks(problem))
+        return has_loop and not (refusal(problem, H100) or config_refusal(problem, config))
 
     def applies_gate(self, problem: Problem, config: KernelConfig) -> bool:
         return loads_gate(problem) and not config_refusal(problem, config)
+
+    def reads_in_place(self, problem: Problem, name: str) -> bool:
+        factor = {"a": problem.a, "a_up": problem.a.up}.get(name)
+        return (
+            factor is not None and dequantizes(problem) and codes.lies_in_place(factor, problem.m, problem.k)
+        )
 
     def packing(self, operand: Operand, extent: int, k: int) -> Literal["rows", "columns"] | None:
         # `mma` serves float64 at any alignment nearly as fast, so `refusal` turns the rest away.
@@ -158,6 +168,8 @@ class Wgmma(Family):
             order=config.tile_order,
             kTileM=config.tile.m,
             kTileN=compiled.tile.n,
+            kTileK=config.tile.k,
+            kBitsA=problem.a.element.bits,
             kInstructionN=compiled.instruction.n,
             kWidthStep=width_step(problem, config),
             kGroupBoxRows=group_box_rows(problem, config.tile),
@@ -182,6 +194,7 @@ class Wgmma(Family):
             kStagingBytes=shared.staging,
             kProducerRegisters=REGISTERS[consumers][0],
             kConsumerRegisters=REGISTERS[consumers][1],
+            **(codes.constants(problem, compiled) if dequantizes(problem) else {}),
         )
         source = Source(
             "wgmma/wgmma.cu", header + _macros(problem, compiled, plan.mn_major), gpu.architecture
@@ -215,11 +228,15 @@ def _scheduler(problem: Problem, config: KernelConfig) -> str:
 
 def _macros(problem: Problem, config: KernelConfig, mn_major: tuple[bool, bool]) -> str:
     accumulator, most = product_type(problem), config.instruction.n
-    types = ".".join(_PTX_TYPES[element] for element in (accumulator, problem.a.element, problem.b.element))
+    b = problem.b.element
+    a = b if dequantizes(problem) else problem.a.element
+    types = ".".join(_PTX_TYPES[element] for element in (accumulator, a, b))
     types += ".satfinite" * problem.may_saturate
     modifiers = "" if accumulator.is_integer else ", 1, 1"
-    if problem.a.element.size == 2:
-        modifiers += ", {:d}, {:d}".format(*mn_major)
+    if b.size == 2:
+        modifiers += "".join(
+            f", {x:d}" for x in mn_major[dequantizes(problem) :]
+        )  # Registers have one order.
     register, constraint = {e.float32: ("float", "f"), e.float64: ("double", "d")}.get(
         accumulator, ("int", "r")
     )
@@ -239,5 +256,9 @@ def _macros(problem: Problem, config: KernelConfig, mn_major: tuple[bool, bool])
         "SCHEDULER": _scheduler(problem, config),
         "MAIN_LOOP": loop,
         "SCALES": "BlockScales<{}, {}, {}, {}>".format(*blocks) if blocks else "NoScales",
+        "LOADER_A": "Loader<Axis::kM>",
+        "DEQUANTIZES": "0",
     }
+    if dequantizes(problem):
+        macros |= codes.macros(widths)
     return "".join(f"#define WGMMA_{name} {value}\n" for name, value in macros.items())

@@ -97,8 +97,8 @@ def outputs(problem: Problem, shape: Mnk) -> Mnk:
 def width_step(problem: Problem, config: KernelConfig) -> int:
     """Between the widths of an elastic kernel's main loops. With groups, they span the whole tile."""
     if not problem.groups:
-        return 8
-    return 32 if config.tile.n > 128 else 16 if config.tile.n > 64 or problem.a.element.is_integer else 8
+        return 16 if dequantizes(problem) else 8
+    return 32 if config.tile.n > 128 else 16 if config.tile.n > 64 or problem.b.element.is_integer else 8
 
 
 def group_box_rows(problem: Problem, tile: Mnk) -> int:
@@ -127,7 +127,8 @@ def store(problem: Problem, warp: Mnk) -> Store:
 
 def instruction_shape(problem: Problem, tile: Mnk) -> Mnk:
     """The widest product does not fit in registers beside sums of its own, so it is made in halves."""
-    return Mnk(ATOM_ROWS, 128 if promotes(problem) and tile.n == 256 else tile.n, tile.k // STEP_INSTRUCTIONS)
+    depth = ROW_BYTES // problem.b.element.size // STEP_INSTRUCTIONS
+    return Mnk(ATOM_ROWS, 128 if promotes(problem) and tile.n == 256 else tile.n, depth)
 
 
 def warpgroup_shape(tile: Mnk, ping_pong: bool) -> Mnk:
@@ -157,16 +158,28 @@ def consumer_count(config: KernelConfig) -> int:
 
 
 def sum_registers(problem: Problem, config: KernelConfig) -> int:
-    """The registers that a thread's main loop holds: its sums, and for float64 two sets of fragments."""
+    """The registers that a thread's main loop holds: its sums, and any two sets of fragments."""
     atoms, size = config.warp.m // ATOM_ROWS, problem.accumulator.size
     fragments = (8 * atoms + config.tile.n // 2) * (size == 8)
+    if dequantizes(problem):
+        fragments = 8 * atoms * chunk(config)
     atom = ATOM_ROWS * config.tile.n * size // (4 * WARPGROUP_WARPS * WARP_SIZE)
     return atoms * atom + promotes(problem) * config.instruction.n // 2 + fragments
 
 
+def dequantizes(problem: Problem) -> bool:
+    """Whether A is codes, which become B's 16-bit type in registers."""
+    return bool(problem.a.scale) and problem.b.element in (e.half_t, e.bfloat16_t)
+
+
+def chunk(config: KernelConfig) -> int:
+    """The instructions along K whose weights are decoded together. A step has at least two such chunks."""
+    return 4 if config.tile.k > 64 and config.warp.m * config.tile.n <= ATOM_ROWS * 128 else 2
+
+
 def promotes(problem: Problem) -> bool:
     """Whether each step's product is added to the sums on the CUDA cores."""
-    return problem.a.element in (e.float_e4m3_t, e.float_e5m2_t) or bool(problem.a.scale and problem.b.scale)
+    return problem.b.element in (e.float_e4m3_t, e.float_e5m2_t) or bool(problem.a.scale and problem.b.scale)
 
 
 def product_type(problem: Problem) -> e.ElementType:
@@ -181,8 +194,9 @@ def scale_bytes(problem: Problem, tile: Mnk) -> int:
 
 def stage_bytes(problem: Problem, tile: Mnk) -> int:
     """One step of A and B, and its barriers."""
-    rows = tile.m + round_up(tile.n, tile.k if is_mn_major(problem.b.transposed()) else 8)
-    return ROW_BYTES * rows + BARRIER_BYTES
+    a, b = problem.a.element, problem.b.element
+    columns = round_up(tile.n, ROW_BYTES // b.size if is_mn_major(problem.b.transposed()) else 8)
+    return tile.k * (tile.m * a.bits + columns * b.bits) // 8 + BARRIER_BYTES
 
 
 def cluster_size(config: KernelConfig) -> int:

@@ -6,12 +6,13 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ....problem import PLAIN, KernelConfig, Mnk, Problem, replaced
+from ....problem import PLAIN, KernelConfig, Mnk, Operand, Problem, replaced
 from ...common.columns import stack
 from ...common.family import Planner
 from ...common.gpu import Gpu
 from ...common.kernel import Kernel
 from ...common.scheduler import split_range
+from . import codes, weight_only
 from .build import Build
 from .design import (
     MAX_CLUSTER,
@@ -142,7 +143,9 @@ class _Options:
                     yield config
 
 
-_options = functools.lru_cache(maxsize=256)(_Options)
+@functools.lru_cache(maxsize=256)
+def _options(problem: Problem, gpu: Gpu) -> _Options | weight_only.Options:
+    return (weight_only.Options if weight_only.is_weight_only(problem) else _Options)(problem, gpu)
 
 
 def _lists(problem: Problem, gpu: Gpu) -> list[tuple[Shape, ...]]:
@@ -166,10 +169,16 @@ def _of_any_m(problem: Problem) -> Problem:
 def _needs_no_pass(problem: Problem) -> bool:
     """At any M, which rules out an operand whose columns are contiguous but for a scale of each row."""
     a, b = problem.a, problem.b.transposed()
+    is_weight_only = weight_only.is_weight_only(problem)
+
+    def loads(factor: Operand, extent: int, k: int) -> bool:
+        return (codes.lies_in_place if is_weight_only and factor.scale else is_loadable)(factor, extent, k)
+
     factors = [(a, problem.m), *((x, problem.n) for x in (b, b.up) if x)]
     return (
         all(operand.encoding == PLAIN for _, operand, _ in problem.operands())
-        and all(is_loadable(*factor, problem.k) for factor in factors)
+        and all(loads(*factor, problem.k) for factor in factors)
         and (problem.m == 1 or all(x.strides[2] > 1 for x in (a, problem.d)))
         and not cut_refusal(problem)
+        and not (is_weight_only and a.scale)
     )

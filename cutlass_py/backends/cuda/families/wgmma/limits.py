@@ -7,6 +7,7 @@ from typing import NamedTuple
 from .....core import elements as e
 from ....problem import KernelConfig, Problem, UnsupportedError
 from ...common.gpu import Gpu
+from .codes import tile_refusal, weights_refusal
 from .design import (
     ATOM_ROWS,
     BARRIER_BYTES,
@@ -18,6 +19,7 @@ from .design import (
     Store,
     cluster_size,
     consumer_count,
+    dequantizes,
     exchange_bytes,
     instruction_shape,
     is_addressable,
@@ -29,6 +31,7 @@ from .design import (
     stage_bytes,
     sum_registers,
     widest,
+    width_step,
 )
 from .features import feature_refusal
 
@@ -51,6 +54,8 @@ def refusal(problem: Problem, gpu: Gpu) -> str | None:
     a, b, accumulator = problem.a.element, problem.b.element, product_type(problem)
     if gpu.capability != 90:
         return f"wgmma needs compute capability 9.0, but {gpu.name} has {gpu.capability / 10}"
+    if dequantizes(problem):
+        return weights_refusal(problem)
     if not any({a, b} <= operands and accumulator in sums for operands, sums in _PRODUCTS):
         return f"wgmma cannot multiply {a} by {b} into {accumulator}"
     factors = (problem.a, problem.m), (problem.b.transposed(), problem.n)
@@ -61,9 +66,10 @@ def refusal(problem: Problem, gpu: Gpu) -> str | None:
 
 def config_refusal(problem: Problem, config: KernelConfig) -> str | None:
     tile, warp, consumers = config.tile, config.warp, consumer_count(config)
-    tile_k = ROW_BYTES // problem.a.element.size
+    depths = (64, 128, 256) if dequantizes(problem) else (ROW_BYTES // problem.a.element.size,)
     n_step = 8 if product_type(problem) is e.float32 else 16
-    if tile.k != tile_k or tile.n % n_step or not 0 < tile.n <= 256 or tile.m > 256:
+    if tile.k not in depths or tile.n % n_step or not 0 < tile.n <= 256 or tile.m > 256:
+        tile_k = " or ".join(map(str, depths))
         return f"a wgmma tile has M and N up to 256, N a multiple of {n_step} and K = {tile_k}, but is {tile}"
     if (
         warp.m % ATOM_ROWS
@@ -85,6 +91,8 @@ def config_refusal(problem: Problem, config: KernelConfig) -> str | None:
         return reason
     if not problem.is_ordinary and (reason := feature_refusal(problem, config)):
         return reason
+    if dequantizes(problem) and (reason := tile_refusal(problem, config)):
+        return reason
     registers = sum_registers(problem, widest(config))
     # With more than two consumers, the assembler holds each to an even share of the 64 Ki registers.
     share = 512 // (consumers + 1) // 8 * 8 if consumers > 2 else REGISTERS[consumers][1]
@@ -96,7 +104,7 @@ def config_refusal(problem: Problem, config: KernelConfig) -> str | None:
 
 
 def can_be_elastic(problem: Problem) -> bool:
-    is_16_bit = problem.a.element.size == 2 and problem.accumulator is e.float32
+    is_16_bit = problem.b.element.size == 2 and problem.accumulator is e.float32
     return (
         (is_16_bit or bool(problem.groups))
         and problem.d.element.size == 2
@@ -108,6 +116,8 @@ def can_be_elastic(problem: Problem) -> bool:
 def _elastic_refusal(problem: Problem, config: KernelConfig) -> str | None:
     if not can_be_elastic(problem):
         return "an elastic kernel needs 16-bit factors, float32 sums, and a 16-bit output in aligned columns"
+    if config.tile.n % (step := width_step(problem, config)):
+        return f"this elastic kernel's widths are multiples of {step}, not {config.tile.n}"
     if promotes(problem) and config.tile.n > 192:
         return "an elastic tile of promoted sums is at most 192 wide"
     if config.split_k > 1 or config.cluster_split or config.stages > MAX_STAGES:

@@ -5,14 +5,28 @@ from __future__ import annotations
 from .....core.integers import round_up
 from ....problem import MAX_ALIGNMENT, KernelConfig, Mnk, Operand, Problem, source_name
 from ...common.kernel import TensorMap
-from .design import ATOM_ROWS, ROW_BYTES, WARP_ROWS, Store, group_box_rows, is_mn_major, prefetched_source
+from .codes import code_maps
+from .design import (
+    ATOM_ROWS,
+    ROW_BYTES,
+    WARP_ROWS,
+    Store,
+    dequantizes,
+    group_box_rows,
+    is_mn_major,
+    prefetched_source,
+)
 from .hints import fetch_bytes
 
 
 def tensor_maps(problem: Problem, config: KernelConfig, output: Store) -> tuple[TensorMap, ...]:
     """Two each of A and B, then D's and a source's. Blocks that share a factor's tile each load a part."""
     cluster_m, cluster_n = config.cluster
-    a = _factor_maps("a", problem, config.tile, cluster_n)
+    a = (
+        code_maps(problem, config)
+        if dequantizes(problem)
+        else _factor_maps("a", problem, config.tile, cluster_n)
+    )
     b = _factor_maps("b", problem, config.tile, cluster_m)
     m, n, batch = problem.m, problem.n, (problem.batch[0] * config.partial_sums, problem.batch[1])
     if problem.groups and problem.groups.axis != "k":

@@ -1,0 +1,55 @@
+/// @file
+/// @brief The constants of a weight-only kernel, whose A is quantized and whose B has a 16-bit type.
+#pragma once
+
+#include "wgmma/constants.cuh"
+
+namespace cutlass_py {
+
+// What `families/wgmma/weights/` chooses.
+using host::kAreCodesMnMajor;  ///< Whether M is the axis along which the codes follow one another.
+using host::kBlockK;           ///< Values of K that share one, or 0 for all.
+using host::kBlockRows;        ///< Rows that share a scale.
+using host::kChunk;            ///< Instructions along K whose weights are decoded together.
+using host::kHasZeroTable;     ///< Whether each block has its own zero point. If not, it is `kZeroPoint`.
+using host::kLeastCode;        ///< Of an integer type.
+using host::kZeroPoint;
+
+constexpr int kInstructionK = kInstructionBytes / sizeof(ElementB),
+              kTileInstructions = kTileK / kInstructionK;
+constexpr int kGreatestCode = kLeastCode + (1 << kBitsA) - 1;
+constexpr bool kAreCodesFloats = kIsNarrowFloat<ElementA>;
+
+// A step's codes are one matrix, or a gate's and then its partner's. These are the extents of one, along the
+// axis that is contiguous in memory and across it.
+constexpr int kCodesAlong = kAreCodesMnMajor ? kOutputM : kTileK,
+              kCodesAcross = kAreCodesMnMajor ? kTileK : kOutputM;
+/// Bytes come in boxes as wide as their swizzle. Packed squares need no swizzle, and come in one box.
+constexpr int kCodeBoxWidth = kBitsA == 4 || kCodesAlong < kRowBytes ? kCodesAlong : kRowBytes;
+constexpr int kCodeBoxBytes = kCodeBoxWidth * kCodesAcross * kBitsA / 8;
+
+/// @brief Two 16-bit floats: neighbours along K.
+using Pair = uint32_t;
+
+/// @brief A thread's share of an instruction's A. Pair `i` is at row `lane / 4 + 8 * (i % 2)` of the warp's
+/// 16, and column `2 * (lane % 4) + 8 * (i / 2)`.
+using Fragment = Vector<Pair, 4>;
+
+template <bool kCondition, class Then, class Else>
+struct Choice {
+  using Type = Then;
+};
+template <class Then, class Else>
+struct Choice<false, Then, Else> {
+  using Type = Else;
+};
+template <bool kCondition, class Then, class Else>
+using Conditional = typename Choice<kCondition, Then, Else>::Type;
+
+static_assert(kOneOf<ElementB, half_t, bfloat16_t>, "weights become B's type");
+static_assert(kCodesAlong % kCodeBoxWidth == 0, "a tile has whole boxes");
+static_assert(kTileInstructions % (2 * kChunk) == 0, "each step starts with the same set of registers");
+static_assert(kBlockK % kInstructionK == 0, "an instruction's weights in one row share a scale");
+static_assert(!kAreCodesFloats || (!kHasZeroTable && kZeroPoint == 0), "fp8 has no zero point");
+
+}  // namespace cutlass_py
