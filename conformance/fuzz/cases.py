@@ -19,7 +19,7 @@ from .entries import OPERATOR_CLASSES, OPERATORS
 GROUP = 50
 
 _TYPES = ["f16", "bf16", "f32"] * 3 + ["tf32", "f64", "s8"] * 2 + ["u8", "c64", "c128", "e4m3", "e5m2"]
-_ENTRIES = ["matmul"] * 2 + ["dlpack", "plan", "in place", "array scales"]
+_ENTRIES = ["matmul", "disguised", "dlpack", "plan", "in place", "array scales"]
 _ENTRIES += ["wgmma", "wgmma", "mma", "mma", "simt", "small"]
 _PARTNERS = {"s8": "u8", "u8": "s8", "e4m3": "e5m2", "e5m2": "e4m3"}
 _OUTPUTS = {
@@ -45,7 +45,7 @@ class Case(NamedTuple):
 
     @property
     def needs_torch(self):
-        return self.product.type in ("e4m3", "e5m2")
+        return self.product.type in ("e4m3", "e5m2") or self.entry == "disguised"
 
 
 def case(seed, number):

@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 
 import cutlass_py as cutlass
-from conformance.support.libraries import POISON, Lent
+from conformance.support.libraries import POISON, Lent, Torch
 from conformance.support.products import choosing
 from cutlass_py import Status, arch
 from cutlass_py.backends.cuda.families.wgmma.design import widest
@@ -60,6 +60,15 @@ def with_array_scales(library):
         cutlass.matmul(*arrays, **options)
 
     return run
+
+
+def disguised(library, salt):
+    """Only PyTorch has disguises."""
+    if not isinstance(library, Torch):
+        return cutlass.matmul
+    from .disguises import DISGUISES
+
+    return Random(f"{salt} disguise").choice([*DISGUISES.values()])
 
 
 def pinned(family, salt, fits=lambda config: True):
@@ -163,5 +172,7 @@ def entry_point(case, library):
         return operator(case.entry, library, case.product, tags)
     if case.entry == "array scales":
         return with_array_scales(library)
+    if case.entry == "disguised":
+        return disguised(library, case.group)
     doors = {"matmul": cutlass.matmul, "in place": cutlass.matmul, "plan": planned, "dlpack": lent}
     return doors.get(case.entry) or pinned(case.entry, case.group)
