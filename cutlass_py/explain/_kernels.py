@@ -6,13 +6,15 @@ import math
 from dataclasses import dataclass
 
 from ..backends.cuda.common.gpu import Gpu
-from ..backends.cuda.common.scheduler import tile_count
+from ..backends.cuda.common.scheduler import most_strips, tile_count
 from ..backends.cuda.families import family_of
 from ..backends.cuda.planning import selection
 from ..backends.cuda.planning.route import Route
 from ..backends.describe import kernel_name
-from ..backends.problem import KernelConfig, Problem, UnsupportedError
+from ..backends.problem import KernelConfig, Problem, UnsupportedError, replaced
+from ..core.integers import ceil_div
 from ._explanation import Explanation, counted
+from ._routes import detours
 from ._svg import PALETTE, WIDTH, Figure
 
 _SHOWN_CANDIDATES = 6
@@ -131,6 +133,8 @@ def _explain(
     has_sizes: bool,
 ) -> KernelExplanation:
     sizes = f"{problem.batch_count:,} x ({problem.m} x {problem.n} x {problem.k})"
+    if problem.groups:
+        sizes = f"{problem.m} x {problem.n} x {problem.k} in {counted(problem.batch_count, 'group')}"
     subject = f"{sizes if has_sizes else 'An operator'} on the {gpu.name}"
     family = family_of(config)
     facts = [family.summary] + [_tiling(config)] * family.is_tiled
@@ -151,11 +155,18 @@ def _explain(
             f"memory, of the {gpu.shared_bytes // 1024} that it may have."
         )
         if has_sizes:
-            tiles = tile_count(step.problem, *config.tile[:2]) * config.split_k
-            tiles = tiles if family.is_tiled else kernel.blocks
+            # A fused gate's tiles cover both halves.
+            m, n = (
+                step.problem.m * (1 + bool(step.problem.a.up)),
+                step.problem.n * (1 + bool(step.problem.b.up)),
+            )
+            covered = replaced(step.problem, m=m, n=n)
+            tiles = (
+                _tile_count(covered, *config.tile[:2]) * config.split_k if family.is_tiled else kernel.blocks
+            )
             waves = tiles / gpu.processors
-            facts.append(_waves(tiles, step.problem, config, gpu))
-            reasons += _detours(config, route)
+            facts.append(_waves(tiles, covered, config, gpu))
+            reasons += detours(problem, config, route)
     name = kernel_name(problem, config)
     figures = name, gpu.name, config.tile, config.stages, shared_bytes, waves
     return KernelExplanation(*figures, tuple(reasons), candidates, config, subject, tuple(facts))
@@ -176,8 +187,22 @@ def _tiling(config: KernelConfig) -> str:
     return text
 
 
+def _tile_count(problem: Problem, tile_m: int, tile_n: int) -> int:
+    """Where groups divide the output, the most that any offsets could give."""
+    if not problem.groups or problem.groups.axis == "k":
+        return tile_count(problem, tile_m, tile_n)
+    sides = (problem.m, tile_m), (problem.n, tile_n)
+    (extent, width), other = sides if problem.groups.axis == "m" else sides[::-1]
+    return most_strips(extent, problem.batch_count, width) * ceil_div(*other)
+
+
 def _waves(tiles: int, problem: Problem, config: KernelConfig, gpu: Gpu) -> str:
     waves = tiles / gpu.processors
+    if problem.groups and problem.groups.axis != "k":
+        return (
+            f"Whatever the offsets, there are at most {counted(tiles, 'tile')}, which on {gpu.processors} "
+            f"multiprocessors make {waves:.2f} waves."
+        )
     text = (
         f"{counted(tiles, 'tile')} on {gpu.processors} multiprocessors make {waves:.2f} waves, "
         f"so {waves / math.ceil(waves):.0%} of the places in them are filled."
@@ -188,24 +213,6 @@ def _waves(tiles: int, problem: Problem, config: KernelConfig, gpu: Gpu) -> str:
     if family_of(config).is_tiled and padding >= 0.005:
         text += f" {padding:.0%} of the tiles' area lies past the output's edges."
     return text
-
-
-def _detours(config: KernelConfig, route: Route) -> list[str]:
-    """What happens besides one plain launch."""
-    packs, scratch_bytes = route.steps.index(route.product), route.scratch.bytes
-    notes = {
-        "It computes the output's transpose, with the operands exchanged; the shapes are of that product.": (
-            config.transposed
-        ),
-        f"{'Both operands are' if packs > 1 else 'One operand is'} first copied into a layout "
-        "that the kernel can load; the estimate includes that.": packs,
-        f"K is split {config.split_k} ways to fill the multiprocessors. A second kernel adds the partial "
-        "sums in a fixed order, and applies the epilogue once.": config.partial_sums > 1,
-        f"K is split {config.split_k} ways within each cluster, whose blocks add their sums in a fixed order "
-        "through shared memory.": config.split_k > config.partial_sums,
-        f"That takes {scratch_bytes / 1e6:.3g} MB of scratch memory.": scratch_bytes,
-    }
-    return [note for note, applies in notes.items() if applies]
 
 
 def _short(name: str) -> str:
