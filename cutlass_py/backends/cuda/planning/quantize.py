@@ -11,7 +11,7 @@ from ....core.arch import MAX_THREADS, WARP_SIZE
 from ....core.elements import ElementType
 from ....core.integers import ceil_div
 from ...expression import ACCUMULATOR, Epilogue
-from ...problem import MAX_ALIGNMENT, Operand, Problem
+from ...problem import CODE_RANGES, MAX_ALIGNMENT, Operand, Problem
 from ..common.arguments import Argument, Divisor, divisor, params
 from ..common.codegen import problem_header
 from ..common.gpu import Gpu
@@ -23,15 +23,6 @@ from .step import Scratch
 
 BUFFERS = ("x", "values", "scale")
 
-# The largest magnitude of a code, and the code that stands for zero.
-_CODES = {
-    e.float_e4m3_t: (448, 0),
-    e.float_e5m2_t: (57344, 0),
-    e.int8_t: (127, 0),
-    e.uint8_t: (127, 128),
-    e.int4b_t: (7, 0),
-    e.uint4b_t: (7, 8),
-}
 _THREADS, _HELD = 256, 4
 _MOST_PARTS = 1024  # Every part reads the maxima of all.
 _MOST_RUNS = MAX_TILES - _MOST_PARTS * _THREADS * _HELD
@@ -112,6 +103,6 @@ def quantizing(
     buffers = {"a": "x", "b": buffer, "d": "values", "source0": "scale"}
     shape = *map(divisor, (parts, across, down, ceil_div(columns, run))), blocks * parts, rows, columns
     return [
-        Quantize(problem, buffers, Quantization(*shape, *_CODES[codes], measures), run, team)
+        Quantize(problem, buffers, Quantization(*shape, *CODE_RANGES[codes], measures), run, team)
         for measures in ([True, False] if parts > 1 else [False])
     ]
