@@ -87,6 +87,7 @@ if TYPE_CHECKING:
     from .epilogue.thread._convert import NumericArrayConverter, NumericConverter, NumericConverterClamp
     from .gemm._v1.fragment import Copy, Fragment
     from .gemm._v1.tile_iterator import TileLoadIterator, TileStoreIterator
+    from .linalg._checkpoints import read_quantized
 
 # A product needs none of these, and together they take longer to import than all the rest.
 _load_on_first_use(
@@ -121,6 +122,7 @@ _load_on_first_use(
         ".epilogue.thread._convert": "NumericArrayConverter NumericConverter NumericConverterClamp",
         ".gemm._v1.fragment": "Copy Fragment",
         ".gemm._v1.tile_iterator": "TileLoadIterator TileStoreIterator",
+        ".linalg._checkpoints": "read_quantized",
     },
     optional=("explain", "torch"),
 )
@@ -222,6 +224,7 @@ __all__ = [
     "numeric_limits",
     "plus",
     "quantize",
+    "read_quantized",
     "reduction",
     "reference",
     "sizeof_bits",
