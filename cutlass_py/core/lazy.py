@@ -1,4 +1,4 @@
-"""Namespaces whose members load on first use."""
+"""Namespaces whose members load on first use, and which say so of a name that is not ported."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def load_on_first_use(
 
     def __getattr__(name: str) -> Any:
         if name not in homes:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+            raise _missing(package, name)
         if homes[name] == ".":
             return importlib.import_module(f".{name}", package)
         namespace[name] = getattr(importlib.import_module(homes[name], package), name)
@@ -35,3 +35,27 @@ def load_on_first_use(
         return sorted({*namespace["__all__"], *others})
 
     namespace.update(__getattr__=__getattr__, __dir__=__dir__)
+
+
+def explain_missing_names(namespace: dict[str, Any]) -> None:
+    """For a package, given by its ``globals()``, that does not call `load_on_first_use`."""
+
+    def __getattr__(name: str) -> Any:
+        raise _missing(namespace["__name__"], name)
+
+    namespace["__getattr__"] = __getattr__
+
+
+def _missing(package: str, name: str) -> AttributeError:
+    message = f"module {package!r} has no attribute {name!r}"
+    if name.startswith("_"):
+        return AttributeError(message)
+
+    from .unported import UNPORTED
+
+    scope = package.partition(".")[2]
+    if name in UNPORTED.get(scope, "").split():
+        message += f": CUTLASS's {'::'.join(filter(None, [*scope.split('.'), name]))} is not ported"
+    return AttributeError(
+        f"{message}. The manual's Limits page (docs/limits.md) says what the package leaves out"
+    )

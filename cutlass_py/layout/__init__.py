@@ -11,6 +11,7 @@ from ..core.blocked_layouts import (
     RowMajorInterleaved,
 )
 from ..core.layouts import ColumnMajor, PitchLinear, RowMajor
+from ..core.lazy import explain_missing_names as _explain_missing_names
 from ..core.named_coords import PitchLinearCoord
 from ._shape import PitchLinearShape
 from ._tensor import TensorCxRSKx, TensorNCHW, TensorNCxHWx, TensorNHWC
@@ -37,6 +38,8 @@ from ._tensor_op_sm75 import (
     TensorOpMultiplicandRowMajorInterleaved,
 )
 from ._vector import PackedVectorLayout
+
+_explain_missing_names(globals())
 
 __all__ = [
     "ColumnMajor",

@@ -7,6 +7,7 @@ from ..core.descriptions import (
     TensorDescription,
     TileDescription,
 )
+from ..core.lazy import explain_missing_names as _explain_missing_names
 from ..core.type_ids import (
     ComplexTransform,
     GemmKind,
@@ -45,6 +46,8 @@ from ._structs import (
     GemmPlanarComplexBatchedConfiguration,
     GemmPlanarComplexConfiguration,
 )
+
+_explain_missing_names(globals())
 
 __all__ = [
     "ComplexTransform",

@@ -1,5 +1,6 @@
 """``cutlass::epilogue::threadblock``: how a block's threads write its tile of the output."""
 
+from ...core.lazy import explain_missing_names as _explain_missing_names
 from ._default_epilogues import (
     DefaultEpilogueComplexTensorOp,
     DefaultEpilogueSimt,
@@ -23,6 +24,8 @@ from ._optimal_thread_map import OutputTileOptimalThreadMap
 from ._predicated_tile_iterator import PredicatedTileIterator
 from ._shared_load_iterator import SharedLoadIterator
 from ._thread_maps import InterleavedOutputTileThreadMap, OutputTileShape, OutputTileThreadMap
+
+_explain_missing_names(globals())
 
 __all__ = [
     "DefaultEpilogueComplexTensorOp",

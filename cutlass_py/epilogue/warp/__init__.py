@@ -1,5 +1,6 @@
 """``cutlass::epilogue::warp``: how one warp hands over its accumulators."""
 
+from ...core.lazy import explain_missing_names as _explain_missing_names
 from ._fragment_iterators import (
     FragmentIteratorComplexTensorOp,
     FragmentIteratorSimt,
@@ -10,6 +11,8 @@ from ._fragment_iterators import (
 from ._policies import SimtPolicy, TensorOpPolicy, VoltaTensorOpPolicy
 from ._tile_iterator_wmma_tensor_op import TileIteratorWmmaTensorOp, WmmaTensorOpPolicy
 from ._tile_iterators import TileIteratorSimt, TileIteratorTensorOp, TileIteratorVoltaTensorOp
+
+_explain_missing_names(globals())
 
 __all__ = [
     "FragmentIteratorComplexTensorOp",

@@ -4,6 +4,7 @@ The predicated iterators work on global memory, and stop at a tensor's edges. Th
 shared memory, where every tile is whole.
 """
 
+from ...core.lazy import explain_missing_names as _explain_missing_names
 from ._predicated_types import (
     PredicatedTileAccessIterator,
     PredicatedTileAccessIterator2dThreadTile,
@@ -11,6 +12,8 @@ from ._predicated_types import (
     PredicatedTileIterator2dThreadTile,
 )
 from ._regular_types import RegularTileAccessIterator, RegularTileIterator, RegularTileIterator2dThreadTile
+
+_explain_missing_names(globals())
 
 __all__ = [
     "PredicatedTileAccessIterator",
