@@ -52,6 +52,7 @@ if TYPE_CHECKING:
         plus,
         xor_add,
     )
+    from .core.host_tensor import HostTensor
     from .core.identity_layout import IdentityTensorLayout
     from .core.kernel_launch import KernelLaunchConfiguration
     from .core.pointer import Pointer
@@ -88,6 +89,7 @@ if TYPE_CHECKING:
     from .gemm._v1.fragment import Copy, Fragment
     from .gemm._v1.tile_iterator import TileLoadIterator, TileStoreIterator
     from .linalg._checkpoints import read_quantized
+    from .reference.host._reorder import reorder_column
 
 # A product needs none of these, and together they take longer to import than all the rest.
 _load_on_first_use(
@@ -99,6 +101,7 @@ _load_on_first_use(
         ".core.device_kernel": "Kernel",
         ".core.fast_math": "Max Min divide_assert is_pow2 log2_down log2_up sqrt_est",
         ".core.functional": "divides maximum minimum minus multiplies multiply_add negate plus xor_add",
+        ".core.host_tensor": "HostTensor",
         ".core.identity_layout": "IdentityTensorLayout",
         ".core.kernel_launch": "KernelLaunchConfiguration",
         ".core.pointer": "Pointer",
@@ -123,6 +126,7 @@ _load_on_first_use(
         ".gemm._v1.fragment": "Copy Fragment",
         ".gemm._v1.tile_iterator": "TileLoadIterator TileStoreIterator",
         ".linalg._checkpoints": "read_quantized",
+        ".reference.host._reorder": "reorder_column",
     },
     optional=("explain", "torch"),
 )
@@ -141,6 +145,7 @@ __all__ = [
     "FloatRoundStyle",
     "Fragment",
     "GemmOperand",
+    "HostTensor",
     "IdentityTensorLayout",
     "Kernel",
     "KernelLaunchConfiguration",
@@ -227,6 +232,7 @@ __all__ = [
     "read_quantized",
     "reduction",
     "reference",
+    "reorder_column",
     "sizeof_bits",
     "sqrt_est",
     "syncthreads",

@@ -86,7 +86,14 @@ def _run(source: str) -> list[dict[str, list[Any]]]:
 
     wheel = importlib.metadata.distribution("nvidia-cutlass").locate_file("cutlass_library/source/include")
     # The stand-ins in host/ come first, and so hide the wheel's headers of the same name.
-    folders = PROBES / "host", PROBES, wheel, *map(find_nvidia_header_directory, ("cudart", "cccl"))
+    utilities = Path(str(wheel)).parent / "tools/util/include"
+    folders = (
+        PROBES / "host",
+        PROBES,
+        wheel,
+        utilities,
+        *map(find_nvidia_header_directory, ("cudart", "cccl")),
+    )
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "probe")
         options = [*_FLAGS, *(f"-I{each}" for each in folders), *(f"-include{each}" for each in _PRELUDE)]

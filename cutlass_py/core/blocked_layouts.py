@@ -9,7 +9,7 @@ from .elements import int32_t, int64_t
 from .integers import ceil_div
 from .layouts import TRANSPOSED, Layout
 from .named_coords import MatrixCoord
-from .overloads import Named, bind, divide, integer, integers
+from .overloads import Integers, Named, bind, divide, integer, integers
 from .status import ScopedEnum
 from .template import Object, TypeValue, _ShowsTypeMembers, static_assert
 
@@ -323,6 +323,15 @@ class LayoutTranspose(TypeValue[Any]):
 def is_operand_layout(layout: object) -> bool:
     """Whether an operator can take a matrix of this layout."""
     return isinstance(layout, Interleaved) or (isinstance(layout, type) and layout in TRANSPOSED)
+
+
+def reordered_column(column: Integers, interleave: int) -> Integers:
+    """Where ``reorder_column`` puts a column of B, so that each lane's outputs are neighbours in D.
+
+    A group of `interleave` columns is four lanes' runs of pairs, and becomes runs of four lanes' pairs.
+    """
+    lane, in_run = divmod(column % interleave, interleave // 4)
+    return column - column % interleave + in_run // 2 * 8 + lane * 2 + in_run % 2
 
 
 def _divmod(numerator: int, denominator: int) -> tuple[int, int]:

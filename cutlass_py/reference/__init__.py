@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING
 
 from ..core.lazy import load_on_first_use as _load_on_first_use
+from ._matmul import matmul
 
 if TYPE_CHECKING:
-    from ._matmul import matmul
+    from . import host
 
-# The tracer imports two of this folder's modules, and every program imports the tracer.
-_load_on_first_use(globals(), {"._matmul": "matmul"})
+_load_on_first_use(globals(), {".": "host"})
 
-__all__ = ["matmul"]
+__all__ = ["host", "matmul"]
