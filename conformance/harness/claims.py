@@ -57,10 +57,11 @@ def each_member(
     """Run a test once for each `member`, given by name or by kind, claiming only that one.
 
     Given a list of entities, the test takes `entity` too. `oracle` may depend on the entity and the member.
+    `kinds` leaves out what a later release added to an entity, which needs an oracle of its own.
     """
 
     def chosen(entity: Entity) -> list[str]:
-        by_kind = [member.name for member in entity.members if member.kind in _split(kinds)]
+        by_kind = [each.name for each in entity.members if each.kind in _split(kinds) and not each.since]
         found = [name for name in dict.fromkeys(_split(names) + by_kind) if name not in _split(without)]
         if not found:
             raise SpecError(f"{entity.id} has no such members")

@@ -15,7 +15,7 @@ from .spec import evaluate
 LAUNCH_PARAMETERS = ("thread", "block", "grid")
 _WORDS = {"nullptr": None, "true": True, "false": False}
 _ELEMENT_TYPES = {"int": "int32_t", "int64_t": "int64_t", "uint8_t": "uint8_t"}
-_SCOPES = ("", "gemm.", "layout.", "library.")
+_SCOPES = ("", "gemm.", "gemm.kernel.", "epilogue.thread.", "layout.", "library.")
 COMPUTED = object()
 
 

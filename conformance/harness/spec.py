@@ -283,12 +283,9 @@ def _spellings(entity: Entity) -> Iterator[tuple[str, str]]:
         scope = member.id.removesuffix(member.label)
         names = {member.name, member.python_name} | ({entity.name} if member.kind == "function" else set())
         overload = member.label.removeprefix(member.name)
-        for ending in {
-            "",
-            overload,
-            overload.removesuffix(" const"),
-            f"({overload_key(member.declaration)})",
-        }:
+        endings = {overload, overload.removesuffix(" const"), f"({overload_key(member.declaration)})"}
+        # A test of the bare name knows nothing of an overload that a later release added.
+        for ending in endings if overload and member.label in entity.later else {"", *endings}:
             yield from ((f"{scope}{name}{ending}", member.id) for name in names)
 
 

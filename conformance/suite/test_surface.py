@@ -74,7 +74,7 @@ def test_template_takes_the_documented_parameters(template):
 def test_what_came_later_is_a_member_or_a_keyword(spec):
     for entity in (entity for entity in spec.entities.values() if entity.later):
         names = {name for member in entity.declared for name in (member.name, member.label)}
-        if entity.template:
+        if entity.parent is None:
             names |= {name for x in binding.signatures(binding.template_of(entity)) for name in x.parameters}
         assert entity.later.keys() <= names, entity
 

@@ -10,7 +10,7 @@ from .printed_types import from_printed
 _MACROS = {"typedef": "TYPEDEF", "constant": "CONSTANT"}
 
 
-def members_test(name, instantiations, *, header=None, without=None, templates=None):
+def members_test(name, instantiations, *, header=None, without=None, templates=None, make=None):
     """A test that each entity's typedefs and constants are NVIDIA's. Assign it to a name ``test_...``.
 
     Args:
@@ -21,6 +21,7 @@ def members_test(name, instantiations, *, header=None, without=None, templates=N
         without: For an entity, or for ``"*"``, members that cannot be compared, separated by spaces. Those
             in a ``[[change]]`` are left out anyway.
         templates: As for `from_printed`.
+        make: What makes our type from its spelling, where the printed name will not do.
     """
     spec, without = load(), without or {}
     changed = {member for change in spec.changes for member in change.members}
@@ -40,9 +41,9 @@ def members_test(name, instantiations, *, header=None, without=None, templates=N
     @pytest.mark.parametrize(("key", "compared"), cases)
     def test(key, compared):
         faults = []
-        for call in calls[key]:
+        for call, spelling in zip(calls[key], instantiations[key], strict=True):
             printed = {label: str(values[0]) for label, values in probe[call].items()}
-            kind = from_printed(printed[""], templates)
+            kind = make(spelling) if make else from_printed(printed[""], templates)
             for member in compared:
                 ours, theirs = getattr(kind, member.python_name), printed.get(member.name)
                 if fault := _difference(ours, theirs, templates):

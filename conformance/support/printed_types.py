@@ -22,16 +22,7 @@ _WORDS |= {"true": True, "false": False, "void": None}
 _SUB_BYTE = {(4, True): cutlass.int4b_t, (4, False): cutlass.uint4b_t, (1, False): cutlass.uint1b_t}
 
 
-def _unscaled(name):
-    """An output operation, which since 2.0 has gained a `Scale` argument before `Round`."""
-    return lambda *arguments: getattr(cutlass.epilogue.thread, name)(*arguments[:4], arguments[5])
-
-
 _TEMPLATES = {
-    **{
-        f"epilogue::thread::{name}": _unscaled(name)
-        for name in ("LinearCombination", "LinearCombinationClamp", "LinearCombinationRelu")
-    },
     # Later releases moved these two out of `layout`.
     "PitchLinearShape": cutlass.layout.PitchLinearShape,
     "PitchLinearCoord": lambda: cutlass.layout.PitchLinearCoord,

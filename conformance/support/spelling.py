@@ -9,6 +9,7 @@ from cutlass_py.core.tensor_ref import TensorRefType
 
 _NAMESPACES = (
     cutlass,
+    cutlass.gemm.kernel,  # Early, so that the operators of the same names hide its kernels.
     cutlass.arch,
     cutlass.layout,
     cutlass.gemm,

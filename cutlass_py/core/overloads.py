@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from .elements import ElementType
 
 Integers: TypeAlias = Any
 """An integer for one thread, or an array of them for many."""
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Named(type):
@@ -32,6 +34,28 @@ def bind(
     forms = " or ".join(f"({', '.join(names)})" for names in overloads)
     given = f"{len(args)} positional arguments" + (f" and {', '.join(kwargs)}" if kwargs else "")
     raise TypeError(f"{function} takes {forms}, but got {given}")
+
+
+def other_order(
+    position: int, is_other: Callable[[Any], bool], *names: str
+) -> Callable[[_Function], _Function]:
+    """Let a method also take its arguments in the order of another release of CUTLASS.
+
+    If the argument at `position` after ``self`` `is_other`, then it and those that follow are `names`.
+    """
+
+    def decorate(method: _Function) -> _Function:
+        @functools.wraps(method)
+        def in_either_order(self: Any, *args: Any, **kwargs: Any) -> Any:
+            if position < len(args) <= position + len(names) and is_other(args[position]):
+                return method(
+                    self, *args[:position], **dict(zip(names, args[position:], strict=False)), **kwargs
+                )
+            return method(self, *args, **kwargs)
+
+        return cast("_Function", in_either_order)
+
+    return decorate
 
 
 def integer(value: Any, name: str) -> int:

@@ -196,7 +196,7 @@ FLOAT_OP = LinearCombination(float32, 2)
         (lambda: FLOAT_OP.Params(1j, 0), TypeError, "is real"),
         (lambda: FLOAT_OP.Params("1", 0), TypeError, "alpha must be a number"),
         (lambda: FLOAT_OP.Params(np.ones(1), np.ones(1)), TypeError, "alpha_ptr must hold float32"),
-        (lambda: FLOAT_OP.Params(1), TypeError, r"\(alpha, beta\)"),
+        (lambda: FLOAT_OP.Params(1, 2, 3), TypeError, r"\(alpha, beta\)"),
         (lambda: setattr(FLOAT_OP.Params(), "alfa", 2), AttributeError, "alpha, beta"),
         (lambda: FLOAT_OP(LinearCombination(half_t, 2).Params()), TypeError, "params must be"),
         (lambda: FLOAT_OP((1, 0))([1, 2, 3], [1, 2, 3]), ValueError, "kCount = 2"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from ...core.overloads import integer
 from ...core.rounding import FloatRoundStyle
 from ...core.shapes import Array
 from ...core.struct import NestedType
-from ...core.template import Object, TypeValue, static_assert
+from ...core.template import Object, TypeValue, enumerator_name, static_assert
 from ._params import Params
 
 
@@ -27,6 +28,12 @@ def as_fragments(values: Any, kind: Array, name: str) -> np.ndarray[Any, Any]:
             f"{name} must have kCount = {kind.kElements} in its last axis, but has shape {values.shape}"
         )
     return values
+
+
+def _spelt(argument: Any) -> str:
+    if isinstance(argument, enum.Enum):
+        return enumerator_name(argument)
+    return argument.__name__ if isinstance(argument, type) else str(argument)
 
 
 _Functor = TypeVar("_Functor", bound=Object)
@@ -89,10 +96,10 @@ class OutputOp(TypeValue[_Functor]):
         return Params(self)
 
     def __repr__(self) -> str:
-        arguments = list(self._arguments[:-1])
-        if self.kRound is not FloatRoundStyle.round_to_nearest:
-            arguments.append(f"FloatRoundStyle.{self.kRound.name}")
-        return f"{type(self).__name__}({', '.join(map(str, arguments))})"
+        shown = [*map(_spelt, self._arguments)]
+        while shown[-1] in ("False", "FloatRoundStyle.round_to_nearest", "ScaleType.Default"):
+            shown.pop()
+        return f"{type(self).__name__}({', '.join(shown)})"
 
     def _check(self) -> None:
         """Refuse the template arguments that this operation, unlike the others, cannot take."""
@@ -100,6 +107,10 @@ class OutputOp(TypeValue[_Functor]):
     def _as_params(self, value: Any, name: str) -> Any:
         """A copy of the argument `name`, which is this type's Params or a tuple."""
         return self.Params._coerce(value, name)
+
+    def _as_default(self, params: Any) -> Any:
+        """`params` as an operator uses them: with the alpha and beta that its `ScaleType` stands for."""
+        return params
 
     def _epilogue(self, scaled: Expression) -> Epilogue:
         """The whole operation, given the expression for ``alpha * accumulator + beta * source``."""

@@ -32,15 +32,15 @@ class ScalingParams(Struct):
     @overload
     def __init__(self) -> None: ...
     @overload
-    def __init__(self, alpha: Any, beta: Any) -> None: ...
+    def __init__(self, alpha: Any, beta: Any = 0) -> None: ...
     @overload
-    def __init__(self, alpha_ptr: Any, beta_ptr: Any) -> None: ...
+    def __init__(self, alpha_ptr: Any, beta_ptr: Any = None) -> None: ...
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        """Alpha 1 and beta 0; or two numbers; or two pointers, which leave both numbers 0."""
+        """Alpha 1 and beta 0; or numbers; or pointers, which leave both numbers 0. A missing beta is 0."""
         by_value, by_pointer = ("alpha", "beta"), ("alpha_ptr", "beta_ptr")
         has_pointer = any(isinstance(value, Pointer) or library_of(value) for value in args)
-        overloads = ((), by_pointer, by_value) if has_pointer else ((), by_value, by_pointer)
-        given = bind("Params", overloads, args, kwargs)
+        pairs = (by_pointer, by_value) if has_pointer else (by_value, by_pointer)
+        given = bind("Params", ((), *pairs, *(pair[:1] for pair in pairs)), args, kwargs)
         defaults = {"alpha": 0 if given else 1, "beta": 0, "alpha_ptr": None, "beta_ptr": None}
         for field, value in (defaults | given).items():
             setattr(self, field, value)
@@ -69,11 +69,11 @@ class ThresholdParams(ScalingParams):
     @overload
     def __init__(self) -> None: ...
     @overload
-    def __init__(self, alpha: Any, beta: Any, threshold: Any = 0) -> None: ...
+    def __init__(self, alpha: Any, beta: Any = 0, threshold: Any = 0) -> None: ...
     @overload
-    def __init__(self, alpha_ptr: Any, beta_ptr: Any, threshold: Any = 0) -> None: ...
+    def __init__(self, alpha_ptr: Any, beta_ptr: Any = None, threshold: Any = 0) -> None: ...
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        """Alpha 1 and beta 0; or two numbers; or two pointers. The threshold is 0 unless given."""
+        """Alpha 1 and beta 0; or numbers; or pointers. Beta and the threshold are 0 unless given."""
         if len(scalars := list(args)) == 3 and "threshold" not in kwargs:
             kwargs["threshold"] = scalars.pop()
         self.threshold = kwargs.pop("threshold", 0)
@@ -81,7 +81,7 @@ class ThresholdParams(ScalingParams):
 
 
 class ReluParams(NestedType[ThresholdParams]):
-    """Alpha, beta and the threshold. A tuple of two or three stands for it in an operator's arguments."""
+    """Alpha, beta and the threshold. A tuple of up to three stands for it in an operator's arguments."""
 
     _object = ThresholdParams
 
