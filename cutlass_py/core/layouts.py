@@ -142,5 +142,9 @@ class PitchLinear(LeadingDimensionLayout):
         return self._stride if rank is None else self._stride[rank]
 
 
+class NoPermute(metaclass=Named):
+    """Leaves D as its layout says. It is the only ``PermuteDLayout`` that an operator takes."""
+
+
 TRANSPOSED: dict[Any, Any] = {RowMajor: ColumnMajor, ColumnMajor: RowMajor}
 """The layout that reads the same memory as the transposed matrix."""

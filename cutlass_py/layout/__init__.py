@@ -1,5 +1,11 @@
 """``cutlass::layout``: functions from a coordinate to an offset in memory."""
 
+from ..core.affine_layouts import (
+    Affine2Layout_Factory,
+    AffineRank2ColumnMajor,
+    AffineRank2RowMajor,
+    AffineRankN,
+)
 from ..core.blocked_layouts import (
     ColumnMajorBlockLinear,
     ColumnMajorInterleaved,
@@ -10,7 +16,7 @@ from ..core.blocked_layouts import (
     RowMajorBlockLinear,
     RowMajorInterleaved,
 )
-from ..core.layouts import ColumnMajor, PitchLinear, RowMajor
+from ..core.layouts import ColumnMajor, NoPermute, PitchLinear, RowMajor
 from ..core.lazy import explain_missing_names as _explain_missing_names
 from ..core.named_coords import PitchLinearCoord
 from ._shape import PitchLinearShape
@@ -42,6 +48,10 @@ from ._vector import PackedVectorLayout
 _explain_missing_names(globals())
 
 __all__ = [
+    "Affine2Layout_Factory",
+    "AffineRank2ColumnMajor",
+    "AffineRank2RowMajor",
+    "AffineRankN",
     "ColumnMajor",
     "ColumnMajorBlockLinear",
     "ColumnMajorInterleaved",
@@ -54,6 +64,7 @@ __all__ = [
     "GeneralMatrix",
     "LayoutTranspose",
     "Matrix",
+    "NoPermute",
     "PackedVectorLayout",
     "PitchLinear",
     "PitchLinearCoord",
