@@ -118,3 +118,30 @@ class OpMultiplyAddSaturate(MathOperator):
 
 class OpXorPopc(MathOperator):
     """``sum + (a ^ b)`` for single bits, which counts where a row of A and a column of B differ."""
+
+
+class OpMultiplyAddComplex(MathOperator):
+    """``sum + a * b`` for complex numbers, by four real products. Tensor cores take ``complex64`` as tf32."""
+
+
+class OpMultiplyAddGaussianComplex(MathOperator):
+    """`OpMultiplyAddComplex` by three real products, which rounds a small part beside a large one worse."""
+
+
+class OpMultiplyAddFastF16(MathOperator):
+    """``sum + a * b`` on tensor cores, with ``float32`` factors rounded to f16. Large ones overflow."""
+
+
+class OpMultiplyAddFastBF16(MathOperator):
+    """``sum + a * b`` on tensor cores, with ``float32`` factors rounded to bf16."""
+
+
+class OpMultiplyAddFastF32(MathOperator):
+    """Nearly ``float32``'s precision on tensor cores: a factor is two tf32 parts, and a product takes three.
+
+    An infinite factor gives NaN.
+    """
+
+
+class OpMultiplyAddComplexFastF32(MathOperator):
+    """`OpMultiplyAddFastF32` for ``complex64``."""

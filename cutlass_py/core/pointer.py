@@ -173,6 +173,12 @@ class Pointer:
         array = np.asarray(memory.array) if memory.library == "numpy" else memory.array
         return array.transpose(order).reshape(-1).view(np.uint8)
 
+    def _on_host(self, count: int) -> Values:
+        """The next `count` whole-byte elements, which must exist. Reading from a GPU waits for it."""
+        size = self._element.size
+        raw = self._bytes()[self._offset * size : (self._offset + count) * size]
+        return _download(raw).view(self._element.dtype)
+
     def _each(self, index: Integers) -> Values:
         """The position of the element `index` further on, for each thread."""
         if self._memory.device != CPU:

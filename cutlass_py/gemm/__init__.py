@@ -7,6 +7,7 @@ from ..core.lazy import load_on_first_use as _load_on_first_use
 from ..core.named_coords import BatchedGemmCoord, GemmCoord
 from ..core.shapes import GemmShape
 from . import device, threadblock
+from ._modes import GemmUniversalMode, SharedMemoryClearOption
 from ._shapes import GemmShapeTranspose, Operand
 from ._v1.config import DgemmConfig, GemmDesc, SgemmConfig
 from ._v1.epilogue import GemmEpilogue
@@ -51,10 +52,12 @@ __all__ = [
     "GemmSharedLoadTileBTraits",
     "GemmSharedLoadTileDTraits",
     "GemmSharedStoreTileDTraits",
+    "GemmUniversalMode",
     "GetExtent",
     "LinearScaling",
     "Operand",
     "SgemmConfig",
+    "SharedMemoryClearOption",
     "SimplifiedGemmEpilogueTraits",
     "device",
     "kernel",

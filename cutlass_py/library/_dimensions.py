@@ -10,6 +10,7 @@ from ..core.status import Status
 from ..core.type_ids import GemmKind
 from ..operators.checks import Refusal
 from ..operators.request import Sizes
+from ..operators.several import first_of
 from . import _structs as structs
 
 _CONFIGURATIONS = {
@@ -78,15 +79,6 @@ def decode(raw: bytes, name: str) -> Dimensions:
     return Dimensions(
         Sizes(*words[1:6]), words[6:10], words[10:14], [*_LEADING.iter_unpack(raw[_HEADER.size : end])]
     )
-
-
-def first_of(values: Any, count: int, name: str) -> list[Any]:
-    """The entries of a pointer array that a batch of `count` uses."""
-    if len(values) < count:
-        raise Refusal(
-            Status.kErrorInvalidProblem, f"{name} has {len(values)} entries, but batch_count is {count}"
-        )
-    return [values[index] for index in range(count)]
 
 
 def _checksum(name: str) -> int:

@@ -21,7 +21,8 @@ from ..operators.checks import Refusal, check_overlaps, check_shapes, check_size
 from ..operators.job import Job, validate
 from ..operators.prepare import Ready, check, prepare, report
 from ..operators.request import Place, Request
-from ._dimensions import Dimensions, check_kind, decode, dimensions_of, encoded_size, first_of
+from ..operators.several import first_of, with_any_table
+from ._dimensions import Dimensions, check_kind, decode, dimensions_of, encoded_size
 from ._listing import Listing
 from ._structs import GemmArguments, GemmArrayArguments
 
@@ -140,10 +141,7 @@ class Operation:
         dimensions, launches = decode(host, self._listing.name()), []
         size = self._partials_size(dimensions.sizes.m, dimensions.sizes.n, dimensions.sizes.split_k_slices)
         for job in self._jobs(dimensions, arguments):
-            ready = prepare(job, workspace, size or None, may_pair=False)
-            launches.append(
-                pointer_array.with_table(ready, stream) if job.problem.d.encoding.listing else ready
-            )
+            launches.append(with_any_table(prepare(job, workspace, size or None, may_pair=False), stream))
         object.__setattr__(arguments, "_memo", (objects, values, launches))
         return launches
 

@@ -92,13 +92,24 @@ def check_shapes(request: Request) -> None:
 def _check_alignment(request: Request, operand: str) -> None:
     form, place = request.signature.forms[operand], request.places[operand]
     check_address(place.name, place.pointer, form.alignment, form.alignment_name)
+    if form.reordered and request.sizes.n % (group := form.orientation[1]):
+        reason = (
+            f"problem_size.n() is {request.sizes.n}, but ReorderedB needs whole groups of {group} columns"
+        )
+        raise Refusal(Status.kErrorMisalignedOperand, reason)
     if form.alignment == 1:
         return
+    if place.step != 1:
+        found = f"{place.name}'s elements lie {place.step} apart"
+        reason = f"{found}, but {form.alignment_name} = {form.alignment} needs them to be neighbours"
+        raise Refusal(Status.kErrorMisalignedOperand, reason)
+    # An access runs along a line, or across the lines that interleave.
+    is_row_major, group = form.orientation
+    axes = form.axes if form.aligns_both_extents else form.axes[is_row_major == (group == 1)]
     quantities = {
         f"{place.name}'s leading dimension": place.leading_dimension,
-        f"stride_{operand}": place.batch_stride,
-        # CUTLASS 2.0 asks it of both extents, although only the contiguous one needs it.
-        **{f"problem_size.{axis}()": getattr(request.sizes, axis) for axis in form.axes},
+        place.batch_stride_name or f"stride_{operand}": place.batch_stride,
+        **{f"problem_size.{axis}()": getattr(request.sizes, axis) for axis in axes},
     }
     for name, value in quantities.items():
         if value % form.alignment:
@@ -121,7 +132,9 @@ def check_address(name: str, pointer: Pointer | None, alignment: int, constant: 
 
 def check_lines(form: Form, place: Place, sizes: Sizes) -> None:
     """An operand's lines must not run into each other."""
-    (lines, length), (name, _, leading, _, _) = form.lines(sizes), place
+    if form.layout.kStrideRank > 1:
+        return  # An affine layout may weave its lines. `check_memory` finds a D that overlaps itself.
+    (lines, length), name, leading = form.lines(sizes), place.name, place.leading_dimension
     if sizes.m and sizes.n and sizes.batch_count and length and lines > 1 and leading < length:
         reason = f"{name} has a leading dimension of {leading}, but lines of {length} elements"
         raise Refusal(Status.kErrorInvalidLayout, reason)
@@ -134,7 +147,7 @@ def check_memory(product: Mapping[str, Matrices]) -> None:
         return
     for each in sorted(product.values(), key=lambda each: each is output):
         if not each.is_empty:
-            _check_bounds(each)
+            check_bounds(each)
     assert output.pointer is not None
     if not output.pointer._writable:
         raise Refusal(Status.kErrorInvalidProblem, f"{output.name} is read-only")
@@ -203,7 +216,7 @@ def check_unmoved(arguments: Iterable[Matrices]) -> None:
             raise Refusal(Status.kErrorInvalidProblem, reason)
 
 
-def _check_bounds(matrices: Matrices) -> None:
+def check_bounds(matrices: Matrices) -> None:
     name, pointer, _, extents, strides, _ = matrices
     if pointer is None:
         raise Refusal(Status.kErrorInvalidProblem, f"{name} is null")

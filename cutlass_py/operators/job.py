@@ -11,6 +11,7 @@ from ..backends.problem import PLAIN, Encoding, KernelConfig, Problem, operand_f
 from ..core.arrays import LibraryName
 from ..epilogue.thread._params import ScalingParams
 from .checks import Matrices, check_address, check_lines, check_memory, check_shapes, common_device
+from .indices import check_distinct, index_array, indexed
 from .request import Form, Place, Request, Signature, Sizes
 
 
@@ -26,11 +27,14 @@ class Job(NamedTuple):
     """All the memory that a run touches, which this keeps alive."""
     outputs: tuple[Matrices, ...]
     """The part of it that a run writes."""
+    processors: int = 0
+    """For stream-K, the most multiprocessors to share the work among."""
 
 
 def validate(request: Request) -> Job:
     """Raises `Refusal`."""
     signature, sizes, places, params = request
+    params = signature.output_op._as_default(params)
     check_shapes(request)
     a, b, c, d = (matrices(*request.operand(operand)) for operand in "ABCD")
     sources, scaled = _scaling(params, c)
@@ -38,6 +42,8 @@ def validate(request: Request) -> Job:
     if c in sources and places["C"].leading_dimension != 0:
         check_lines(*request.operand("C"))
     operands = {"a": a, "b": b, "d": d} | {source_name(slot): each for slot, each in enumerate(sources)}
+    if any(place.indices for place in places.values()):
+        operands |= _indexed_operands(request, operands, c in sources)
     device = common_device(operands.values())
     check_memory(operands)
 
@@ -63,8 +69,9 @@ def typical_problem(signature: Signature) -> Problem:
 
 def matrices(form: Form, place: Place, sizes: Sizes) -> Matrices:
     (is_row_major, group), leading = form.orientation, place.leading_dimension
-    (row, column), groups = ((leading, group), (group, 1)) if is_row_major else ((group, leading), (1, group))
-    encoding = Encoding(groups, form.conjugate, place.imaginary)
+    step = group * place.step
+    (row, column), groups = ((leading, step), (group, 1)) if is_row_major else ((step, leading), (1, group))
+    encoding = Encoding(groups, form.conjugate, place.imaginary, reordered=form.reordered)
     return Matrices(
         place.name,
         place.pointer,
@@ -73,6 +80,22 @@ def matrices(form: Form, place: Place, sizes: Sizes) -> Matrices:
         (place.batch_stride, row, column),
         PLAIN if encoding == PLAIN else encoding,
     )
+
+
+def _indexed_operands(request: Request, plain: Mapping[str, Matrices], reads_c: bool) -> dict[str, Matrices]:
+    """Those of the operands `plain` whose lines are gathered or scattered, and their indices."""
+    names = {"A": "a", "B": "b", "D": "d"}
+    if reads_c and request.places["C"].leading_dimension:  # A bias is the same at every index.
+        names["C"] = source_name(0)
+    found = {}
+    for operand, name in names.items():
+        if request.places[operand].indices:
+            found[name] = indexed(plain[name], *request.operand(operand))
+            if operand != "C":
+                found[f"{name}_indices"] = index_array(*request.operand(operand))
+    if "d" in found and not plain["d"].is_empty:
+        check_distinct(found["d_indices"])
+    return found
 
 
 def _scaling(params: Any, c: Matrices) -> tuple[list[Matrices], expression.Expression]:

@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 from ..backends import Plan, make_plan
 from ..backends.arrays.libraries import check_unwatched, stream_handle
 from ..backends.arrays.torch_internals import is_watched
-from ..backends.cuda.common.gpu import Gpu
+from ..backends.cuda.common.gpu import H100, Gpu
 from ..backends.cuda.families import family_of
 from ..backends.cuda.planning import selection
+from ..backends.cuda.planning.balance import balanced
 from ..backends.cuda.planning.route import Route
 from ..backends.cuda.runtime import driver, lifetimes
 from ..backends.problem import MAX_ALIGNMENT, KernelConfig, Problem, UnsupportedError
@@ -24,9 +25,13 @@ from ..core.integers import ceil_div
 from ..core.pointer import as_pointer
 from ..core.status import Status
 from .checks import Matrices, Refusal, check_memory, check_unmoved, common_device
-from .job import Job
+from .job import Job, typical_problem
+from .request import Signature
 
 _log = logging.getLogger("cutlass_py")
+
+# What a multiprocessor holds at once, and the shared memory that the driver takes for each block.
+_RESIDENT_THREADS, _RESIDENT_BLOCKS, _RESERVED_BYTES = 2048, 32, 1024
 
 
 class Ready(NamedTuple):
@@ -69,7 +74,22 @@ def prepare(job: Job, workspace: Any, workspace_size: int | None, may_pair: bool
         lent_bytes = workspace_size
         addresses.append(lent.address)
     with _refusing():
-        return Ready(job, _plan(job.problem, job.device, job.config, lent_bytes, may_pair), tuple(addresses))
+        plan = _plan(job.problem, job.device, job.config, lent_bytes, may_pair, job.processors)
+    return Ready(job, plan, tuple(addresses))
+
+
+def resident_blocks(signature: Signature) -> tuple[int, int]:
+    """The most blocks on a multiprocessor, or -1; and the multiprocessors, of the first GPU or an H100."""
+    try:
+        gpu = driver.gpu(0)
+    except RuntimeError:
+        gpu = H100
+    try:
+        kernel = Route(typical_problem(signature).normalized(), signature.config).product.kernel(gpu)
+    except UnsupportedError:
+        return -1, gpu.processors
+    by_memory = (gpu.shared_bytes + _RESERVED_BYTES) // (kernel.shared_bytes + _RESERVED_BYTES)
+    return min(by_memory, _RESIDENT_THREADS // kernel.threads, _RESIDENT_BLOCKS), gpu.processors
 
 
 def report(name: str, refusal: Refusal) -> Status:
@@ -126,9 +146,14 @@ def _lent(job: Job, workspace: Any, size: int) -> Matrices | None:
 
 
 @functools.lru_cache(maxsize=256)
-def _plan(problem: Problem, device: int, config: KernelConfig, workspace: int, may_pair: bool) -> Plan:
+def _plan(
+    problem: Problem, device: int, config: KernelConfig, workspace: int, may_pair: bool, processors: int
+) -> Plan:
     if device != CPU:
-        config = as_run(problem, config, driver.gpu(device), may_pair)
+        gpu = driver.gpu(device)
+        if processors:
+            config = balanced(problem, config, gpu._replace(processors=min(processors, gpu.processors)))
+        config = as_run(problem, config, gpu, may_pair)
     return make_plan(problem, device, config, workspace)
 
 

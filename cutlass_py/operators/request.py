@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from ..backends.problem import KernelConfig, Mnk
+from ..backends.problem import KernelConfig, Mnk, Operator
+from ..core.affine_layouts import AffineRank2ColumnMajor
 from ..core.blocked_layouts import Interleaved
 from ..core.elements import ElementType
 from ..core.integers import ceil_div
-from ..core.layouts import RowMajor
+from ..core.layouts import ColumnMajor
 from ..core.pointer import Pointer
 from ..epilogue.thread._output_op import OutputOp
 
@@ -33,13 +34,24 @@ class Form(NamedTuple):
     alignment: int
     alignment_name: str
     conjugate: bool
+    aligns_both_extents: bool = True
+    """CUTLASS 2.0's rule. From 2.9, only the extent along which an access runs is a multiple of it."""
+    reordered: bool = False
+    """Whether it is an interleaved B that has been through ``reorder_column``."""
 
     @property
     def orientation(self) -> tuple[bool, int]:
         """Whether the leading dimension separates rows, and how many at a time."""
         if isinstance(self.layout, Interleaved):
             return self.layout._is_row_major, self.layout.kInterleave
-        return self.layout is RowMajor, 1
+        return self.layout not in (ColumnMajor, AffineRank2ColumnMajor), 1
+
+    def place(self, name: str, pointer: Any, strides: Sequence[int], batch_stride: int = 0) -> Place:
+        """Where it lies, given the `strides` of its layout: one, or an affine layout's two."""
+        if len(strides) == 1:
+            return Place(name, pointer, strides[0], batch_stride)
+        leading, step = strides if self.orientation[0] else strides[::-1]
+        return Place(name, pointer, leading, batch_stride, step=step)
 
     def extents(self, sizes: Sizes) -> tuple[int, int]:
         return getattr(sizes, self.axes[0]), getattr(sizes, self.axes[1])
@@ -57,7 +69,7 @@ class Signature(NamedTuple):
     forms: Mapping[str, Form]
     """Of "A", "B", "C" and "D"."""
     accumulator: ElementType
-    inner: Literal["add", "saturate", "xor_popc"]
+    inner: Operator
     output_op: OutputOp[Any]
     tile: Mnk
     """As given. The kernel's step over K differs if its factors are unpacked."""
@@ -73,6 +85,11 @@ class Place(NamedTuple):
     batch_stride: int = 0
     imaginary: int | None = None
     """If it is planar, the distance from a real part to its imaginary part."""
+    step: int = 1
+    """From an element to the next of its line. Only an affine layout has another."""
+    indices: tuple[str, Pointer | None] | None = None
+    """If its lines are gathered or scattered, the name of their indices, and where those are."""
+    batch_stride_name: str = ""
 
 
 class Request(NamedTuple):

@@ -320,7 +320,7 @@ def test_a_failure_of_the_compiler_or_the_driver_is_a_status(step, caplog):
 
 @pytest.mark.parametrize("spelt", UNPACKED)
 def test_a_tags_own_gpu_has_kernels_for_operands_that_are_unpacked(spelt):
-    Operator = Gemm(*from_cpp(spelt))
+    Operator = Gemm(*from_cpp(spelt), ReorderedB=False)
     gpu = TYPICAL_GPUS[max(75, Operator.ArchTag.kMinComputeCapability)]
     config = prepare.as_run(typical_problem(Operator._signature), Operator._signature.config, gpu)
     assert config.tile[:2] == (Operator.ThreadblockShape.kM, Operator.ThreadblockShape.kN)
@@ -328,7 +328,7 @@ def test_a_tags_own_gpu_has_kernels_for_operands_that_are_unpacked(spelt):
 
 def test_the_unpacking_and_packing_kernels_compile():
     pytest.importorskip("cuda.bindings.nvrtc")
-    Operator = Gemm(*from_cpp(UNPACKED[1]))
+    Operator = Gemm(*from_cpp(UNPACKED[1]), ReorderedB=False)
     kernels = Route(typical_problem(Operator._signature).normalized(), Operator._signature.config).kernels(
         TYPICAL_GPUS[75]
     )

@@ -214,7 +214,7 @@ def test_conjugation(library, layout, conjugated, element, tags):
 @on_each_device
 @claiming(Gemm, UNPACKED)
 def test_operands_that_are_unpacked_first(library, spelt):
-    Operator = Gemm(*from_cpp(spelt), SplitKSerial=True)
+    Operator = Gemm(*from_cpp(spelt), SplitKSerial=True, ReorderedB=False)
     unit, output = max(Operator.kAlignmentA, Operator.kAlignmentB, Operator.kAlignmentC), Operator.ElementC
     for size, slices in (
         ((128 + unit, 64 + unit, 256 + unit), 1),

@@ -29,12 +29,8 @@ FORMS = {
     for name, arguments in TEMPLATE_ARGUMENTS.items()
     for form, layout in (("", "RowMajor"), ("<ColumnMajor>", "ColumnMajor"))
 }
-# Later releases put other arguments where these have IsBetaZero and SplitKSerial.
-TEMPLATES = {
-    "gemm::device::Gemm": lambda *arguments: gemm.device.Gemm(*arguments[:19]),
-    "gemm::device::GemmComplex": lambda *arguments: gemm.device.GemmComplex(*arguments[:17], arguments[18]),
-    "arch::OpMultiplyAddComplex": lambda: None,
-}
+# Later releases put other arguments where this has IsBetaZero.
+TEMPLATES = {"gemm::device::Gemm": lambda *arguments: gemm.device.Gemm(*arguments[:19])}
 
 test_typedefs_and_constants = members_test(
     "operators_members",

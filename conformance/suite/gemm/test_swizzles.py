@@ -14,7 +14,6 @@ from cutlass_py.backends.cuda.runtime import compiler, driver
 from cutlass_py.gemm import BatchedGemmCoord, GemmCoord, threadblock
 from cutlass_py.gemm.device import Gemm
 from cutlass_py.layout import ColumnMajor, RowMajor
-from cutlass_py.operators.job import validate
 from cutlass_py.operators.prepare import as_run
 
 ROWS = golden("threadblock_swizzle")["swizzles"]
@@ -81,7 +80,7 @@ def job_for(name, layout, size, *tags):
     Operator = Gemm(*types, *tags, ThreadblockSwizzle=getattr(threadblock, name), SplitKSerial=True)
     a, d = np.empty((2, max(size) ** 2), np.float16)
     args = Operator.Arguments(size, (a, size[2]), (a, size[2]), (), (d, max(size)), (), 1 if tags else 3)
-    return Operator, args, validate(Operator._request(args))
+    return Operator, args, Operator._jobs(args)[0]
 
 
 @pytest.mark.gpu

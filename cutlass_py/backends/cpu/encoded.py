@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.blocked_layouts import reordered_column
 from ..arrays.memory import Region
 from ..problem import PLAIN, Operand
 from .arithmetic import Values
@@ -66,6 +67,8 @@ class EncodedMatrices:
                 picked = self.indices[axes[axis]].astype(np.int64)
                 axes[axis] = picked.clip(0, count - 1)
                 exists = axes[axis] == picked
+        if self._operand.encoding.reordered:
+            axes[3] = reordered_column(axes[3], self._operand.encoding.groups[0])
         steps = zip(axes, (1, 1, *self._operand.encoding.groups), self._operand.strides, strict=True)
         offsets: Any = sum(axis // group * stride + axis % group for axis, group, stride in steps)
         return offsets, True if exists is None else np.broadcast_to(exists, offsets.shape)

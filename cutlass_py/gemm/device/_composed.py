@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...core import arch
+from ...core.affine_layouts import is_affine
+from ...core.blocked_layouts import reordered_column
 from ...core.shapes import GemmShape
 from ...core.template import static_assert
 from .. import kernel
@@ -18,6 +20,10 @@ from ..kernel._base import Block
 def compose(op: Any, member: str) -> Any:
     """The "GemmKernel" or "DefaultGemmKernel" of a row-major operator; ``ValueError`` if there is none."""
     static_assert(not any(map(op._conjugates, "AB")), "no kernel of CUTLASS 2.0 conjugates a factor")
+    static_assert(not op._is_later, f"CUTLASS 2.0 has no {op._name}")
+    static_assert(
+        not any(map(is_affine, (op.LayoutA, op.LayoutB, op.LayoutC))), "CUTLASS 2.0 has no affine layouts"
+    )
     # Sm70's default instruction is what a whole warp computes, and its kernel is named for a quad pair's.
     is_volta = (op.OperatorClass, op.ArchTag) == (arch.OpClassTensorOp, arch.Sm70)
     is_default = is_volta and op.InstructionShape == GemmShape(16, 16, 4)
@@ -40,10 +46,10 @@ def compose(op: Any, member: str) -> Any:
     parts = kernel.DefaultGemm(
         *arguments, op.EpilogueOutputOp, swizzle, op.kStages, is_serial, op.Operator, is_beta_zero
     )
-    is_interleaved = hasattr(parts, "LayoutC")
+    must_reorder = hasattr(parts, "LayoutC") and not getattr(op, "ReorderedB", False)
     if member == "GemmKernel" and hasattr(swizzle, "get_batch_idx"):
-        return (GemmBatched if is_interleaved else kernel.GemmBatched)(parts.Mma, parts.Epilogue, swizzle)
-    return Gemm(parts.Mma, parts.Epilogue, swizzle, is_serial) if is_interleaved else parts.GemmKernel
+        return (GemmBatched if must_reorder else kernel.GemmBatched)(parts.Mma, parts.Epilogue, swizzle)
+    return Gemm(parts.Mma, parts.Epilogue, swizzle, is_serial) if must_reorder else parts.GemmKernel
 
 
 class GemmSplitKParallel(kernel.GemmSplitKParallel):
@@ -71,9 +77,9 @@ class _ReordersB(Block):
             _, first = self._corner(tile)
             last = min(first + self._type.Shape.kN, n)
             row, column = np.mgrid[k.start : k.stop, first:last].reshape(2, -1)
-            lane, pair, half = np.unravel_index(column % group, (4, group // 8, 2))
-            moved = column // group * group + 8 * pair + 2 * lane + half
-            params.ref_B[row, moved] = given.data()[offsets[1] + given.layout()((row, column))]
+            params.ref_B[row, reordered_column(column, group)] = given.data()[
+                offsets[1] + given.layout()((row, column))
+            ]
         return super()._accumulate(params, storage, tile, k, (offsets[0], 0))
 
 

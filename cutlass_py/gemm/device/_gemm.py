@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import Any, ClassVar, overload
 
 from ...core import arch
-from ...core.integers import ceil_div
-from ...core.layouts import ColumnMajor
+from ...core.elements import element_type
+from ...core.overloads import other_order
 from ...core.shapes import GemmShape
 from ...core.status import Status
 from ...core.struct import NestedType
-from ...core.template import static_assert
 from ...core.type_ids import ComplexTransform, GemmKind
 from ...operators.checks import Refusal
 from ..threadblock import (
@@ -19,8 +18,9 @@ from ..threadblock import (
     GemmSplitKHorizontalThreadblockSwizzle,
     GemmSplitKIdentityThreadblockSwizzle,
 )
-from ._arguments import GemmArguments
-from ._operator import ColumnMajorForm, DeviceOperator
+from ._arguments import GemmArguments, given_fields
+from ._operator import DeviceOperator
+from ._variants import ColumnMajorForm, Conjugating, Reordering
 
 SWIZZLES = (
     GemmIdentityThreadblockSwizzle,
@@ -28,7 +28,6 @@ SWIZZLES = (
     GemmSplitKIdentityThreadblockSwizzle,
     GemmSplitKHorizontalThreadblockSwizzle,
 )
-_SEMAPHORE_BYTES = 4
 
 
 class SlicedArguments(GemmArguments):
@@ -63,14 +62,7 @@ class SlicedArguments(GemmArguments):
         self._construct(args, kwargs)
 
     def _construct(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        required, optional = self._fields[:5], self._fields[5:]
-        given = dict(zip(self._fields, args, strict=False)) | kwargs
-        is_complete = not given or {*required} <= given.keys() <= {*self._fields}
-        if not is_complete or len(given) != len(args) + len(kwargs):
-            found = f"{len(args)} positional arguments" + (f" and {', '.join(kwargs)}" if kwargs else "")
-            forms = f"() or ({', '.join(required)}), then optionally {', '.join(optional)}"
-            raise TypeError(f"Arguments takes {forms}, but got {found}")
-        self._fill(given)
+        self._fill(given_fields(self._fields[:5], self._fields[5:], args, kwargs))
 
     def _slices(self) -> int:
         return self.split_k_slices
@@ -100,17 +92,11 @@ class SerialOperator(DeviceOperator):
             raise Refusal(Status.kErrorInvalidProblem, reason)
 
     def _workspace_size(self, args: Any) -> int | None:
-        if not self.kSplitKSerial or args.split_k_slices <= 1:
-            return None
-        # What CUTLASS asks for, so that a port's allocations stand: a semaphore for each tile.
-        m, n = (max(0, extent) for extent in args.problem_size.mn())
-        m, n = (n, m) if self.LayoutC is ColumnMajor else (m, n)
-        return (
-            _SEMAPHORE_BYTES * ceil_div(m, self.ThreadblockShape.kM) * ceil_div(n, self.ThreadblockShape.kN)
-        )
+        is_split = self.kSplitKSerial and args.split_k_slices > 1
+        return self._semaphore_bytes(args.problem_size) if is_split else None
 
 
-class Gemm(SerialOperator):
+class Gemm(Reordering, SerialOperator):
     """``D = alpha * A @ B + beta * C``.
 
     The template arguments fix the types, the layouts and the kernel; `Arguments` holds the size and
@@ -132,13 +118,13 @@ class Gemm(SerialOperator):
 
     Args:
         ElementA: The type of A.
-        LayoutA: `RowMajor`, `ColumnMajor` or an interleaved layout.
+        LayoutA: `RowMajor`, `ColumnMajor`, or an interleaved or affine layout.
         ElementB: The type of B.
-        LayoutB: `RowMajor`, `ColumnMajor` or an interleaved layout.
+        LayoutB: Likewise.
         ElementC: The type of C and D.
         LayoutC: Likewise. `ColumnMajor` gives the form that exchanges the operands.
         ElementAccumulator: The type of the sums. It defaults to `ElementC`, so f16 outputs sum in f16
-            unless this says ``float32``.
+            unless this says ``float32``. Such sums differ between a CPU and a GPU: see the member.
         OperatorClass: Which unit multiplies.
         ArchTag: The oldest GPU to serve.
         ThreadblockShape: One block's tile.
@@ -151,7 +137,8 @@ class Gemm(SerialOperator):
         AlignmentB: Elements of B in one load.
         SplitKSerial: Whether K may be split.
         Operator: The inner operation.
-        IsBetaZero: Whether beta must be zero.
+        IsBetaZero: Whether beta must be zero. CUTLASS 2.9 has ``GatherA`` here: see `GemmUniversal`.
+        ReorderedB: Whether an interleaved B has been through ``reorder_column``, as CUTLASS's kernel needs.
     """
 
     kIsBetaZero: bool
@@ -181,12 +168,17 @@ class Gemm(SerialOperator):
         SplitKSerial: bool = False,
         Operator: Any = None,
         IsBetaZero: bool = False,
+        *,
+        ReorderedB: bool | None = None,
     ) -> None:
         self._instantiate(locals())
 
     def _check_arguments(self, args: Any) -> None:
         super()._check_arguments(args)
-        if self.kIsBetaZero and (beta := getattr(args.epilogue, "beta", 0)) != 0:
+        if (
+            self.kIsBetaZero
+            and (beta := getattr(self.EpilogueOutputOp._as_default(args.epilogue), "beta", 0)) != 0
+        ):
             raise Refusal(
                 Status.kErrorInvalidProblem, f"beta is {beta}, but the operator has IsBetaZero = True"
             )
@@ -199,17 +191,17 @@ class ColumnMajorGemm(ColumnMajorForm, Gemm):
     """
 
 
-class GemmComplex(SerialOperator):
+class GemmComplex(Conjugating, SerialOperator):
     """``D = alpha * op(A) @ op(B) + beta * C``, where each ``op`` may conjugate. Otherwise it is `Gemm`.
 
-    For a conjugate transpose, also give the operand the other layout. On a GPU a conjugated factor is
-    first copied to scratch memory, and tensor cores serve only ``complex128``, from `Sm80` on.
+    For a conjugate transpose, also give the operand the other layout. Tensor cores serve from `Sm80` on, and
+    multiply the parts of ``complex64`` as tf32.
 
     Args:
         ElementA: The type of A.
-        LayoutA: `RowMajor`, `ColumnMajor` or an interleaved layout.
+        LayoutA: `RowMajor`, `ColumnMajor`, or an interleaved or affine layout.
         ElementB: The type of B.
-        LayoutB: `RowMajor`, `ColumnMajor` or an interleaved layout.
+        LayoutB: Likewise.
         ElementC: The type of C and D.
         LayoutC: Likewise. `ColumnMajor` gives the form that exchanges the operands.
         ElementAccumulator: The type of the sums; by default `ElementC`.
@@ -224,15 +216,12 @@ class GemmComplex(SerialOperator):
         TransformA: Whether A is conjugated.
         TransformB: Whether B is conjugated.
         SplitKSerial: Whether K may be split.
+        Operator: The inner operation. It may come before `SplitKSerial`, as from CUTLASS 2.1.
     """
-
-    kTransformA: ComplexTransform
-    """Whether A is conjugated as it is read."""
-    kTransformB: ComplexTransform
-    """Whether B is conjugated as it is read."""
 
     _name = "GemmComplex"
 
+    @other_order(17, lambda argument: isinstance(argument, type), "Operator", "SplitKSerial")
     def __init__(
         self,
         ElementA: Any,
@@ -253,18 +242,10 @@ class GemmComplex(SerialOperator):
         TransformA: ComplexTransform = ComplexTransform.kNone,
         TransformB: ComplexTransform = ComplexTransform.kNone,
         SplitKSerial: bool = False,
+        Operator: Any = None,
     ) -> None:
-        static_assert(
-            isinstance(TransformA, ComplexTransform) and isinstance(TransformB, ComplexTransform),
-            "a transform must be a ComplexTransform",
-            TransformA=TransformA,
-            TransformB=TransformB,
-        )
-        self._instantiate(locals() | dict.fromkeys(("AlignmentA", "AlignmentB", "Operator")))
-
-    def _conjugates(self, operand: str) -> bool:
-        is_asked = getattr(self, f"kTransform{operand}", None) is ComplexTransform.kConjugate
-        return is_asked and getattr(self, f"Element{operand}").kind == "complex"
+        alignment = 1 if element_type(ElementA).kind == "complex" else None
+        self._instantiate(locals() | dict.fromkeys(("AlignmentA", "AlignmentB"), alignment))
 
 
 class ColumnMajorGemmComplex(ColumnMajorForm, GemmComplex):

@@ -12,7 +12,7 @@ from ...core.type_ids import GemmKind
 from ..threadblock import GemmBatchedIdentityThreadblockSwizzle
 from ._arguments import GemmArguments
 from ._kernel import gemm_kernel
-from ._operator import ColumnMajorForm, DeviceOperator
+from ._variants import ColumnMajorForm, Reordering
 
 
 class BatchedArguments(GemmArguments):
@@ -67,7 +67,7 @@ class Arguments(NestedType[BatchedArguments]):
     _object = BatchedArguments
 
 
-class GemmBatched(DeviceOperator):
+class GemmBatched(Reordering):
     """``D[i] = alpha * A[i] @ B[i] + beta * C[i]``, for matrices of one size that lie a fixed stride apart.
 
     The template arguments fix the types, the layouts and the kernel; `Arguments` holds the sizes and
@@ -91,13 +91,13 @@ class GemmBatched(DeviceOperator):
 
     Args:
         ElementA: The type of A.
-        LayoutA: `RowMajor`, `ColumnMajor` or an interleaved layout.
+        LayoutA: `RowMajor`, `ColumnMajor`, or an interleaved or affine layout.
         ElementB: The type of B.
-        LayoutB: `RowMajor`, `ColumnMajor` or an interleaved layout.
+        LayoutB: Likewise.
         ElementC: The type of C and D.
         LayoutC: Likewise. `ColumnMajor` gives the form that exchanges the operands.
         ElementAccumulator: The type of the sums. It defaults to `ElementC`, so f16 outputs sum in f16
-            unless this says ``float32``.
+            unless this says ``float32``. Such sums differ between a CPU and a GPU: see the member.
         OperatorClass: Which unit multiplies.
         ArchTag: The oldest GPU to serve.
         ThreadblockShape: One block's tile.
@@ -109,6 +109,7 @@ class GemmBatched(DeviceOperator):
         AlignmentA: Elements of A in one load.
         AlignmentB: Elements of B in one load.
         Operator: The inner operation.
+        ReorderedB: Whether an interleaved B has been through ``reorder_column``, as CUTLASS's kernel needs.
     """
 
     _name = "GemmBatched"
@@ -135,6 +136,8 @@ class GemmBatched(DeviceOperator):
         AlignmentA: int | None = None,
         AlignmentB: int | None = None,
         Operator: Any = None,
+        *,
+        ReorderedB: bool | None = None,
     ) -> None:
         self._instantiate(locals())
 

@@ -16,7 +16,8 @@ from ...reduction.thread import ReduceAdd
 from ..threadblock import GemmSplitKHorizontalThreadblockSwizzle
 from ._configuration import DefaultGemmConfiguration
 from ._gemm import SWIZZLES, SlicedArguments
-from ._operator import ColumnMajorForm, DeviceOperator
+from ._operator import DeviceOperator
+from ._variants import ColumnMajorForm
 
 
 class ReduceSplitK(kernel.ReduceSplitK):
@@ -88,9 +89,9 @@ class GemmSplitKParallel(DeviceOperator):
 
     Args:
         ElementA: The type of A.
-        LayoutA: `RowMajor`, `ColumnMajor` or an interleaved layout.
+        LayoutA: `RowMajor`, `ColumnMajor`, or an interleaved or affine layout.
         ElementB: The type of B.
-        LayoutB: `RowMajor`, `ColumnMajor` or an interleaved layout.
+        LayoutB: Likewise.
         ElementC: The type of C and D.
         LayoutC: Likewise. `ColumnMajor` gives the form that exchanges the operands.
         ElementAccumulator: The type of the sums; by default `ElementC`.

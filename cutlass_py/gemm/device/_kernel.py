@@ -74,7 +74,7 @@ def family_for(operator_class: Any, arch_tag: Any, element: ElementType) -> str:
     return "wgmma" if arch_tag.kMinComputeCapability >= 90 and element.bits < 64 else "mma"
 
 
-def kernel_config(asked: KernelConfig, a: Form, b: Form, is_real_and_linear: bool) -> KernelConfig:
+def kernel_config(asked: KernelConfig, a: Form, b: Form, may_stage: bool) -> KernelConfig:
     """The shapes that were `asked` for, completed with what the factors and the output operation imply."""
     family = family_of(asked)
     stored = max(x.element.bits for x in (a, b))
@@ -90,5 +90,5 @@ def kernel_config(asked: KernelConfig, a: Form, b: Form, is_real_and_linear: boo
     return dataclasses.replace(
         config,
         access=(access(b), access(a)) if config.transposed else (access(a), access(b)),
-        staged_epilogue=is_real_and_linear and family.can_stage(config),
+        staged_epilogue=may_stage and family.can_stage(config),
     )

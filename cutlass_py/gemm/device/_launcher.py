@@ -8,33 +8,34 @@ from ...core.descriptions import GemmDescription
 from ...core.status import Status
 from ...core.template import Object
 from ...operators.checks import Refusal, check_unmoved
-from ...operators.job import validate
 from ...operators.prepare import Ready, prepare, report
-from ._arguments import GemmArguments
+from ...operators.several import with_any_table
+from ._arguments import OperatorArguments
 
 
-def _make_ready(args: GemmArguments, workspace: Any) -> Ready:
+def _make_ready(args: OperatorArguments, workspace: Any) -> tuple[Ready, ...]:
     operator = args._type._owner
-    return prepare(validate(operator._request(args)), workspace, operator._workspace_size(args))
+    return tuple(prepare(job, workspace, operator._workspace_size(args)) for job in operator._jobs(args))
 
 
 class Launcher(Object):
     """An operator object: it holds one set of arguments, and the kernel that they need."""
 
-    _ready: Ready | None = None
+    _launches: tuple[Ready, ...] | None = None
 
     def __init__(self) -> None:
         """An operator with no arguments yet."""
-        self._ready = None
+        self._launches = None
 
     def initialize(self, args: Any, workspace: Any = None, stream: Any = None) -> Status:
         """Check `args` as `can_implement` does, keep a copy, and compile the kernel if need be.
 
         The operator keeps the arrays alive. After a failure it holds no arguments, so that `run`
         cannot repeat an earlier call by mistake. `workspace` is an array of any type on the operands'
-        device, of `get_workspace_size` bytes; only split-K needs one. It queues nothing on `stream`.
+        device, of `get_workspace_size` bytes; only split-K needs one. Only lists of pointers use
+        `stream`: their table is uploaded on it, and the call waits.
         """
-        return self._prepare(args, workspace)
+        return self._prepare(args, workspace, stream)
 
     def update(self, args: Any, workspace: Any = None) -> Status:
         """Replace all of the arguments, sizes and scalars included, with the same checks as `initialize`."""
@@ -46,10 +47,13 @@ class Launcher(Object):
         On a GPU the work is queued on `stream`, by default the current one of D's library, and the
         call does not wait for it. Without arguments from `initialize`, it returns ``kErrorInternal``.
         """
-        if self._ready is None:
+        if (launches := self._launches) is None:
             return self._report(Refusal(Status.kErrorInternal, "run() needs a successful initialize() first"))
         try:
-            self._ready.run(stream)
+            for ready in launches[1:]:  # Before the first writes anything.
+                check_unmoved(ready.job.arguments)
+            for ready in launches:
+                ready.run(stream)
         except Refusal as refusal:
             return self._report(refusal)
         return Status.kSuccess
@@ -60,7 +64,7 @@ class Launcher(Object):
     def __call__(self, args: Any, workspace: Any = None, stream: Any = None) -> Status: ...
     def __call__(self, *given: Any, **named: Any) -> Status:
         """With `args`, `initialize` and then `run`; without, `run` again."""
-        if "args" in named or len(given) > 1 or (given and isinstance(given[0], GemmArguments | tuple)):
+        if "args" in named or len(given) > 1 or (given and isinstance(given[0], OperatorArguments | tuple)):
             return self._initialize_and_run(*given, **named)
         return self.run(*given, **named)
 
@@ -71,23 +75,29 @@ class Launcher(Object):
             return self._type.description  # type: ignore[no-any-return]
         return self._type._describe(self._ready.job.problem, self._ready.plan.config)  # type: ignore[no-any-return]
 
+    @property
+    def _ready(self) -> Ready | None:
+        """The first launch, which for most arguments is the only one."""
+        return self._launches[0] if self._launches else None
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Addresses and loaded kernels mean nothing to a copy, which starts without arguments.
         rebuild, kind, state = super().__reduce__()
-        return rebuild, kind, state | {"_ready": None}
+        return rebuild, kind, state | {"_launches": None}
 
     def _initialize_and_run(self, args: Any, workspace: Any = None, stream: Any = None) -> Status:
         status = self.initialize(args, workspace, stream)
         return self.run(stream) if status is Status.kSuccess else status
 
-    def _prepare(self, args: Any, workspace: Any) -> Status:
-        self._ready = None
+    def _prepare(self, args: Any, workspace: Any, stream: Any = None) -> Status:
+        self._launches = None
         try:
-            ready = self._type._as_arguments(args)._memoized(_make_ready, workspace)
-            check_unmoved(ready.job.arguments)
+            launches = self._type._as_arguments(args)._memoized(_make_ready, workspace)
+            for ready in launches:
+                check_unmoved(ready.job.arguments)
+            self._launches = tuple([with_any_table(ready, stream) for ready in launches])
         except Refusal as refusal:
             return self._report(refusal)
-        self._ready = ready
         return Status.kSuccess
 
     def _report(self, refusal: Refusal) -> Status:

@@ -4,44 +4,50 @@ from __future__ import annotations
 
 import functools
 import inspect
+import math
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 from ...backends.describe import describe
-from ...backends.problem import KernelConfig, Mnk
+from ...backends.problem import TileOrder
 from ...core import arch
-from ...core.blocked_layouts import LayoutTranspose, is_operand_layout
+from ...core.affine_layouts import is_affine
+from ...core.blocked_layouts import (
+    LayoutTranspose,
+    is_operand_layout,
+)
 from ...core.descriptions import GemmDescription
-from ...core.elements import ElementType, element_type, float32, tfloat32_t, uint1b_t
+from ...core.elements import ElementType, element_type
+from ...core.integers import ceil_div
 from ...core.layouts import ColumnMajor
+from ...core.named_coords import GemmCoord
 from ...core.overloads import integer
 from ...core.shapes import GemmShape
 from ...core.status import Status
 from ...core.template import TypeValue, static_assert
 from ...core.tensor_ref import TensorRefType
 from ...core.type_ids import LAYOUT_TYPE_IDS, ComplexTransform, GemmKind, LayoutTypeID
-from ...epilogue.thread import LinearCombination
 from ...epilogue.thread._output_op import OutputOp
 from ...operators.checks import Refusal
-from ...operators.job import typical_problem, validate
+from ...operators.job import Job, typical_problem, validate
 from ...operators.prepare import check
-from ...operators.request import Form, Place, Request, Signature, Sizes
-from ._arguments import GemmArguments
+from ...operators.request import Request, Signature, Sizes
+from ._arguments import OperatorArguments
+from ._arithmetic import ON_WARPS, check_arithmetic
 from ._configuration import DefaultGemmConfiguration, check_tags
-from ._kernel import family_for, gemm_kernel, kernel_config
+from ._kernel import gemm_kernel
 from ._launcher import Launcher
+from ._signature import signature_of
 
-_INNER_OPERATIONS: dict[type, Any] = {
-    arch.OpMultiplyAdd: "add",
-    arch.OpMultiplyAddSaturate: "saturate",
-    arch.OpXorPopc: "xor_popc",
-}
+_SEMAPHORE_BYTES = 4
+_FLAGS = {"kSplitKSerial", "kIsBetaZero", "GatherA", "GatherB", "ScatterD"}
 
 
 class DeviceOperator(TypeValue[Launcher]):
     """An instantiated operator. A subclass takes the template arguments and names the ``Arguments``."""
 
     ElementA: ElementType
-    """The type of A. Tensor cores multiply ``float32`` as tf32."""
+    """The type of A. Tensor cores multiply ``float32`` as tf32, and drop the bits that it lacks."""
     LayoutA: Any
     """How each matrix of A lies in memory."""
     ElementB: ElementType
@@ -53,7 +59,11 @@ class DeviceOperator(TypeValue[Launcher]):
     LayoutC: Any
     """How each matrix of C and D lies in memory."""
     ElementAccumulator: ElementType
-    """The type of the running sums."""
+    """The type of the running sums.
+
+    The CPU keeps f16 sums in ``float32`` and rounds once, while a GPU rounds after each instruction. So 4,096
+    ones add up to 4096 on a CPU, but to 2048 in a GPU's ordinary multiply-adds. Use ``float32`` to agree.
+    """
     OperatorClass: Any
     """Which unit multiplies: ordinary multiply-adds, or tensor cores."""
     ArchTag: Any
@@ -71,9 +81,12 @@ class DeviceOperator(TypeValue[Launcher]):
     kStages: int
     """Steps over K that shared memory holds at once."""
     kAlignmentA: int
-    """Elements of A in one load. Its address, its strides, m and k must be multiples of it."""
+    """Elements of A in one load. Its address, its strides and its contiguous extent are multiples of it.
+
+    In the operators of CUTLASS 2.0, with a tag before `Sm80`, so is its other extent.
+    """
     kAlignmentB: int
-    """Elements of B in one load. Its address, its strides, k and n must be multiples of it."""
+    """Elements of B in one load. The rule is `kAlignmentA`'s."""
     Operator: Any
     """The inner operation on one element of A, one of B and the sum."""
 
@@ -82,6 +95,8 @@ class DeviceOperator(TypeValue[Launcher]):
     _kind: ClassVar[GemmKind]
     _swizzles: ClassVar[tuple[type, ...]]
     _column_major_form: ClassVar[type[DeviceOperator]]
+    _is_later: ClassVar[bool] = False
+    """Whether it came after CUTLASS 2.0, and so has neither that release's kernels nor its alignment rule."""
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         is_column_major = (args[5] if len(args) > 5 else kwargs.get("LayoutC")) is ColumnMajor
@@ -121,7 +136,7 @@ class DeviceOperator(TypeValue[Launcher]):
 
     @property
     def kAlignmentC(self) -> int:
-        """Elements of C or D in one access. Their addresses and strides, m and n must be multiples of it."""
+        """Elements of C or D in one access. The rule is `kAlignmentA`'s."""
         return self.EpilogueOutputOp.kCount
 
     @property
@@ -131,8 +146,8 @@ class DeviceOperator(TypeValue[Launcher]):
         With a column-major output it is `UnderlyingOperator`'s. Where CUTLASS 2.0 has no kernel for these
         arguments, as for `Sm80`'s tensor cores, it gives only the GPU kernel's family, warps and threads.
 
-        Two things keep it true to the operator. An interleaved kernel reads B as its layout says, while
-        `DefaultGemm`'s wants the columns reordered. And `OutputOp` is always `EpilogueOutputOp`, although
+        Two things keep it true to the operator. An interleaved kernel reads B as `ReorderedB` says, while
+        `DefaultGemm`'s always wants it reordered. And `OutputOp` is always `EpilogueOutputOp`, although
         `GemmSplitKParallel`'s first kernel runs ``Epilogue.OutputOp``, a `Convert`.
         """
         return gemm_kernel(self, "GemmKernel")
@@ -160,8 +175,12 @@ class DeviceOperator(TypeValue[Launcher]):
         return self._workspace_size(self._as_arguments(args)) or 0
 
     def __repr__(self) -> str:
-        parameters = list(inspect.signature(type(self).__init__).parameters)[1:]
-        values = (vars(self)[name if name in vars(self) else f"k{name}"] for name in parameters)
+        _, *parameters = inspect.signature(type(self).__init__).parameters
+        members = vars(self)
+        values = [
+            members[name if name in members else f"k{name}"] for name in parameters if name != "ReorderedB"
+        ]
+        values += ["ReorderedB=True"] * ("ReorderedB" in members)
         return f"{self._name}({', '.join(map(str, values))})"
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -189,21 +208,22 @@ class DeviceOperator(TypeValue[Launcher]):
         elements = ("ElementA", "ElementB", "ElementC", "ElementAccumulator")
         given |= {name: element_type(given[name]) for name in elements}
         check_tags(given["OperatorClass"], given["ArchTag"])
+        # Sm90's defaults are a warpgroup's, which cannot change its factors.
+        tag = (
+            arch.Sm80 if given["Operator"] in ON_WARPS and given["ArchTag"] is arch.Sm90 else given["ArchTag"]
+        )
         for name in [
             name for name, value in given.items() if value is None and name in vars(DefaultGemmConfiguration)
         ]:
-            defaults = DefaultGemmConfiguration(
-                given["OperatorClass"], given["ArchTag"], *map(given.get, elements)
-            )
+            defaults = DefaultGemmConfiguration(given["OperatorClass"], tag, *map(given.get, elements))
             static_assert(
                 hasattr(defaults, name), f"{name} must be given: {defaults.OperatorClass} has no default"
             )
             given[name] = getattr(defaults, name)
         given |= {name: integer(given[name], name[1:]) for name in ("kStages", "kAlignmentA", "kAlignmentB")}
-        for name in given.keys() & {"kSplitKSerial", "kIsBetaZero"}:
-            static_assert(
-                given[name] in (False, True), f"{name[1:]} must be a bool", **{name[1:]: given[name]}
-            )
+        for name in given.keys() & _FLAGS:
+            keyword = name.removeprefix("k")
+            static_assert(given[name] in (False, True), f"{keyword} must be a bool", **{keyword: given[name]})
             given[name] = bool(given[name])
         vars(self).update(given)
         self._check_types()
@@ -212,28 +232,10 @@ class DeviceOperator(TypeValue[Launcher]):
     def _check_types(self) -> None:
         for name in ("LayoutA", "LayoutB", "LayoutC"):
             layout = getattr(self, name)
-            rule = f"{name} must be RowMajor, ColumnMajor or interleaved"
-            static_assert(is_operand_layout(layout), rule, **{name: layout})
-        a, b, total, op = self.ElementA, self.ElementB, self.ElementAccumulator, self.EpilogueOutputOp
-        types = {"ElementA": a, "ElementB": b, "ElementAccumulator": total}
-        are_integers = a.is_integer and b.is_integer
-        static_assert(
-            (are_integers or not total.is_integer)
-            and (total.kind == "complex" or "complex" not in (a.kind, b.kind)),
-            "the accumulator must be able to hold a product of A and B",
-            **types,
-        )
-        rules = {
-            arch.OpMultiplyAdd: True,
-            arch.OpMultiplyAddSaturate: are_integers and total.is_integer,
-            arch.OpXorPopc: a is b is uint1b_t,
-        }
-        static_assert(
-            rules.get(self.Operator, False),
-            "Operator must be OpMultiplyAdd, OpMultiplyAddSaturate for integers, or OpXorPopc for bits",
-            Operator=self.Operator,
-            **types,
-        )
+            rule = f"{name} must be RowMajor, ColumnMajor or interleaved, or an affine layout of rank 2"
+            static_assert(is_operand_layout(layout) or is_affine(layout), rule, **{name: layout})
+        check_arithmetic(self)
+        total, op = self.ElementAccumulator, self.EpilogueOutputOp
         static_assert(
             isinstance(op, OutputOp),
             "EpilogueOutputOp must be an instantiation from epilogue.thread, since a GPU cannot run Python",
@@ -247,7 +249,7 @@ class DeviceOperator(TypeValue[Launcher]):
             ElementAccumulator=total,
         )
         static_assert(
-            self.ThreadblockSwizzle in self._swizzles,
+            self.ThreadblockSwizzle in self._swizzles or type(self.ThreadblockSwizzle) in self._swizzles,
             f"ThreadblockSwizzle must be {' or '.join(map(str, self._swizzles))}",
             ThreadblockSwizzle=self.ThreadblockSwizzle,
         )
@@ -274,35 +276,65 @@ class DeviceOperator(TypeValue[Launcher]):
         are_powers = all(value > 0 and value.bit_count() == 1 for value in alignments.values())
         static_assert(are_powers, "alignments must be powers of two", **alignments)
 
-    def _as_arguments(self, args: Any) -> GemmArguments:
+    def _as_arguments(self, args: Any) -> Any:
         if isinstance(args, tuple):
             args = self.Arguments(*args)
-        if not isinstance(args, GemmArguments) or args._type._owner != self:
-            found = "another operator's" if isinstance(args, GemmArguments) else type(args).__name__
+        if not isinstance(args, OperatorArguments) or args._type._owner != self:
+            found = "another operator's" if isinstance(args, OperatorArguments) else type(args).__name__
             raise TypeError(f"args must be this operator's Arguments, not {found}")
         return args
 
     @property
     def _signature(self) -> Signature:
-        return _signature(self)
+        return signature_of(self)
 
-    def _request(self, args: GemmArguments) -> Request:
-        """Raises `Refusal` for what this operator's template arguments rule out."""
+    @property
+    def _tile_order(self) -> TileOrder:
+        return self.ThreadblockSwizzle._order  # type: ignore[no-any-return]
+
+    def _jobs(self, args: Any) -> Sequence[Job]:
+        """The launches that `args` ask for. Raises `Refusal`."""
         self._check_arguments(args)
-        places = {}
-        for operand in "ABCD":
+        signature, places = self._signature, {}
+        for operand, form in signature.forms.items():
             ref = getattr(args, name := f"ref_{operand}")
-            places[operand] = Place(
-                name, ref._pointer, ref._layout._stride._values[0], args._batch_stride(operand)
+            places[operand] = form.place(
+                name, ref._pointer, ref._layout._stride._values, args._batch_stride(operand)
             )
         m, n, k = args.problem_size
-        return Request(
-            self._signature, Sizes(m, n, k, args._batch_count(), args._slices()), places, args.epilogue
+        sizes = Sizes(m, n, k, args._batch_count(), args._slices())
+        return [validate(Request(signature, sizes, places, args.epilogue))]
+
+    def _tiles(self, problem_size: Any) -> tuple[int, int]:
+        """Along the M and the N of the kernel's product, which for a column-major output is the transpose."""
+        m, n, _ = (max(0, extent) for extent in GemmCoord(problem_size))
+        m, n = (n, m) if self.LayoutC is ColumnMajor else (m, n)
+        return ceil_div(m, self.ThreadblockShape.kM), ceil_div(n, self.ThreadblockShape.kN)
+
+    def _semaphore_bytes(self, problem_size: Any) -> int:
+        """What CUTLASS asks for to split K serially, so that a port's allocations stand: an int a tile."""
+        return _SEMAPHORE_BYTES * math.prod(self._tiles(problem_size))
+
+    def _exchanged(self) -> Any:
+        """The operator of ``D.T = B.T @ A.T`` on the same memory."""
+        given = self._members()
+        static_assert("ReorderedB" not in given, "a reordered B cannot change places with A")
+        for stem in ("Element", "Layout", "kAlignment", "kTransform", "Gather"):
+            if f"{stem}A" in given:
+                given[f"{stem}A"], given[f"{stem}B"] = given[f"{stem}B"], given[f"{stem}A"]
+        for name in ("LayoutA", "LayoutB", "LayoutC"):
+            given[name] = LayoutTranspose(given[name]).type
+        form = self._column_major_form
+        other: DeviceOperator = object.__new__(
+            form if given["LayoutC"] is ColumnMajor else form.__bases__[-1]
         )
+        other.__setstate__(given)
+        return other
 
     def _refusal(self, args: Any) -> Refusal | None:
         try:
-            check(validate(self._request(self._as_arguments(args))))
+            for job in self._jobs(self._as_arguments(args)):
+                check(job)
         except Refusal as refusal:
             return refusal
         return None
@@ -328,66 +360,3 @@ class DeviceOperator(TypeValue[Launcher]):
             ComplexTransform(int(self._conjugates(operand))) for operand in "AB"
         )
         return description
-
-
-@functools.lru_cache(maxsize=256)
-def _signature(operator: DeviceOperator) -> Signature:
-    forms = {}
-    for operand, typed_as, axes in (("A", "A", "mk"), ("B", "B", "kn"), ("C", "C", "mn"), ("D", "C", "mn")):
-        element, layout, alignment = (
-            getattr(operator, x + typed_as) for x in ("Element", "Layout", "kAlignment")
-        )
-        if operand in "AB" and element is float32 and operator.OperatorClass is not arch.OpClassSimt:
-            element = tfloat32_t  # Tensor cores have no other way to multiply f32.
-        forms[operand] = Form(
-            axes, element, layout, alignment, f"kAlignment{typed_as}", operator._conjugates(operand)
-        )
-    shapes = operator.ThreadblockShape, operator.WarpShape, operator.InstructionShape
-    tile, warp, instruction = (Mnk(x.kM, x.kN, x.kK) for x in shapes)
-    asked = KernelConfig(
-        family_for(operator.OperatorClass, operator.ArchTag, operator.ElementA),
-        tile,
-        warp,
-        instruction,
-        operator.kStages,
-        transposed=operator.LayoutC is ColumnMajor,
-        tile_order=operator.ThreadblockSwizzle._order,
-    )
-    op, inner = operator.EpilogueOutputOp, _INNER_OPERATIONS[operator.Operator]
-    is_real_and_linear = isinstance(op, LinearCombination) and operator.ElementC.kind != "complex"
-    config = kernel_config(asked, forms["A"], forms["B"], is_real_and_linear)
-    return Signature(forms, operator.ElementAccumulator, inner, op, tile, config)
-
-
-class ColumnMajorForm(DeviceOperator):
-    """An operator with a column-major output, which computes ``D.T = B.T @ A.T`` instead."""
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        # The last base is the operator whose form this is.
-        cls.__bases__[-1]._column_major_form = cls  # type: ignore[attr-defined]
-
-    @property
-    def UnderlyingOperator(self) -> Any:
-        """The row-major operator that does the work: A and B change places, with all that belongs to each.
-
-        Their layouts are transposed too, which names the same memory.
-        """
-        given = self._members()
-        for stem in ("Element", "Layout", "kAlignment", "kTransform"):
-            if f"{stem}A" in given:
-                given[f"{stem}A"], given[f"{stem}B"] = given[f"{stem}B"], given[f"{stem}A"]
-        for name in ("LayoutA", "LayoutB", "LayoutC"):
-            given[name] = LayoutTranspose(given[name]).type
-        underlying: DeviceOperator = object.__new__(type(self).__bases__[-1])
-        underlying.__setstate__(given)
-        return underlying
-
-    @property
-    def UnderlyingArguments(self) -> Any:
-        """The `Arguments` of `UnderlyingOperator`."""
-        return self.UnderlyingOperator.Arguments
-
-    def to_underlying_arguments(self, args: Any) -> Any:
-        """`args` for `UnderlyingOperator`: m and n change places, as do A and B."""
-        return self._as_arguments(args)._transposed(self.UnderlyingArguments)

@@ -1,6 +1,8 @@
 """``cutlass::gemm::kernel``: what one block of a grid does, from global memory to D."""
 
 from ...core.lazy import explain_missing_names as _explain_missing_names
+from .._default_grouped import DefaultGemmGrouped
+from .._modes import GroupScheduleMode
 from ._default_gemm import DefaultGemm, DefaultGemmSplitKParallel
 from ._default_gemv import DefaultGemv
 from ._gemm import Gemm
@@ -11,9 +13,11 @@ _explain_missing_names(globals())
 
 __all__ = [
     "DefaultGemm",
+    "DefaultGemmGrouped",
     "DefaultGemmSplitKParallel",
     "DefaultGemv",
     "Gemm",
     "GemmBatched",
     "GemmSplitKParallel",
+    "GroupScheduleMode",
 ]

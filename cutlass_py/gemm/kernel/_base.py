@@ -17,6 +17,7 @@ from ...core.template import Object, TypeValue, static_assert
 from ...core.threads import Values
 from ...core.wmma import WmmaFragmentArray
 from ..threadblock._main_loops import block_fragment
+from ..threadblock._swizzles import BandedSwizzle
 
 
 class _Storage(Object):
@@ -51,10 +52,11 @@ class Block(Object):
         object_of(params, kind.Params, "params", "kernel")
         object_of(shared_storage, kind.SharedStorage, "shared_storage", "kernel")
         self._check(params)
-        tile, tiles = (
-            kind.ThreadblockSwizzle().get_tile_offset(triple(block, "block")),
-            params.grid_tiled_shape,
+        swizzle, tiles = kind.ThreadblockSwizzle(), params.grid_tiled_shape
+        band = (
+            [swizzle.get_log_tile(tiles)] if isinstance(swizzle, BandedSwizzle) and swizzle.kTile > 1 else []
         )
+        tile = swizzle.get_tile_offset(triple(block, "block"), *band)
         return tile if tile.m() < tiles.m() and tile.n() < tiles.n() else None
 
     def _slice(self, params: Any, tile: GemmCoord) -> int:

@@ -13,6 +13,7 @@ from ...core.semaphore import Semaphore
 from ...core.status import Status
 from ...core.struct import NestedType
 from ...core.tensor_ref import TensorRef_aligned, as_ref
+from ...epilogue.thread import LinearCombinationGeneric, ScaleType
 from ._base import Block, GemmKernel
 from ._checks import check_operands
 from ._params import GemmParams
@@ -50,7 +51,9 @@ class GemmBlock(Block):
             self._finish(shared_storage, output_op, destination, sums, source)
             return
         turn = Semaphore(params.semaphore + tile.m() + tile.n() * params.grid_tiled_shape.m(), self._ids[0])
-        output_op.set_k_partition(index)
+        output_op.set_k_partition(
+            index, *[slices] * isinstance(self._type.OutputOp, LinearCombinationGeneric)
+        )
         turn.wait(index)
         self._finish(shared_storage, output_op, destination, sums, source)
         turn.release((index + 1) % slices)
@@ -73,6 +76,8 @@ class GemmBlock(Block):
             raise ValueError(f"grid_tiled_shape.k() is {slices}, but the kernel has SplitKSerial = False")
         if not hasattr(kind.OutputOp(params.output_op), "set_k_partition"):
             raise ValueError(f"{kind.OutputOp} has no set_k_partition, so it cannot add up slices of K")
+        if getattr(kind.OutputOp, "kScale", None) in (ScaleType.OnlyAlphaScaling, ScaleType.Nothing):
+            raise ValueError(f"{kind.OutputOp} reads no source, so it cannot add up slices of K")
         output, total = params.ref_D.Element, kind.Mma.ElementC
         if output.is_integer and output is not total:
             raise ValueError(

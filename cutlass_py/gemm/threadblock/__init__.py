@@ -10,6 +10,7 @@ from ._swizzles import (
     GemmSplitKHorizontalThreadblockSwizzle,
     GemmSplitKIdentityThreadblockSwizzle,
     GemvBatchedStridedThreadblockDefaultSwizzle,
+    ThreadblockSwizzleStreamK,
 )
 
 if TYPE_CHECKING:
@@ -46,4 +47,5 @@ __all__ = [
     "MmaPipelined",
     "MmaPolicy",
     "MmaSingleStage",
+    "ThreadblockSwizzleStreamK",
 ]

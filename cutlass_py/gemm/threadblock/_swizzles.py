@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Iterable, Sequence, Sized
+from typing import Any, ClassVar, Self, overload
 
 from ...backends.problem import TileOrder
 from ...core.coord import CoordLike
+from ...core.instantiation import at_least
 from ...core.integers import ceil_div
 from ...core.named_coords import BatchedGemmCoord, GemmCoord, dim3
-from ...core.overloads import Named, integer
+from ...core.overloads import Named, integer, other_order
 
 _MAX_GRID_Z = 65535
 
@@ -23,11 +24,12 @@ class GemmBatchedIdentityThreadblockSwizzle(metaclass=Named):
 
     _order: ClassVar[TileOrder] = "columns"
 
+    @other_order(1, lambda argument: isinstance(argument, Sized), "tile_size", "batch_count")
     def get_tiled_shape(self, problem_size: CoordLike, batch_count: int, tile_size: CoordLike) -> GemmCoord:
         """Tiles along M and along N, partial ones included, and in k, the depth of the grid.
 
         The depth is `batch_count` modulo 65,536, or 65,535 where that would leave batches no block.
-        Note the order: the other swizzles take the count last.
+        The count may also come last, as in the other swizzles and from CUTLASS 2.1 on.
         """
         m, n, count = _tiled(problem_size, tile_size, batch_count, "batch_count")
         return GemmCoord(m, n, count % (_MAX_GRID_Z + 1) or min(count, _MAX_GRID_Z))
@@ -82,13 +84,69 @@ class ParallelSwizzle(Swizzle):
         return _tiled(problem_size, tile_size, partitions, "partitions")
 
 
-class GemmIdentityThreadblockSwizzle(SerialSwizzle):
-    """Gives block (x, y) the tile in row x and column y, so consecutive blocks share a strip of B."""
+class BandedSwizzle(Swizzle):
+    """A template of `N`. With no state beyond that, one value serves as its type and as its object."""
 
     kTile = 1
-    """Columns of tiles that consecutive blocks spread over."""
+    """Columns of tiles that consecutive blocks spread over: `N`."""
 
     _order = "columns"
+
+    def __init__(self, N: int = 1) -> None:
+        """The swizzle of width `N`, as a type or an object. With 1 it equals the bare name."""
+        (width,) = at_least(1, N=N)
+        if width > 1:
+            vars(self).update(kTile=width, _order=f"columns{min(1 << width.bit_length() - 1, 8)}")
+
+    def get_log_tile(self, tiled_shape: CoordLike) -> int:
+        """The logarithm of a band's columns: of 1, 2, 4 or 8, up to `N`, and fewer if most would be empty."""
+        columns = GemmCoord(tiled_shape).n()
+        return sum(self.kTile >= width and 4 * columns >= 3 * width for width in (2, 4, 8))
+
+    def get_grid_shape(self, tiled_shape: CoordLike) -> dim3:
+        """The grid to launch, in blocks: x runs through one band, and y counts the bands."""
+        (m, n, k), width = GemmCoord(tiled_shape), 1 << self.get_log_tile(tiled_shape)
+        return dim3(m * width, ceil_div(n, width), k)
+
+    @overload
+    def get_tile_offset(self, block: Sequence[int]) -> GemmCoord: ...
+    @overload
+    def get_tile_offset(self, log_tile: int, block: Sequence[int]) -> GemmCoord: ...
+    @other_order(0, lambda argument: not isinstance(argument, Iterable), "log_tile", "block")
+    def get_tile_offset(self, block: Sequence[int], log_tile: int | None = None) -> GemmCoord:
+        """Which tile `block` computes, counted in tiles, and in k, which slice. `block` is ``blockIdx``.
+
+        `log_tile` is from `get_log_tile`, and may come first. Only a width of 1 can do without it.
+        """
+        if log_tile is None and self.kTile > 1:
+            raise TypeError(f"{self} needs log_tile, which get_log_tile(tiled_shape) gives")
+        (x, y, z), width = block, 1 << integer(log_tile or 0, "log_tile")
+        return GemmCoord(x // width, y * width + x % width, z)
+
+    def __call__(self) -> Self:
+        return self
+
+    def __eq__(self, other: Any) -> bool:
+        return (other is type(self) or type(other) is type(self)) and other.kTile == self.kTile
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "kTile":
+            raise AttributeError(f"{self} is a type, so its kTile cannot change")
+        super().__setattr__(name, value)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.kTile})"
+
+
+class GemmIdentityThreadblockSwizzle(BandedSwizzle, SerialSwizzle):
+    """Gives block (x, y) the tile in row x and column y, so consecutive blocks share a strip of B.
+
+    ``GemmIdentityThreadblockSwizzle(N)``, of CUTLASS 2.2, goes down a band of `N` columns of tiles at once.
+    Blocks that run together then share strips of both factors, and a large product reads less past L2.
+    """
 
 
 class GemmHorizontalThreadblockSwizzle(SerialSwizzle):
@@ -97,16 +155,27 @@ class GemmHorizontalThreadblockSwizzle(SerialSwizzle):
     _order = "rows"
 
 
-class GemmSplitKIdentityThreadblockSwizzle(ParallelSwizzle):
-    """Gives block (x, y, z) the tile in row x and column y, and partition z of K."""
+class GemmSplitKIdentityThreadblockSwizzle(BandedSwizzle, ParallelSwizzle):
+    """Gives block (x, y, z) the tile in row x and column y, and partition z of K.
 
-    _order = "columns"
+    It takes a width `N`, as `GemmIdentityThreadblockSwizzle` does.
+    """
 
 
 class GemmSplitKHorizontalThreadblockSwizzle(ParallelSwizzle):
     """Gives block (x, y, z) the tile in row y and column x, and partition z of K."""
 
     _order = "rows"
+
+
+class ThreadblockSwizzleStreamK(metaclass=Named):
+    """Asks a `GemmUniversal` to share K among blocks where its tiles alone would leave multiprocessors idle.
+
+    It is only a tag. The operator picks how many equal slices each tile gets, and adds them in order, so the
+    result is the same at every run.
+    """
+
+    _order: ClassVar[TileOrder] = "bands"
 
 
 class GemvBatchedStridedThreadblockDefaultSwizzle(metaclass=Named):
