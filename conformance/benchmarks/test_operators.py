@@ -4,7 +4,8 @@ import pytest
 
 import cutlass_py as cutlass
 from cutlass_py import Status, arch, float32
-from cutlass_py.gemm.device import Gemm, GemmBatched
+from cutlass_py.gemm import GemmUniversalMode
+from cutlass_py.gemm.device import Gemm, GemmBatched, GemmUniversal
 from cutlass_py.layout import ColumnMajor, RowMajor
 
 from .problems import Row
@@ -16,19 +17,31 @@ ROWS = [
     Row("operators", "Gemm, 8192^3", 1, 8192, 8192, 8192),
     Row("operators", "Gemm, 3456 x 4096 x 4096", 1, 3456, 4096, 4096, "f16", "NN"),
     Row("operators", "GemmBatched, 16 x 2048^3", 16, 2048, 2048, 2048),
+    Row("operators", "GemmUniversal, 4096^3", 1, 4096, 4096, 4096),
+    Row("operators", "GemmUniversal, 3456 x 4096 x 4096", 1, 3456, 4096, 4096, "f16", "NN"),
+    Row("operators", "GemmUniversal, 16 x 2048^3", 16, 2048, 2048, 2048),
 ]
+TEMPLATES = {each.__name__: each for each in (Gemm, GemmBatched, GemmUniversal)}
 
 
 def operator_call(case, Operator):
     """Passes the whole of its arguments at each call, as a C++ program would."""
     gemm, size = Operator(), (case.m, case.n, case.k)
 
+    leading = case.k, case.n if case.order[1] == "N" else case.k, case.n, case.n
+    strides = case.m * case.k, case.k * case.n, 0, case.m * case.n
+    mode = GemmUniversalMode.kBatched if case.batch > 1 else GemmUniversalMode.kGemm
+
     def call(x):
-        refs = (x.a, case.k), (x.b, case.n if case.order[1] == "N" else case.k), (), (x.out, case.n)
-        if case.batch > 1:
-            strides = case.m * case.k, case.k * case.n, 0, case.m * case.n
-            refs = *(part for pair in zip(refs, strides, strict=True) for part in pair), (), case.batch
-        assert gemm((size, *refs)) is Status.kSuccess
+        pointers = x.a, x.b, None, x.out
+        refs = [*zip(pointers, leading, strict=True)]
+        if isinstance(Operator, GemmUniversal):
+            args = mode, size, case.batch, (), *pointers, *strides, *leading
+        elif isinstance(Operator, GemmBatched):
+            args = size, *(part for pair in zip(refs, strides, strict=True) for part in pair), (), case.batch
+        else:
+            args = size, *refs
+        assert gemm(args) is Status.kSuccess
 
     return gemm, call
 
@@ -52,7 +65,7 @@ def test_against_matmul(gpu, compare, result, case):
     sets = input_sets(case)
     element, layout_b = sets[0].a.dtype, RowMajor if case.order[1] == "N" else ColumnMajor
     types = element, RowMajor, element, layout_b, element, RowMajor, float32
-    Operator = (GemmBatched if case.batch > 1 else Gemm)(*types, arch.OpClassTensorOp, arch.Sm90)
+    Operator = TEMPLATES[case.name.partition(",")[0]](*types, arch.OpClassTensorOp, arch.Sm90)
     (gemm, call), plan = (
         operator_call(case, Operator),
         matmul_on(Operator.ThreadblockShape.toCoord(), sets[0]),

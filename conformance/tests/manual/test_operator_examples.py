@@ -12,6 +12,7 @@ from cutlass_py.layout import RowMajor
 
 EXAMPLES = Path(__file__).parents[3] / "docs" / "examples"
 FAMILIES = {"basic_gemm": "simt", "strided_batch": "simt", "split_k": "mma", "int8_tensor_op": "mma"}
+FAMILIES |= dict.fromkeys(("bias_relu", "tf32", "affine_f64", "grouped", "gather_scatter", "stream_k"), "mma")
 
 
 @pytest.mark.parametrize("flags", [[], pytest.param(["--gpu"], marks=pytest.mark.gpu)], ids=["cpu", "gpu"])
