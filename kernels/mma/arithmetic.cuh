@@ -27,8 +27,11 @@ DEVICE Vector<uint32_t, N / 2> narrowed(Vector<uint32_t, N> const& floats) {
 /// @brief What the tensor cores ignore of each float, rounded to tf32.
 template <int N>
 DEVICE Vector<uint32_t, N> small_parts(Vector<uint32_t, N> floats) {
-  for (uint32_t& x : floats.values)
-    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(x) : "f"(__uint_as_float(x) - __uint_as_float(x & ~0x1FFFu)));
+  for (uint32_t& x : floats.values) {
+    uint32_t const rest = __float_as_uint(__uint_as_float(x) - __uint_as_float(x & ~0x1FFFu));
+    // They will cut this in turn, so half a unit rounds it. Only a NaN would overflow, and so be the less.
+    x = max(int(rest + 0x1000), int(rest));
+  }
   return floats;
 }
 

@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 
-from conformance.support.libraries import CUPY, Layout
+from conformance.support.libraries import CUPY, TORCH_CUDA, Layout
 from conformance.support.problems import TYPES, compile_route, packed_problem
 from conformance.support.products import Product, check, forced, product
 from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
@@ -199,3 +199,8 @@ def test_large_fp8_products_take_the_tensor_cores_of_other_gpus(capability):
     problem, gpu = packed_problem(1, 2048, 2048, 2048, "e4m3"), TYPICAL_GPUS[capability]
     kernels = Route(problem, selection.choose(problem, gpu)).kernels(gpu)
     assert [kernel.entry for _, kernel in kernels] == ["recode", "recode", "mma_gemm"]
+
+
+@pytest.mark.gpu
+def test_fp8_is_widened_exactly():
+    check(TORCH_CUDA, product(2, 131, 77, 149, "e4m3", b_type="e5m2", out_type="f32"), forced(config()))
