@@ -95,8 +95,7 @@ def view(array: Any, name: str) -> View:
     strides = tuple(stride // element.size for stride in array.strides)
     if library == "cupy":
         return View(array.data.ptr, array.shape, strides, element, array.device.id, True, library, array)
-    if isinstance(array, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
-        raise TypeError(f"{name} is a masked array, whose mask would be ignored; pass {name}.filled(...)")
+    check_unmasked(array, name)
     return View(array.ctypes.data, array.shape, strides, element, CPU, array.flags.writeable, library, array)
 
 
@@ -118,6 +117,11 @@ def has_whole_elements(array: Any) -> bool:
     size = array.itemsize
     steps = zip(array.shape, array.strides, strict=True)
     return bool(array.dtype.isnative) and all(extent <= 1 or stride % size == 0 for extent, stride in steps)
+
+
+def check_unmasked(array: Any, name: str) -> None:
+    if isinstance(array, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
+        raise TypeError(f"{name} is a masked array, whose mask would be ignored; pass {name}.filled(...)")
 
 
 def check_no_gradient(tensor: Any, name: str) -> None:

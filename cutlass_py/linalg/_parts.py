@@ -177,7 +177,8 @@ def _halves(whole: Factor) -> tuple[Factor, Factor]:
         }
         return whole._replace(codes=whole.codes.moved(offset, shape), tables=tables, shift=shift)
 
-    blocks, shift = divmod(width, side) if side and whole.tables else (0, 0)
+    # A compiler's symbolic width has no `divmod`.
+    blocks, shift = (width // side, width % side) if side and whole.tables else (0, 0)
     if codes.element.bits != 4:
         return half(0, 0, 0), half(width * column * codes.element.size, blocks, shift)
     if shift or width % packing.ROWS:  # No address starts this half.

@@ -11,7 +11,7 @@ from ..backends import packing
 from ..backends.arrays import generic
 from ..backends.arrays.generic import type_name
 from ..backends.problem import WHOLE
-from ..core.arrays import LibraryName, library_of
+from ..core.arrays import LibraryName, check_unmasked, library_of
 from ..core.elements import ElementType, element_type
 from ..core.integers import round_up
 from ._forms import CODE_TYPES, PACKED_TYPES, Coding, check_table
@@ -54,7 +54,7 @@ class Quantized:
     def __init__(self, values: Any, scale: Any, block: Block, *, zero: Any = None, dtype: Any = None) -> None:
         block = checked_block(block)
         library = check_matrices(values, "values")
-        tables = {"scale": scale}
+        tables = {"scale": np.asarray(scale) if isinstance(scale, np.generic) else scale}
         if zero is not None and library_of(zero) and (zero.ndim or library_of(zero) != "numpy"):
             tables["zero"], zero = zero, None
         else:
@@ -62,6 +62,8 @@ class Quantized:
         for name, table in tables.items():
             _check_beside(table, name, values, library)
             check_table(name, type_name(table.dtype), table.shape, values.shape, block)
+        if library == "numpy":
+            values, tables = _plain(values, "values"), {name: _plain(x, name) for name, x in tables.items()}
         code_type = _code_type(values, dtype)
         if code_type in PACKED_TYPES:
             values = _checked_codes(values, code_type)
@@ -196,6 +198,7 @@ def stored(
     if is_transposed:
         values, tables, block = _swapped(values), tuple([_swapped(x) for x in tables]), (block[1], block[0])
     *batch, rows, columns = values.shape
+    rows, columns = int(rows), int(columns)  # Under `torch.jit.trace` they are tensors.
     with generic.beside(values):
         if rows % packing.ROWS or columns % packing.DEPTH:
             shape = (*batch, round_up(rows, packing.ROWS), round_up(columns, packing.DEPTH))
@@ -213,6 +216,8 @@ def checked_block(block: Any) -> Block:
 def check_matrices(array: Any, name: str) -> LibraryName:
     if not (library := library_of(array)):
         raise TypeError(f"{name} must be a NumPy, CuPy or PyTorch array, not {type(array).__name__}")
+    if getattr(array, "is_nested", False):
+        raise TypeError(f"{name} must be a dense tensor, not a nested one")
     if array.ndim < 2:
         raise ValueError(f"{name} must have at least two axes, but has shape {tuple(array.shape)}")
     return library
@@ -236,6 +241,12 @@ def _check_beside(table: Any, name: str, values: Any, library: LibraryName) -> N
         raise ValueError(
             f"values is on {values.device}, but {name} is on {table.device}; move them to one device"
         )
+
+
+def _plain(array: Any, name: str) -> Any:
+    """A subclass of NumPy's has arithmetic of its own: ``*`` multiplies an ``np.matrix`` as a matrix."""
+    check_unmasked(array, name)
+    return np.asarray(array)
 
 
 def _zero_point(zero: Any) -> float:
@@ -266,7 +277,8 @@ def _checked_codes(values: Any, code_type: str) -> Any:
     with generic.beside(values):
         if type_name(values.dtype) in PACKED_TYPES:
             return generic.converted(values, byte)
-        for code in (int(values.min()), int(values.max())) if math.prod(values.shape) else ():
+        has_codes = math.prod(values.shape) and not getattr(values, "is_meta", False)
+        for code in (int(values.min()), int(values.max())) if has_codes else ():
             if not low <= code <= high:
                 raise ValueError(f"values holds {code}, but {code_type} codes are from {low} to {high}")
         return generic.converted(values, byte)

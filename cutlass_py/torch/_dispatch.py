@@ -112,8 +112,11 @@ def _run_as_recipe(a: Tensor, b: Any, fields: tuple[Any, ...]) -> Any:
     if options.stream is not None or not all(isinstance(x, Tensor) for x in arrays):
         return CALLS.run(recipe, scalars, arrays, options.out, options.stream)
     count = 2 + len(recipe.names)
-    if options.out is None and not (recipe.form and recipe.form.is_quantized) and _has_derivatives(arrays):
-        return _derivatives.multiply(recipe, scalars, arrays)
+    if options.out is None and _has_derivatives(arrays):
+        if not (recipe.form and recipe.form.is_quantized):
+            return _derivatives.multiply(recipe, scalars, arrays)
+        if not (_operator.must_run_eagerly() or any(map(_subclasses.is_opaque, arrays))):
+            return _recorded.call(recipe, scalars, arrays)  # Under `vmap`, whose tensors have no memory.
     if not is_watched(torch):
         with contextlib.suppress(NotPlainError):
             return CALLS.run(recipe, scalars, arrays, options.out, None)

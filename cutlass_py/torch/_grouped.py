@@ -10,6 +10,7 @@ from torch.autograd import forward_ad
 
 from ..backends.arrays.generic import resolved
 from ..backends.arrays.torch_internals import is_watched
+from ..core.arrays import NotPlainError
 from ..linalg._calls import CALLS
 from ..linalg._forms import ORDINARY
 from ..linalg._options import Options
@@ -20,6 +21,19 @@ from ._operator import gradient_operands
 _FACTS = tuple(ORDINARY._replace(is_grouped=True))
 
 
+def _bind(x: Tensor, w: Tensor, offsets: Tensor, dtype: torch.dtype, tf32: bool, invariant: bool) -> Any:
+    options = Options(out_dtype=dtype, tf32=tf32, batch_invariant=invariant, parts=(_FACTS, (offsets,)))
+    return bind(resolved(x), resolved(w), options)
+
+
+@torch.library.custom_op("cutlass_py::_grouped", mutates_args=())
+def _dispatched(
+    x: Tensor, w: Tensor, offsets: Tensor, dtype: torch.dtype, tf32: bool, invariant: bool
+) -> Tensor:
+    """For gradients with no memory of their own. Batched ones cannot take `_recorded`'s list of tensors."""
+    return CALLS.run(*_bind(x, w, offsets, dtype, tf32, invariant), None, None)  # type: ignore[no-any-return]
+
+
 class _Grouped(torch.autograd.Function):
     generate_vmap_rule = True
 
@@ -27,11 +41,13 @@ class _Grouped(torch.autograd.Function):
     def forward(
         x: Tensor, w: Tensor, offsets: Tensor, dtype: torch.dtype, tf32: bool, invariant: bool
     ) -> Any:
-        options = Options(out_dtype=dtype, tf32=tf32, batch_invariant=invariant, parts=(_FACTS, (offsets,)))
-        recipe, scalars, arrays = bind(resolved(x), resolved(w), options)
+        arguments = x, w, offsets, dtype, tf32, invariant
         if is_watched(torch) or x.is_meta:
-            return _recorded.call(recipe, scalars, arrays)
-        return CALLS.run(recipe, scalars, arrays, None, None)
+            return _recorded.call(*_bind(*arguments))
+        try:
+            return CALLS.run(*_bind(*arguments), None, None)
+        except NotPlainError:
+            return _dispatched(*arguments)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -42,6 +58,7 @@ class _Grouped(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, w, offsets = ctx.saved_tensors
+        grad = grad if grad.layout is torch.strided else grad.to_dense()
         grad = grad.real if grad.is_complex() and not x.is_complex() else grad
         operands, tf32 = gradient_operands(x.dtype, grad, ctx.options[1])
         grad = grad.to(operands)

@@ -22,12 +22,19 @@ def _empty_results(x: Tensor, dtype: str, *block: int | None) -> tuple[Tensor, T
     return values, x.new_empty((*x.shape[:-2], *count_blocks(x.shape, block)), dtype=torch.float32)
 
 
-_SCHEMA = "(Tensor x, str dtype, int? rows, int? columns) -> (Tensor, Tensor)"
-_definition = torch.library.custom_op("cutlass_py::_quantize", _run, mutates_args=(), schema=_SCHEMA)
+_NAME, _SCHEMA = "_quantize", "(Tensor x, str dtype, int? rows, int? columns) -> (Tensor, Tensor)"
+_definition = torch.library.custom_op(f"cutlass_py::{_NAME}", _run, mutates_args=(), schema=_SCHEMA)
 _definition.register_fake(_empty_results)
+
+_operator = getattr(torch.ops.cutlass_py, _NAME)
+
+
+@_definition.register_vmap
+def _batched(info: Any, axes: Any, x: Tensor, *arguments: Any) -> Any:
+    return _operator(x.movedim(axes[0], 0), *arguments), (0, 0)
 
 
 def quantize(x: Tensor, *arguments: Any) -> Any:
     if may_have_tangents(torch) and torch.autograd.forward_ad.unpack_dual(x).tangent is not None:
         raise ValueError("x has a tangent, which this call would drop; pass x.detach()")
-    return torch.ops.cutlass_py._quantize(x, *arguments)
+    return _operator(x, *arguments)

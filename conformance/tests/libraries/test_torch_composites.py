@@ -83,6 +83,17 @@ def test_derivatives_of_a_gated_product(torch, random, is_pair):
     assert_same_derivatives(torch, ours, theirs, random((2, 4, 5), (5, 6), (4, 1), (6,), (3,)))
 
 
+@pytest.mark.parametrize("device", ["cpu"])
+@pytest.mark.parametrize("shapes", [[(12, 2), (3, 2, 4)], [(2, 12), (12, 4)]])
+def test_batched_gradients_of_both_forms(torch, random, offsets, shapes):
+    def ours(x, w):
+        return cutlass.grouped_matmul(x, w, offsets)
+
+    checks = {"fast_mode": True, "check_batched_grad": True}
+    assert torch.autograd.gradcheck(ours, random(*shapes), **checks)
+    assert torch.autograd.gradgradcheck(ours, random(*shapes), **checks)
+
+
 @pytest.mark.parametrize("has_bias", [False, True])
 def test_rows_in_no_group_have_no_part_in_a_gradient(torch, device, has_bias):
     rows = torch.arange(48, device=device)[:, None].expand(48, 16)
@@ -150,12 +161,42 @@ def test_vmap_meta_tensors_and_flop_counts(torch, random, offsets):
     mapped = torch.vmap(lambda x: cutlass.grouped_matmul(x, w, offsets, gated=True))(x)
     torch.testing.assert_close(mapped, torch.stack([looped(torch, each, w, ENDS, gated=True) for each in x]))
     q = cutlass.quantize(w.detach().to("meta"), cutlass.int4b_t, (None, 1))
+    q = cutlass.Quantized(q.values, q.scale, q.block, dtype=q.dtype)
     y = cutlass.grouped_matmul(torch.empty(12, 5, device="meta").half(), q, offsets.to("meta"), gated=True)
     assert (y.shape, y.dtype, y.device.type) == ((12, 3), torch.half, "meta")
     with FlopCounterMode(display=False) as counter:
         cutlass.grouped_matmul(x[0], w, offsets).sum().backward()
         cutlass.matmul(x[0].detach(), w[0].detach(), gated=True)
     assert counter.get_total_flops() == 4 * (2 * 12 * 5 * 6)
+
+
+@pytest.mark.parametrize("device", ["cpu"])
+@pytest.mark.filterwarnings("error:There is a performance drop")
+def test_vmap_and_tracing_of_quantized_products(torch, random):
+    def layer(x, w):
+        return cutlass.matmul(x, cutlass.quantize(w, "int4", (16, 1)))
+
+    x, w = random((2, 5, 32), (2, 32, 16), dtype=torch.float32, requires_grad=False)
+    expected = x @ cutlass.quantize(w, "int4", (16, 1)).dequantize()
+    torch.testing.assert_close(torch.vmap(layer, (0, 2))(x, w.permute(1, 2, 0)), expected)
+    with pytest.warns(torch.jit.TracerWarning):  # The trace holds for these sizes alone.
+        torch.testing.assert_close(torch.jit.trace(layer, (0 * x, 0 * w))(x, w), expected)
+    with pytest.raises(RuntimeError, match="no autograd formula"):
+        torch.vmap(layer)(x.requires_grad_(), w).sum().backward()
+
+
+@pytest.mark.parametrize("device", ["cpu"])
+def test_quantized_experts_compile_once_for_any_rows(torch, random, offsets, compiled):
+    def experts(x, w):
+        x = cutlass.quantize(x, torch.float8_e4m3fn, (1, 16))
+        return cutlass.grouped_matmul(x, w, offsets, activation="silu", gated=True)
+
+    first, second, w = random((12, 32), (21, 32), (3, 32, 64), requires_grad=False)
+    w = cutlass.quantize(w, torch.float8_e4m3fn, (16, 16))
+    function = compiled(experts, fullgraph=True, dynamic=True)
+    assert function(first, w).equal(experts(first, w))
+    with torch.compiler.set_stance("fail_on_recompile"):
+        assert function(second, w).equal(experts(second, w))
 
 
 def test_a_compiled_layer_of_experts_trains(torch, device, random, compiled):

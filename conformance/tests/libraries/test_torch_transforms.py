@@ -101,6 +101,9 @@ def test_a_gradient_of_any_kind(torch, device, random, kind, activation):
     actual = [x + 0 for x in torch.autograd.grad(d, tensors, grad)]
     expected = torch.autograd.grad(expected.relu() if activation else expected, tensors, dense)
     torch.testing.assert_close(actual, list(expected))
+    if not activation:
+        d = cutlass.grouped_matmul(a, b[None], torch.tensor([3], device=device))
+        torch.testing.assert_close([x + 0 for x in torch.autograd.grad(d, (a, b), grad)], list(expected[:2]))
 
 
 @pytest.mark.parametrize("shapes", [((3,), (2, 3, 2)), ((2, 1, 2, 3), (3,)), ((3,), (3,))], ids=str)

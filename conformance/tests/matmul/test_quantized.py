@@ -104,6 +104,15 @@ def test_the_result_has_the_plain_factors_type(partner, result):
     assert cutlass.matmul(other, q).dtype == cutlass.matmul(q, other).dtype == result
 
 
+@pytest.mark.filterwarnings("ignore:the matrix subclass")
+def test_numpys_scalars_and_subclasses():
+    codes, scale = np.int8([[1, 2], [3, 4]]), np.float32([[1, 2], [3, 4]])
+    assert_equal(NUMPY, cutlass.Quantized(codes, scale.max(), (None, None)).dequantize(), 4 * codes)
+    assert_equal(NUMPY, cutlass.Quantized(np.matrix(codes), np.matrix(scale), (1, 1)).dequantize(), codes**2)
+    with pytest.raises(TypeError, match="values is a masked array"):
+        cutlass.Quantized(np.ma.masked_equal(codes, 2), scale, (1, 1), dtype="int4")
+
+
 @on_every_library
 def test_new_rows_and_new_scales_are_read_afresh(library):
     codes, scale, b = whole_values((40, 16), (40, 2), (16, 8))
