@@ -1,10 +1,10 @@
-"""A tensor-op operator against `matmul` on the same tile, with the stages and cluster that `matmul` picks."""
+"""The tensor-op operators against `matmul`."""
 
 import pytest
 
 import cutlass_py as cutlass
 from cutlass_py import Status, arch, float32
-from cutlass_py.gemm import GemmUniversalMode
+from cutlass_py.gemm import GemmShape, GemmUniversalMode
 from cutlass_py.gemm.device import Gemm, GemmBatched, GemmUniversal
 from cutlass_py.layout import ColumnMajor, RowMajor
 
@@ -27,7 +27,6 @@ TEMPLATES = {each.__name__: each for each in (Gemm, GemmBatched, GemmUniversal)}
 def operator_call(case, Operator):
     """Passes the whole of its arguments at each call, as a C++ program would."""
     gemm, size = Operator(), (case.m, case.n, case.k)
-
     leading = case.k, case.n if case.order[1] == "N" else case.k, case.n, case.n
     strides = case.m * case.k, case.k * case.n, 0, case.m * case.n
     mode = GemmUniversalMode.kBatched if case.batch > 1 else GemmUniversalMode.kGemm
@@ -47,6 +46,7 @@ def operator_call(case, Operator):
 
 
 def matmul_on(tile, x):
+    """A plan that is held to `tile`, with the stages and the cluster that `matmul` picks."""
     from cutlass_py.backends.cuda.planning import selection
     from cutlass_py.backends.cuda.runtime import driver
 
@@ -75,3 +75,19 @@ def test_against_matmul(gpu, compare, result, case):
     check(case, contenders, sets[0])
     compare(sample_on_gpu(contenders, sets))
     result.update(value=result["ratio"], kernel=gemm.description.name, peer_kernel=plan.description.name)
+
+
+def test_three_tf32_products_against_float32(gpu, compare, result):
+    from .contenders import OURS, check, input_sets, ours
+
+    case = Row("operators", "Gemm with OpMultiplyAddFastF32, 4096^3", 1, 4096, 4096, 4096, "f32")
+    result.update(name=case.name, unit="of matmul's speed in plain float32", at_least=1.25)
+    types = float32, RowMajor, float32, ColumnMajor, float32, RowMajor, float32
+    shapes = GemmShape(128, 64, 16), GemmShape(64, 32, 16), GemmShape(16, 8, 8)  # Of CUTLASS's example 27.
+    Operator = Gemm(*types, arch.OpClassTensorOp, arch.Sm80, *shapes, Operator=arch.OpMultiplyAddFastF32)
+    (gemm, call), sets = operator_call(case, Operator), input_sets(case)
+
+    contenders = {OURS: call, "matmul": ours(case)}
+    check(case, contenders, sets[0])
+    compare(sample_on_gpu(contenders, sets))
+    result.update(value=result["ratio"], kernel=gemm.description.name)
