@@ -29,7 +29,7 @@ UNPORTED = {
     ),
     "gemm.threadblock": "DefaultSparseMma MmaMultistage",
     "gemm.warp": "SparseMmaTensorOp",
-    "layout": "NoPermute Tensor4DPermute0213 Tensor5DPermute20314 TensorNDHWC",
+    "layout": "Tensor4DPermute0213 Tensor5DPermute20314 TensorNDHWC",
     "reduction": "device",
     "reference": "device",
     "reference.host": (
