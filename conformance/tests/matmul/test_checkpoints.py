@@ -1,9 +1,10 @@
-"""`read_quantized`. The words are written out as each format's own packer leaves them."""
+"""`read_quantized`, on layers that each format's own package wrote, and on rarer ones spelt out here."""
 
 import numpy as np
 import pytest
 
 import cutlass_py as cutlass
+from conformance.recordings.checkpoints import layers
 from conformance.support.libraries import NUMPY, on_every_library
 from conformance.support.products import assert_equal
 
@@ -45,41 +46,14 @@ PACKED = {
     "weight_scale": SCALES.T,
     "weight_shape": np.array([8, 16]),
 }
-BYTES = np.arange(-64, 64).reshape(8, 16).astype(np.int8)
-CASES = {
+CASES = layers() | {
     "gptq v2": (gptq_tensors(), GPTQ | {"checkpoint_format": "gptq_v2"}, WEIGHT),
     # The zero point of 0 has borrowed from its neighbour.
     "gptq v1": (gptq_tensors((0x654320FF, 0xEDCBA987), g_idx=np.arange(16) // 8), GPTQ, WEIGHT),
-    "gptq of 8 bits and one group": (
-        {"qweight": words([0xFF800100] * 4), "qzeros": words([0x7F7F7F7F]), "scales": SCALES[:1, :4]},
-        GPTQ | {"bits": 8, "group_size": -1},
-        np.outer([-128, -127, 0, 127], [1, 2, 3, 4]),
-    ),
-    "awq": (
-        {"qweight": words(*[[0xFDB9ECA8]] * 16), "qzeros": words([0x75316420], [0]), "scales": SCALES},
-        AWQ,
-        np.array([[8] * 8, range(8, 16)]).repeat(8, 0) * SCALES.repeat(8, 0),
-    ),
-    "packed": (PACKED, compressed(), (CODES - 8) * SCALES.repeat(8, 0)),
-    "packed with zero points": (
-        PACKED | {"weight_zero_point": words([0x76543210, 0xFEDCBA98])},
-        compressed(symmetric=False),
-        WEIGHT,
-    ),
     "packed with a partial word": (
         PACKED | {"weight_shape": np.array([8, 13])},
         compressed(),
         ((CODES - 8) * SCALES.repeat(8, 0))[:13],
-    ),
-    "int8 with one scale": (
-        {"weight": BYTES, "weight_scale": np.float32([0.5])},
-        compressed("int-quantized", num_bits=8, strategy="tensor"),
-        BYTES.T / 2,
-    ),
-    "int8 in blocks": (
-        {"weight": BYTES, "weight_scale": SCALES[:, :2]},
-        compressed("naive-quantized", num_bits=8, strategy="block", block_structure=[4, 8]),
-        (BYTES * SCALES[:, :2].repeat(4, 0).repeat(8, 1)).T,
     ),
 }
 
@@ -88,7 +62,12 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_a_layer_has_its_weights(library, name):
     tensors, config, weight = CASES[name]
-    assert_equal(library, read(library, tensors, config).dequantize(), weight)
+    if not all(library.has(x.dtype) for x in tensors.values()):
+        pytest.skip("CuPy has no fp8")
+    order = tensors["g_idx"].argsort() if config.get("desc_act") else None
+    options = {} if order is None else {"order": library.array(order)}
+    actual = read(library, tensors, config, **options).dequantize()
+    assert_equal(library, actual, weight if order is None else weight[order])
 
 
 def test_equal_zero_points_become_a_number():
