@@ -140,10 +140,10 @@ def _ranking(problem: Problem, plainest: Form, gpu: Gpu) -> _Ranking:
     """`ranked`, lazily: a candidate becomes a `KernelConfig`, and is checked, only when it is asked for."""
     ranking = _routed(problem, plainest, _offered(plainest.problem, gpu), gpu)
     if not (first := next(ranking, None)):
-        raise UnsupportedError(
-            f"no kernel multiplies {problem.a.element} by {problem.b.element}"
-            f"{' in groups' * bool(problem.groups)} on {gpu.name}"
-        )
+        reason = f"no kernel multiplies {problem.a.element} by {problem.b.element} on {gpu.name}"
+        if problem.groups and problem.batch_invariant:
+            reason += " in groups with batch_invariant, unless the result's rows are aligned to 16 bytes"
+        raise UnsupportedError(reason)
     return itertools.chain([first], ranking)
 
 
