@@ -11,6 +11,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 
 import cutlass_py as cutlass
 from conformance.support import composites, libraries
@@ -85,6 +86,11 @@ QUANTIZED = [
     ("u4", (32, 1)),
     ("s8", (1, None)),
 ]
+TESTS = {  # A process each, for what `matmul` cannot ask of a kernel.
+    "many sizes": "test_batches_of_many_sizes.py",
+    "indices": "test_indexed_operands.py",
+    "other arithmetic": "test_operator_arithmetic.py",
+}
 
 
 def problems(family, type):
@@ -127,6 +133,8 @@ def run_job(name):
     CUPY.module.cuda.set_allocator(None)
     if name == "quantize":
         return run_quantize()
+    if name in TESTS:
+        return pytest.main(["-q", "-m", "gpu", f"conformance/tests/kernels/{TESTS[name]}"])
     if name in COMPOSITES:
         for case in COMPOSITES[name]:
             composites.verify(CUPY, case)
@@ -181,7 +189,9 @@ def main():
         return "compute-sanitizer is not on the PATH; it comes with the CUDA toolkit"
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         verdicts = [
-            pool.submit(sanitize, tool, name) for tool in TOOLS for name in (*JOBS, *COMPOSITES, "quantize")
+            pool.submit(sanitize, tool, name)
+            for tool in TOOLS
+            for name in (*JOBS, *COMPOSITES, *TESTS, "quantize")
         ]
     return not all(verdict.result() for verdict in verdicts)
 
