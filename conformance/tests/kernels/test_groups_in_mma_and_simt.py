@@ -11,6 +11,7 @@ from conformance.support.problems import compile_route, packed_problem
 from conformance.support.products import random_values
 from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
 from cutlass_py.backends.cuda.planning import selection
+from cutlass_py.backends.cuda.planning.route import Route
 from cutlass_py.backends.problem import Groups, KernelConfig, Mnk, Operand, UnsupportedError
 from cutlass_py.core.elements import int32_t
 
@@ -104,6 +105,15 @@ def test_other_gpus_take_one_kernel_that_does_not_spill(type, axis, capability):
     problem, gpu = with_groups(packed_problem(8, 512, 512, 4096, type, "TN"), axis), TYPICAL_GPUS[capability]
     (kernel,) = compile_route(problem, selection.choose(problem, gpu), gpu).values()
     assert kernel.spilled_bytes == 0
+
+
+@pytest.mark.parametrize(("type", "step", "is_invariant"), [("e4m3", 1, False), ("f16", -1, True)])
+def test_a_pass_lets_the_tensor_cores_write_rows_that_tma_cannot(type, step, is_invariant):
+    problem = with_groups(packed_problem(8, 4096, 1023, 2048, type), "m")
+    a = problem.a._replace(strides=(0, 0, 2048, step))
+    problem = dataclasses.replace(problem, a=a, batch_invariant=is_invariant)
+    kernels = Route(problem, selection.choose(problem, H100)).kernels(H100)
+    assert [kernel.entry for _, kernel in kernels][-2:] == ["recode", "mma_gemm"]
 
 
 def test_k_is_not_split_in_groups():

@@ -84,9 +84,9 @@ class Mma(Family):
         return listed(self.offers(problem, gpu))
 
     def offers(self, problem: Problem, gpu: Gpu) -> Iterator[Offer]:
-        if gpu.capability != 90 and (_is_fp8(problem.a.element) or _is_fp8(problem.b.element)):
-            # Only Hopper's kernels multiply fp8, so elsewhere it is worth a pass that widens it.
-            a, b = (x._replace(element=self.factor_type(x.element)) for x in (problem.a, problem.b))
+        if gpu.capability != 90 or problem.groups:
+            # Where `wgmma` may not serve, the tensor cores are worth a pass.
+            a, b = self._unpacked(problem.a), self._unpacked(problem.b.transposed()).transposed()
             problem = replaced(problem, a=a, b=b)
         if not _refusal(problem, gpu):
             table = _TABLES.of(problem, gpu)
@@ -113,7 +113,7 @@ class Mma(Family):
         return 1 in operand.strides[2:] and (super().reads(operand) or is_listed_conjugate(operand))
 
     def factor_type(self, element: ElementType) -> ElementType:
-        return half_t if _is_fp8(element) else super().factor_type(element)
+        return half_t if (element.kind, element.bits) == ("float", 8) else super().factor_type(element)
 
     def for_unpacked(self, config: KernelConfig, stored_bits: int, unpacked_bits: int) -> KernelConfig:
         return keeping_step_bytes(config, stored_bits, unpacked_bits)
@@ -170,6 +170,10 @@ class Mma(Family):
             source, "mma_gemm", blocks, shared.threads, shared_bytes, (params, grid), persistent=is_persistent
         )
 
+    def _unpacked(self, factor: Operand) -> Operand:
+        """Like what a route leaves of a factor whose columns run along K: fp8 is widened, and gaps closed."""
+        return factor if self.reads(factor) else Operand(self.factor_type(factor.element), (0, 0, 0, 1))
+
     def _as_run(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> KernelConfig:
         shape = self.instruction(problem, config, gpu)
         return config if shape == config.instruction else dataclasses.replace(config, instruction=shape)
@@ -182,10 +186,6 @@ def configuration(tile: Tile, problem: Problem, gpu: Gpu) -> KernelConfig:
     stages = tile.stages if gpu.capability >= 80 else 2
     shapes = Mnk(tile.m, tile.n, depth), Mnk(tile.warp_m, tile.warp_n, depth), instructions(problem, gpu)[0]
     return KernelConfig("mma", *shapes, stages)
-
-
-def _is_fp8(element: ElementType) -> bool:
-    return (element.kind, element.bits) == ("float", 8)
 
 
 def _kind(problem: Problem) -> Hashable:
