@@ -1,10 +1,17 @@
 """Draws grouped, quantized and gated problems. Half have the types and blocks that fast kernels are for."""
 
+import dataclasses
+from random import Random
 from typing import NamedTuple
 
-from conformance.support.composites import CODE_TYPES, Codes, Composite
+import numpy as np
+
+from conformance.support import quantizing
+from conformance.support.composites import CODE_TYPES, Codes, Composite, planned, verify
 from conformance.support.libraries import Layout
-from conformance.support.products import ACTIVATIONS
+from conformance.support.products import ACTIVATIONS, TYPES, choosing
+from cutlass_py.backends.cuda.planning import selection
+from cutlass_py.linalg._calls import CALLS
 
 _SIDES = [None, None, 1, 1, 3, 16, 32, 48, 64, 128]
 _TABLE_TYPES = ["f32", "f16", "bf16"]
@@ -13,14 +20,67 @@ _TABLE_TYPES = ["f32", "f16", "bf16"]
 class CompositeCase(NamedTuple):
     product: Composite
     entry: str
+    salt: int
+    """Seeds the choice of a kernel."""
 
     @property
     def needs_torch(self):
         return self.product.needs_fp8_arrays
 
+    def check(self, library):
+        product = self.product
+        if product.ends and not library.on_gpu:  # Only a kernel clamps.
+            product = dataclasses.replace(product, ends=tuple(span.stop for span in product.spans()))
+        if self.entry != "any kernel":
+            return verify(library, product, planned if self.entry == "composite plan" else None)
+        CALLS.clear()
+        try:
+            with choosing(self.any_kernel):
+                return verify(library, product)
+        finally:
+            CALLS.clear()
+
+    def any_kernel(self, problem, gpu):
+        """One that a larger problem might take, or else one of those that other GPUs have."""
+        if self.salt % 3:
+            configs = [config for _, config in selection.considered(problem, gpu)]
+        else:
+            configs = [config for _, config in selection.ranked(problem, gpu) if config.family != "wgmma"]
+        return min(configs, key=lambda config: Random(f"{self.salt} {config}").random())
+
+
+class QuantizeCase(NamedTuple):
+    shape: tuple
+    source: str
+    type: str
+    block: tuple
+    layout: Layout
+    seed: int
+
+    entry = "quantize"
+    needs_torch = False
+
+    def check(self, library):
+        rng = np.random.default_rng(self.seed)
+        x = rng.standard_normal(self.shape) * 2.0 ** rng.integers(-6, 7, (self.shape[-2], 1))
+        quantizing.check(library, x.astype(TYPES[self.source]), self.type, self.block, self.layout)
+
 
 def draw(group, own, any_layout):
     """`group` makes the choices that decide the kernel, and `own` the rest."""
+    return (_quantize if group.random() < 0.1 else _product)(group, own, any_layout)
+
+
+def _quantize(group, own, any_layout):
+    block = group.choice([(1, 128), (128, 128), (1, None), *[tuple(group.choices(_SIDES, k=2))] * 4])
+    unit = group.choice([1, 8, 128])
+    sizes = (unit * own.randint(1, 400 // unit) if side != 1 else own.randint(1, 12) for side in block)
+    shape = (*group.choice([(), (), (2,), (2, 1, 2)]), *sizes)
+    source, type = group.choice(["bf16", "bf16", "f16", "f32", "f64"]), group.choice([*CODE_TYPES])
+    return QuantizeCase(shape, source, type, block, any_layout(group, own), own.getrandbits(32))
+
+
+def _product(group, own, any_layout):
     is_usual = group.random() < 0.5
     a, b = (_usual_factors if is_usual else _any_factors)(group)
     is_plain = isinstance(a, str) and isinstance(b, str)
@@ -50,8 +110,13 @@ def draw(group, own, any_layout):
         ends = sorted(
             own.choice([0, extent, *own.choices(range(extent + 1), k=6)]) for _ in range(own.randint(2, 7))
         )
+        if own.random() < 0.15:
+            ends[own.randrange(len(ends))] = own.choice([-1, 0, extent + 1, 2**31 - 1, -(2**31)])
         fields |= {"ends": tuple(ends), "divides": divides, "offsets": group.choice(["int32", "int64"])}
-    elif group.random() < 0.3:
+    elif group.random() < 0.4:
+        fields |= {"alpha": group.choice([1, -2, 3]), "beta": group.choice([0, 1, -3])}
+        fields |= {"has_array_scales": group.random() < 0.4, "has_epilogue": group.random() < 0.4}
+    if not divides and group.random() < 0.3:
         fields["batches"] = group.choice(
             [((3,), ()), ((2,), (2,)), ((), (2,)), ((2, 1), (3,)), ((2, 1, 2), (2, 1))]
         )
@@ -60,11 +125,13 @@ def draw(group, own, any_layout):
         layouts = {name: Layout(order, multiple=16) for name, order in orders.items()}
         layouts["table"] = Layout(group.choice("NT"))
     else:
-        layouts = {name: any_layout(group, own) for name in ("a", "b", "table", "bias", "offsets", "out")}
+        names = "a", "b", "table", "c", "bias", "offsets", "out"
+        layouts = {name: any_layout(group, own) for name in names}
     product = Composite(
         m, n, k, a, b, **fields, layouts=layouts, whole=own.random() < 0.6, seed=own.getrandbits(32)
     )
-    return CompositeCase(product, "function" if divides or group.random() < 0.7 else "composite plan")
+    entry = group.choice(["function", "any kernel", "function" if divides else "composite plan"])
+    return CompositeCase(product, entry, group.getrandbits(32))
 
 
 def _usual_factors(group):

@@ -13,8 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-import cutlass_py as cutlass
-from conformance.support import composites, libraries
+from conformance.support import composites, libraries, quantizing
 from conformance.support.composites import Codes, Composite
 from conformance.support.hard_values import verify
 from conformance.support.libraries import CUPY, TORCH_CUDA, Layout
@@ -45,6 +44,7 @@ ODD = {name: Layout(order, offset=1) for name, order in (("a", "T"), ("b", "N"),
 ENDS = {"ends": (0, 70, 71, 71, 203)}
 WILD = {"ends": (90, -20, 2**31 - 1), "bias": "one"}  # A kernel must clamp these.
 WEIGHT, BY_TOKEN = {"layouts": {"b": Layout("T")}}, {"divides": "k", "layouts": {"a": Layout("T")}}
+ARRAY_SCALES = {"alpha": -2, "beta": 3, "has_array_scales": True, "has_epilogue": True}
 FP8_ROWS = Codes("e4m3", (1, None)), Codes("e4m3", (None, 1), is_flipped=True)
 FP8_BLOCKS = Codes("e4m3", (1, 128)), Codes("e4m3", (128, 128), is_flipped=True)
 INT4, INT8 = Codes("u4", (128, 1), "bf16", "u8", is_flipped=True), Codes("s8", (None, 1), is_flipped=True)
@@ -60,11 +60,14 @@ COMPOSITES = {  # A process each. They take the kernels that a call chooses, and
     "gated": [
         Composite(136, 200, 72, gate="halves", bias="one", **WEIGHT),
         Composite(5, 520, 520, gate="pair", **WEIGHT),
+        Composite(136, 200, 72, gate="pair", **ARRAY_SCALES, **WEIGHT),
         Composite(210, 72, 72, gate="halves", **ENDS, **WEIGHT),
         Composite(67, 37, 19, gate="halves", bias="pair", layouts=ODD),
     ],
     "scaled": [
         Composite(70, 144, 208, *FP8_ROWS),
+        Composite(136, 200, 72, **ARRAY_SCALES),
+        Composite(67, 37, 19, "f32", "f32", **ARRAY_SCALES, layouts=ODD),
         Composite(3, 144, 400, *FP8_BLOCKS),
         Composite(267, 144, 400, *FP8_BLOCKS),
         Composite(210, 144, 208, *FP8_ROWS, **WILD),
@@ -74,7 +77,7 @@ COMPOSITES = {  # A process each. They take the kernels that a call chooses, and
     "weight-only": [
         Composite(3, 200, 4224, b=INT4),
         Composite(267, 200, 392, b=INT4, bias="one"),
-        Composite(19, 200, 400, "f16", INT8),
+        Composite(19, 200, 400, "f16", INT8, **ARRAY_SCALES),
         Composite(210, 48, 384, b=INT4, gate="halves", **ENDS),
         Composite(5, 24, 50, b=Codes("s4", (32, 1)), gate="halves"),
     ],
@@ -145,10 +148,7 @@ def run_job(name):
 def run_quantize():
     x = np.random.default_rng(0).standard_normal((2, 203, 301)).astype("bfloat16")
     for type, block in QUANTIZED:
-        ours, cpus = (
-            cutlass.quantize(each, composites.CODE_TYPES[type], block) for each in (CUPY.array(x), x)
-        )
-        np.testing.assert_array_equal(ours.dequantize().get(), cpus.dequantize())
+        quantizing.check(CUPY, x, type, block, Layout())
 
 
 def run_family(family, types):

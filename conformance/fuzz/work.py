@@ -2,11 +2,10 @@
 
 import threading
 
-from conformance.support import composites
 from conformance.support.hard_values import verify
 from conformance.support.libraries import CUPY, NUMPY, TORCH_CUDA
 
-from .cases import GROUP, case
+from .cases import GROUP, Case, case
 from .entries import entry_point
 
 _TORCH_TASKS = 3
@@ -16,10 +15,10 @@ _PATIENCE = 15  # Seconds.
 def check(seed, number, device):
     drawn = case(seed, number)
     library = NUMPY if device == "cpu" else TORCH_CUDA if drawn.needs_torch else CUPY
-    if isinstance(drawn.product, composites.Composite):
-        composites.verify(library, drawn.product, None if drawn.entry == "function" else composites.planned)
-    else:
+    if isinstance(drawn, Case):
         verify(library, drawn.product, drawn.kind, entry_point(drawn, library), drawn.entry == "in place")
+    else:
+        drawn.check(library)
 
 
 def failures(seed, numbers, device):

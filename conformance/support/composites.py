@@ -11,7 +11,7 @@ from cutlass_py.reference._bounds import Expected
 from cutlass_py.reference._operations import ACTIVATIONS
 
 from .hard_values import assert_same_bits
-from .libraries import PACKED, Layout, Placed, poisoned
+from .libraries import PACKED, Layout, Lent, Placed, poisoned
 from .products import TYPES
 
 CODE_TYPES = {"s4": "int4", "u4": "uint4"} | {x: TYPES[x] for x in ("s8", "u8", "e4m3", "e5m2")}
@@ -51,11 +51,18 @@ class Composite:
     """Empty, "halves" or "pair"."""
     bias: str = ""
     """Empty, "one" or "pair"."""
+    alpha: int = 1
+    beta: int = 0
+    """If it is not 0, there is a `c`."""
+    has_array_scales: bool = False
+    """Whether `alpha` and `beta` are 0-d arrays."""
     activation: str | None = None
+    has_epilogue: bool = False
+    """Whether a function subtracts another array last."""
     out_type: str | None = None
     batch_invariant: bool = False
     layouts: dict[str, Layout] = field(default_factory=dict)
-    """For a, b, table, bias, offsets and out. Those of a flipped factor describe its transpose."""
+    """For a, b, table, c, bias, offsets and out. Those of a flipped factor describe its transpose."""
     whole: bool = True
     """Whether values are small integers and scales are powers of two, so that sums are exact."""
     seed: int = 0
@@ -104,6 +111,12 @@ class _Arguments:
     def plain(self, type, shape, name):
         values = self.numbers(type, shape)
         return self.place(values, name), values.astype(np.float64)
+
+    def scalar(self, value):
+        if not self.case.has_array_scales:
+            return value
+        array = self.place(np.array(value, np.float32), "scalar")
+        return array if self.library.on_gpu else Lent(array)  # NumPy's own count as numbers.
 
     def factor(self, kind, shape, name):
         if isinstance(kind, str):
@@ -155,7 +168,16 @@ def verify(library, case, run=None):
         bias, addend = made.halves(
             lambda x: made.plain(case.result_type, x, "bias"), case.bias == "pair", groups
         )
-    expected = _expected(case, left, right, addend)
+    extras, c, subtrahend = {}, None, None
+    if case.alpha != 1:
+        extras["alpha"] = made.scalar(case.alpha)
+    if case.beta:
+        extras["beta"] = made.scalar(case.beta)
+        extras["c"], c = made.plain(case.result_type, (case.m, right.shape[-1]), "c")
+    if case.has_epilogue:
+        array, subtrahend = made.plain(case.result_type, (case.m, case.n), "c")
+        extras |= {"epilogue": np.subtract, "epilogue_inputs": (array,)}
+    expected = _expected(case, left, right, addend, c, subtrahend)
     out = poisoned(library, expected.value.shape, TYPES[case.result_type], case.layouts.get("out", PACKED))
     offsets = [made.place(np.array(case.ends, case.offsets), "offsets")] if groups else []
     options = {
@@ -164,12 +186,12 @@ def verify(library, case, run=None):
         "batch_invariant": case.batch_invariant,
     }
     run = run or (cutlass.grouped_matmul if groups else cutlass.matmul)
-    run(a, b, *offsets, bias=bias, out=out.array, **options)
+    run(a, b, *offsets, bias=bias, out=out.array, **options, **extras)
 
     actual = out.read()
     assert (mismatch := expected.mismatch(actual)) is None, f"{mismatch}, in {case}"
     assert all(placed.is_untouched() for placed in made.placed), f"an input was written, in {case}"
-    if case.batch_invariant and case.activation in (None, "relu"):
+    if case.batch_invariant and case.activation in (None, "relu") and not extras:
         x, w = (each.astype(TYPES[type]) for each, type in zip((left, right), case.types, strict=True))
         for group, rows in enumerate(case.spans()) if groups else [(..., ...)]:
             row = None if addend is None else addend[group]
@@ -178,7 +200,7 @@ def verify(library, case, run=None):
 
 
 @np.errstate(over="ignore")
-def _expected(case, a, b, bias):
+def _expected(case, a, b, bias, c, subtrahend):
     sums, sizes = _product(case, a, b), _product(case, abs(a), abs(b))
     relative = (case.k + 16) * (2.0**-50 if case.a == "f64" else 2.0**-22)
     if all(x in ("e4m3", "e5m2") for x in case.types):
@@ -195,6 +217,10 @@ def _expected(case, a, b, bias):
         bias = None if bias is None else np.pad(bias, [(0, 1), (0, 0)])[group_of]
     elif case.ends is not None and bias is not None:
         bias = bias[:, None]
+    if case.alpha != 1:
+        sums, radius = case.alpha * sums, abs(case.alpha) * (radius + 2.0**-23 * abs(sums))
+    if c is not None:
+        sums, radius = sums + case.beta * c, radius + 2.0**-22 * (abs(sums) + abs(case.beta * c))
     if bias is not None:
         sums, radius = sums + bias, radius + 2.0**-23 * (abs(sums) + abs(bias))
 
@@ -206,6 +232,8 @@ def _expected(case, a, b, bias):
         up, up_error = sums[..., case.n :], radius[..., case.n :]
         error = error * (abs(up) + up_error) + abs(value) * (up_error + 2.0**-23 * abs(up))
         value = value * up
+    if subtrahend is not None:
+        value, error = value - subtrahend, error + 2.0**-23 * (abs(value) + abs(subtrahend))
     return Expected(value * is_inside, error * is_inside, element_type(TYPES[case.result_type]))
 
 
@@ -222,9 +250,11 @@ def _product(case, a, b):
     return result
 
 
-def planned(a, b, *, bias, out, **options):
+def planned(a, b, **options):
     """A `run` for `verify`, for a case that has no groups."""
-    cutlass.MatmulPlan(a, b, bias=bias, out=out, **options)(a, b, bias=bias, out=out)
+    names = "c", "alpha", "beta", "bias", "epilogue_inputs", "out"
+    arrays = {name: x for name, x in options.items() if name in names and not isinstance(x, int)}
+    cutlass.MatmulPlan(a, b, **options)(a, b, **arrays)
 
 
 def quantized(library, codes, type, scale, block, **options):

@@ -5,10 +5,29 @@ import pytest
 import cutlass_py as cutlass
 from conformance.fuzz import work
 from conformance.fuzz.cases import GROUP, case
+from conformance.fuzz.composites import CompositeCase
+from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
+from cutlass_py.backends.cuda.planning import selection
+from cutlass_py.backends.cuda.planning.route import Route
+from cutlass_py.linalg import _call
 
 
 def test_a_problem_from_each_of_many_groups_on_the_cpu():
     assert work.failures(0, range(0, 200 * GROUP, GROUP), "cpu") == []
+
+
+def test_composite_problems_have_kernels_on_any_gpu(monkeypatch):
+    make_plan, planned = _call.make_plan, []
+
+    def plan_for_gpus_too(problem, *arguments):
+        gpu = [H100, TYPICAL_GPUS[80], H100, TYPICAL_GPUS[75]][len(planned) % 4]
+        if not problem.batch_invariant:
+            planned.append(Route(problem.normalized(), selection.choose(problem, gpu)).kernels(gpu))
+        return make_plan(problem, *arguments)
+
+    monkeypatch.setattr(_call, "make_plan", plan_for_gpus_too)
+    numbers = [x for x in range(0, 150 * GROUP, GROUP) if isinstance(case(1, x), CompositeCase)]
+    assert work.failures(1, numbers, "cpu") == [] and len(planned) > 30 and all(planned)
 
 
 @pytest.mark.gpu

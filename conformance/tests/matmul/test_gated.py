@@ -10,9 +10,13 @@ from conformance.support.libraries import NUMPY, Layout, on, on_every_library, p
 from conformance.support.products import assert_equal, whole_values
 
 WEIGHT = {"b": Layout("T")}
+EXTRAS = {"alpha": -2, "beta": 3, "has_array_scales": True, "has_epilogue": True}
 CASES = {
     "halves": Composite(136, 200, 72, gate="halves", activation="silu", layouts=WEIGHT, whole=False),
     "pair": Composite(136, 200, 72, gate="pair", activation="silu", layouts=WEIGHT, whole=False),
+    "every argument": Composite(
+        136, 200, 72, gate="halves", bias="one", **EXTRAS, activation="relu", layouts=WEIGHT
+    ),
     "odd": Composite(5, 37, 19, "f32", "f32", ((2, 1), (3,)), gate="halves", bias="pair"),
     "invariant": Composite(20, 24, 72, gate="pair", bias="one", batch_invariant=True, whole=False),
     "int4": Composite(5, 64, 256, b=Codes("u4", (64, 1), zero="u8", is_flipped=True), gate="halves"),

@@ -1,45 +1,14 @@
-"""`quantize`. The oracle takes each block by itself."""
+"""`quantize`: its scales and codes, and what it refuses."""
 
-import itertools
-
-import ml_dtypes
 import numpy as np
 import pytest
 
 import cutlass_py as cutlass
 from conformance.support.composites import CODE_TYPES, quantized
-from conformance.support.libraries import NUMPY, Layout, Placed, on_every_library
+from conformance.support.libraries import NUMPY, Layout, on_every_library
 from conformance.support.products import assert_equal
+from conformance.support.quantizing import check
 from cutlass_py.backends.cpu import quantize as cpu_quantize
-
-
-def expected(x, dtype, block):
-    """The scales, and the codes less their zero point."""
-    x, is_fp8 = x.astype(np.float32), dtype.startswith("float")
-    largest = np.float32(ml_dtypes.finfo(dtype).max if is_fp8 else ml_dtypes.iinfo(dtype.lstrip("u")).max)
-    rows, columns = (
-        [slice(i, i + (side or n)) for i in range(0, n, side or n)]
-        for n, side in zip(x.shape[-2:], block, strict=True)
-    )
-    scale, codes = np.empty((*x.shape[:-2], len(rows), len(columns)), np.float32), np.empty_like(x)
-    for (i, down), (j, across) in itertools.product(enumerate(rows), enumerate(columns)):
-        scale[..., i, j] = abs(x[..., down, across]).max((-2, -1)) / largest
-        ratios = x[..., down, across] / scale[..., i, j, None, None]
-        codes[..., down, across] = ratios.astype(dtype) if is_fp8 else np.rint(ratios)
-    return scale, codes
-
-
-def check(library, x, type, block, layout):
-    dtype, placed = CODE_TYPES[type], Placed(library, x, layout)
-    q, (scale, codes) = cutlass.quantize(placed.array, dtype, block), expected(x, dtype, block)
-    assert (q.shape, q.block, q.zero) == (x.shape, block, {"u4": 8, "u8": 128}.get(type, 0))
-    assert_equal(library, q.scale, scale)
-    values = library.download(q.values)
-    np.testing.assert_array_equal(
-        (values.view(dtype) if type[0] == "e" else values).astype(float) - q.zero, codes
-    )
-    assert placed.is_untouched()
-    return values
 
 
 @on_every_library

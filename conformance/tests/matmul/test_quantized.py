@@ -23,6 +23,7 @@ from conformance.support.products import assert_equal, whole_values
 
 ODD = {name: Layout("T", 1, step=2, offset=1, reversed_axis=-1) for name in ("a", "b", "table")}
 BY_ROW = Codes("s8", (1, None))
+EXTRAS = {"bias": "one", "alpha": -2, "beta": 3, "has_array_scales": True, "has_epilogue": True}
 CASES = {
     "fp8 by row": Composite(
         70, 144, 208, Codes("e4m3", (1, None)), Codes("e4m3", (None, 1), is_flipped=True)
@@ -33,6 +34,10 @@ CASES = {
     "int8 by tensor": Composite(70, 144, 208, *[Codes("s8", (None, None))] * 2, bias="one", out_type="f32"),
     "int4": Composite(3, 144, 256, b=Codes("u4", (128, 1), "bf16", "u8", is_flipped=True), whole=False),
     "int8 weights": Composite(3, 144, 256, "f16", Codes("s8", (None, 1), is_flipped=True)),
+    "int4, every argument": Composite(19, 144, 256, b=Codes("s4", (64, 1), is_flipped=True), **EXTRAS),
+    "int8, every argument": Composite(
+        70, 144, 208, BY_ROW, Codes("s8", (None, 1), is_flipped=True), **EXTRAS
+    ),
     "int4 on the left": Composite(37, 5, 50, Codes("s4", (1, 32)), "f32"),
     "any blocks": Composite(
         37, 19, 50, Codes("u8", (3, 7), "f16", 2.5), Codes("u4", (48, 5), zero="s32"), layouts=ODD

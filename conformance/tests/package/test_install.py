@@ -4,8 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
+from packaging.requirements import Requirement
 
 from conformance.support.processes import ROOT, output, start
 
@@ -59,3 +61,10 @@ def test_installed_package_runs_and_has_its_kernels(source, tmp_path):
         command, "profile", "--m=64", "--n=64", cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}
     )
     assert "Passed" in table
+
+
+@pytest.mark.parametrize(("extra", "pinned"), [("cuda12", "12.6.3"), ("cuda13", "13.0.2")])
+def test_an_extra_allows_the_toolkit_that_pytorch_pins(extra, pinned):
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
+    [toolkit] = (x for x in map(Requirement, extras[extra]) if x.name == "cuda-toolkit")
+    assert pinned in toolkit.specifier
