@@ -53,6 +53,30 @@ void run(GemmUniversalMode mode, GemmCoord size, int count) {
   emit("D", memory[3].data(), memory[3].size());
 }
 
+/// Runs two blocks on three products, whose matrices lie 500 apart and have lines of 20 to 25.
+template <class Operator>
+void run_group() {
+  using Kernel = typename Operator::BaseKernel;
+  std::vector<float> memory[] = {numbers(1), numbers(2), numbers(3), numbers(4)};
+  GemmCoord sizes[] = {{19, 17, 18}, {1, 20, 3}, {20, 5, 9}};
+  float* lists[4][3];
+  int64_t leading[4][3];
+  for (int x = 0; x < 4; ++x)
+    for (int i = 0; i < 3; ++i)
+      lists[x][i] = memory[x].data() + (i + x) % 3 * 500, leading[x][i] = 20 + x + i;
+
+  typename Operator::Arguments const args(sizes, 3, 2, {2, -1}, lists[0], lists[1], lists[2], lists[3],
+                                          leading[0], leading[1], leading[2], leading[3], sizes);
+  std::vector<char> schedule(Operator::get_workspace_size(args));
+  Kernel::ProblemVisitor::host_precompute(sizes, 3, 2, schedule.data());
+  typename Kernel::Params const params(args, schedule.data(), Operator::group_tile_count(args));
+  gridDim = Operator::get_grid_shape(args);
+  auto shared = std::make_unique<typename Kernel::SharedStorage>();
+  for (blockIdx = {0, 0, 0}; blockIdx.x < gridDim.x; ++blockIdx.x)
+    block(Kernel::kThreadCount, [&] { Kernel()(params, *shared); });
+  emit("D", memory[3].data(), memory[3].size());
+}
+
 /// What the host API says of a problem. A kernel's parameters say it without asking for a GPU.
 template <class Operator>
 void plan(GemmUniversalMode mode, GemmCoord size, int count) {
@@ -102,6 +126,8 @@ void fields(auto... last) {
   emit_fields("leading ", make(304, 312, 320, 328));
   emit_fields("strides ", make(Stride(304), Stride(312), Stride(320), Stride(328)));
   emit_fields("transposed ", make(304, 312, 320, 328).transposed_problem());
+  if constexpr (requires { Operator::to_underlying_arguments(Arguments()); })
+    emit_fields("underlying ", Operator::to_underlying_arguments(make(304, 312, 320, 328)));
 }
 
 inline int const* index_at(int offset) { return reinterpret_cast<int const*>(memory + offset); }

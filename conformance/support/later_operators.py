@@ -42,6 +42,15 @@ def grouped(c, mode="kDeviceOnly"):
     return f"device::GemmGrouped<{grouped_kernel(c, mode)}::GemmKernel>"
 
 
+def simt_group(c):
+    return (
+        f"device::GemmGrouped<kernel::DefaultGemmGrouped<float, RowMajor, {NONE}, 1, float, ColumnMajor, "
+        f"{NONE}, 1, float, {c}, float, OpClassSimt, Sm50, GemmShape<16, 32, 8>, GemmShape<16, 32, 8>, "
+        "GemmShape<1, 1, 1>, LinearCombination<float, 1>, GemmBatchedIdentityThreadblockSwizzle, 2, "
+        "kernel::GroupScheduleMode::kHostPrecompute>::GemmKernel>"
+    )
+
+
 def ours(spelt):
     return from_cpp(spelt.replace("::", "."))
 
@@ -90,8 +99,8 @@ PLANS = {
 }
 STREAM_K = tensor_op("RowMajor", "ThreadblockSwizzleStreamK")
 FIELDS = {
-    "GemmUniversal": f"fields<{tensor_op('RowMajor')}>(index_at(256), index_at(320), index_at(384))",
-    "GemmUniversal<StreamK>": f"fields<{STREAM_K}>(7)",
+    spelt: f"fields<{spelt}>({7 if spelt == STREAM_K else 'index_at(256), index_at(320), index_at(384)'})"
+    for spelt in (*map(tensor_op, LAYOUTS), STREAM_K)
 }
 GROUPS = [grouped("RowMajor"), grouped("ColumnMajor", "kHostPrecompute")]
 BANDS = [f"Gemm{kind}IdentityThreadblockSwizzle<{n}>" for kind in ("", "SplitK") for n in (1, 2, 3, 4, 8, 16)]
@@ -106,6 +115,7 @@ PROBE = Probe(
     [
         *itertools.chain(*RUNS.values(), *PLANS.values(), FIELDS.values()),
         *(f"grouped<{spelt}>()" for spelt in GROUPS),
+        *(f"run_group<{simt_group(c)}>()" for c in LAYOUTS),
         *(f"bands<{spelt}>()" for spelt in BANDS),
         NUMBERS,
     ],

@@ -6,11 +6,20 @@ import pickle
 import numpy as np
 import pytest
 
-from conformance.support.later_operators import GROUPS, LAYOUTS, PROBE, grouped, grouped_kernel, ours
+from conformance.support.later_operators import (
+    GROUPS,
+    LAYOUTS,
+    PROBE,
+    grouped,
+    grouped_kernel,
+    numbers,
+    ours,
+    simt_group,
+)
 from conformance.support.libraries import CUPY, NUMPY, TORCH_CUDA, on
 from conformance.support.members import members_test
 from conformance.support.stored import Operands
-from cutlass_py import ComplexTransform, Status, arch, complex128, float32, int4b_t, int32_t
+from cutlass_py import ComplexTransform, Pointer, Status, arch, complex128, float32, int4b_t, int32_t
 from cutlass_py.epilogue.thread import LinearCombination
 from cutlass_py.explain import explain
 from cutlass_py.gemm import GemmCoord, GemmShape
@@ -33,20 +42,9 @@ test_typedefs_and_constants = members_test(
 
 
 def operator(element, alignment, output, LayoutC, transform, OperatorClass, *shapes):
+    a, b = (element, RowMajor, transform, alignment), (element, ColumnMajor, NONE, alignment)
     kernel = DefaultGemmGrouped(
-        *(
-            element,
-            RowMajor,
-            transform,
-            alignment,
-            element,
-            ColumnMajor,
-            NONE,
-            alignment,
-            output,
-            LayoutC,
-            output,
-        ),
+        *(*a, *b, output, LayoutC, output),
         *(OperatorClass, arch.Sm80, *(GemmShape(*shape) for shape in shapes)),
         *(LinearCombination(output, 1), GemmBatchedIdentityThreadblockSwizzle, 3),
     )
@@ -85,26 +83,38 @@ def group(Operator, library, sizes):
     return products, Operator.Arguments(list(sizes), len(sizes), 5, (2, -1), *pointers, *leading)
 
 
-@pytest.mark.spec("GemmGrouped", members="GemmGrouped Arguments initialize run operator()", oracle="numpy")
+@pytest.mark.spec("GemmGrouped", members="GemmGrouped Arguments initialize run operator()", oracle="headers")
 @pytest.mark.spec(
     "GemmGrouped::Arguments",
     members="Arguments problem_sizes ptr_A ptr_B ptr_C ptr_D lda ldb ldc ldd",
-    oracle="numpy",
+    oracle="headers",
 )
+@on(NUMPY, CUPY)
+@pytest.mark.parametrize("c", LAYOUTS)
+@pytest.mark.parametrize("start", ["at once", "run", "call"])
+def test_it_writes_what_cutlass_does(library, c, start):
+    Operator, sizes = ours(simt_group(c)), [(19, 17, 18), (1, 20, 3), (20, 5, 9)]
+    memory = [library.array(numbers(seed)) for seed in (1, 2, 3, 4)]
+    pointers = [[Pointer(memory[x], (i + x) % 3 * 500) for i in range(3)] for x in range(4)]
+    leading = [[20 + x + i for i in range(3)] for x in range(4)]
+    args, gemm = Operator.Arguments(sizes, 3, 2, (2, -1), *pointers, *leading), Operator()
+    assert gemm.run() is Status.kErrorInternal
+    if start == "at once":
+        assert gemm(args) is Status.kSuccess
+    else:
+        assert gemm.initialize(args) is (gemm.run() if start == "run" else gemm()) is Status.kSuccess
+    np.testing.assert_array_equal(library.download(memory[3]), PROBE[f"run_group<{simt_group(c)}>()"]["D"])
+
+
 @on(NUMPY, CUPY)
 @pytest.mark.parametrize("name", OPERATORS)
 def test_products_of_different_sizes(library, name):
     Operator = OPERATORS[name]
     sizes = [(130, 72, 96), (2, 200, 32), (0, 8, 32), (64, 8, 0), (258, 132, 160), (6, 4, 64)]
-    for start in ("at once", "run", "call"):
-        (products, args), gemm = group(Operator, library, sizes), Operator()
-        assert gemm.run() is Status.kErrorInternal
-        if start == "at once":
-            assert gemm(args) is Status.kSuccess, Operator.explain(args)
-        else:
-            assert gemm.initialize(args) is (gemm.run() if start == "run" else gemm()) is Status.kSuccess
-        for x in products:
-            x.check(2 * (x.a.conj() if name == "conjugated" else x.a) @ x.b - x.c)
+    (products, args), gemm = group(Operator, library, sizes), Operator()
+    assert gemm(args) is Status.kSuccess, Operator.explain(args)
+    for x in products:
+        x.check(2 * (x.a.conj() if name == "conjugated" else x.a) @ x.b - x.c)
     assert len(gemm._launches) == (1 if library.on_gpu and name != "s4" else 5)
 
 

@@ -97,24 +97,8 @@ def test_parallel_slices_go_to_a_workspace_that_is_d(library, k, asked, lengths)
     Operator, (m, n) = GemmUniversal(*types), (12, 8)
     x = Operands.of(Operator, library, (m, n, k))
     a, b, _, _ = x.stored
-    args = Operator.Arguments(
-        Mode.kGemmSplitKParallel,
-        (m, n, k),
-        asked,
-        (),
-        a.pointer,
-        b.pointer,
-        None,
-        None,
-        0,
-        0,
-        0,
-        m * n,
-        a.ld,
-        b.ld,
-        0,
-        n,
-    )
+    operands = a.pointer, b.pointer, None, None, 0, 0, 0, m * n, a.ld, b.ld, 0, n
+    args = Operator.Arguments(Mode.kGemmSplitKParallel, (m, n, k), asked, (), *operands)
     assert Operator.get_workspace_size(args) == 4 * m * n * len(lengths)
     args.ptr_D = partials = library.array(np.ones((len(lengths), m, n), np.int32))
     assert Operator()(args, partials) is Status.kSuccess, Operator.explain(args)
@@ -137,7 +121,7 @@ def test_update_takes_another_mode_and_size(LayoutC):
     x.check()
 
 
-@pytest.mark.spec(FORMS[1], members="UnderlyingOperator to_underlying_arguments Arguments", oracle="numpy")
+@pytest.mark.spec(FORMS[1], members="UnderlyingOperator to_underlying_arguments", oracle="numpy")
 def test_the_underlying_operator_gathers_and_conjugates_the_same_factor():
     types = complex64, RowMajor, complex64, RowMajor, complex64, ColumnMajor
     Operator = GemmUniversal(*types, TransformA=ComplexTransform.kConjugate, GatherA=True)

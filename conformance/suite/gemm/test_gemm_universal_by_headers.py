@@ -118,22 +118,35 @@ def field_claims(form):
     return [fields, pytest.mark.spec(form, members="Arguments", oracle="headers")]
 
 
-@pytest.mark.parametrize("form", [pytest.param(form, marks=field_claims(form)) for form in FIELDS])
-def test_the_arguments(form):
-    is_stream_k = "StreamK" in form
-    Arguments = ours(STREAM_K if is_stream_k else tensor_op("RowMajor")).Arguments
+@pytest.mark.parametrize(
+    "spelt",
+    [
+        pytest.param(tensor_op("RowMajor"), marks=field_claims("GemmUniversal"), id="plain"),
+        pytest.param(STREAM_K, marks=field_claims("GemmUniversal<StreamK>"), id="stream-K"),
+        pytest.param(
+            tensor_op("ColumnMajor"),
+            marks=claim(tensor_op("ColumnMajor"), "Arguments to_underlying_arguments"),
+            id="column-major",
+        ),
+    ],
+)
+def test_the_arguments(spelt):
+    Operator = ours(spelt)
+    Arguments = Operator.Arguments
     pointers = [
         Pointer(np.zeros(512, kind), 64 * x // np.dtype(kind).itemsize) for x, kind in enumerate("eeffiii")
     ]
     first = GemmUniversalMode.kBatched, (136, 264, 40), 5, (2, 3), *pointers[:4], 21, 22, 23, 24
-    last = [7] if is_stream_k else pointers[4:]
+    last = [7] if spelt == STREAM_K else pointers[4:]
     found = {
         "default": Arguments(),
         "leading": Arguments(*first, 304, 312, 320, 328, *last),
         "strides": Arguments(*first, (304,), (312,), (320,), (328,), *last),
     }
     found["transposed"] = found["leading"].transposed_problem()
-    for label, values in PROBE[FIELDS[form]].items():
+    if hasattr(Operator, "UnderlyingOperator"):
+        found["underlying"] = Operator.to_underlying_arguments(found["leading"])
+    for label, values in PROBE[FIELDS[spelt]].items():
         which, field = label.split()
         assert printed(getattr(found[which], field)) == values.tolist(), label
 

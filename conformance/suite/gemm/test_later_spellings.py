@@ -239,31 +239,19 @@ def test_a_reordered_b_is_read_as_the_model_of_cutlasss_kernel_reads_it():
     types += GemmShape(64, 64, 64), GemmShape(32, 32, 64), GemmShape(8, 8, 16)
     types += (FastLinearCombinationClamp(int8_t, 8),)
     Operator, size = Gemm(*types, ReorderedB=True), (32, 64, 64)
-    x, y = (Operands.of(Operator, NUMPY, size, padding=2) for _ in range(2))
+    x, y, z, w = (Operands.of(Operator, NUMPY, size, padding=2) for _ in range(4))
     Kernel(Operator.GemmKernel, Operator.GemmKernel.Params(size, (1, 1, 1), *x.refs, (1, 0)))
     assert Operator()((size, *y.refs)) is Status.kSuccess
     y.check(x.d.read())
     assert "whole groups of 32" in Operator.explain(((32, 48, 64), *y.refs))
 
-    pointers, leading = zip(*Operands.of(Operator, NUMPY, size, padding=2).refs, strict=True)
-    for Other, args in {
-        GemmUniversal: (
-            GemmUniversalMode.kGemm,
-            size,
-            1,
-            (),
-            *pointers[:3],
-            y.d.pointer,
-            0,
-            0,
-            0,
-            0,
-            *leading,
-        ),
-        GemmBatched: (size, *(part for ref in y.refs for part in (ref, 0)), (), 1),
-    }.items():
-        assert Other(*types, ReorderedB=True)()(args) is Status.kSuccess
-        y.check(x.d.read())
+    pointers, leading = zip(*z.refs, strict=True)
+    universal = GemmUniversalMode.kGemm, size, 1, (), *pointers, 0, 0, 0, 0, *leading
+    assert GemmUniversal(*types, ReorderedB=True)()(universal) is Status.kSuccess
+    z.check(x.d.read())
+    batched = size, *(part for ref in w.refs for part in (ref, 0)), (), 1
+    assert GemmBatched(*types, ReorderedB=True)()(batched) is Status.kSuccess
+    w.check(x.d.read())
 
 
 @on(NUMPY, CUPY)
