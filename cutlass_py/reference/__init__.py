@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING
 
 from ..core.lazy import load_on_first_use as _load_on_first_use
-from ._matmul import matmul
 
 if TYPE_CHECKING:
     from . import host
+    from ._matmul import matmul
 
-_load_on_first_use(globals(), {".": "host"})
+_load_on_first_use(globals(), {".": "host", "._matmul": "matmul"})
 
 __all__ = ["host", "matmul"]
