@@ -72,6 +72,14 @@ def test_sub_byte_elements_share_bytes(element, share, stored):
     assert (tensor.capacity(), tensor.size(), tensor.device_backed()) == (15, share * stored, False)
 
 
+@pytest.mark.spec("HostTensor::Stride", oracle="numpy")
+def test_strides_have_the_layouts_type():
+    tensor = HostTensor(float32, TensorNHWC)((2, 3, 4, 5), False)
+    strides = np.zeros((2, 3, 4, 5), np.uint8).strides
+    assert tensor.Stride is TensorNHWC.Stride
+    assert tensor.stride() == tensor.Stride(*strides[2::-1])
+
+
 def test_a_copy_that_ends_inside_a_byte_leaves_the_rest_of_it():
     tensor, memory = HostTensor(int4b_t, RowMajor)((1, 3), False), np.full(2, 0xFF, np.uint8)
     host.TensorFillSequential(tensor.host_view(), 1)

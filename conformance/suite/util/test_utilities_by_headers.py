@@ -176,14 +176,11 @@ def in_python(text):
         else:
             shown.append(value)
 
-    def on_the_cpu(*types):
-        return lambda *arguments: cutlass.HostTensor(*types)(*arguments, xp=np)
-
     names = {"show": show, "false": False, "steps": lambda *x: x, "halved": lambda x: x / 2}
     names |= {"allocated": lambda x: x.size(), "spanned": lambda x: x.capacity()}
     for module in (cutlass, arch, layout, host):
         names |= {name: getattr(module, name) for name in module.__all__ if name in text}
-    names |= {"GemmCoord": gemm.GemmCoord, "HostTensor": on_the_cpu}
+    names |= {"GemmCoord": gemm.GemmCoord}
     text = re.sub(r"reorder_column<(\d+)>\(", r"reorder_column(\1, ", text)
     exec(text.replace("auto ", "").replace("<", "(").replace(">", ")"), names)
     return [float(each) for each in shown]
@@ -196,6 +193,7 @@ def in_python(text):
         for name in PROGRAMS
     ],
 )
-def test_a_program_shows_the_same_in_both_languages(member):
+def test_a_program_shows_the_same_in_both_languages(member, monkeypatch):
+    monkeypatch.setattr("cutlass_py.core.host_tensor._usual_library", lambda: "numpy")
     for text in PROGRAMS[member]:
         assert in_python(text) == PROBE[text]["value"].tolist(), text
