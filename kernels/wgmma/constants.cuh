@@ -84,8 +84,9 @@ static_assert(!kElastic || kInstructionN == kTileN, "an elastic width is one ins
 static_assert(!kGatedA || kAtoms == 2, "a gate along M is a warpgroup's first atom");
 static_assert(!kGatedB || (!kElastic && kOutputN % 8 == 0), "a gate along N is a fixed half of the sums");
 static_assert(kGroupAxis == Axis::kNone || !kClusterSplit, "groups are not split along K");
-static_assert((kGroupAxis != Axis::kM || (kStoreByTma && !kElastic)) && (kGroupAxis != Axis::kN || kElastic),
-              "only staged lines can be cut at a group's end");
+static_assert((kGroupAxis != Axis::kM || (kStoreByTma && !kElastic)) &&
+                  (kGroupAxis != Axis::kN || kElastic || !(kStoreByTma || kStoreByRows)),
+              "only staged lines and single elements can be cut at a group's end");
 static_assert(kGroupAxis != Axis::kK || (kMnMajorA && kMnMajorB), "a group starts at any line of boxes");
 
 }  // namespace cutlass_py

@@ -21,7 +21,8 @@ struct Ring {
 
   /// @brief The N of the instructions that multiply `tile`. With groups along N, each tile has its own.
   DEVICE int instruction_n(Tile const& tile) const {
-    if (kGroupAxis == Axis::kN) return ceil_div(tile.column_end - tile.column, kWidthStep) * kWidthStep;
+    if (kGroupAxis == Axis::kN && kElastic)
+      return ceil_div(tile.column_end - tile.column, kWidthStep) * kWidthStep;
     return kElastic ? any_tile_n : kInstructionN;
   }
 };

@@ -58,7 +58,12 @@ class Writer {
         if (end % Rows::kColumns == 0 || end >= columns) staged.flush(rows, columns - start);
       } else {
         for_each_pair(piece, [&](int i, int row, int column) {
-          sources.epilogue.store(kAtomRows * atom + row, column, outputs[i]);
+          if constexpr (kGroupAxis != Axis::kN)
+            sources.epilogue.store(kAtomRows * atom + row, column, outputs[i]);
+          else
+            for (int j = 0; j < 2; ++j)
+              if (lane() % 4 * 2 + column + j < columns)
+                sources.epilogue.store<1>(kAtomRows * atom + row, column + j, {outputs[i][j]});
         });
       }
     }

@@ -144,6 +144,7 @@ KINDS = [
     Weights("float8_e4m3fn", (128, 128), "float32"),
     Weights("float8_e4m3fn", (None, 1), "float32", 0, "float16", "N"),
     Weights("float8_e5m2", (None, 1), "bfloat16"),
+    Weights("float8_e5m2", (32, 1), "float16", 0, "float16", "N"),
 ]
 
 
@@ -200,32 +201,49 @@ def test_gates(weights, shape):
     check(weights, shape, 150, 208, 520, gated=True, slices=1 + shape.splits)
 
 
-@on_hopper
-@pytest.mark.parametrize("gated", [False, True])
-@pytest.mark.parametrize("index", [0, 1])
-@pytest.mark.parametrize("weights", [KINDS[2], KINDS[7]], ids=str)
-def test_experts(weights, index, gated):
-    rng, counts, n, k = np.random.default_rng(0), [3, 0, 70, 1, 0, 300, 17, 64, 41], 208, 328
-    shape = (weight_only._GATED_GROUPS if gated else weight_only._GROUPS)[index]
+def check_experts(weights, shape, gated, n=208, out_dtype=None):
+    rng, counts, k = np.random.default_rng(0), [3, 0, 70, 1, 0, 300, 17, 64, 41], 328
     ends, x = np.cumsum(counts), rng.integers(-3, 4, (sum(counts) + 5, k))
     q, w = weights.exact(TORCH_CUDA, (len(counts), k, n << gated), rng)
-    expected = np.concatenate(
-        [rows @ each for rows, each in zip(np.split(x, ends), [*w, 0 * w[0]], strict=True)]
-    )
+    parts = zip(np.split(x, ends), [*w, 0 * w[0]], strict=True)
+    expected = np.concatenate([rows @ each for rows, each in parts])
     if gated:
         expected = (np.maximum(expected[:, :n], 0) * expected[:, n:]).astype(np.float32)
     options = {"gated": True, "activation": "relu"} if gated else {}
     experts = Grouped(q, TORCH_CUDA.array(ends, "int32"))
     for sharers in 1, 2:
-        out = poisoned(TORCH_CUDA, expected.shape, weights.activation)
+        out = poisoned(TORCH_CUDA, expected.shape, out_dtype or weights.activation)
         run(TORCH_CUDA.array(x, weights.activation), experts, shape, out.array, sharers, **options)
         assert_same(out.read(), expected)
+
+
+@on_hopper
+@pytest.mark.parametrize("gated", [False, True])
+@pytest.mark.parametrize("index", [0, 1])
+@pytest.mark.parametrize("weights", [KINDS[2], KINDS[7]], ids=str)
+def test_experts(weights, index, gated):
+    check_experts(weights, (weight_only._GATED_GROUPS if gated else weight_only._GROUPS)[index], gated)
+
+
+@on_hopper
+def test_experts_whose_output_tma_cannot_store():
+    check_experts(KINDS[0], weight_only._GROUPS[1]._replace(elastic=False), False, n=203)
+    shape = weight_only._GATED_GROUPS[0]._replace(elastic=False)
+    check_experts(KINDS[7], shape, True, out_dtype="float32")
 
 
 @on_hopper
 def test_tables_of_any_strides():
     layouts = {"scale": Layout("T", padding=1, offset=1), "zero": Layout(step=3, offset=2)}
     check(Weights("uint4", (64, 1), "float16", "uint8", layouts=layouts), NARROW, 9, 100, 1000, batch=(2, 3))
+
+
+@on_hopper
+@pytest.mark.parametrize("order", "NT")
+def test_codes_of_one_row_or_column_or_unaligned(order):
+    weights = Weights("int8", (32, 1), layouts={"codes": Layout(order)})
+    for n, k in (1, 208), (208, 1), (203, 77):
+        check(weights, None, 5, n, k)
 
 
 @on_hopper

@@ -1,29 +1,24 @@
 /// @file
 /// @brief Takes codes from a stage to the lanes that give them to the tensor cores.
+///
+/// Each class holds a lane's codes of one atom, for `kChunk` instructions:
+/// - `lane_offset(row)` is the part of the lane's addresses that never changes, if its warp starts at `row`.
+/// - `load(lane, row, instruction)` takes that plus a stage's address, and reads `row` rows further on.
+/// - `pair(instruction, i)` has the codes of a `Fragment`'s pair `i`, among bits that mean nothing. Integers
+///   are at the bottom of each half, and fp8 is in the two lowest bytes.
 #pragma once
 
 #include "common/packing.cuh"
+#include "wgmma/staged_lines.cuh"
 #include "wgmma/weights/constants.cuh"
 
 namespace cutlass_py {
 
-/// @brief A lane's 4-bit codes for `kChunk` instructions: a word for each, from one `ldmatrix`.
-class PackedCodes {
- public:
-  /// @brief The part of this lane's addresses that never changes.
-  /// @param row The warp's first in the tile.
-  static DEVICE uint32_t lane_offset(int row) {
-    int const lane = threadIdx.x % kWarpThreads;
-    return square(row, lane / 8 % kChunk) + lane % 8 * 16;
-  }
-
-  /// @param lane A stage's address, plus `lane_offset`.
-  /// @param row Past the warp's first.
-  DEVICE void load(uint32_t lane, int row, int first_instruction) {
-    uint32_t const from = lane + square(row, first_instruction);
-    uint32_t* const w = words_;
+/// @brief `ldmatrix`, which turns the matrices if the codes follow one another along M.
+template <int kCount>
+DEVICE void load_matrices(uint32_t* w, uint32_t from) {
 #define CUTLASS_PY_LDMATRIX(modifier)                                                           \
-  if constexpr (kChunk == 2)                                                                    \
+  if constexpr (kCount == 2)                                                                    \
     asm volatile("ldmatrix.sync.aligned.m8n8.x2" modifier ".shared.b16 {%0, %1}, [%2];"         \
                  : "=r"(w[0]), "=r"(w[1])                                                       \
                  : "r"(from)                                                                    \
@@ -33,15 +28,25 @@ class PackedCodes {
                  : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])                               \
                  : "r"(from)                                                                    \
                  : "memory")
-    if constexpr (kAreCodesMnMajor) {
-      CUTLASS_PY_LDMATRIX(".trans");
-    } else {
-      CUTLASS_PY_LDMATRIX("");
-    }
+  if constexpr (kAreCodesMnMajor) {
+    CUTLASS_PY_LDMATRIX(".trans");
+  } else {
+    CUTLASS_PY_LDMATRIX("");
+  }
 #undef CUTLASS_PY_LDMATRIX
+}
+
+/// @brief 4-bit codes, whose order makes an instruction's one word.
+class PackedCodes {
+ public:
+  static DEVICE uint32_t lane_offset(int row) {
+    return square(row, lane_index() / 8 % kChunk) + lane_index() % 8 * 16;
   }
 
-  /// @brief The codes of a `Fragment`'s pair `i`, in the low bits of each half, under others.
+  DEVICE void load(uint32_t lane, int row, int instruction) {
+    load_matrices<kChunk>(words_, lane + square(row, instruction));
+  }
+
   DEVICE uint32_t pair(int instruction, int i) const {
     return words_[instruction] >> 4 * (kAreCodesMnMajor ? i / 2 + i % 2 * 2 : i);
   }
@@ -56,53 +61,80 @@ class PackedCodes {
   uint32_t words_[4];
 };
 
-/// @brief The same for 8-bit codes, which lie as their owner left them, and so are read a pair at a time.
-class ByteCodes {
+/// @brief Where 8-bit codes are in a stage. They come as their owner left them, in swizzled boxes.
+struct ByteLayout {
+  static DEVICE int offset(int row, int k) {
+    unsigned const along = kAreCodesMnMajor ? row : k, across = kAreCodesMnMajor ? k : row;
+    return along / kCodeBoxWidth * kCodeBoxBytes +
+           swizzled_offset<kCodeBoxWidth>(across, along % kCodeBoxWidth);
+  }
+
+  /// @brief The swizzle is linear over XOR, so the lane's part of an address and a constant part combine.
+  static DEVICE uint32_t address(uint32_t lane, int row, int k) {
+    constexpr int kSwizzled = kRowBytes - 16;
+    return (lane ^ (offset(row, k) & kSwizzled)) + (offset(row, k) & ~kSwizzled);
+  }
+};
+
+/// @brief Bytes that follow one another along K. `ldmatrix` would give a lane four neighbours, and it needs
+/// two.
+class RowBytes : ByteLayout {
  public:
-  static DEVICE uint32_t lane_offset(int row) {
-    int const lane = threadIdx.x % kWarpThreads;
-    return swizzled(row + lane / 4, lane % 4 * 2);
-  }
+  static DEVICE uint32_t lane_offset(int row) { return offset(row + lane_index() / 4, lane_index() % 4 * 2); }
 
-  DEVICE void load(uint32_t lane, int first_row, int first_instruction) {
+  DEVICE void load(uint32_t lane, int row, int instruction) {
 #pragma unroll
-    for (int i = 0; i < 4 * kChunk; ++i) {
-      int const row = first_row + i % 2 * 8, k = kInstructionK * first_instruction + i / 2 * 8;
-      if constexpr (kAreCodesMnMajor)
-        for (int j = 0; j < 2; ++j)
-          asm volatile("ld.shared.u8 %0, [%1];"
-                       : "=r"(held_[i][j])
-                       : "r"(address(lane, row, k + j))
-                       : "memory");
-      else
-        asm volatile("ld.shared.u16 %0, [%1];" : "=r"(held_[i][0]) : "r"(address(lane, row, k)) : "memory");
-    }
+    for (int i = 0; i < 4 * kChunk; ++i)
+      asm volatile("ld.shared.u16 %0, [%1];"
+                   : "=r"(pairs_[i])
+                   : "r"(address(lane, row + i % 2 * 8, kInstructionK * instruction + i / 2 * 8))
+                   : "memory");
   }
 
-  /// @brief Integers are in the low byte of each half, and fp8 in the two lowest bytes.
   DEVICE uint32_t pair(int instruction, int i) const {
-    uint32_t const* const held = held_[4 * instruction + i];
-    if constexpr (kAreCodesMnMajor) return __byte_perm(held[0], held[1], kAreCodesFloats ? 0x1140 : 0x1410);
-    return kAreCodesFloats ? held[0] : __byte_perm(held[0], 0, 0x4140);
+    uint32_t const bytes = pairs_[4 * instruction + i];
+    return kAreCodesFloats ? bytes : __byte_perm(bytes, 0, 0x4140);
   }
 
  private:
-  static DEVICE int swizzled(int row, int k) {
-    unsigned const along = kAreCodesMnMajor ? row : k, across = kAreCodesMnMajor ? k : row;
-    int const offset = along / kCodeBoxWidth * kCodeBoxBytes + across * kCodeBoxWidth + along % kCodeBoxWidth;
-    return offset ^ (offset >> 3 & (kCodeBoxWidth - 16));
-  }
-
-  /// The swizzle is linear over XOR, so the lane's part of an address and this constant part combine.
-  static DEVICE uint32_t address(uint32_t lane, int row, int k) {
-    constexpr int kSwizzled = kRowBytes - 16;
-    int const offset = swizzled(row, k);
-    return (lane ^ (offset & kSwizzled)) + (offset & ~kSwizzled);
-  }
-
-  uint32_t held_[4 * kChunk][2];
+  uint32_t pairs_[4 * kChunk];
 };
 
-using Codes = Conditional<kBitsA == 4, PackedCodes, ByteCodes>;
+/// @brief Bytes that follow one another along M. A word has two values of K for two neighbouring rows.
+class ColumnBytes : ByteLayout {
+ public:
+  static DEVICE uint32_t lane_offset(int row) { return offset(row, lane_index()); }
+
+  DEVICE void load(uint32_t lane, int row, int instruction) {
+#pragma unroll
+    for (int i = 0; i < kChunk; i += 2)
+      load_matrices<4>(words_ + 2 * i, address(lane, row, kInstructionK * (instruction + i)));
+  }
+
+  DEVICE uint32_t pair(int instruction, int i) const {
+    uint32_t const word = words_[2 * instruction + i / 2];
+    return kAreCodesFloats ? __byte_perm(word, 0, i % 2 ? 0x31 : 0x20) : word >> i % 2 * 8;
+  }
+
+ private:
+  uint32_t words_[2 * kChunk];
+};
+
+using Codes = Conditional<kBitsA == 4, PackedCodes, Conditional<kAreCodesMnMajor, ColumnBytes, RowBytes>>;
+
+/// @brief Moves the sums of neighbouring rows, as `ColumnBytes` makes them, to where the epilogue expects
+/// them.
+template <int kRegisters>
+DEVICE void separate_rows(float (&sums)[kRegisters]) {
+  bool const has_upper_rows = lane_index() < 16, is_odd = lane_index() / 4 % 2;
+  int const source = lane_index() / 8 * 4 + lane_index() % 4 + 16 * is_odd;
+#pragma unroll
+  for (int i = 0; i < kRegisters / 2; ++i) {
+    float &first = sums[i / 2 * 4 + i % 2], &second = sums[i / 2 * 4 + i % 2 + 2];
+    float const x = __shfl_sync(~0u, has_upper_rows ? first : second, source);
+    float const y = __shfl_sync(~0u, has_upper_rows ? second : first, source ^ 16);
+    first = is_odd ? y : x, second = is_odd ? x : y;
+  }
+}
 
 }  // namespace cutlass_py

@@ -11,8 +11,9 @@ using host::kAreCodesMnMajor;  ///< Whether M is the axis along which the codes 
 using host::kBlockK;           ///< Values of K that share one, or 0 for all.
 using host::kBlockRows;        ///< Rows that share a scale.
 using host::kChunk;            ///< Instructions along K whose weights are decoded together.
-using host::kHasZeroTable;     ///< Whether each block has its own zero point. If not, it is `kZeroPoint`.
-using host::kLeastCode;        ///< Of an integer type.
+using host::kDrains;
+using host::kHasZeroTable;  ///< Whether each block has its own zero point. If not, it is `kZeroPoint`.
+using host::kLeastCode;     ///< Of an integer type.
 using host::kZeroPoint;
 
 constexpr int kInstructionK = kInstructionBytes / sizeof(ElementB),
@@ -27,6 +28,12 @@ constexpr int kCodesAlong = kAreCodesMnMajor ? kOutputM : kTileK,
 /// Bytes come in boxes as wide as their swizzle. Packed squares need no swizzle, and come in one box.
 constexpr int kCodeBoxWidth = kBitsA == 4 || kCodesAlong < kRowBytes ? kCodesAlong : kRowBytes;
 constexpr int kCodeBoxBytes = kCodeBoxWidth * kCodesAcross * kBitsA / 8;
+
+/// Between a thread's two rows of an atom. The instruction's are 8 apart, but `ColumnBytes` gives it
+/// neighbours.
+constexpr int kRowGap = kAreCodesMnMajor && kBitsA == 8 ? 1 : 8;
+
+DEVICE int lane_index() { return threadIdx.x % kWarpThreads; }
 
 /// @brief Two 16-bit floats: neighbours along K.
 using Pair = uint32_t;
@@ -48,7 +55,8 @@ using Conditional = typename Choice<kCondition, Then, Else>::Type;
 
 static_assert(kOneOf<ElementB, half_t, bfloat16_t>, "weights become B's type");
 static_assert(kCodesAlong % kCodeBoxWidth == 0, "a tile has whole boxes");
-static_assert(kTileInstructions % (2 * kChunk) == 0, "each step starts with the same set of registers");
+static_assert(kTileInstructions % ((2 - !!kDrains) * kChunk) == 0,
+              "each step starts with the same set of registers");
 static_assert(kBlockK % kInstructionK == 0, "an instruction's weights in one row share a scale");
 static_assert(!kAreCodesFloats || (!kHasZeroTable && kZeroPoint == 0), "fp8 has no zero point");
 

@@ -67,24 +67,30 @@ class DequantizingLoop {
           multiply<kN>(sums[atom].registers, weights[i][atom], b, !is_first || instruction > 0);
       }
       wgmma::commit();
-      wgmma::wait<1>();
-      if (first == 0 && !is_first) pipeline.release(in_flight_);
+      if (!kDrains || first + kChunk < kTileInstructions) wgmma::wait<int(kDrains) < 2>();
+      if (!kDrains && first == 0 && !is_first) pipeline.release(in_flight_);
     }
+    if (kDrains) wgmma::wait<0>(), pipeline.release(pipeline.stage);
     in_flight_ = pipeline.stage;
   }
 
   DEVICE void finish(Pipeline const& pipeline) {
-    wgmma::wait<0>();
-    pipeline.release(in_flight_);
+    if (!kDrains) wgmma::wait<0>(), pipeline.release(in_flight_);
 #pragma unroll
-    for (int atom = 0; atom < kAtoms; ++atom) sums[atom].pin(), scaling_.finish(sums[atom], atom);
+    for (int atom = 0; atom < kAtoms; ++atom) {
+      sums[atom].pin();
+      scaling_.finish(sums[atom], atom);
+      if constexpr (kRowGap == 1) separate_rows(sums[atom].registers);
+    }
   }
 
  private:
   static DEVICE int warp_row(int first_row) {
     return first_row + threadIdx.x % kWarpgroupThreads / kWarpThreads * kWarpRows;
   }
-  static DEVICE int thread_row(int first_row) { return warp_row(first_row) + threadIdx.x % kWarpThreads / 4; }
+  static DEVICE int thread_row(int first_row) {
+    return warp_row(first_row) + lane_index() / 4 * (kRowGap == 1 ? 2 : 1);
+  }
 
   DEVICE void load(Codes (&codes)[kAtoms], uint32_t stage, int first) const {
 #pragma unroll

@@ -37,7 +37,7 @@ class BlockEntries {
 
  private:
   DEVICE auto const* locate(int i, int block) const {
-    unsigned const row = min(row_ + i / 2 % kOutputAtoms * kAtomRows + i % 2 * 8, last_row_);
+    unsigned const row = min(row_ + i / 2 % kOutputAtoms * kAtomRows + i % 2 * kRowGap, last_row_);
     return (i / 2 < kOutputAtoms ? table_ : up_table_).at(batch_, row / kBlockRows, block);
   }
 

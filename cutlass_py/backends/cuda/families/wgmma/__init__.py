@@ -122,9 +122,7 @@ class Wgmma(Family):
 
     def reads_in_place(self, problem: Problem, name: str) -> bool:
         factor = {"a": problem.a, "a_up": problem.a.up}.get(name)
-        return (
-            factor is not None and dequantizes(problem) and codes.lies_in_place(factor, problem.m, problem.k)
-        )
+        return factor is not None and dequantizes(problem) and codes.lies_in_place(factor, problem.m)
 
     def packing(self, operand: Operand, extent: int, k: int) -> Literal["rows", "columns"] | None:
         # `mma` serves float64 at any alignment nearly as fast, so `refusal` turns the rest away.
@@ -164,7 +162,8 @@ class Wgmma(Family):
         header = problem_header(
             _of_any_size(problem),
             access=(1, 1),
-            output_access=1 if problem.groups and config.elastic else 2,  # A group may start at any column.
+            # A group may start at any column.
+            output_access=1 if problem.groups and problem.groups.axis == "n" else 2,
             order=config.tile_order,
             kTileM=config.tile.m,
             kTileN=compiled.tile.n,

@@ -30,7 +30,7 @@ def weights_refusal(problem: Problem) -> str | None:
         return f"wgmma takes a zero point under {_LARGEST_ZERO}, not {scale.zero}"
     if a.up and _kind(a) != _kind(a.up):
         return "wgmma needs a gate and its partner to be quantized and ordered alike"
-    if any(x and x.is_packed and not lies_in_place(x, problem.m, problem.k) for x in (a, a.up)):
+    if any(x and x.is_packed and not lies_in_place(x, problem.m) for x in (a, a.up)):
         return "wgmma needs 4-bit codes that start on 16 bytes"
     return None
 
@@ -46,16 +46,17 @@ def tile_refusal(problem: Problem, config: KernelConfig) -> str | None:
 
 def is_mn_major(codes: Operand) -> bool:
     """Whether they follow one another along M. Those that TMA cannot address so are copied along K."""
-    return codes.strides[3] != 1 and (codes.is_packed or lies_in_place(codes, 0, 0))
+    return codes.strides[3] != 1 and (codes.is_packed or lies_in_place(codes, 0))
 
 
-def lies_in_place(codes: Operand, m: int, k: int) -> bool:
-    """Whether TMA can load an `m` by `k` matrix of `codes`, along either axis."""
+def lies_in_place(codes: Operand, rows: int) -> bool:
+    """Whether TMA can load `codes`, along either axis. The driver does not promise that a zero stride repeats."""
     if codes.is_packed:
         batch_bytes = (codes.strides[0] | codes.strides[1]) // 2
         return codes.alignment == MAX_ALIGNMENT and batch_bytes % MAX_ALIGNMENT == 0 <= min(codes.strides)
-    lines, count = (codes, m) if codes.strides[3] == 1 else (codes.transposed(), k)
-    return is_addressable(lines) and (lines.strides[2] > 0 or count == 1)
+    if codes.strides[3] == 1:
+        return is_addressable(codes) and (codes.strides[2] > 0 or rows == 1)
+    return is_addressable(codes.transposed()) and codes.strides[3] > 0
 
 
 def constants(problem: Problem, config: KernelConfig) -> dict[str, float]:
@@ -68,6 +69,7 @@ def constants(problem: Problem, config: KernelConfig) -> dict[str, float]:
         "kBlockRows": min(scale.block[0], WHOLE),
         "kBlockK": _block_k(problem),
         "kChunk": chunk(config),
+        "kDrains": config.elastic and bool(problem.groups or config.warp.m > 64),
         "kHasZeroTable": isinstance(zero, Operand),
         "kLeastCode": -(1 << element.bits - 1) if element.kind == "int" else 0,
         "kZeroPoint": 0.0 if isinstance(zero, Operand) else float(zero),
@@ -118,7 +120,8 @@ def _block_k(problem: Problem) -> int:
 
 
 def _kind(codes: Operand) -> object:
-    """What a kernel compiles in of a factor's quantization."""
+    """What a kernel takes to be the same for a gate and its partner."""
     assert codes.scale
     values, block, zero, _ = codes.scale
-    return is_mn_major(codes), values.element, block, zero.element if isinstance(zero, Operand) else zero
+    order = is_mn_major(codes), *map(bool, codes.strides[:2])
+    return order, values.element, block, zero.element if isinstance(zero, Operand) else zero

@@ -69,7 +69,7 @@ def design(problem: Problem, config: KernelConfig) -> Design:
     by_tma = output.by == "tma"
     return Design(
         output,
-        (by_tma or bool(problem.groups)) and _can_defer_stores(problem, config, matrices | columns),
+        by_tma and _can_defer_stores(problem, config, matrices | columns),
         rows,
         columns,
         matrices,
@@ -109,6 +109,8 @@ def group_box_rows(problem: Problem, tile: Mnk) -> int:
 
 def store(problem: Problem, warp: Mnk) -> Store:
     size, tile_n = problem.d.element.size, warp.n
+    if problem.groups and problem.groups.axis == "n":
+        return Store("registers", 32, 0)
     # A piece's inputs are all fetched at once, into the registers that the sums leave free.
     most = 32 if problem.sources and (warp.m * tile_n > ATOM_ROWS * 256 or len(problem.sources) > 2) else 64
     # A piece is as wide as TMA's swizzle, and a whole number of the accumulators' 8-column blocks.
@@ -174,7 +176,7 @@ def dequantizes(problem: Problem) -> bool:
 
 def chunk(config: KernelConfig) -> int:
     """The instructions along K whose weights are decoded together. A step has at least two such chunks."""
-    return 4 if config.tile.k > 64 and config.warp.m * config.tile.n <= ATOM_ROWS * 128 else 2
+    return 4 if config.tile.k > 64 and config.warp.m * config.tile.n <= ATOM_ROWS * 64 else 2
 
 
 def promotes(problem: Problem) -> bool:

@@ -172,7 +172,8 @@ def _needs_no_pass(problem: Problem) -> bool:
     is_weight_only = weight_only.is_weight_only(problem)
 
     def loads(factor: Operand, extent: int, k: int) -> bool:
-        return (codes.lies_in_place if is_weight_only and factor.scale else is_loadable)(factor, extent, k)
+        is_codes = is_weight_only and factor.scale
+        return codes.lies_in_place(factor, extent) if is_codes else is_loadable(factor, extent, k)
 
     factors = [(a, problem.m), *((x, problem.n) for x in (b, b.up) if x)]
     return (

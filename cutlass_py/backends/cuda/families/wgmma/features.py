@@ -55,10 +55,8 @@ def feature_refusal(problem: Problem, config: KernelConfig) -> str | None:
         return "block scales need a tile whose outputs have a fixed N that is a multiple of 16"
     if axis == "m" and (config.cluster[0] > 1 or design(problem, config).store.by != "tma"):
         return "groups along M need clusters of one row, and an output in aligned rows"
-    if axis == "n" and (config.cluster[1] > 1 or not config.elastic or tile.n % ELASTIC_SPAN):
-        return (
-            f"groups along N need clusters of one column, and an elastic multiple of {ELASTIC_SPAN} columns"
-        )
+    if axis == "n" and (config.cluster[1] > 1 or tile.n % ELASTIC_SPAN):
+        return f"groups along N need clusters of one column, and a multiple of {ELASTIC_SPAN} columns"
     if axis == "k" and (problem.a.element.size != 2 or config.elastic):
         return "groups along K need 16-bit factors, and a kernel that is not elastic"
     return None

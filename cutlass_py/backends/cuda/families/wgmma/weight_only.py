@@ -24,7 +24,7 @@ from .design import (
     stage_bytes,
     width_step,
 )
-from .limits import config_refusal, refusal
+from .limits import can_be_elastic, config_refusal, refusal
 from .weight_only_cost import count
 
 _RESERVED_BYTES = 1024
@@ -126,5 +126,7 @@ def _oriented(problem: Problem) -> Problem:
 
 def _shapes(problem: Problem) -> tuple[Shape, ...]:
     if problem.groups:
-        return _GATED_GROUPS if problem.a.up else _GROUPS
-    return (*_GATED_FEW_TOKENS, *_GATED_MANY_TOKENS) if problem.a.up else (*_FEW_TOKENS, *_MANY_TOKENS)
+        shapes = _GATED_GROUPS if problem.a.up else _GROUPS
+    else:
+        shapes = (*_GATED_FEW_TOKENS, *_GATED_MANY_TOKENS) if problem.a.up else (*_FEW_TOKENS, *_MANY_TOKENS)
+    return shapes if can_be_elastic(problem) else tuple(shape._replace(elastic=False) for shape in shapes)
