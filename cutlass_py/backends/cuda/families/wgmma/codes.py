@@ -50,7 +50,7 @@ def is_mn_major(codes: Operand) -> bool:
 
 
 def lies_in_place(codes: Operand, rows: int) -> bool:
-    """Whether TMA can load `codes`, along either axis. The driver does not promise that a zero stride repeats."""
+    """Whether TMA can load `codes`, along either axis. It may not repeat a line whose stride is 0."""
     if codes.is_packed:
         batch_bytes = (codes.strides[0] | codes.strides[1]) // 2
         return codes.alignment == MAX_ALIGNMENT and batch_bytes % MAX_ALIGNMENT == 0 <= min(codes.strides)
