@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from ..backends.arrays.generic import resolved
-from ..backends.arrays.torch_internals import is_watched
+from ..backends.arrays.torch_internals import direct_apply, is_watched
 from ..core.arrays import NotPlainError
 from ..linalg._calls import CALLS
 from ..linalg._forms import ORDINARY
@@ -86,7 +86,12 @@ class _Grouped(torch.autograd.Function):
             return multiply(dx, w, offsets, *ctx.options) + multiply(x, dw, offsets, *ctx.options)
 
 
-multiply = _Grouped.apply
+_apply_directly = direct_apply(torch, _Grouped)
+
+
+def multiply(*arguments: Any) -> Any:
+    """Takes the arguments of `_Grouped.forward`. PyTorch's wrapper would double the host time."""
+    return (_Grouped.apply if is_watched(torch) else _apply_directly)(*arguments)
 
 
 def group_of_each_row(offsets: Tensor, rows: int) -> Tensor:

@@ -92,6 +92,10 @@ def test_batched_gradients_of_both_forms(torch, random, offsets, shapes):
     checks = {"fast_mode": True, "check_batched_grad": True}
     assert torch.autograd.gradcheck(ours, random(*shapes), **checks)
     assert torch.autograd.gradgradcheck(ours, random(*shapes), **checks)
+    # A pullback runs after its transform has ended, on that transform's wrappers.
+    inputs = random(*shapes)
+    pairs = (torch.func.vjp(f, *inputs) for f in (ours, lambda x, w: looped(torch, x, w, ENDS)))
+    torch.testing.assert_close(*(torch.autograd.grad(pullback(y)[0].sum(), inputs) for y, pullback in pairs))
 
 
 @pytest.mark.parametrize("has_bias", [False, True])
@@ -266,3 +270,24 @@ def test_a_cuda_graph_reads_new_offsets_and_quantizes_afresh(torch):
         x.copy_(x.flip(0) * 2)
         graph.replay()
         assert grouped.equal(looped(torch, x.float(), w.float(), ends).bfloat16()) and scaled.equal(step()[1])
+
+
+@pytest.mark.gpu
+def test_experts_train_in_a_cuda_graph(torch):
+    shapes = (64, 128), (3, 128, 128), (3, 128)
+    inputs = [torch.randint(-1, 2, x, device="cuda").bfloat16().requires_grad_() for x in shapes]
+    offsets = torch.tensor(ENDS, dtype=torch.int32, device="cuda")
+
+    def step(product, x, w, bias, ends):
+        y = product(x, w, ends, bias=bias, activation="relu", gated=True)
+        return y.detach(), *torch.autograd.grad(y.sum(), (x, w, bias))
+
+    step(cutlass.grouped_matmul, *inputs, offsets)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        results = step(cutlass.grouped_matmul, *inputs, offsets)
+    for ends in [0, 40, 64], [7, 8, 9]:
+        offsets.copy_(torch.tensor(ends))
+        graph.replay()
+        wide = [x.detach().double().requires_grad_() for x in inputs]
+        expected = step(lambda *x, **options: looped(torch, *x, **options), *wide, ends)
+        torch.testing.assert_close(list(results), [x.bfloat16() for x in expected])
