@@ -125,11 +125,11 @@ def _products(
     for module, gate in gates.items():
         first, _ = halves = tuple(getattr(module, name) for name in gate.skipped[:2])
         if formats.get(first) == formats.get(halves[1]):
-            fields = options[first] | {"activation": gate.activation, "gated": True}
+            fields: dict[str, Any] = options[first] | {"activation": gate.activation, "gated": True}
             yield Product(halves, "weight", formats.get(first), **fields)
             for layer in halves:
                 alone.pop(layer, None)
-    yield from (Product((layer,), "weight", formats.get(layer), **fields) for layer, fields in alone.items())
+    yield from (Product((layer,), "weight", formats.get(layer), **each) for layer, each in alone.items())
     for module in experts:
         (up, down), activation = _experts.weight_names(module), _experts.fusable_activation(module)
         is_gated = bool(activation and module.has_gate)

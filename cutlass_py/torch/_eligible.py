@@ -9,11 +9,13 @@ import inspect
 import itertools
 from collections.abc import Iterable
 from types import FunctionType
+from typing import Any
 
 import torch
 from torch import nn
 
 from . import _experts
+from ._linear import is_adapter
 from ._quantized import HasQuantized
 
 _TYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
@@ -46,12 +48,14 @@ def reasons_to_leave(model: nn.Module, classes: dict[type, type]) -> dict[nn.Mod
 def reasons_not_to_quantize(model: nn.Module, modules: Iterable[nn.Module]) -> dict[nn.Module, str]:
     """Of `modules`, which are layers and experts with plain weights."""
     owners = collections.Counter(id(x) for each in model.modules() for x in each.parameters(recurse=False))
-    reasons = {
-        child: f"{type(parent).__name__} reads its weight"
-        for parent in model.modules()
-        for name, child in parent.named_children()
-        if name in _children_read(type(parent))
-    }
+    reasons: dict[nn.Module, str] = {}
+    for parent in model.modules():
+        kind: Any = type(parent)
+        for name, child in parent.named_children():
+            if is_adapter(parent) and name != "base_layer":
+                reasons |= dict.fromkeys(child.modules(), "it is part of an adapter")
+            elif name in _children_read(kind):
+                reasons[child] = f"{kind.__name__} reads its weight"
     for module in modules:
         for weight in (getattr(module, name) for name in weight_names(module)):
             if owners[id(weight)] != 1:
@@ -61,7 +65,7 @@ def reasons_not_to_quantize(model: nn.Module, modules: Iterable[nn.Module]) -> d
     return reasons
 
 
-def _reason_to_leave(module: nn.Module, classes: dict[type, type]) -> str | None:
+def _reason_to_leave(module: nn.Module, classes: dict[Any, Any]) -> str | None:
     kind = type(module)
     if ours := our_class(module, classes):
         is_inherited = kind.forward in (x.forward for x in (*classes, *classes.values()))
@@ -86,7 +90,7 @@ def _reason_to_leave(module: nn.Module, classes: dict[type, type]) -> str | None
 def _fault_in_tensors(module: nn.Module, is_layer: bool) -> str | None:
     names = weight_names(module)
     for name in (*names, "bias") if is_layer and module.bias is not None else names:
-        x = getattr(module, name, None)
+        x: Any = getattr(module, name, None)
         if type(x) not in (nn.Parameter, torch.Tensor):
             return f"its {name} is a {type(x).__name__}, not a plain tensor"
         if x.dtype not in _TYPES or x.layout is not torch.strided:
@@ -105,7 +109,7 @@ def _resembles_layer(module: nn.Module) -> bool:
 
 
 @functools.lru_cache(maxsize=256)
-def _children_read(kind: type) -> set[str]:
+def _children_read(kind: Any) -> set[str]:
     """Each ``name`` for which a method has ``.name.weight``, other than to initialize it."""
     methods = [
         inspect.unwrap(method)

@@ -96,7 +96,7 @@ def find(module: nn.Module, layers: Container[nn.Module]) -> Gate | None:
             activation = activation_of(children[act]) if act in children else act.removeprefix(".")
         case _:
             return None
-    halves = children.get(gate), children.get(up)
+    halves: Any = children.get(gate), children.get(up)
     if not (activation and activation in ACTIVATIONS and down in children):
         return None
     if not all(x in layers and isinstance(x, nn.Linear) and is_called_plainly(torch, x) for x in halves):

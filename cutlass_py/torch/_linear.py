@@ -14,7 +14,7 @@ from ..backends.arrays.torch_internals import has_output_hooks, may_autocast
 from ..linalg import Quantized, matmul
 from ..linalg._recipe import check_activation
 from . import _autocast
-from ._quantized import frozen_product, needs_gradient
+from ._quantized import HasQuantized, frozen_product, needs_gradient
 from ._subclasses import ACTIVATIONS, as_class_of, has_own_product
 from ._training import try_linear
 
@@ -67,7 +67,7 @@ class Linear(torch.nn.Linear):
         batch-invariant if it was.
 
         Raises:
-            TypeError: `linear` has a ``forward`` of its own, which would be lost.
+            TypeError: `linear` has a ``forward`` of its own, which would be lost, or a quantized weight.
             ValueError: There is an `activation`, and a hook expects the output from before it. Or
                 `linear` is lazy, and has not yet run.
         """
@@ -75,6 +75,8 @@ class Linear(torch.nn.Linear):
             raise TypeError(
                 f"this {type(linear).__name__} has its own forward, which the new layer would lose"
             )
+        if isinstance(linear, HasQuantized):
+            raise TypeError("accelerate has quantized this layer, so it has no weight to share")
         if isinstance(linear, LazyModuleMixin) and linear.has_uninitialized_params():
             raise ValueError(f"this {type(linear).__name__} has no sizes yet; run it once first")
         inherited = linear.activation if isinstance(linear, Linear) else None
@@ -157,12 +159,19 @@ def cast_input(x: Any) -> Any:
     return _autocast.cast_any(x) if may_autocast(torch) and isinstance(x, Tensor) else x
 
 
-def _refuse_adapter(parent: torch.nn.Module, name: str, child: torch.nn.Module | None) -> None:
+def is_adapter(module: torch.nn.Module) -> bool:
     """PEFT's adapters keep the layer that they wrap as ``base_layer``, and ``merge`` into it as if linear."""
-    if name == "base_layer" and isinstance(child, Linear) and child.activation and hasattr(parent, "merge"):
-        if hasattr(child, "_has_stand_in"):  # `accelerate` fused it, and left a module that can take over.
-            child.activation = None
-            return
+    return hasattr(module, "merge") and hasattr(module, "base_layer")
+
+
+def _refuse_adapter(parent: torch.nn.Module, name: str, child: torch.nn.Module | None) -> None:
+    if name != "base_layer" or not hasattr(parent, "merge"):
+        return
+    if isinstance(child, HasQuantized):
+        raise ValueError("an adapter cannot wrap a layer with quantized weights; attach it before accelerate")
+    if isinstance(child, Linear) and hasattr(child, "_has_stand_in"):
+        child.activation = None  # `accelerate` fused it, and left a module that takes over.
+    elif isinstance(child, Linear) and child.activation:
         raise ValueError(
             f"an adapter such as LoRA would add its update after this Linear's fused {child.activation}, "
             f"but merge it in before; set activation=None, and apply the activation outside the layer"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import itertools
 import sys
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import torch
@@ -126,7 +126,7 @@ def _problems(product: Product) -> list[Problem]:
     return [Call(recipe, views | each, None, None).problem for each in inputs]
 
 
-def _kind(product: Product) -> Hashable:
+def _kind(product: Product) -> tuple[object, ...]:
     """Products of one kind take the same kernels."""
     layouts = ((x.shape, x.stride(), x.dtype, x.device) for x in (product.stored, *product.biases))
     return type(product.modules[0]), *product[2:], *layouts

@@ -16,6 +16,7 @@ from cutlass_py.core import elements as e
 from cutlass_py.core.arrays import View
 from cutlass_py.linalg._calls import Calls
 from cutlass_py.linalg._options import Options
+from cutlass_py.linalg._quantized import take_apart
 from cutlass_py.linalg._recipe import bind
 
 pytestmark = pytest.mark.torch
@@ -229,6 +230,23 @@ def test_no_number_of_rows_needs_another_kernel(torch, nn, fake_gpu, is_autocast
             Calls().run(*bind(array((1, m, k), (m * k, k, 1)), array((k, n), (1, k)), options), None, None)
     assert len(fake_gpu.launches) == 10
     assert {*driver._modules} == loaded and len(loaded) == report.kernels
+
+
+def test_a_gate_needs_no_kernel_later(torch, nn, fake_gpu):
+    from conformance.support.gated_mlps import Mlp
+
+    mlp = Mlp()
+    mlp.gate, mlp.up, mlp.down = (nn.Linear(1024, 1024, False, dtype=torch.bfloat16) for _ in range(3))
+    cutlass.torch.accelerate(mlp)
+    loaded = {*driver._modules}
+    for m in 1, 2, 77, 300, 5000:
+        x, weight = (
+            View(1 << 44, *layout, e.bfloat16_t, 0, True, "cupy", None)
+            for layout in [((m, 1024), (1024, 1)), ((1024, 1024), (1, 1024))]
+        )
+        *factors, _, parts = take_apart(x, (weight, weight), None, True)
+        Calls().run(*bind(*factors, Options(activation="silu", parts=parts)), None, None)
+    assert len(fake_gpu.launches) == 5 and {*driver._modules} == loaded
 
 
 @pytest.mark.parametrize("is_terminal", [False, True])

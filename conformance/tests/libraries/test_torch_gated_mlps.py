@@ -103,3 +103,18 @@ def test_it_compiles_traces_and_autocasts(torch, x, pair):
     torch.testing.assert_close(torch.export.export(ours, (x,)).module()(x), original(x))
     with torch.autocast("cpu", torch.bfloat16):
         torch.testing.assert_close(*(each.float()(x.float()) for each in pair), rtol=0, atol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit")
+def test_transforms_and_other_tensors(torch, x, pair):
+    uses = [
+        lambda f: torch.func.jvp(f, (x,), (x,)),
+        lambda f: torch.func.jacrev(f)(x[0, 0]),
+        lambda f: torch.vmap(f)(x),
+        lambda f: torch.jit.trace(f, x * 0)(x),
+        lambda f: f(x[:0]),
+        lambda f: f(torch.nested.nested_tensor([x[0], x[1, :2]], layout=torch.jagged)).values(),
+        lambda f: f.to("meta")(x.to("meta")).shape,
+    ]
+    for use in uses:
+        torch.testing.assert_close(*map(use, pair))

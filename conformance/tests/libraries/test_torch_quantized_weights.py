@@ -82,6 +82,21 @@ def test_gradients_reach_the_input_and_the_bias(torch, mlp, x):
         torch.testing.assert_close(torch.autograd.grad(function(x).sum(), (x, mlp[0].bias)), expected)
 
 
+def test_lora_trains_on_quantized_weights(torch, mlp, x):
+    peft, results = pytest.importorskip("peft"), []
+    config = peft.LoraConfig(r=2, target_modules=["0"], init_lora_weights=False)
+    for each in rounded(mlp, "int4"), mlp:
+        torch.manual_seed(0)
+        model = peft.get_peft_model(each, config)
+        cutlass.torch.accelerate(model, weights="int4" if each is mlp else None)
+        results.append(
+            torch.autograd.grad(model(x).sum(), [w for w in model.parameters() if w.requires_grad])
+        )
+    torch.testing.assert_close(*results)
+    with pytest.raises(ValueError, match="attach it before accelerate"):
+        peft.get_peft_model(torch.nn.Sequential(mlp[2], torch.nn.LayerNorm(1)), config)
+
+
 def test_what_cannot_be_quantized_says_why(torch):
     from torch.nn.utils import prune
 
@@ -117,6 +132,8 @@ def test_refusals(torch, mlp):
         accelerate(mlp, weights="int4")
     with pytest.raises(ValueError, match="both quantized weights and batch_invariant"):
         accelerate(mlp, batch_invariant=True)
+    with pytest.raises(TypeError, match="no weight to share"):
+        cutlass.torch.Linear.from_linear(mlp[0])
     for state in plain, fp8.state_dict():
         with pytest.raises(RuntimeError, match=r"0\.weight is int8 in the model but not in the state_dict"):
             mlp.load_state_dict(state, strict=False)
