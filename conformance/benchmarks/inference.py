@@ -1,4 +1,4 @@
-"""A whole Llama-3-8B and a layer of Qwen3-30B-A3B, in bf16 with random weights: accelerated and eager."""
+"""A whole Llama-3-8B and a layer of Qwen3-30B-A3B, in bf16 with random weights. Each is run by `turns`."""
 
 import copy
 
@@ -10,76 +10,74 @@ from cutlass_py.torch import accelerate
 
 from .models import LLAMA, assert_near, build, synchronize
 from .timing import sample_on_gpu, sample_on_host
+from .turns import serve
 
 WHOLE_LLAMA = LLAMA | {"num_hidden_layers": 32}
 QWEN3_MOE = {"hidden_size": 2048, "moe_intermediate_size": 768, "num_experts": 128, "num_experts_per_tok": 8}
 
 
-def llama(sizes=WHOLE_LLAMA, device="cuda"):
+def llama(sizes=WHOLE_LLAMA, length=2048, context=512, device="cuda"):
+    """Each side's microseconds for a prompt, and for the token after `context` others with int4 weights."""
+    eager = _build_llama(sizes, device)
+    tokens = torch.randint(eager.config.vocab_size, (1, length), device=device)
+    past = eager(tokens[:, :context], logits_to_keep=1).past_key_values
+
+    def next_logits(model):
+        cache = copy.copy(past)  # Every step starts from the same keys and values.
+        cache.layers = [*map(copy.copy, past.layers)]
+        return model(tokens[:, -1:], past_key_values=cache).logits
+
+    prefill = _checked_calls(lambda model: model(tokens, logits_to_keep=1).logits, eager, 0.05)
+    decode = _checked_calls(next_logits, eager, 0.05, "int4")
+    return lambda: {"prefill": _race(prefill, False), "decode": [_race(decode, x) for x in (False, True)]}
+
+
+def experts(sizes=QWEN3_MOE, device="cuda"):
+    """Each side's microseconds for the router and the experts, by tokens: from Python, and from a CUDA graph.
+
+    PyTorch's experts run on its grouped product.
+    """
+    torch.manual_seed(0)
+    config = transformers.Qwen3MoeConfig(**sizes, experts_implementation="grouped_mm", norm_topk_prob=True)
+    with torch.device(device):
+        eager = Qwen3MoeSparseMoeBlock(config).bfloat16()
+    for weight in eager.parameters():
+        weight.normal_(0, 0.02)
+    inputs = {
+        n: torch.randn(1, n, config.hidden_size, dtype=torch.bfloat16, device=device) for n in (32, 4096)
+    }
+    calls = {n: _checked_calls(lambda block, x=x: block(x), eager, 0.02) for n, x in inputs.items()}
+    return lambda: {n: [_race(each, is_graphed) for is_graphed in (False, True)] for n, each in calls.items()}
+
+
+def _build_llama(sizes, device):
     torch.backends.cuda.enable_cudnn_sdp(False)
-    model = build(transformers.LlamaConfig(**sizes), device, torch.bfloat16).eval().requires_grad_(False)
-    for (
-        layer
-    ) in model.model.layers:  # Full-sized random branches would magnify each rounding, layer by layer.
+    model = build(transformers.LlamaConfig(**sizes), device, torch.bfloat16).eval()
+    # Full-sized random branches would magnify each rounding, layer by layer.
+    for layer in model.model.layers:
         layer.self_attn.o_proj.weight /= 64
         layer.mlp.down_proj.weight /= 64
     return model
 
 
-@torch.no_grad()
-def prefill(eager, length):
-    """Each side's microseconds for a prompt."""
-    models = _beside(eager)
-    tokens = torch.randint(eager.config.vocab_size, (1, length), device=eager.device)
-    calls = {name: lambda _, x=model: x(tokens, logits_to_keep=1).logits for name, model in models.items()}
-    return _race(calls, 0.05, is_graphed=False)
+def _checked_calls(run, eager, tolerance, weights=None):
+    """`run` on an accelerated twin of `eager`, and on `eager`, which is given the twin's rounded weights."""
+    ours = copy.deepcopy(eager, {id(x): x for x in eager.parameters()})
+    accelerate(ours, weights=weights)
+    for layer, original in zip(ours.modules(), eager.modules(), strict=True):
+        if weights and isinstance(original, torch.nn.Linear):
+            original.weight.copy_(layer.weight.dequantize())
+    assert_near(run(ours), run(eager), tolerance)
+    return {"ours": lambda _: run(ours), "eager": lambda _: run(eager)}
 
 
-@torch.no_grad()
-def decode(eager, weights, context):
-    """Each side's microseconds for the token after `context` others: from Python, and from a CUDA graph."""
-    models, oracle = _beside(eager, weights), copy.deepcopy(eager)
-    for ours, theirs in zip(models["ours"].modules(), oracle.modules(), strict=True):
-        if isinstance(theirs, torch.nn.Linear):
-            theirs.weight.copy_(ours.weight.dequantize())
-    tokens = torch.randint(eager.config.vocab_size, (1, context + 1), device=eager.device)
-    past = eager(tokens[:, :-1], logits_to_keep=1).past_key_values
-
-    def logits(model):
-        cache = copy.copy(past)  # Every step starts from the same keys and values.
-        cache.layers = [*map(copy.copy, past.layers)]
-        return model(tokens[:, -1:], past_key_values=cache).logits
-
-    assert_near(logits(models["ours"]), logits(oracle), 0.05)
-    calls = {name: lambda _, x=model: logits(x) for name, model in models.items()}
-    return {is_graphed: _race(calls, None, is_graphed) for is_graphed in {False, tokens.is_cuda}}
-
-
-@torch.no_grad()
-def experts(tokens, is_graphed, sizes=QWEN3_MOE, device="cuda"):
-    """Each side's microseconds for the router and the experts. PyTorch's run on its grouped product."""
-    torch.manual_seed(0)
-    config = transformers.Qwen3MoeConfig(**sizes, experts_implementation="grouped_mm", norm_topk_prob=True)
-    with torch.device(device):
-        eager = Qwen3MoeSparseMoeBlock(config).bfloat16()
-        x = torch.randn(1, tokens, config.hidden_size, dtype=torch.bfloat16)
-    for weight in eager.parameters():
-        weight.normal_(0, 0.02)
-    return _race(
-        {name: lambda _, block=block: block(x) for name, block in _beside(eager).items()}, 0.02, is_graphed
-    )
-
-
-def _beside(eager, weights=None):
-    accelerate(ours := copy.deepcopy(eager), weights=weights)
-    return {"ours": ours, "eager": eager}
-
-
-def _race(calls, tolerance, is_graphed):
-    results = [call(None) for call in calls.values()]
-    if tolerance:
-        assert_near(*results, tolerance)
+def _race(calls, is_graphed):
     if is_graphed:
         return sample_on_gpu(calls, [None])
     waiting = {name: lambda x, call=call: (call(x), synchronize()) for name, call in calls.items()}
     return sample_on_host(waiting, [None])
+
+
+if __name__ == "__main__":
+    with torch.no_grad():
+        serve(llama, experts)

@@ -1,7 +1,6 @@
-"""Whole models, accelerated and eager. Run as a module, it prints the Llama's figures as JSON."""
+"""Whole models, accelerated and eager. Each benchmark is run by `turns`."""
 
 import copy
-import json
 import time
 
 import numpy as np
@@ -11,6 +10,7 @@ import transformers
 from cutlass_py.torch import accelerate
 
 from .timing import sample_on_host
+from .turns import serve
 
 LLAMA = {  # Four of Llama-3-8B's 32 layers.
     "vocab_size": 128256,
@@ -71,14 +71,17 @@ def prefill(sizes=LLAMA, longest=4000, device="cuda"):
                 sums[name] += seconds(logits, name, length)
         return sums
 
+    def measure():
+        setup = seconds(accelerate, models["ours"])
+        figures = {"accelerate": setup, "first": total(first), "further": total(further)}
+        figures["warm"] = [total(further) for _ in range(3)]
+        for length in 5, further[0], longest:
+            assert_near(logits("ours", length), logits("eager", length), 0.1)
+        return figures
+
     for length in 5, longest:  # Neither side is charged for loading PyTorch's kernels, or for its pool.
         logits("eager", length)
-    setup = seconds(accelerate, models["ours"])
-    figures = {"accelerate": setup, "first": total(first), "further": total(further)}
-    figures["warm"] = [total(further) for _ in range(3)]
-    for length in 5, further[0], longest:
-        assert_near(logits("ours", length), logits("eager", length), 0.1)
-    return figures
+    return measure
 
 
 def training_models(sizes=GPT2, device="cuda", is_compiled=False):
@@ -112,20 +115,29 @@ def stepper(model):
     return step
 
 
-def training_steps(models, batch=(8, 1024)):
+def training(is_compiled=False, sizes=GPT2, batch=(8, 1024), device="cuda"):
     """Microseconds of each side's steps, under autocast and with AdamW."""
-    tokens = torch.randint(models["ours"].config.vocab_size, batch, device=models["ours"].device)
+    models = training_models(sizes, device, is_compiled)
+    tokens = torch.randint(sizes["vocab_size"], batch, device=device)
 
     def gradients(model):
         torch.manual_seed(0)  # Both sides drop the same values.
         backward(model, tokens)
         return torch.cat([x.grad.flatten() for x in model.parameters()])
 
+    def measure():
+        sample_on_host(steps, [tokens], 2)
+        return sample_on_host(steps, [tokens], 15)
+
     assert_near(*map(gradients, models.values()), 0.1)
+    torch.cuda.empty_cache()
     steps = {name: stepper(model) for name, model in models.items()}
-    sample_on_host(steps, [tokens], 2)
-    return sample_on_host(steps, [tokens], 15)
+    return measure
+
+
+def compiled_training():
+    return training(is_compiled=True)
 
 
 if __name__ == "__main__":
-    print(json.dumps(prefill()))
+    serve(prefill, training, compiled_training)

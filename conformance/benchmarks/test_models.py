@@ -1,34 +1,44 @@
 """`accelerate` on whole models, against eager PyTorch."""
 
-import json
-import os
-import subprocess
-import sys
+import contextlib
+import functools
+from importlib.util import find_spec
 
 import pytest
 
+from .turns import Process
+
+_MODULES = {
+    "prefill": "models",
+    "training": "models",
+    "compiled_training": "models",
+    "llama": "inference",
+    "experts": "inference",
+}
+
 
 @pytest.fixture(scope="module")
-def models(gpu):
-    pytest.importorskip("transformers", "5")
-    from . import models
+def figures(request, gpu, tmp_path_factory):
+    """A function from a benchmark's name to what it measures. Only `prefill` has an empty cache."""
+    if not find_spec("transformers"):
+        pytest.skip("needs transformers")
+    gpu.cuda.empty_cache()
+    # NVRTC also has a cache, in the driver.
+    cold = {"CUTLASS_PY_CACHE_DIR": str(tmp_path_factory.mktemp("cache")), "CUDA_CACHE_DISABLE": "1"}
+    with contextlib.ExitStack() as stack:
+        processes = {}
+        for name, module in _MODULES.items():
+            environment = cold if name == "prefill" else {}
+            processes[name] = Process(f"{__package__}.{module}", name, request.config.rootpath, **environment)
+            stack.callback(processes[name].close)
+        for process in processes.values():
+            process.wait_until_ready()
+        yield functools.cache(lambda name: processes[name].measure())
 
-    return models
 
-
-@pytest.fixture(scope="module")
-def llama(request, models, tmp_path_factory):
-    """The figures of `models.prefill`, from a new process with an empty cache."""
-    process = subprocess.run(
-        [sys.executable, "-m", models.__name__],
-        cwd=request.config.rootpath,
-        # NVRTC also has a cache, in the driver.
-        env=os.environ
-        | {"CUTLASS_PY_CACHE_DIR": str(tmp_path_factory.mktemp("cache")), "CUDA_CACHE_DISABLE": "1"},
-        stdout=subprocess.PIPE,
-        check=True,
-    )
-    return json.loads(process.stdout)
+@pytest.fixture
+def llama(figures):
+    return figures("prefill")
 
 
 def microseconds(rounds):
@@ -53,28 +63,11 @@ def test_warm_prefill(llama, compare, result):
     result["value"] = result["ratio"]
 
 
-@pytest.mark.parametrize("mode", ["eager", "compiled"])
-def test_training_step(models, compare, result, mode):
+@pytest.mark.parametrize(("mode", "name"), [("eager", "training"), ("compiled", "compiled_training")])
+def test_training_step(figures, compare, result, mode, name):
     result.update(name=f"GPT-2: a training step, {mode}", unit="of PyTorch's speed", at_least=1.0)
-    compare(models.training_steps(models.training_models(is_compiled=mode == "compiled")))
+    compare(figures(name))
     result["value"] = result["ratio"]
-
-
-@pytest.fixture(scope="module")
-def inference(models):
-    from . import inference
-
-    return inference
-
-
-@pytest.fixture(scope="module")
-def whole_llama(inference):
-    return inference.llama()
-
-
-@pytest.fixture(scope="module")
-def decoded(inference, whole_llama):
-    return inference.decode(whole_llama, "int4", 512)
 
 
 @pytest.fixture
@@ -89,15 +82,18 @@ def report(compare, result):
     return report
 
 
-def test_whole_prefill(inference, whole_llama, report):
-    report("Llama-3-8B: a prompt of 2,048 tokens", inference.prefill(whole_llama, 2048))
+def test_whole_prefill(figures, report):
+    report("Llama-3-8B: a prompt of 2,048 tokens", figures("llama")["prefill"])
 
 
 @pytest.mark.parametrize("is_graphed", [False, True])
-def test_int4_decode(decoded, report, is_graphed):
-    report("Llama-3-8B: one token after 512, int4 against bf16", decoded[is_graphed], is_graphed)
+def test_int4_decode(figures, report, is_graphed):
+    samples = figures("llama")["decode"][is_graphed]
+    report("Llama-3-8B: one token after 512, int4 against bf16", samples, is_graphed)
 
 
-@pytest.mark.parametrize(("tokens", "is_graphed"), [(4096, False), (32, False), (32, True)])
-def test_experts(inference, report, tokens, is_graphed):
-    report(f"Qwen3-MoE: one layer, {tokens:,} tokens", inference.experts(tokens, is_graphed), is_graphed)
+@pytest.mark.parametrize("is_graphed", [False, True])
+@pytest.mark.parametrize("tokens", [4096, 32])
+def test_experts(figures, report, tokens, is_graphed):
+    samples = figures("experts")[str(tokens)][is_graphed]
+    report(f"Qwen3-MoE: one layer, {tokens:,} tokens", samples, is_graphed)
