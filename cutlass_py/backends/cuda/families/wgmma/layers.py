@@ -50,8 +50,9 @@ def is_layer(problem: Problem, gpu: Gpu) -> bool:
 
 
 def kernels(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
-    """A configuration of each kernel on the list."""
-    return [x for x in _listed(problem, gpu).configs if x.split_k == 1 and x.cluster == (1, 1)]
+    """A configuration of each kernel on the list, the slowest to compile first."""
+    lone = [x for x in _listed(problem, gpu).configs if x.split_k == 1 and x.cluster == (1, 1)]
+    return sorted(lone, key=lambda x: -x.warp.m * x.warp.n * (4 if x.elastic else 1))
 
 
 def ranking(problem: Problem, gpu: Gpu) -> Iterator[tuple[float, KernelConfig]]:
