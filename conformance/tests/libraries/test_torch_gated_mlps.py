@@ -55,6 +55,19 @@ def test_one_product_takes_both_halves(torch, mlps, x, bias, device):
     torch.testing.assert_close(ours, theirs)
 
 
+@pytest.mark.gpu
+def test_a_wide_gate_on_a_gpu(torch, mlps):
+    mlp = mlps.Mlp()
+    mlp.gate, mlp.up = (torch.nn.Linear(512, 1024, False, "cuda", torch.bfloat16) for _ in range(2))
+    mlp.down = torch.nn.Identity()
+    oracle = copy.deepcopy(mlp.requires_grad_(False)).double()
+    cutlass.torch.accelerate(mlp)
+    for m in 1, 77, 300, 5000:
+        x = torch.randn(1, m, 512, device="cuda", dtype=torch.bfloat16)
+        y, count = gated_products(mlp, x)
+        torch.testing.assert_close((y.double(), count), (oracle(x.double()), 1), rtol=2**-8, atol=1e-4)
+
+
 def test_only_code_that_is_always_a_gate_is_fused(torch, mlps, x):
     for forward, activation in mlps.FORWARDS:
         mlp = type("Variant", (mlps.Mlp,), {"forward": forward})().double().requires_grad_(False)
