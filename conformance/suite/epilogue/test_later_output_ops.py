@@ -127,6 +127,9 @@ def test_each_scale_type_in_each_slice(name):
             np.testing.assert_allclose(
                 values, expected[label], tolerance, tolerance, err_msg=f"{spelt} {label}"
             )
+        # At a sum of 600 every activation has saturated, so even those bits agree.
+        for label in ("with source", "alone"):
+            assert found[label][2::4] == expected[label][2::4].tolist(), (spelt, label)
 
 
 @pytest.mark.parametrize(
@@ -138,11 +141,11 @@ def test_each_scale_type_in_each_slice(name):
 )
 def test_an_activation(name):
     values, template = np.array([-7, -2.5, -0.75, 0, 0.125, 1, 2.875, 9], np.float32), getattr(thread, name)
-    found = template(Array(float32, 8))()(values)
-    np.testing.assert_allclose(found, PROBE[f"activation<{name}>()"]["values"], 1e-6, 1e-6)
+    found, expected = template(Array(float32, 8))()(values), PROBE[f"activation<{name}>()"]["values"]
+    np.testing.assert_allclose(found, expected, 1e-6, 1e-6)
     assert [template(float32)()(x) for x in values.tolist()] == found.tolist()
-    if name in ("Identity", "ReLu"):
-        assert found.tolist() == PROBE[f"activation<{name}>()"]["values"].tolist()
+    is_exact = (values == 0) | (name in ("Identity", "ReLu"))
+    assert found[is_exact].tolist() == expected[is_exact].tolist()
 
 
 @pytest.mark.spec("ScaleType", members=["Kind", *SCALES[:3]], oracle="headers")
