@@ -16,7 +16,8 @@ def detours(problem: Problem, config: KernelConfig, route: Route) -> list[str]:
     steps, product, scratch_bytes = route.steps, route.product, route.scratch.bytes
     before = steps[: steps.index(product)]
     copies = sum(isinstance(step, Pack | Recode) for step in before)
-    widened = [step.problem.d.element for step in before if isinstance(step, Dequantize)]
+    conversions = [step for step in before if isinstance(step, Dequantize)]
+    widened = [x.problem.d.element for x in conversions if not x.buffers["a"].endswith("_scale")]
     sources = [product.buffers[name] for name in product.problem.names if name.startswith("source")]
     features = product.problem.features
     copied = {1: "One operand is", 2: "Both operands are"}.get(copies, f"{copies} arrays are")
@@ -26,6 +27,8 @@ def detours(problem: Problem, config: KernelConfig, route: Route) -> list[str]:
         ),
         f"The kernel cannot read the codes, so {counted(len(widened), 'factor')} must first be converted to "
         f"{widened and widened[0]} in scratch memory; the estimate includes that.": widened,
+        "The kernel takes float32 scales, so a small pass first widens them.": len(conversions)
+        > len(widened),
         f"{copied} first copied into a layout that the kernel can load; the estimate includes that.": copies,
         "The kernel finds each group's range from the offsets, on the GPU.": problem.groups,
         "The kernel reads the codes as they are, and applies their scales itself.": "scales" in features,

@@ -14,6 +14,7 @@ ODD = Layout("T", 1, offset=1)
 ENDS = (20, 20, 53, 66)
 INT4 = Codes("u4", (32, 1), "f16", "u8", is_flipped=True)
 FP8_BLOCKS = Codes("e4m3", (1, 128)), Codes("e5m2", (128, 128), is_flipped=True)
+NARROW_SCALES = Codes("e4m3", (1, 128), "f16"), Codes("e4m3", (128, 128), "bf16", is_flipped=True)
 INT8_ROWS = Codes("s8", (1, None)), Codes("s8", (None, 1), is_flipped=True)
 GATED = {"activation": "silu", "bias": "one", "gate": "halves"}
 
@@ -34,6 +35,7 @@ CASES = {
     ),
     "int8 by fp8": (75, Composite(37, 24, 56, INT8_ROWS[0], Codes("e5m2", (None, None)))),
     "groups with no K": (75, Composite(70, 24, 0, b=INT4, ends=ENDS, **GATED)),
+    "16-bit block scales": (90, Composite(70, 256, 384, *NARROW_SCALES, ends=ENDS, **GATED)),
     # TMA can address none of these factors.
     "packed groups": (90, Composite(70, 40, 50, ends=ENDS, layouts={"a": ODD, "b": ODD}, **GATED)),
     "packed groups along K": (90, Composite(24, 40, 70, ends=ENDS, divides="k", layouts={"b": ODD})),

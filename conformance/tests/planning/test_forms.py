@@ -93,6 +93,18 @@ def test_a_gate_is_two_products_each_with_its_own_scales():
     ]
 
 
+def test_16_bit_scales_are_widened_for_hopper_and_their_factors_left_alone():
+    problem = quantized((e.float_e4m3_t, (1, 128)), (e.float_e4m3_t, (128, 128)))
+    scale = problem.b.scale._replace(values=problem.b.scale.values._replace(element=e.bfloat16_t))
+    problem = replace(problem, b=problem.b._replace(scale=scale))
+    config = selection.choose(problem, H100)
+    assert launches(problem, config) == [
+        ("Dequantize", "b_scale", "b_scale", "scratch0"),
+        ("Product", "a", "b", "d", "a_scale", "scratch0"),
+    ]
+    assert Route(problem, config).scratch.bytes < 64
+
+
 def test_a_kernel_that_applies_scales_keeps_them_through_transposing_and_packing(monkeypatch):
     family = type(FAMILIES["simt"])
     monkeypatch.setattr(family, "applies_scales", lambda *_: True)

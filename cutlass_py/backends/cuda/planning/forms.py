@@ -9,7 +9,7 @@ from ....core.elements import float32
 from ...expression import ACCUMULATOR, UP, Epilogue, source
 from ...problem import Operand, Problem, replaced, source_name
 from .passes import Reduce
-from .scales import unscale
+from .scales import has_narrow_scales, unscale, widen_scales
 from .step import Product, Scratch, Step, copying
 
 Rewrite = Callable[[Product, Scratch], list[Step]]
@@ -26,7 +26,7 @@ class Form(NamedTuple):
 
 
 def forms(product: Product, workspace: int = 0) -> Iterator[Form]:
-    """Those of the fewest steps come first. The last has no scales and no gate."""
+    """The cheapest come first. The last has no scales and no gate."""
 
     def form(*rewrites: Rewrite) -> Form:
         scratch = Scratch(workspace)
@@ -37,6 +37,8 @@ def forms(product: Product, workspace: int = 0) -> Iterator[Form]:
         yield form(_without_factors)
         return
     yield form()
+    if has_narrow_scales(problem):
+        yield form(widen_scales)
     is_scaled, is_gated = problem.a.scale or problem.b.scale, problem.a.up or problem.b.up
     if is_scaled and is_gated:
         yield from sorted((form(_ungate), form(unscale)), key=lambda each: len(each.steps))

@@ -41,6 +41,30 @@ class Dequantize(Copy):
     packed: ElementType | None = None
     """The type of the codes, if they are in the 4-bit order."""
 
+    @classmethod
+    def of(
+        cls,
+        codes: Operand,
+        sizes: tuple[int, int],
+        element: ElementType,
+        name: str,
+        product: Product,
+        scratch: Scratch,
+    ) -> Dequantize:
+        """From `codes`, the operand `name` of `product` or its transpose, to new scratch of `element`."""
+        tables = {product.buffers[key]: table for key, table, _ in codes.companions(name, sizes)}
+        distinct = [x.distinct_matrices(product.problem.batch) for x in (codes, *tables.values())]
+        outer, inner = map(max, zip(*distinct, strict=True))
+        target, buffer = scratch.matrices(element, (outer, inner), *sizes)
+        stored = codes._replace(element=e.uint8_t if codes.is_packed else codes.element, scale=None)
+        unused = e.float32, Epilogue(ACCUMULATOR, e.float32)
+        return cls(
+            Problem(*sizes, sizes[1], (outer, inner), stored, target, target, (*tables.values(),), *unused),
+            copying(product.buffers[name], buffer) | {source_name(i): x for i, x in enumerate(tables)},
+            codes.scale,
+            codes.element if codes.is_packed else None,
+        )
+
     def kernel(self, gpu: Gpu) -> Kernel:
         scale = self.scale or Scale(self.problem.a, (WHOLE, WHOLE))
         blocks = Blocks(
@@ -62,6 +86,28 @@ class Dequantize(Copy):
         )
 
 
+def has_narrow_scales(problem: Problem) -> bool:
+    """Whether both factors are scaled, and not both by float32."""
+    a, b = problem.a.scale, problem.b.scale
+    return bool(a and b and {a.values.element, b.values.element} != {e.float32})
+
+
+def widen_scales(product: Product, scratch: Scratch) -> list[Step]:
+    """Copy 16-bit scales to float32, which costs far less than to dequantize their factors."""
+    problem, buffers = product.problem, dict(product.buffers)
+    passes: list[Step] = []
+
+    def widened(factor: Operand, name: str, extents: tuple[int, int]) -> Operand:
+        if (scale := factor.scale) and scale.values.element is not e.float32:
+            table, sizes = f"{name}_scale", scale.extents(*extents)
+            passes.append(step := Dequantize.of(scale.values, sizes, e.float32, table, product, scratch))
+            buffers[table], scale = step.buffers["d"], scale._replace(values=step.problem.d)
+        return factor._replace(scale=scale, up=factor.up and widened(factor.up, f"{name}_up", extents))
+
+    a, b = widened(problem.a, "a", (problem.m, problem.k)), widened(problem.b, "b", (problem.k, problem.n))
+    return [*passes, Product(replaced(problem, a=a, b=b).normalized(), buffers, product.config)]
+
+
 def unscale(product: Product, scratch: Scratch) -> list[Step]:
     """An ordinary product of the same numbers, after any passes that it needs."""
     product = _folded(_folded(product, "a"), "b")
@@ -81,19 +127,8 @@ def unscale(product: Product, scratch: Scratch) -> list[Step]:
         codes, sizes = (
             (factor, (extent, problem.k)) if by_rows else (factor.transposed(), (problem.k, extent))
         )
-        tables = {product.buffers[key]: table for key, table, _ in codes.companions(name, sizes)}
-        distinct = [x.distinct_matrices(problem.batch) for x in (codes, *tables.values())]
-        outer, inner = map(max, zip(*distinct, strict=True))
-        target, buffer = scratch.matrices(element, (outer, inner), *sizes)
-        stored = codes._replace(element=e.uint8_t if codes.is_packed else codes.element, scale=None)
-        unused = e.float32, Epilogue(ACCUMULATOR, e.float32)
-        step = Dequantize(
-            Problem(*sizes, sizes[1], (outer, inner), stored, target, target, (*tables.values(),), *unused),
-            copying(product.buffers[name], buffer) | {source_name(i): x for i, x in enumerate(tables)},
-            codes.scale,
-            codes.element if codes.is_packed else None,
-        )
-        return step, target if by_rows else target.transposed()
+        step = Dequantize.of(codes, sizes, element, name, product, scratch)
+        return step, step.problem.d if by_rows else step.problem.d.transposed()
 
     passes, plain = product.with_copied_factors(dequantize)
     return [*passes, replaced(plain, problem=plain.problem.normalized())]
