@@ -21,13 +21,12 @@ def indexed(plain: Matrices, form: Form, place: Place, sizes: Sizes) -> Matrices
     """`plain`, reaching as far as the greatest index. It reads the indices, and so waits for a GPU."""
     indices, axis = index_array(form, place, sizes), int(not form.orientation[0])
     (count, length), leading, pointer = form.lines(sizes), place.leading_dimension, place.pointer
-    extents, available = list(plain.extents), 1
+    reached, available = count, 1
     if sizes.m and sizes.n and not plain.is_empty:
         if leading < length:
             reason = f"{place.name} has a leading dimension of {leading}, but lines of {length} elements"
             raise Refusal(Status.kErrorInvalidLayout, reason)
-        extents[1 + axis] = 1
-        check_bounds(line := plain._replace(extents=tuple(extents)))
+        check_bounds(line := _with_lines(plain, axis, 1))
         check_bounds(indices)
         check_address(indices.name, indices.pointer, 1, "its alignment")
         assert pointer is not None and indices.pointer is not None
@@ -38,9 +37,9 @@ def indexed(plain: Matrices, form: Form, place: Place, sizes: Sizes) -> Matrices
             found = f"{indices.name}[{position}] is {values[position]}"
             reason = f"{found}, but {place.name}'s array has {available} {('rows', 'columns')[axis]}"
             raise Refusal(Status.kErrorInvalidProblem, reason)
-        extents[1 + axis] = int(values.max()) + 1
+        reached = int(values.max()) + 1
     encoding = plain.encoding._replace(indexed=(0, available) if axis else (available, 0))
-    return plain._replace(extents=tuple(extents), encoding=encoding)
+    return _with_lines(plain, axis, reached)._replace(encoding=encoding)
 
 
 def check_distinct(indices: Matrices) -> None:
@@ -49,3 +48,8 @@ def check_distinct(indices: Matrices) -> None:
     values, counts = np.unique(indices.pointer._on_host(indices.extents[2]), return_counts=True)
     for value in values[counts > 1][:1]:
         raise Refusal(Status.kErrorInvalidLayout, f"{indices.name} has {value} more than once")
+
+
+def _with_lines(matrices: Matrices, axis: int, count: int) -> Matrices:
+    batches, rows, columns = matrices.extents
+    return matrices._replace(extents=(batches, rows, count) if axis else (batches, count, columns))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..core.arrays import CPU, library_of
+from ..core.arrays import CPU
 from ..core.status import Status
 from . import pointer_array
 from .checks import Refusal, check_overlaps, common_device
@@ -21,11 +21,6 @@ def first_of(values: Any, count: int, name: str, counted_by: str = "batch_count"
             Status.kErrorInvalidProblem, f"{name} has {len(values)} entries, but {counted_by} is {count}"
         )
     return [values[index] for index in range(count)]
-
-
-def first_numbers(values: Any, count: int, name: str, counted_by: str) -> list[Any]:
-    """`first_of`, for a sequence or for an array on any device. Reading from a GPU waits for it."""
-    return first_of(values.tolist() if library_of(values) else values or (), count, name, counted_by)
 
 
 def independent(requests: Iterable[Request]) -> list[Job]:

@@ -54,10 +54,9 @@ class ScalingFunctor(Object):
         """
         if integer(k_partition, "k_partition"):
             self._params.beta = 1
-        if k_partition_count is not None and k_partition + 1 != integer(
-            k_partition_count, "k_partition_count"
-        ):
-            self._is_partial = self._type._waits_for_last_slice
+        if k_partition_count is not None:
+            is_last = k_partition + 1 == integer(k_partition_count, "k_partition_count")
+            self._is_partial |= self._type._waits_for_last_slice and not is_last
 
     def __copy__(self) -> Self:
         other = object.__new__(type(self))

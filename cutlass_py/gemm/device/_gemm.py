@@ -175,10 +175,8 @@ class Gemm(Reordering, SerialOperator):
 
     def _check_arguments(self, args: Any) -> None:
         super()._check_arguments(args)
-        if (
-            self.kIsBetaZero
-            and (beta := getattr(self.EpilogueOutputOp._as_default(args.epilogue), "beta", 0)) != 0
-        ):
+        params = self.EpilogueOutputOp._as_default(args.epilogue)
+        if self.kIsBetaZero and (beta := getattr(params, "beta", 0)) != 0:
             raise Refusal(
                 Status.kErrorInvalidProblem, f"beta is {beta}, but the operator has IsBetaZero = True"
             )

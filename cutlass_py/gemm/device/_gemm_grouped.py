@@ -18,7 +18,7 @@ from ...operators.checks import Refusal
 from ...operators.job import Job
 from ...operators.prepare import resident_blocks
 from ...operators.request import Request, Sizes
-from ...operators.several import first_numbers, first_of, in_one_launch, independent
+from ...operators.several import first_of, in_one_launch, independent
 from .._default_grouped import GemmKernel as GroupedKernel
 from .._modes import GroupScheduleMode
 from ..threadblock import GemmBatchedIdentityThreadblockSwizzle
@@ -76,9 +76,8 @@ class GroupedArguments(OperatorArguments):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         """An empty group to fill in, or its fields. Only `initialize` and `update` read the lists."""
         unset = dict.fromkeys(self._fields) | {"problem_count": 0, "threadblock_count": 0, "output_op": ()}
-        for field, value in (
-            unset | given_fields(self._fields[:-1], self._fields[-1:], args, kwargs)
-        ).items():
+        given = given_fields(self._fields[:-1], self._fields[-1:], args, kwargs)
+        for field, value in (unset | given).items():
             setattr(self, field, value)
 
     def __copy__(self) -> Self:
@@ -157,7 +156,8 @@ class GemmGrouped(Conjugating):
     def get_workspace_size(self, args: Any) -> int:
         """The bytes that CUTLASS asks for: none, unless with ``kHostPrecompute``. We never use them."""
         args = self._as_arguments(args)
-        blocks, mode = args.threadblock_count, self.BaseKernel._owner._given["GroupScheduleMode"]
+        blocks: int = args.threadblock_count
+        mode = self.BaseKernel._owner._given["GroupScheduleMode"]
         if mode is GroupScheduleMode.kDeviceOnly or blocks < 1:
             return 0
         return _SCHEDULE_ENTRY_BYTES * ceil_div(max(self.group_tile_count(args), 0), blocks) * blocks
@@ -223,9 +223,7 @@ class GemmGrouped(Conjugating):
 
     def _tile_count(self, sizes: Any, count: int, name: str) -> int:
         try:
-            return sum(
-                math.prod(self._tiles(each)) for each in first_numbers(sizes, count, name, "problem_count")
-            )
+            return sum(math.prod(self._tiles(each)) for each in _entries(sizes, count, name))
         except Refusal as refusal:
             raise ValueError(str(refusal)) from None
 
@@ -240,19 +238,16 @@ class GemmGrouped(Conjugating):
         return in_one_launch(jobs)
 
     def _requests(self, args: Any) -> Iterator[Request]:
-        count, signature = args.problem_count, self._signature
-        columns = {}
+        def entries(field: str) -> list[Any]:
+            return _entries(getattr(args, field), count, field)
+
+        count, signature, columns = args.problem_count, self._signature, {}
         for operand, field, leading in zip("ABCD", POINTERS, LEADING_DIMENSIONS, strict=True):
-            is_null = (pointers := getattr(args, field)) is None
+            is_null = getattr(args, field) is None
             columns[operand] = (
-                [None] * count if is_null else first_of(pointers, count, field, "problem_count"),
-                [0] * count
-                if is_null
-                else first_numbers(getattr(args, leading), count, leading, "problem_count"),
+                ([None] * count, [0] * count) if is_null else (entries(field), entries(leading))
             )
-        for index, size in enumerate(
-            first_numbers(args.problem_sizes, count, "problem_sizes", "problem_count")
-        ):
+        for index, size in enumerate(entries("problem_sizes")):
             places = {}
             for operand, (pointers, distances) in columns.items():
                 name, form = f"ptr_{operand}[{index}]", signature.forms[operand]
@@ -260,6 +255,11 @@ class GemmGrouped(Conjugating):
                 pointer = args._pointer(f"ptr_{operand}", pointers[index], name)
                 places[operand] = form.place(name, pointer, layout._stride._values)
             yield Request(signature, _sizes(size), places, args.output_op)
+
+
+def _entries(values: Any, count: int, name: str) -> list[Any]:
+    """The first `count` of a sequence, or of an array on any device. Reading from a GPU waits for it."""
+    return first_of(values.tolist() if library_of(values) else values or (), count, name, "problem_count")
 
 
 def _sizes(problem: Any) -> Sizes:

@@ -12,10 +12,7 @@ from ...backends.describe import describe
 from ...backends.problem import TileOrder
 from ...core import arch
 from ...core.affine_layouts import is_affine
-from ...core.blocked_layouts import (
-    LayoutTranspose,
-    is_operand_layout,
-)
+from ...core.blocked_layouts import LayoutTranspose, is_operand_layout
 from ...core.descriptions import GemmDescription
 from ...core.elements import ElementType, element_type
 from ...core.integers import ceil_div
@@ -47,7 +44,7 @@ class DeviceOperator(TypeValue[Launcher]):
     """An instantiated operator. A subclass takes the template arguments and names the ``Arguments``."""
 
     ElementA: ElementType
-    """The type of A. Tensor cores multiply ``float32`` as tf32, and drop the bits that it lacks."""
+    """The type of A. Tensor cores multiply ``float32`` as tf32, by dropping bits that CUTLASS rounds."""
     LayoutA: Any
     """How each matrix of A lies in memory."""
     ElementB: ElementType

@@ -6,10 +6,7 @@ import warnings
 from typing import Any
 
 from ...core import arch
-from ...core.blocked_layouts import (
-    ColumnMajorInterleaved,
-    RowMajorInterleaved,
-)
+from ...core.blocked_layouts import ColumnMajorInterleaved, RowMajorInterleaved
 from ...core.template import static_assert
 from ...core.type_ids import ComplexTransform
 from ._operator import DeviceOperator

@@ -53,10 +53,10 @@ class Block(Object):
         object_of(shared_storage, kind.SharedStorage, "shared_storage", "kernel")
         self._check(params)
         swizzle, tiles = kind.ThreadblockSwizzle(), params.grid_tiled_shape
-        band = (
-            [swizzle.get_log_tile(tiles)] if isinstance(swizzle, BandedSwizzle) and swizzle.kTile > 1 else []
-        )
-        tile = swizzle.get_tile_offset(triple(block, "block"), *band)
+        if isinstance(swizzle, BandedSwizzle) and swizzle.kTile > 1:
+            tile = swizzle.get_tile_offset(swizzle.get_log_tile(tiles), triple(block, "block"))
+        else:
+            tile = swizzle.get_tile_offset(triple(block, "block"))
         return tile if tile.m() < tiles.m() and tile.n() < tiles.n() else None
 
     def _slice(self, params: Any, tile: GemmCoord) -> int:

@@ -51,9 +51,10 @@ class GemmBlock(Block):
             self._finish(shared_storage, output_op, destination, sums, source)
             return
         turn = Semaphore(params.semaphore + tile.m() + tile.n() * params.grid_tiled_shape.m(), self._ids[0])
-        output_op.set_k_partition(
-            index, *[slices] * isinstance(self._type.OutputOp, LinearCombinationGeneric)
-        )
+        if isinstance(self._type.OutputOp, LinearCombinationGeneric):
+            output_op.set_k_partition(index, slices)
+        else:  # CUTLASS 2.0's operations act on every slice.
+            output_op.set_k_partition(index)
         turn.wait(index)
         self._finish(shared_storage, output_op, destination, sums, source)
         turn.release((index + 1) % slices)

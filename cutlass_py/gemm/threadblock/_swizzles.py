@@ -112,7 +112,7 @@ class BandedSwizzle(Swizzle):
     def get_tile_offset(self, block: Sequence[int]) -> GemmCoord: ...
     @overload
     def get_tile_offset(self, log_tile: int, block: Sequence[int]) -> GemmCoord: ...
-    @other_order(0, lambda argument: not isinstance(argument, Iterable), "log_tile", "block")
+    @other_order(0, lambda argument: not isinstance(argument, Iterable), "log_tile", "block")  # type: ignore[misc]
     def get_tile_offset(self, block: Sequence[int], log_tile: int | None = None) -> GemmCoord:
         """Which tile `block` computes, counted in tiles, and in k, which slice. `block` is ``blockIdx``.
 
