@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from .. import arch, gemm
@@ -19,7 +20,8 @@ from ..gemm._v1.tile_iterator import TileIteratorBase
 from ..gemm.device._launcher import Launcher
 from ..gemm.device._operator import DeviceOperator
 from ..gemm.warp._iterator import IteratorType as WarpIterator
-from ..linalg import MatmulPlan
+from ..linalg import MatmulPlan, grouped_matmul
+from ..linalg._quantized import Grouped
 from ..operators.job import typical_problem
 from ..transform.threadblock._tile import IteratorType as BlockIterator
 from . import _thread_maps, _tiles
@@ -45,7 +47,8 @@ def explain(
     Args:
         subject: An instantiated layout, thread map, tile or fragment iterator, ``arch.Mma`` or ``arch.Wmma``;
             ``arch.ldsm``; the shared-tile traits or ``GemmEpilogue`` of 1.x; an operator such as
-            ``GemmBatched``; an object of one of those; a ``MatmulPlan``; or a ``MathInstructionDescription``.
+            ``GemmBatched``; an object of one of those; a ``MatmulPlan``; a ``functools.partial`` of
+            ``grouped_matmul`` with all its arguments; or a ``MathInstructionDescription``.
         skew: Scalars of padding a row of shared memory, to try in place of the class's own. An iterator's
             own is its ``Padding`` or else 0, after rows as wide as its tile.
         compute_capability: Explain a kernel for a typical card of this kind, such as 80. By default it
@@ -60,6 +63,8 @@ def explain(
         ValueError: `skew` would misalign the accesses, `compute_capability` is unknown, or a tile has more
             than 2**14 threads or 2**20 scalars.
     """
+    if isinstance(subject, partial) and subject.func is grouped_matmul:
+        subject = _grouped_plan(*subject.args, **subject.keywords)
     kind = subject._type if isinstance(subject, Object) else subject
     has_kernel = isinstance(kind, MatmulPlan | DeviceOperator)
     is_layout = hasattr(kind, "kStrideRank") and hasattr(kind, "TensorCoord")
@@ -76,6 +81,10 @@ def explain(
     if is_layout:
         return explain_layout(subject, extent)
     return found or _explain_kernel(subject, kind, compute_capability)
+
+
+def _grouped_plan(x: Any, w: Any, offsets: Any, **options: Any) -> MatmulPlan:
+    return MatmulPlan(x, Grouped(w, offsets), **options)
 
 
 def _explain_part(kind: Any) -> Explanation | _tiles.Tile:

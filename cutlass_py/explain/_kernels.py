@@ -156,14 +156,10 @@ def _explain(
         )
         if has_sizes:
             # A fused gate's tiles cover both halves.
-            m, n = (
-                step.problem.m * (1 + bool(step.problem.a.up)),
-                step.problem.n * (1 + bool(step.problem.b.up)),
-            )
-            covered = replaced(step.problem, m=m, n=n)
-            tiles = (
-                _tile_count(covered, *config.tile[:2]) * config.split_k if family.is_tiled else kernel.blocks
-            )
+            run = step.problem
+            covered = replaced(run, m=run.m << bool(run.a.up), n=run.n << bool(run.b.up))
+            tiles = _tile_count(covered, *config.tile[:2]) * config.split_k
+            tiles = tiles if family.is_tiled else kernel.blocks
             waves = tiles / gpu.processors
             facts.append(_waves(tiles, covered, config, gpu))
             reasons += detours(problem, config, route)

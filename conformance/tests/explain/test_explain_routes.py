@@ -1,4 +1,6 @@
-"""What `explain` says of the steps around a quantized or gated product."""
+"""What `explain` says of the steps around a grouped, quantized or gated product."""
+
+from functools import partial
 
 import numpy as np
 import pytest
@@ -31,3 +33,13 @@ def test_it_names_the_steps_that_run_and_no_others(blocks, gated, capability, ph
     ]
     assert len(told) == len(phrases), reasons
     assert all(phrase in reason for phrase, reason in zip(phrases, told, strict=True)), reasons
+
+
+def test_a_grouped_product_has_as_many_tiles_as_its_worst_offsets_give():
+    w, offsets = np.stack([W] * 3), np.zeros(3, np.int32)
+    result = explain(partial(cutlass.grouped_matmul, X, w, offsets=offsets), compute_capability=80)
+    rows, columns, _ = result.tile
+    most = sum(-(-size // rows) for size in (1, 1, len(X) - 2)) * (W.shape[1] // columns)
+    assert "256 x 1024 x 512 in 3 groups" in str(result)
+    assert f"at most {most} tiles" in " ".join(str(result).split())
+    assert any("from the offsets" in reason for reason in result.reasons)

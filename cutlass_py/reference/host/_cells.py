@@ -34,8 +34,9 @@ class Cells:
         kind = TensorView if extent is None else TensorRef
         if not isinstance(tensor, kind):
             raise TypeError(f"{name} must be a {kind.__name__}, not {type(tensor).__name__}")
-        shape = tuple(tensor.extent() if extent is None else extent)  # type: ignore[attr-defined]
-        offsets = np.broadcast_to(tensor.offset(np.indices(shape, sparse=True)), shape)
+        shape = tuple(tensor.extent() if extent is None else extent)
+        coords: Any = np.indices(shape, sparse=True)
+        offsets = np.broadcast_to(tensor.offset(coords), shape)
         return cls(tensor._pointer, offsets, tensor.Element, name)
 
     @classmethod

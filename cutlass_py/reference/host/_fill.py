@@ -50,8 +50,9 @@ def TensorFillLinear(dst: TensorView, v: Any, s: Any = 0) -> None:
     if len(v) != len(cells.shape):
         raise ValueError(f"v must have a step for each of dst's {len(cells.shape)} axes, but has {len(v)}")
     total = cast(s, cells.element)
+    coords: Any = np.indices(cells.shape, sparse=True)
     with np.errstate(over="ignore", invalid="ignore"):
-        for index, step in zip(np.indices(cells.shape, sparse=True), v, strict=True):
+        for index, step in zip(coords, v, strict=True):
             total = total + cast(index, cells.element) * cast(step, cells.element)
     cells.write(total)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ....core import elements as e
 from ....core.elements import ElementType
-from ...expression import ACCUMULATOR, UP, Epilogue, apply, source
+from ...expression import ACCUMULATOR, UP, Epilogue, Expression, apply, source
 from ...problem import WHOLE, Operand, Problem, Scale, replaced, source_name
 from ..common.arguments import Argument, Divisor, divisor
 from ..common.gpu import Gpu
@@ -150,7 +150,8 @@ def _folded(product: Product, name: str) -> Product:
     if not factor.scale or not _can_fold(factor if name == "a" else factor.transposed(), problem.k):
         return product
 
-    sources, buffers, leaves = [*problem.sources], dict(product.buffers), {}
+    sources, buffers = [*problem.sources], dict(product.buffers)
+    leaves: dict[Expression, Expression] = {}
     # The factor that is no gate scales both sums.
     halves = [(name, factor, [ACCUMULATOR] + [UP] * (not factor.up)), (f"{name}_up", factor.up, [UP])]
     for key, half, sums in halves:
