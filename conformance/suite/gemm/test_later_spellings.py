@@ -23,6 +23,7 @@ from cutlass_py import (
     half_t,
     int8_t,
 )
+from cutlass_py.backends.cuda.common.scheduler import BAND_COLUMNS
 from cutlass_py.epilogue.thread import (
     FastLinearCombinationClamp,
     LinearCombination,
@@ -60,6 +61,13 @@ def test_a_swizzle_of_some_width(spelt):
         for block in np.ndindex(*swizzle.get_grid_shape(tiles)[::-1]):
             found["tiles"] += swizzle.get_tile_offset(log_tile, block[::-1])
     assert found == {label: values.tolist() for label, values in PROBE[f"bands<{spelt}>()"].items()}
+
+
+@pytest.mark.parametrize("width", [2, 3, 4, 8, 16])
+def test_an_operators_kernel_takes_bands_as_wide_as_cutlasss(width):
+    Operator = Gemm(*FLOATS, ThreadblockSwizzle=GemmIdentityThreadblockSwizzle(width))
+    *_, log_tile = PROBE[f"bands<GemmIdentityThreadblockSwizzle<{width}>>()"]["log_tile"]
+    assert BAND_COLUMNS[Operator._signature.config.tile_order] == 1 << log_tile
 
 
 def test_the_bare_swizzle_and_its_object_have_a_width_of_one():

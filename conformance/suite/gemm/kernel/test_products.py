@@ -173,8 +173,10 @@ def test_parallel_slices_and_their_reduction(kind, slices):
 def interleaved(template, element, group):
     tiling = f"GemmShape<64,64,{2 * group}>, GemmShape<32,64,{2 * group}>, GemmShape<8,8,{group // 2}>"
     op = f"LinearCombinationClamp<{element}, {group // 4}, int32_t, float>"
-    types = INTERLEAVED.format(element, group)
-    return from_cpp(f"gemm.device.{template}<{types}, int32_t, OpClassTensorOp, Sm75, {tiling}, {op}>")
+    arguments = from_cpp(
+        f"{INTERLEAVED.format(element, group)}, int32_t, OpClassTensorOp, Sm75, {tiling}, {op}"
+    )
+    return getattr(gemm.device, template)(*arguments, ReorderedB=False)
 
 
 @runs_gemm
