@@ -1,5 +1,6 @@
 """Sphinx's settings. Build with ``nox -s docs``."""
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -11,7 +12,13 @@ from cutlass_py import __version__
 project = "cutlass_py"
 release = __version__
 
-extensions = ["docs.extension", "myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+extensions = [
+    "docs.extension",
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "sphinx_copybutton",
+]
 exclude_patterns = ["examples"]
 nitpicky = True
 default_role = "name"
@@ -23,16 +30,22 @@ autodoc_member_order = "bysource"
 autodoc_mock_imports = ["torch"]
 autodoc_typehints = "none"
 napoleon_use_param = False
+add_function_parentheses = False
 add_module_names = False
 toc_object_entries_show_parents = "hide"
 breathe_domain_by_extension = {"cuh": "cpp", "h": "cpp"}
 breathe_show_enumvalue_initializer = True
 breathe_show_include = False
 
+# Prompts, output and tracebacks are not copied, and diagrams get no button.
+copybutton_exclude = ".gp, .go, .gt, .gr"
+copybutton_selector = "div:not(.highlight-text) > .highlight > pre"
+
 html_theme = "furo"
 html_title = "cutlass_py"
 html_static_path = ["_static"]
 html_css_files = ["site.css"]
+html_js_files = [("site.js", {"defer": "defer"})]
 html_favicon = "_static/icon.svg"
 html_copy_source = False
 html_show_copyright = False
@@ -60,7 +73,16 @@ html_theme_options = {
 def _open_only_the_current_branch(app, page, template, context, doctree):
     # Furo renders all the pages' entries into each one's sidebar, which takes most of the build.
     toctree = context["toctree"]
-    context["toctree"] = lambda **options: toctree(**options | {"collapse": True})
+    context["toctree"] = lambda **options: _wrap_at_capitals(toctree(**options | {"collapse": True}))
+
+
+def _wrap_at_capitals(links):
+    return re.sub(r">\w{20,}</a>", lambda name: re.sub(r"(?<=[a-z])(?=[A-Z])", "<wbr>", name[0]), links)
+
+
+def _adjust_the_search(app, page, template, context, doctree):
+    if page == "search":
+        app.add_js_file("search.js", loading_method="defer")
 
 
 def _let_the_title_wrap_at_its_arguments(app, page, template, context, doctree):
@@ -68,6 +90,13 @@ def _let_the_title_wrap_at_its_arguments(app, page, template, context, doctree):
         context["body"] = re.sub(r"(<h1>[\w:]+)&lt;", r"\1<wbr>&lt;", context["body"], count=1)
 
 
+def _write_in_parallel(app, env):
+    # Sphinx's -j would read in parallel too, and merging the C++ symbols costs more than that saves.
+    app.parallel = min(os.cpu_count() or 1, 4)
+
+
 def setup(app):
+    app.connect("env-updated", _write_in_parallel)
+    app.connect("html-page-context", _adjust_the_search)
     app.connect("html-page-context", _let_the_title_wrap_at_its_arguments, priority=0)
     app.connect("html-page-context", _open_only_the_current_branch, priority=0)

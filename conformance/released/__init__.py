@@ -4,6 +4,7 @@
 - `tuning-v1.json`: a tuning file that `autotune()` wrote on an H100.
 - `profile.gemm.csv`: what `cutlass-py profile --output` wrote on a CPU.
 - `types.pickle`: an instantiation of each template, as `python -m conformance.released` wrote it.
+- `site.txt`: the site's pages and anchors, as `python -m conformance.site.anchors` wrote them.
 """
 
 from pathlib import Path
@@ -11,4 +12,5 @@ from pathlib import Path
 SURFACE, TUNING_V1, TYPES = (
     Path(__file__).with_name(name) for name in ("surface.json", "tuning-v1.json", "types.pickle")
 )
+SITE_ANCHORS = Path(__file__).with_name("site.txt")
 PROFILE_CSV = Path(__file__).with_name("profile.gemm.csv")

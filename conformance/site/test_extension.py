@@ -8,13 +8,15 @@ from pathlib import Path
 
 import pytest
 
+from conformance.benchmarks.report import GROUP_TARGETS, summarize
 from conformance.harness import load
 from conformance.harness.binding import docstring
 from conformance.harness.ledger import Check, Ledger, listed
 from cutlass_py import NumericConverter, float32, int8_t
+from docs.extension.benchmark import benchmark_text
 from docs.extension.markup import plain
 from docs.extension.proof import Proof
-from docs.extension.results import benchmark_text, ledger_text
+from docs.extension.results import ledger_text
 
 DOCS = Path(__file__).parents[2] / "docs"
 HOSTILE = "<script>alert(1)</script> *not bold* |x| a_ :ref:`y`"
@@ -199,3 +201,26 @@ def test_the_chart_shows_rows_that_lose_or_cannot_run():
     ]
     assert '<div class="bar-row loss"><span>&lt;lost&gt;</span>' in text
     assert "no kernel" in text and "**missed**" in text
+
+
+@pytest.mark.parametrize("status", ["ok", "failed"])
+def test_every_group_is_shown_even_if_no_row_ran(status):
+    figures = {"ratio": 1.25, "ours_us": 1234.5, "tb_per_s": 3} if status == "ok" else {"reason": "no kernel"}
+    rows = [figures | {"group": group, "name": "row", "status": status} for group in GROUP_TARGETS]
+    machine = {"device": "H100", "commit": "abc", "versions": {}}
+    text = benchmark_text({"machine": machine, "groups": summarize(rows), "rows": rows})
+
+    assert len(re.findall(r'class="bar-row (?:gain|loss)"', text)) == len(rows)
+    assert text.count("<td>1,234.5</td>" if status == "ok" else "<td>no kernel</td>") == len(rows)
+    assert "Against tuned" not in text
+
+
+@pytest.mark.parametrize(
+    ("value", "written"), [(9123.1, "9,120"), (2.5e6, "2,500,000"), (0.00001234, "0.0000123"), (0.0, "0")]
+)
+def test_a_figure_is_written_for_people_and_needs_no_target(value, written):
+    row = {"name": "speed", "value": value, "unit": "million", "status": "ok"}
+    machine = {"device": "H100", "commit": "abc", "versions": {}}
+    text = benchmark_text({"machine": machine, "groups": {}, "rows": [row]})
+    assert f"- {plain(written)} million" in text
+    assert "missed" not in text and "- met" not in text

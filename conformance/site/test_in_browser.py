@@ -1,73 +1,14 @@
-"""The built site, in headless Chromium. ``nox -s docs`` builds it and then runs this."""
+"""Search, the sidebar and the buttons of the built site, in a browser."""
 
-import os
 import re
-import shutil
-import threading
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from docs.__main__ import SITE, server
+from .built import WIDTHS
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
-MAIN_PAGES = [
-    "index",
-    "porting",
-    "performance",
-    "profiler",
-    "conformance",
-    "reference/gemm.device.GemmBatched",
-    "reference/gemm.GemmEpilogue",
-    "reference/gemm.GemmSharedLoadTileATraits",
-    "reference/epilogue.warp.TileIteratorWmmaTensorOp-RowMajor",
-    "reference/namespace.cutlass.gemm.warp",
-    "reference/gemm.warp.MmaTensorOpMultiplicandTileIterator",
-    "reference/gemm.threadblock.DefaultMmaCore-Sm75-Row-Column",
-    "reference/library.MathInstructionDescription",
-]
-
-pytestmark = pytest.mark.skipif(CHROMIUM is None and not os.environ.get("CI"), reason="needs Chromium")
-
-
-@pytest.fixture(scope="module")
-def address():
-    with server(SITE, 0) as httpd:
-        threading.Thread(target=httpd.serve_forever, daemon=True).start()
-        yield "http://{}:{}".format(*httpd.server_address)
-        httpd.shutdown()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
-
-
-@pytest.fixture
-def page(browser, address):
-    """A tab that fails its test on any console error, and on any request that would leave the site."""
-    faults = []
-
-    def refuse(route):
-        faults.append(f"asked for {route.request.url}")
-        route.abort()
-
-    tab = browser.new_page(base_url=address)
-    tab.route(lambda url: not url.startswith(f"{address}/"), refuse)
-    tab.on("console", lambda message: faults.append(message.text) if message.type == "error" else None)
-    tab.on("pageerror", lambda error: faults.append(str(error)))
-    yield tab
-    tab.close()
-    assert faults == []
+# A search reads the whole index, which is slow on a busy machine.
+expect.set_options(timeout=60_000)
 
 
 def search(page, words):
@@ -78,7 +19,7 @@ def search(page, words):
 
 
 def test_a_search_leads_to_the_declaration_signature_figure_and_verdicts(page):
-    search(page, "GemmEpilogue").first.click(timeout=60_000)
+    search(page, "GemmEpilogue").first.click()
 
     expect(page).to_have_url(re.compile(r"reference/gemm\.GemmEpilogue\.html"))
     expect(page.locator(".cpp-side")).to_contain_text(
@@ -98,15 +39,86 @@ def test_a_search_leads_to_the_declaration_signature_figure_and_verdicts(page):
 )
 def test_search_finds_a_name_in_either_language(page, name):
     expect(search(page, name).first).to_have_attribute(
-        "href", re.compile(r"gemm\.device\.GemmBatched\.html#"), timeout=60_000
+        "href", re.compile(r"gemm\.device\.GemmBatched\.html#")
     )
 
 
-@pytest.mark.parametrize("name", MAIN_PAGES)
-def test_a_page_fits_a_phone(page, name):
-    page.set_viewport_size({"width": 375, "height": 700})
+def test_no_name_in_the_search_is_escaped_or_a_parameter(page):
+    page.goto("/search.html")
+    # The empty term is part of every name.
+    hits = page.evaluate(
+        "Search.performObjectSearch('', new Set()).map((hit) => `${hit[1]} ${hit[3]}`).join('\\n')"
+    )
+    assert "cutlass::Coord::operator< C++ function" in hits
+    assert re.findall(r".*(?:&\w+;|C\+\+ (?:function|template) parameter).*", hits) == []
+
+
+def test_a_summary_is_a_whole_paragraph_or_row(page):
+    search(page, "stale")
+    summary = page.locator('ul.search > li:has(> a[href="install.html"]) .context')
+    expect(summary).to_contain_text("Can a kernel be stale? · No. It is looked up")
+
+
+def test_a_class_is_found_first_with_its_lead_and_without_its_members(page):
+    hits = search(page, "TileIteratorWmmaTensorOp")
+    expect(page.locator("ul.search > li").first.locator(".context")).to_have_text(
+        re.compile(r"^Moves one row of a warp.*\.$", re.DOTALL)
+    )
+    expect(page.locator(".search-summary")).to_contain_text("Search finished")
+    assert hits.first.get_attribute("href") == "reference/epilogue.warp.TileIteratorWmmaTensorOp.html"
+    assert [name for name in hits.all_text_contents() if name.endswith("add_tile_offset")] == []
+
+
+def test_classes_of_one_name_are_told_apart(page):
+    hits = search(page, "GemmBatched")
+    for number, namespace in enumerate(("device", "kernel")):
+        expect(hits.nth(number)).to_have_text(f"gemm::{namespace}::GemmBatched")
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_a_hit_in_cpp_lands_with_the_whole_member_in_view(page, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto("/search.html?q=cutlass::gemm::device::GemmBatched::can_implement")
+    page.locator('ul.search a[href*="GemmBatched.html#_CPP"]').first.click()
+    member = page.locator("dl.py:has(:target)")
+    expect(member).to_be_in_viewport(ratio=1)
+    page.wait_for_timeout(500)  # Furo scrolls smoothly, so the page could still move.
+    header = page.locator(".mobile-header").bounding_box() or {"height": 0}
+    assert header["height"] <= member.bounding_box()["y"] < 200
+
+
+def test_the_sidebar_keeps_its_place(page):
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.goto("/reference/gemm.threadblock.DefaultMmaCore-Sm75-Row-Column.html")
+    current = page.locator(".current-page > a")
+    expect(current).to_be_in_viewport(ratio=1)
+
+    # This closes the long branch above it.
+    entry = page.locator('.sidebar-tree a[href="gemm.threadblock.MmaPipelined.html"]')
+    entry.evaluate("entry => entry.scrollIntoView({behavior: 'instant', block: 'center'})")
+    before = entry.bounding_box()["y"]
+    entry.click()
+    page.wait_for_url("**/gemm.threadblock.MmaPipelined.html")
+    assert current.bounding_box()["y"] == pytest.approx(before, abs=2)
+
+
+@pytest.mark.parametrize("name", ["reference/gemm.GemmEpilogue", "index"])
+def test_what_a_button_copies_runs(page, name):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.goto(f"/{name}.html")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    page.locator(":is(.highlight-python, .highlight-pycon) button.copybtn").last.click()
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert copied.startswith("from cutlass_py import")
+    assert "(GemmShape(" not in copied  # The session's output.
+    exec(copied, {})
+
+
+def test_a_long_value_unfolds(page):
+    page.goto("/reference/gemm.GemmEpilogue.html")
+    value = page.locator('[id="cutlass_py.gemm.GemmEpilogue.Params"] .value')
+    expect(value).to_have_text("SimplifiedGemmEpilogueTraits().Params", use_inner_text=True)
+    value.locator("summary").click()
+    expect(value).to_contain_text("LinearScaling(float32", use_inner_text=True)
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
@@ -119,21 +131,3 @@ def test_the_page_and_its_figure_follow_the_colour_scheme(page, scheme):
     page.goto("/reference/gemm.GemmEpilogue.html")
     assert is_light("body", "backgroundColor") == (scheme == "light")
     assert is_light("figure.explanation text", "fill") == (scheme == "dark")
-
-
-def test_no_page_loads_anything_from_elsewhere():
-    loads = re.compile(r'(?:src=|<link [^>]*href=|url\(|@import )["\']?(?:https?:)?//')
-    files = [*SITE.rglob("*.html"), *SITE.rglob("*.css")]
-    assert files
-    assert [file.name for file in files if loads.search(file.read_text(encoding="utf-8"))] == []
-
-
-def test_every_link_in_the_reference_has_its_target():
-    # The shared members are written as HTML, whose links Sphinx does not check.
-    texts = {file.name: file.read_text(encoding="utf-8") for file in (SITE / "reference").glob("*.html")}
-    anchors = {name: {"", *re.findall(r' id="([^"]+)"', text)} for name, text in texts.items()}
-    links = {
-        link for text in texts.values() for link in re.findall(r'<a href="([\w.-]+\.html)#?([^"]*)"', text)
-    }
-    assert links
-    assert [(page, anchor) for page, anchor in links if anchor not in anchors.get(page, ())] == []

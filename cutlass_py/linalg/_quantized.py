@@ -113,7 +113,7 @@ class Quantized:
 
     @property
     def zero(self) -> Any:
-        """The zero point: a number, or an array."""
+        """The zero point, which is a number or an array."""
         zero = Coding(*self._coding).zero
         return self._oriented(self._arrays[2]) if zero is None else zero
 

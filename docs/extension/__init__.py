@@ -13,7 +13,7 @@ from sphinx.util.typing import ExtensionMetadata
 from conformance.harness.loader import SPEC, load
 from conformance.harness.spec import SpecError
 
-from . import cuda_reference, declarations, pages, results
+from . import cpp_domain, cuda_reference, declarations, pages, results
 from .proof import Proof
 from .site import Site
 
@@ -45,6 +45,8 @@ def _replace(source: Path, texts: dict[str, str]) -> None:
 def setup(app: Sphinx) -> ExtensionMetadata:
     app.setup_extension("breathe")
     app.add_config_value("spec_folder", SPEC, "env", Path)
+    app.add_domain(cpp_domain.Domain, override=True)
+    app.add_directive_to_domain("py", "attribute", declarations.Attribute, override=True)
     app.add_role("name", declarations.Name())
     app.add_directive("spec-scope", declarations.Scope)
     app.add_directive("spec-declarations", declarations.Declarations)
@@ -56,5 +58,7 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     app.add_directive("benchmark", results.Benchmark)
     app.connect("config-inited", generate)
     app.connect("doctree-read", declarations.break_long_templates)
+    app.connect("doctree-read", declarations.mark_diagrams)
+    app.connect("doctree-read", declarations.drop_index_entries)
     app.connect("missing-reference", declarations.resolve_optional)
     return {"parallel_read_safe": False, "parallel_write_safe": True}

@@ -14,12 +14,15 @@ from xml.etree.ElementTree import Element, SubElement
 from sphinx.errors import ExtensionError
 
 from .doxygen_xml import write_project
-from .markup import blocks, box, directive, heading, link, plain, table
+from .markup import blocks, box, breadcrumb, directive, heading, link, plain, table
 from .site import label
 
 DOCS = Path(__file__).parents[1]
 KERNELS = DOCS.parent / "kernels"
 PROJECT = "kernels"
+
+_TITLE = "CUDA headers"
+_HOW_TO_INCLUDE = "Compile as C++17, with ``-I`` and the folder that :func:`cutlass_py.get_include` returns."
 
 _WITHOUT_DOXYGEN = """\
 This section is built from the headers in ``kernels/`` by Doxygen, which was not found. Install it
@@ -100,7 +103,19 @@ def _header_page(path: str, header: _Header, folder: Path) -> str:
         ]
     write_project(folder, groups)
     structs_section = [heading("Structs"), box("cuda-header", *classes)] if header.classes else []
-    return blocks(heading(path, "="), plain(header.brief), *structs_section, *loose)
+    return blocks(
+        breadcrumb([(_TITLE, "cuda.html")]),
+        heading(path, "="),
+        plain(header.brief),
+        directive("code-block", "cpp", f'#include "{path}"'),
+        _HOW_TO_INCLUDE if _is_public(path) else "It is internal, and may change in any release.",
+        *structs_section,
+        *loose,
+    )
+
+
+def _is_public(path: str) -> bool:
+    return path.startswith("cutlass_py/")
 
 
 def pages(xml: Path | None) -> dict[str, str]:
@@ -108,7 +123,7 @@ def pages(xml: Path | None) -> dict[str, str]:
 
     Each header gets a Breathe project of its own, beside `xml`.
     """
-    title = heading("CUDA headers", "=")
+    title = heading(_TITLE, "=")
     if xml is None:
         return {"/reference/cuda": blocks(title, _WITHOUT_DOXYGEN)}
 
@@ -117,7 +132,7 @@ def pages(xml: Path | None) -> dict[str, str]:
     found = {name: _header_page(path, headers[path], xml.with_name(name)) for path, name in names.items()}
     sections = []
     for section, is_public in (("Public", True), ("Internal", False)):
-        paths = [path for path in names if path.startswith("cutlass_py/") == is_public]
+        paths = [path for path in names if _is_public(path) == is_public]
         rows = [(link(path, names[path]), plain(headers[path].brief)) for path in paths]
         entries = "\n".join(f"{path.removeprefix('cutlass_py/')} <{names[path]}>" for path in paths)
         sections += [heading(section), table((), rows, "index"), directive("toctree", "", entries, hidden="")]

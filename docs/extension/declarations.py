@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import ast
+
 from docutils import nodes
+from docutils.parsers.rst import directives
 from sphinx import addnodes
 from sphinx.application import Sphinx
+from sphinx.domains.python import PyAttribute
 from sphinx.environment import BuildEnvironment
 from sphinx.util.docutils import SphinxDirective, SphinxRole
 from sphinx.util.nodes import make_refnode
@@ -38,6 +42,18 @@ class Declaration(SphinxDirective):
         return [self.env.current_document[_RENDERED][int(number)] for number in self.arguments[0].split()]
 
 
+class Attribute(PyAttribute):
+    """``py:attribute``, with a value in HTML as ``:shown:``. Sphinx's ``:value:`` cannot hold links."""
+
+    option_spec = PyAttribute.option_spec | {"shown": directives.unchanged}
+
+    def handle_signature(self, sig: str, signode: addnodes.desc_signature) -> tuple[str, str]:
+        names = super().handle_signature(sig, signode)
+        if "shown" in self.options:
+            signode += nodes.raw("", f" = {self.options['shown']}", format="html")
+        return names
+
+
 def _one_parameter_a_line(line: nodes.Element) -> None:
     depth, children = 0, []
     for child in line.children:
@@ -58,6 +74,22 @@ def break_long_templates(app: Sphinx, document: nodes.document) -> None:
     for line in document.findall(addnodes.desc_signature_line):
         if line.sphinx_line_type == "templateParams" and len(line.astext()) > _LONGEST_TEMPLATE_LINE:
             _one_parameter_a_line(line)
+
+
+def mark_diagrams(app: Sphinx, document: nodes.document) -> None:
+    """Take a docstring's ``::`` block for plain text, with no colours or copy button, unless it is Python."""
+    for block in document.findall(nodes.literal_block):
+        if "language" not in block and not block.astext().startswith(">>>"):
+            try:
+                ast.parse(block.astext())
+            except SyntaxError:
+                block["language"] = "text"
+
+
+def drop_index_entries(app: Sphinx, document: nodes.document) -> None:
+    """The site has no index, and search would list each entry's member a second time."""
+    for index in document.findall(addnodes.index):
+        index["entries"] = []
 
 
 class Name(SphinxRole):

@@ -71,6 +71,12 @@ def raw(*markup: Html) -> str:
     return directive("raw", "html", "".join(markup))
 
 
+def breadcrumb(steps: Iterable[tuple[str, str]]) -> str:
+    """The way to a page from the top: the title and the URL of each step."""
+    links = (tag("li", tag("a", title, href=address)) for title, address in steps)
+    return raw(tag("nav", tag("ol", *links), class_="breadcrumb", aria_label="Breadcrumb"))
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], classes: str) -> str:
     """A table of reStructuredText cells; with no header row if `header` is empty."""
     items = (

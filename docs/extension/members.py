@@ -14,8 +14,9 @@ from conformance.harness.spec import LISTED_TIERS, PACKAGE, Entity, Member
 
 from . import doxygen_xml
 from .markup import Html, blocks, box, directive, heading, inline, link, raw, tag
-from .python_text import prose, signature_texts, summary, unique, value_text
-from .site import Site, address_of, page_of
+from .python_text import prose, signature_texts, summary, unique
+from .site import Site, address_of, page_of, release
+from .values import value_html
 
 _SECTIONS = {
     "Constructors": ("constructor",),
@@ -107,9 +108,13 @@ class Members:
         return self._prose(member), signature_texts(function)
 
     def _cpp(self, overloads: Sequence[Member]) -> Html:
-        return tag(
-            "div", *(tag("div", each.text, class_="cpp-code") for each in overloads), class_="cpp-source"
-        )
+        """Declarations as text. That of a nested class links to its page."""
+        lines = []
+        for each in overloads:
+            nested = self.site.spec.entities.get(each.id) if each.kind == "nested" else None
+            text = tag("a", each.text, href=address_of(nested)) if nested else each.text
+            lines.append(tag("div", text, class_="cpp-code"))
+        return tag("div", *lines, class_="cpp-source")
 
     def _placed(self, overloads: Sequence[Member]) -> str | None:
         """Breathe's rendering of these members. Number 0 is the class itself."""
@@ -122,15 +127,15 @@ class Members:
         """One Python name: its signature or value, its meaning, its C++ declarations and its verdict."""
         first, ids = overloads[0], [member.id for member in overloads]
         name, (text, forms) = first.python_name, (description := self._description(first))
-        body = [raw(self.site.proof.badge(ids)), text, self._placed(overloads)]
+        body = [raw(self.site.proof.badge(ids)), text, _since(overloads), self._placed(overloads)]
         body.append(self.site.notes(ids))
 
         kind, options = "method", {"staticmethod": ""} if first.kind == "static_method" else {}
         if not binding.is_implemented(first):
             kind, options = "attribute", {}
         elif first.declaration.parameters is None:
-            value = None if self._varies(first) else _value(first)
-            kind, options = "attribute", {"value": value} if value else {}
+            value = None if self._varies(first) else self._value(first)
+            kind, options = "attribute", {"shown": value} if value else {}
         elif first.kind == "function" and inspect.ismodule(binding.holder(first)):
             kind = "function"
 
@@ -143,7 +148,8 @@ class Members:
         page, _ = self.site.entries[self._path(name)]
         is_data = first.declaration.parameters is None and binding.is_implemented(first)
         target = tag("a", name, href=f"{address_of(page)}#{self._anchor(name)}")
-        head = tag("p", target, f" = {_value(first)}" if is_data else "", class_="python-code")
+        value = self._value(first) if is_data else None
+        head = tag("div", target, *((" = ", value) if value else ()), class_="python-code")
         return tag("div", head, self.site.proof.badge([each.id for each in overloads]), self._cpp(overloads))
 
     def _unported(self) -> Iterator[Html]:
@@ -198,22 +204,31 @@ class Members:
             return self._describe("method", name, signature_texts(function), *body)
         value = getattr(sample, name, None)
         if isinstance(value, enum.Enum) and value.name == name:
-            return self._describe("attribute", name, [""], *body, value=str(value.value))
+            return self._describe(
+                "attribute", name, [""], *body, shown=value_html(value.value, self.site.spec)
+            )
         is_per_object = value is None or inspect.isdatadescriptor(value)
-        options = {} if is_per_object else {"value": value_text(value)}
+        options = {} if is_per_object else {"shown": value_html(value, self.site.spec)}
         return self._describe("attribute", name, [""], *body, **options)
 
     def _describe(self, kind: str, name: str, forms: Sequence[str], *body: str | None, **options: str) -> str:
         is_indexed = self.site.is_first_to_describe(self._path(name), self.entity)
         return _describe(kind, name, forms, is_indexed, *body, **options)
 
+    def _value(self, member: Member) -> Html | None:
+        """A data member's, constant's or typedef's value in the example."""
+        if member.kind == "nested":
+            return None
+        value = binding.lookup(member)
+        return value_html(value.value if member.kind == "enumerator" else value, self.site.spec)
 
-def _value(member: Member) -> str | None:
-    """A data member's, constant's or typedef's value in the example."""
-    if member.kind == "nested":
+
+def _since(overloads: Sequence[Member]) -> str | None:
+    """The release that brought a member, or some of its overloads, after its class."""
+    if not (releases := unique(release(each.since) for each in overloads if each.since)):
         return None
-    value = binding.lookup(member)
-    return str(value.value) if member.kind == "enumerator" else value_text(value)
+    opening = "Since" if all(each.since for each in overloads) else "Some overloads since"
+    return box("since", f"{opening} CUTLASS {' and '.join(releases)}.")
 
 
 def _describe(

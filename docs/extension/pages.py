@@ -12,10 +12,10 @@ from conformance.harness.spec import LISTED_TIERS, PACKAGE, Entity, Member
 
 from . import doxygen_xml
 from .example import example, template_parameters
-from .markup import blocks, box, code, directive, heading, link, plain, raw, table, tag
+from .markup import blocks, box, breadcrumb, code, directive, heading, link, plain, raw, table, tag
 from .members import Members
 from .python_text import prose, signature_texts, split_arguments, summary
-from .site import Site, address_of, cpp_namespace, label, module_of, page_of, title_of
+from .site import Site, address_of, cpp_namespace, label, module_of, page_of, release, title_of
 
 _UPSTREAM = "https://github.com/NVIDIA/cutlass/blob"
 
@@ -29,6 +29,8 @@ def pages(site: Site) -> dict[str, str]:
     namespaces: dict[str, list[Entity]] = defaultdict(list)
     for entity in site.children[None]:
         namespaces[entity.namespace].append(entity)
+        for outer in _enclosing(entity.namespace):
+            namespaces.setdefault(outer, [])
     return found | {_namespace_path(name): _namespace_page(name, namespaces) for name in namespaces}
 
 
@@ -55,6 +57,34 @@ def _namespace_path(namespace: str) -> str:
     return f"/reference/{label('namespace::' + cpp_namespace(namespace))}"
 
 
+def _enclosing(namespace: str) -> list[str]:
+    """The namespaces from the outermost, which is "", to this one."""
+    names = namespace.split("::") if namespace else []
+    return ["::".join(names[:depth]) for depth in range(len(names) + 1)]
+
+
+def _steps(namespaces: list[str]) -> list[tuple[str, str]]:
+    return [
+        (cpp_namespace(name).rpartition("::")[2], f"{_namespace_path(name).rpartition('/')[2]}.html")
+        for name in namespaces
+    ]
+
+
+def _owners(entity: Entity) -> list[Entity]:
+    """The classes and primary templates that it belongs to, the outermost first."""
+    owner = entity.parent or entity.primary
+    return [*_owners(owner), owner] if owner else []
+
+
+def _python_path(entity: Entity) -> str:
+    """What a program calls it. A nested class is a member of an instantiation, not of the template."""
+    if entity.parent is None:
+        return f"{PACKAGE}.{entity.python_path}"
+    parent = entity.parent
+    call = "" if parent.template is None else ".of(…)" if hasattr(parent.resolve(), "of") else "(…)"
+    return f"{_python_path(parent)}{call}.{entity.name}"
+
+
 def _namespace_page(namespace: str, namespaces: dict[str, list[Entity]]) -> str:
     inner = [name for name in sorted(namespaces) if name and name.rpartition("::")[0] == namespace]
     links = ", ".join(link(name, _namespace_path(name)) for name in inner)
@@ -66,6 +96,7 @@ def _namespace_page(namespace: str, namespaces: dict[str, list[Entity]]) -> str:
             (link(title_of(entity), page_of(entity)), _summary(entity))
         )
     return blocks(
+        breadcrumb(_steps(_enclosing(namespace)[:-1])) if namespace else None,
         heading(cpp_namespace(namespace), "="),
         directive("py:module", module_of(namespace)),
         f"In Python, {code(module_of(namespace))}." + f" It holds the namespaces {links}." * bool(inner),
@@ -90,16 +121,19 @@ class EntityPage:
         scope = entity.python_path.removeprefix(f"{entity.namespace.replace('::', '.')}.")
         is_class = entity.kind not in ("function", "typedef")
         members = Members(self.site, entity)
+        breathe = self._breathe(members.declared)
+        owners = [(title_of(each).rpartition("::")[2], address_of(each)) for each in _owners(entity)]
         return blocks(
+            breadcrumb(_steps(_enclosing(entity.namespace)) + owners),
             heading(title_of(entity), "="),
             directive("spec-scope", f"{module_of(entity.namespace)} {scope if is_class else ''}"),
-            self._breathe(members.declared),
+            breathe,
             self._facts(),
             self._lead(),
             self.site.notes([entity.id]),
             self._relatives(),
             *(self._example() if self._is_described else ()),
-            *(self._declaration(scope) if entity.kind != "function" else ()),
+            *(self._declaration(scope, has_cpp=bool(breathe)) if entity.kind != "function" else ()),
             *self._specializations([each for each in children if each.primary]),
             *members.sections(),
             _toctree(children),
@@ -116,9 +150,10 @@ class EntityPage:
         return self.entity.primary is not None and bool(self.site.family(self.entity.primary))
 
     def _example(self) -> Iterator[str]:
-        """Its own; or for a family, that of the first specialization."""
-        family = self.site.family(self.entity)
-        return example(family[0] if family else self.entity, has_values=not family)
+        """Its own; or for a primary template that has none, that of its first specialization."""
+        entity = self.entity
+        forms = (each for each in self.site.children[entity] if each.primary and each.sample_code)
+        return example(entity if entity.sample_code else next(forms, entity), entity)
 
     def _breathe(self, members: list[Member]) -> str | None:
         """Declare the entity in its C++ scope, and keep the declarations for the sections to place."""
@@ -139,12 +174,14 @@ class EntityPage:
 
     def _facts(self) -> str:
         entity = self.entity
-        facts = [tag("span", entity.kind), tag("code", cpp_namespace(entity.namespace))]
+        facts = [] if entity.reason else [tag("code", _python_path(entity), class_="python-path")]
+        facts.append(tag("span", entity.kind))
         if entity.tier == "extension":
             facts.append(tag("span", "an extension of CUTLASS 2.0"))
         else:
             address = f"{_UPSTREAM}/v{entity.version}/{entity.header}"
-            facts += [tag("span", f"CUTLASS {entity.version}"), tag("a", entity.header, href=address)]
+            since = f", since {release(entity.since)}" if entity.since else ""
+            facts += [tag("span", f"CUTLASS {entity.version}{since}"), tag("a", entity.header, href=address)]
         if ids := [member.id for member in entity.members]:
             for backend in ledger.BACKENDS:
                 checked = sum(self.site.proof.verdict([each], backend) == ledger.CHECKED for each in ids)
@@ -184,11 +221,11 @@ class EntityPage:
             return [name, *(f"{name}.of{text}" for text in signatures)]
         return [name + text for text in signatures]
 
-    def _declaration(self, name: str) -> Iterator[str | None]:
+    def _declaration(self, name: str, *, has_cpp: bool) -> Iterator[str | None]:
         entity, module = self.entity, module_of(self.entity.namespace)
         options = {} if self.site.is_first_to_describe(entity.python_path, entity) else {"no_index": ""}
         python = directive("py:class", "\n".join(self._python_forms(name)), no_contents_entry="", **options)
-        source = directive("spec-declaration", "0") if entity.tier in LISTED_TIERS else None
+        source = directive("spec-declaration", "0") if has_cpp else None
         yield heading("Declaration")
         yield directive("spec-scope", module)
         yield box(
@@ -198,7 +235,7 @@ class EntityPage:
         if shared := doxygen_xml.shared_default(entity):
             yield f"``Default`` stands for {code(shared)}. In Python, ``None`` asks for that default."
         if self._is_described and entity.sample_code and not self._is_in_a_family:
-            yield from template_parameters(entity)
+            yield from template_parameters(entity, self.site.spec)
 
     def _specializations(self, entities: list[Entity]) -> Iterator[str]:
         if entities:

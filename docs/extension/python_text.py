@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import enum
 import functools
 import inspect
@@ -13,22 +14,22 @@ import numpy as np
 from sphinx.ext.napoleon import Config, GoogleDocstring
 
 from conformance.harness import binding
-from conformance.harness.declarations import split_list
+from cutlass_py.core.template import Object, enumerator_name
 
-_LONGEST_VALUE = 64
+_WIDTH = 84
 
 
 def value_text(value: Any) -> str:
-    """`value` as a user would write it, with inner arguments left out until it fits a line."""
+    """`value` as a user would write it. An object that does not show its contents has ``(…)`` for them."""
     if isinstance(value, enum.Enum):
-        return f"{type(value).__qualname__.removesuffix('.Kind')}.{value.name}"
+        return enumerator_name(value)
     if isinstance(value, type):
         return value.__name__.lstrip("_")
     text = str(value) if isinstance(value, np.generic) else " ".join(repr(value).split())
-    if text.startswith("<"):
-        return f"{type(value).__name__.lstrip('_')}(…)"
+    if text.startswith("<") and isinstance(value, Object):
+        return f"{value._type}(…)"
     text = re.sub(r"<(\w+\.\w+): -?\d+>", r"\1", text)
-    return text if len(text) <= _LONGEST_VALUE else f"{text.partition('(')[0][:_LONGEST_VALUE]}(…)"
+    return re.sub(r"<[\w.]*\._?(\w+) object at \w+>", r"\1(…)", text)
 
 
 class _Verbatim(str):
@@ -74,15 +75,21 @@ def summary(docstring: str | None) -> str:
     return re.split(r"(?<=\.) (?=[A-Z`])", paragraph, maxsplit=1)[0]
 
 
-def wrapped_call(code: str, width: int = 92, indent: str = "") -> str:
-    """A call on one line if it fits, and otherwise with its arguments filling the lines below."""
-    call = re.fullmatch(r"([^(]*)\((.*)\)", code)
-    if call is None or len(indent + code) <= width:
-        return code
-    inner = indent + "    "
-    lines = [""]
-    for argument in split_list(call[2]):
-        if lines[-1] and len(inner + lines[-1] + argument) >= width:
-            lines.append("")
-        lines[-1] += wrapped_call(argument, width, inner) + ", "
-    return f"{call[1]}(\n" + "".join(f"{inner}{line.rstrip()}\n" for line in lines) + f"{indent})"
+def wrapped(code: ast.expr, start: str = "", indent: str = "") -> str:
+    """`start` and an expression, on one line if they fit, or else with a call's arguments below."""
+    text = start + ast.unparse(code)
+    if len(indent + text) <= _WIDTH:
+        return text
+    match code:
+        case ast.Attribute(owner, name):
+            return f"{wrapped(owner, start, indent)}.{name}"
+        case ast.Call(function, positional, named) if positional or named:
+            inner, lines = indent + "    ", [""]
+            arguments = [wrapped(each, "", inner) for each in positional]
+            for argument in arguments + [wrapped(each.value, f"{each.arg}=", inner) for each in named]:
+                if lines[-1] and len(inner + lines[-1] + argument) >= _WIDTH:
+                    lines.append("")
+                lines[-1] += f"{argument}, "
+            body = "".join(f"{inner}{line.rstrip()}\n" for line in lines)
+            return f"{wrapped(function, start, indent)}(\n{body}{indent})"
+    return text

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import json
-import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from docutils import nodes
 from sphinx.util.docutils import SphinxDirective
@@ -17,8 +15,9 @@ from conformance.harness.oracles import KINDS, ORACLES
 from conformance.harness.spec import Spec
 from cutlass_py.cli._types import parse_type
 
+from .benchmark import benchmark_text
 from .example import figure
-from .markup import Html, blocks, box, code, link, plain, raw, table, tag
+from .markup import blocks, box, code, link, plain, raw, table
 from .proof import Proof, chip, disclosure
 from .site import label, page_of, title_of
 
@@ -158,111 +157,3 @@ class Benchmark(_Generated):
         if not path.is_file():
             return f"No result is saved as {code(f'conformance/results/{path.name}')}. Run ``nox -s bench``."
         return benchmark_text(json.loads(path.read_text(encoding="utf-8")))
-
-
-def benchmark_text(result: dict[str, Any]) -> str:
-    machine = result["machine"]
-    versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
-    source = plain(f"Measured on {machine['device']} at commit `{machine['commit']}`, with {versions}.")
-    if not result["groups"]:
-        return blocks(
-            table(("Measure", "Result", "Target", "Verdict"), map(_figure_row, result["rows"]), "numbers"),
-            source,
-        )
-
-    header = ("Group", "Rows", "Geometric mean", "Target", "Worst row", "Target", "Against tuned", "Verdict")
-    keys = ("geometric_mean", "geometric_mean_target", "least", "least_target", "against_tuned")
-    groups = [
-        (
-            plain(name),
-            str(group["rows"]),
-            # Results get three decimals, so that a near miss does not round to its target.
-            *(_number(group[key], ".2f" if key.endswith("target") else ".3f") for key in keys),
-            _verdict(group),
-        )
-        for name, group in result["groups"].items()
-    ]
-    return blocks(
-        table(header, groups, "numbers"), raw(_chart(result["rows"]), _details(result["rows"])), source
-    )
-
-
-def _verdict(figures: dict[str, Any]) -> str:
-    return "met" if figures["met"] else "**missed**"
-
-
-def _number(value: float | None, form: str) -> str:
-    return "n/a" if value is None else format(value, form)
-
-
-def _figure_row(row: dict[str, Any]) -> tuple[str, ...]:
-    target = next(
-        (f"{key.replace('_', ' ')} {row[key]:g}" for key in ("at_most", "at_least") if key in row), ""
-    )
-    found = f"{row['value']:.3g} {row['unit']}" if row.get("value") is not None else row["status"]
-    return plain(row["name"]), plain(found), plain(target), _verdict(row)
-
-
-def _chart(rows: Sequence[dict[str, Any]]) -> Html:
-    """Bars from the line of equal speed, on a log scale so that a loss looks as large as the same gain."""
-    logs = [math.log2(row["ratio"]) for row in rows if row["status"] == "ok"]
-    low, high = min([-1, *map(math.floor, logs)]), max([1, *map(math.ceil, logs)])
-
-    def percent(log: float) -> float:
-        return 100 * (log - low) / (high - low)
-
-    def line(name: str, track: Sequence[Html], figure: str, style: str = "") -> Html:
-        cells = tag("span", name), tag("span", *track, class_="track"), tag("span", figure)
-        return tag("div", *cells, class_=f"bar-row {style}")
-
-    labelled = [log for log in range(low, high + 1) if log % math.ceil((high - low) / 5) == 0]
-    ticks = [tag("i", f"{2.0**log:g}", style=f"left:{percent(log):.2f}%") for log in labelled]
-    lines, group = [line("", ticks, "", "axis")], None
-    for row in rows:
-        if row["group"] != group:
-            lines.append(line(group := row["group"], [], "", "group"))
-        if row["status"] != "ok":
-            lines.append(line(row["name"], [], row["status"], "loss"))
-            continue
-        start, end = sorted((percent(0), percent(math.log2(row["ratio"]))))
-        bar = tag("b", style=f"left:{start:.2f}%;width:{end - start:.2f}%")
-        lines.append(line(row["name"], [bar], f"{row['ratio']:.2f}", "loss" if row["ratio"] < 1 else "gain"))
-    caption = tag("figcaption", "cuBLAS's time over ours, on a log scale. Above 1, cutlass_py is faster.")
-    return tag("figure", caption, *lines, class_="chart", style=f"--even:{percent(0):.2f}%")
-
-
-def _details(rows: Sequence[dict[str, Any]]) -> Html:
-    header = (
-        "Row",
-        "Batch, M, N, K",
-        "Type",
-        "Ours, µs",
-        "cuBLAS, µs",
-        "Ratio",
-        "Tuned, µs",
-        "TFLOP/s",
-        "TB/s",
-        "Kernel",
-    )
-    lines = [tag("tr", *(tag("th", title) for title in header))]
-    for row in rows:
-        cells = (
-            row["name"],
-            ", ".join(str(row[key]) for key in ("batch", "m", "n", "k")),
-            " ".join(row[key] for key in ("dtype", "order", "epilogue") if row[key] != "none"),
-            *(_number(row.get(key), form) for key, form in _COLUMNS.items()),
-            row.get("reason") or row.get("kernel") or "",
-        )
-        lines.append(tag("tr", *(tag("td", cell) for cell in cells)))
-    wrapper = tag("div", tag("table", *lines, class_="docutils numbers"), class_="table-wrapper")
-    return tag("details", tag("summary", "Every row's sizes, times and kernel"), wrapper, class_="all-rows")
-
-
-_COLUMNS = {
-    "ours_us": ".1f",
-    "peer_us": ".1f",
-    "ratio": ".2f",
-    "tuned_us": ".1f",
-    "tflops": ".1f",
-    "tb_per_s": ".2f",
-}

@@ -82,6 +82,11 @@ def title_of(entity: Entity) -> str:
     return entity.id.removeprefix(f"{entity.namespace}::").replace(",", ", ")
 
 
+def release(version: str) -> str:
+    """A version as people say it: 2.10 for 2.10.0."""
+    return version.removesuffix(".0") if version.count(".") > 1 else version
+
+
 def module_of(namespace: str) -> str:
     return f"{PACKAGE}.{namespace.replace('::', '.')}".rstrip(".")
 
