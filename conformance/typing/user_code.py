@@ -42,6 +42,18 @@ def ported(a: NDArray[Any], b: NDArray[Any], d: NDArray[Any], size: gemm.GemmCoo
     return status == cutlass.Status.kSuccess
 
 
+def experts(x: Tensor, gate: Tensor, up: Tensor, down: Tensor, offsets: Tensor) -> Tensor:
+    pair = [cutlass.quantize(w, cutlass.int4b_t, (1, 128)).mT for w in (gate, up)]
+    hidden = cutlass.grouped_matmul(x, pair, offsets, activation="silu", gated=True)
+    y: Tensor = cutlass.grouped_matmul(hidden, down, offsets)
+    return y
+
+
+def swiglu(x: Tensor, codes: Tensor, scale: Tensor) -> None:
+    weight = cutlass.Quantized(codes, scale, (1, None))
+    assert_type(cutlass.matmul(x, weight.T, activation="silu", gated=True), Tensor)
+
+
 def shared_tile() -> int:
     shapes = [
         cutlass.Shape(8, 128, 128),

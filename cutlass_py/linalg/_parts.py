@@ -193,7 +193,7 @@ def _check_pair(gate: Factor, up: Factor, name: str) -> None:
         types = {f"type of {kind}": part.view.element.dtype for kind, part in tables.items()}
         zero = "an array" if factor.zero is None else factor.zero
         named = {"class": "Quantized" if tables else "an array", "type": codes.element.dtype}
-        return named | {"shape": codes.shape, "block": factor.block, "zero": zero} | types
+        return {**named, "shape": codes.shape, "block": factor.block, "zero": zero, **types}
 
     for (fact, first), second in zip(facts(gate).items(), facts(up).values(), strict=False):
         if first != second:

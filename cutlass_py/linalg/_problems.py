@@ -34,7 +34,7 @@ def product_problem(parts: Parts, types: Types, out: View) -> tuple[Problem, lis
     arrays["d"] = out._replace(shape=parts.space, strides=(0, *out.strides)) if parts.divides == "m" else out
     groups, factors = None, parts.factors
     if offsets := arrays.pop("offsets", None):
-        layout = Operand(offsets.element, (0, 0, 0, *offsets.strides), address_alignment(offsets.address))
+        layout = Operand(offsets.element, (0, 0, 0, offsets.strides[0]), address_alignment(offsets.address))
         groups = Groups(layout, "m" if parts.divides == "m" else "k")
     axes = geometry(arrays, not groups and factors["a"].may_join(0), not groups and factors["b"].may_join(1))
     operands = _operands(axes, arrays)

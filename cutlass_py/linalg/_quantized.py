@@ -51,6 +51,8 @@ class Quantized:
     _coding: tuple[Any, ...]
     """The fields of a `Coding`."""
 
+    __array_ufunc__ = None  # Or NumPy's `x @ q` would take it for a 0-d array of objects.
+
     def __init__(self, values: Any, scale: Any, block: Block, *, zero: Any = None, dtype: Any = None) -> None:
         block = checked_block(block)
         library = check_matrices(values, "values")
@@ -258,7 +260,7 @@ def _zero_point(zero: Any) -> float:
 
 def _code_type(values: Any, dtype: Any) -> str:
     held = type_name(values.dtype)
-    if held not in CODE_TYPES + PACKED_TYPES:
+    if held not in CODE_TYPES and not (held in PACKED_TYPES and library_of(values) == "numpy"):
         raise TypeError(
             f"values has type {held}, but must have one of {', '.join(CODE_TYPES)}; quantize makes codes"
         )

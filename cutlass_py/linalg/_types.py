@@ -88,6 +88,8 @@ def resolve_types(recipe: Recipe, a: View, b: View, sources: dict[str, View], ou
     accumulator, result = product_types(recipe, a.element, b.element)
     if out and recipe.out_type and out.element is not recipe.out_type:
         raise TypeError(f"out_dtype is {recipe.out_type.dtype}, but out has type {out.element.dtype}")
+    if result.is_integer and recipe.form and recipe.form.gate and not (out or recipe.out_type):
+        raise TypeError("with gated=True, integer factors need an out_dtype: gate * up soon overflows int32")
     result = out.element if out else recipe.out_type or result
     # A boolean mask is read as the bytes that it is.
     inputs = {name: e.uint8_t if x.element is e.uint1b_t else x.element for name, x in sources.items()}

@@ -14,14 +14,17 @@ from ..core.arrays import NotPlainError
 from ..linalg._calls import CALLS
 from ..linalg._forms import ORDINARY
 from ..linalg._options import Options
-from ..linalg._recipe import bind
+from ..linalg._recipe import Recipe, bind
+from ..linalg._scalars import Scalar
 from . import _recorded
 from ._operator import gradient_operands
 
 _FACTS = tuple(ORDINARY._replace(is_grouped=True))
 
 
-def _bind(x: Tensor, w: Tensor, offsets: Tensor, dtype: torch.dtype, tf32: bool, invariant: bool) -> Any:
+def _bind(
+    x: Tensor, w: Tensor, offsets: Tensor, dtype: torch.dtype, tf32: bool, invariant: bool
+) -> tuple[Recipe, tuple[Scalar, ...], tuple[Any, ...]]:
     options = Options(out_dtype=dtype, tf32=tf32, batch_invariant=invariant, parts=(_FACTS, (offsets,)))
     return bind(resolved(x), resolved(w), options)
 
@@ -31,7 +34,7 @@ def _dispatched(
     x: Tensor, w: Tensor, offsets: Tensor, dtype: torch.dtype, tf32: bool, invariant: bool
 ) -> Tensor:
     """For gradients with no memory of their own. Batched ones cannot take `_recorded`'s list of tensors."""
-    return CALLS.run(*_bind(x, w, offsets, dtype, tf32, invariant), None, None)  # type: ignore[no-any-return]
+    return CALLS.run(*_bind(x, w, offsets, dtype, tf32, invariant), None, None)
 
 
 class _Grouped(torch.autograd.Function):

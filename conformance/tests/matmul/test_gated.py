@@ -44,13 +44,20 @@ def test_the_gate_comes_first_in_b_and_in_the_bias(library):
 
 @on(NUMPY)
 @pytest.mark.parametrize("matmul", [cutlass.matmul, cutlass.reference.matmul])
-@pytest.mark.parametrize("dtype", ["float32", "int8"])
-def test_c_and_the_scales_apply_to_both_halves_and_an_epilogue_to_the_result(library, matmul, dtype):
+@pytest.mark.parametrize(("dtype", "result"), [("float32", None), ("int8", "int32")])
+def test_c_and_scales_apply_to_both_halves_and_an_epilogue_last(library, matmul, dtype, result):
     a, b, c, bias, y = (x.astype(dtype) for x in whole_values((5, 7), (7, 6), (5, 6), (5, 1), (3,)))
     gate, up = np.split(2 * a.astype(float) @ b - 3 * c + bias, 2, -1)
     options = {"alpha": 2, "beta": -3, "bias": bias, "activation": "relu", "gated": True}
-    d = matmul(a, b, c, **options, epilogue=np.subtract, epilogue_inputs=(y,))
+    d = matmul(a, b, c, **options, epilogue=np.subtract, epilogue_inputs=(y,), out_dtype=result)
     assert_equal(library, d, np.maximum(gate, 0) * up - y)
+
+
+def test_a_gate_of_integers_does_not_wrap_unasked():
+    a, b = np.full((1, 4096), 127, "int8"), np.full((4096, 2), 127, "int8")
+    with pytest.raises(TypeError, match="integer factors need an out_dtype"):
+        cutlass.matmul(a, b, gated=True)
+    assert cutlass.matmul(a, b, gated=True, out_dtype="int64").item() == (4096 * 127**2) ** 2
 
 
 def test_an_invariant_product_is_that_of_its_halves_bit_for_bit():

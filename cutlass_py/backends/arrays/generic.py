@@ -21,7 +21,7 @@ def type_name(dtype: Any) -> str:
     if isinstance(dtype, getattr(sys.modules.get("torch"), "dtype", ())):
         return str(dtype).removeprefix("torch.")
     try:
-        return np.dtype(dtype).name
+        return str(np.dtype(dtype).name)
     except TypeError:
         raise TypeError(f"dtype must be an element type, not {dtype!r}") from None
 

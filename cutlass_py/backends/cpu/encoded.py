@@ -33,7 +33,7 @@ class EncodedMatrices:
             values = (memory[byte] >> shift & (1 << element.bits) - 1).astype(np.int8)
             if element.kind == "int":
                 values -= values >> (element.bits - 1) << element.bits
-            return (values * exists).astype(element.dtype)
+            return np.asarray(values * exists).astype(element.dtype)
         values = np.empty(offsets.shape, element.dtype)
         for part, where in self._planes(values, offsets):
             memory, cells = self._cells(where, part.dtype)

@@ -45,7 +45,7 @@ def dequantized(batches: Mapping[str, Batch], name: str, block: tuple[slice, ...
         values = values - _spread(batches[f"{name}_zero"], scale, block)
     elif scale.zero:
         values -= np.float32(scale.zero)
-    return values * _spread(batches[f"{name}_scale"], scale, block)  # type: ignore[no-any-return]
+    return values * _spread(batches[f"{name}_scale"], scale, block)
 
 
 def _spread(table: Batch, scale: Scale, block: tuple[slice, ...]) -> Values:
@@ -83,7 +83,9 @@ class _PackedMatrices:
         shape = (*counts, strips, squares * packing.ROWS * packing.DEPTH // 2)
         strides = outer // 2, inner // 2, packing.ROWS * pitch // 2, 1
         packed = Region(self._address + first // 2, shape, strides, 1).as_array(np.int8)
-        codes = np.empty((*counts, strips * packing.ROWS, squares * packing.DEPTH), np.int8)
-        codes = packing.unpack(packed, codes)[..., down : down + height, across : across + width]
-        codes = (codes ^ 8) - 8 if operand.element.kind == "int" else codes
+        room = np.empty((*counts, strips * packing.ROWS, squares * packing.DEPTH), np.int8)
+        codes: Values = packing.unpack(packed, room)[..., down : down + height, across : across + width]
+        if operand.element.kind == "int":
+            codes ^= 8
+            codes -= 8
         return codes.swapaxes(2, 3) if self._is_transposed else codes

@@ -28,7 +28,7 @@ def product(x: Values, y: Values, operator: Operator) -> Values:
         x, y = _tf32(x), _tf32(y)
     elif operator in _NARROW_TYPES:
         x, y = (each.astype(_NARROW_TYPES[operator]).astype(each.dtype) for each in (x, y))
-    return x @ y  # type: ignore[no-any-return]
+    return x @ y
 
 
 def _tf32(values: Values, rounds: bool = False) -> Values:
