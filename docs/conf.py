@@ -73,11 +73,12 @@ html_theme_options = {
 def _open_only_the_current_branch(app, page, template, context, doctree):
     # Furo renders all the pages' entries into each one's sidebar, which takes most of the build.
     toctree = context["toctree"]
-    context["toctree"] = lambda **options: _wrap_at_capitals(toctree(**options | {"collapse": True}))
+    context["toctree"] = lambda **options: _wrap_between_words(toctree(**options | {"collapse": True}))
 
 
-def _wrap_at_capitals(links):
-    return re.sub(r">\w{20,}</a>", lambda name: re.sub(r"(?<=[a-z])(?=[A-Z])", "<wbr>", name[0]), links)
+def _wrap_between_words(links):
+    joint = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[/_])")
+    return re.sub(r">[\w/.]{20,}(?=</a>)", lambda name: joint.sub("<wbr>", name[0]), links)
 
 
 def _adjust_the_search(app, page, template, context, doctree):

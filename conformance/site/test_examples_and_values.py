@@ -86,6 +86,12 @@ def test_a_primary_template_has_the_example_and_figure_of_a_specialization():
     assert "reference/epilogue.warp.TileIteratorWmmaTensorOp.html" in checked
 
 
+def test_a_typedef_that_is_a_template_shows_its_parameters_in_both_languages():
+    page = text_of(pages()["reference/epilogue.thread.LinearCombinationGELU.html"].article)
+    assert "LinearCombinationGELU(ElementOutput, Count" in page
+    assert "template<typename ElementOutput_,int Count" in page
+
+
 def is_written_as(value, text):
     if isinstance(value, enum.Enum):
         owner = type(value).__qualname__.removesuffix(".Kind")

@@ -175,6 +175,11 @@ def test_a_saved_run_says_nothing_of_newer_members_and_tests():
     assert plain(f"It predates {len(listed(spec)) - 1:,} of the members") in ledger_text(spec, proof)
 
 
+def shown(rows, groups=()):
+    machine = {"device": "H100", "commit": "abc", "versions": {}}
+    return benchmark_text({"machine": machine, "groups": dict(groups), "rows": rows})
+
+
 def test_the_chart_shows_rows_that_lose_or_cannot_run():
     row = {"group": "g", "batch": 1, "m": 8, "n": 8, "k": 8, "dtype": "f16", "order": "NT"}
     row |= {"epilogue": "none", "status": "ok"}
@@ -192,23 +197,22 @@ def test_the_chart_shows_rows_that_lose_or_cannot_run():
         "against_tuned": 1,
         "met": False,
     }
-    machine = {"device": "H100", "commit": "abc", "versions": {}}
-    text = benchmark_text({"machine": machine, "groups": {"g": group}, "rows": rows})
+    text = shown(rows, {"g": group})
 
     assert re.findall(r'<b style="left:([\d.]+)%;width:([\d.]+)%', text) == [
         ("50.00", "50.00"),
         ("0.00", "50.00"),
     ]
     assert '<div class="bar-row loss"><span>&lt;lost&gt;</span>' in text
-    assert "no kernel" in text and "**missed**" in text
+    assert "no kernel" in text
+    assert re.findall(r"\*\*(.*)\*\*", text) == ["1.000", "0.500", "missed"]
 
 
 @pytest.mark.parametrize("status", ["ok", "failed"])
 def test_every_group_is_shown_even_if_no_row_ran(status):
     figures = {"ratio": 1.25, "ours_us": 1234.5, "tb_per_s": 3} if status == "ok" else {"reason": "no kernel"}
     rows = [figures | {"group": group, "name": "row", "status": status} for group in GROUP_TARGETS]
-    machine = {"device": "H100", "commit": "abc", "versions": {}}
-    text = benchmark_text({"machine": machine, "groups": summarize(rows), "rows": rows})
+    text = shown(rows, summarize(rows))
 
     assert len(re.findall(r'class="bar-row (?:gain|loss)"', text)) == len(rows)
     assert text.count("<td>1,234.5</td>" if status == "ok" else "<td>no kernel</td>") == len(rows)
@@ -216,11 +220,17 @@ def test_every_group_is_shown_even_if_no_row_ran(status):
 
 
 @pytest.mark.parametrize(
-    ("value", "written"), [(9123.1, "9,120"), (2.5e6, "2,500,000"), (0.00001234, "0.0000123"), (0.0, "0")]
+    ("value", "written"),
+    [(9123.1, "9,120"), (2.5e6, "2,500,000"), (0.00001234, "0.0000123"), (1.002, "1.00"), (0.0, "0")],
 )
 def test_a_figure_is_written_for_people_and_needs_no_target(value, written):
     row = {"name": "speed", "value": value, "unit": "million", "status": "ok"}
-    machine = {"device": "H100", "commit": "abc", "versions": {}}
-    text = benchmark_text({"machine": machine, "groups": {}, "rows": [row]})
+    text = shown([row])
     assert f"- {plain(written)} million" in text
-    assert "missed" not in text and "- met" not in text
+    assert "Verdict" not in text
+
+
+def test_a_near_miss_is_not_rounded_to_its_target():
+    row = {"name": "speed", "value": 1.0096, "at_least": 1.01, "unit": "x", "status": "ok", "met": False}
+    cells = re.findall(r"- (.*)", shown([row]))
+    assert cells[4:] == ["speed", plain("1.0096 x"), "at least 1.01", "**missed**"]

@@ -27,11 +27,17 @@ def articles():
     return {name: INNER_PARTS.sub(r"\1", each.article.partition(">")[2]) for name, each in pages().items()}
 
 
+def test_the_frame_fits_a_window_of_any_width(page):
+    page.goto("/install.html")
+    for width in (*WIDTHS, *range(320, 2000, 64)):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
 @pytest.mark.parametrize("width", WIDTHS)
 def test_no_article_is_wider_than_its_column(page, width):
     page.set_viewport_size({"width": width, "height": 800})
     page.goto("/install.html")
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
     # A phone is the hard case. Wider windows get the whole manual, and a sample of the reference.
     chosen = [
         article
@@ -39,6 +45,14 @@ def test_no_article_is_wider_than_its_column(page, width):
         if width == min(WIDTHS) or "/" not in article[0] or number % 10 == 0
     ]
     assert page.evaluate(TOO_WIDE, json.dumps(chosen)) == []
+
+
+@pytest.mark.parametrize("name", ["conformance", "performance"])
+def test_a_table_of_totals_needs_no_scrolling_on_a_laptop(page, name):
+    page.set_viewport_size({"width": WIDTHS[1], "height": 800})
+    page.goto(f"/{name}.html")
+    boxes = page.locator(".table-wrapper.numbers")
+    assert set(boxes.evaluate_all("boxes => boxes.map((box) => box.scrollWidth - box.clientWidth)")) == {0}
 
 
 @pytest.mark.parametrize("width", WIDTHS)

@@ -91,6 +91,16 @@ def test_a_typedef_links_to_the_class_that_it_hides():
         assert links(declaration)[0].startswith(f"{target}.html#_CPPv4I")
 
 
+def test_a_docstring_does_not_take_its_parameter_for_a_member():
+    wrong = []
+    for page in pages().values():
+        for signatures, text in re.findall(r'<dl class="py method">(.*?)<dd>(.*?)</dd>', page.article, re.S):
+            parameters = set(re.findall(r'"sig-param"><span class="n"><span class="pre">(\w+)', signatures))
+            linked = re.findall(r'<span class="pre">(\w+)</span></code></a>', text)
+            wrong += [(page.name, name) for name in parameters.intersection(linked)]
+    assert wrong == []
+
+
 def test_a_header_gives_its_include_line():
     headers = [page for page in reference() if page.name.startswith("reference/cuda-")]
     assert headers

@@ -60,5 +60,6 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     app.connect("doctree-read", declarations.break_long_templates)
     app.connect("doctree-read", declarations.mark_diagrams)
     app.connect("doctree-read", declarations.drop_index_entries)
+    app.connect("doctree-read", declarations.unlink_parameters)
     app.connect("missing-reference", declarations.resolve_optional)
     return {"parallel_read_safe": False, "parallel_write_safe": True}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 
 from docutils import nodes
 from docutils.parsers.rst import directives
@@ -102,6 +103,18 @@ class Name(SphinxRole):
         reference.attributes |= {key: self.env.ref_context.get(key) for key in ("py:module", "py:class")}
         reference["may_be_prose"] = True
         return [reference], []
+
+
+def unlink_parameters(app: Sphinx, document: nodes.document) -> None:
+    """In a function's docstring, a parameter's name means the parameter, and not a member of that name."""
+    for entry in document.findall(addnodes.desc):
+        *signatures, content = entry.children
+        if entry["objtype"] in ("function", "method"):
+            names = (each.findall(addnodes.desc_sig_name) for each in signatures)
+            parameters = {name.astext() for name in itertools.chain(*names)}
+            for reference in list(content.findall(addnodes.pending_xref)):
+                if reference.get("may_be_prose") and reference["reftarget"] in parameters:
+                    reference.replace_self(reference.children)
 
 
 def resolve_optional(

@@ -55,7 +55,7 @@ def write(entity: Entity, members: Iterable[Member], folder: Path) -> None:
     if entity.kind == "enum":
         declarations.insert(0, Declaration("nested", name, "enum"))
     elif entity.kind == "typedef":
-        declarations.insert(0, Declaration("typedef", name, value=entity.value))
+        declarations.insert(0, Declaration("typedef", name, value=entity.value, template=entity.template))
     for number, declaration in enumerate(declarations):
         if declaration.kind == "enumerator":
             value = SubElement(section[-1], "enumvalue", id=f"{identifier}_{number}", prot="public")

@@ -34,22 +34,29 @@ def pages(site: Site) -> dict[str, str]:
     return found | {_namespace_path(name): _namespace_page(name, namespaces) for name in namespaces}
 
 
+def _is_alias(entity: Entity) -> bool:
+    """Whether it is just another name. A typedef that is a template has arguments of its own to describe."""
+    return entity.kind == "typedef" and entity.template is None
+
+
 def _summary(entity: Entity) -> str:
     if entity.reason:
         return f"**Not in Python.** {plain(entity.reason)}"
-    if entity.kind == "typedef":
+    if _is_alias(entity):
         return f"Another name for {code(entity.value or '')}."
     return summary(inspect.getdoc(entity.resolve())) if binding.is_implemented(entity) else "Not implemented."
 
 
+def _short_title(entity: Entity) -> str:
+    """Its title, where the sidebar has its class or its primary template just above."""
+    title = title_of(entity)
+    if entity.primary:
+        return f"for {title.partition('<')[2][:-1]}"
+    return title.rpartition("::")[2] if entity.parent else title
+
+
 def _toctree(entities: list[Entity]) -> str | None:
-    titles = (
-        f"for {title_of(each).partition('<')[2][:-1]}" if each.primary else title_of(each)
-        for each in entities
-    )
-    lines = [
-        f"{title.rpartition('::')[2]} <{page_of(each)}>" for title, each in zip(titles, entities, strict=True)
-    ]
+    lines = [f"{_short_title(each)} <{page_of(each)}>" for each in entities]
     return directive("toctree", "", "\n".join(lines), hidden="") if lines else None
 
 
@@ -85,27 +92,30 @@ def _python_path(entity: Entity) -> str:
     return f"{_python_path(parent)}{call}.{entity.name}"
 
 
+def _section(entity: Entity) -> tuple[int, str]:
+    """The rank and the title of the part of its namespace's page that lists it."""
+    if entity.reason:
+        return 4, "Not in Python"
+    if entity.tier == "extension":
+        return 3, "Extensions"
+    if entity.since:
+        return 1, "From later releases of CUTLASS 2"
+    return (2, "From CUTLASS 1.x") if entity.version.startswith("1.") else (0, "From CUTLASS 2.0")
+
+
 def _namespace_page(namespace: str, namespaces: dict[str, list[Entity]]) -> str:
     inner = [name for name in sorted(namespaces) if name and name.rpartition("::")[0] == namespace]
     links = ", ".join(link(name, _namespace_path(name)) for name in inner)
     outer = sorted(namespaces[namespace], key=lambda each: each.id.lower())
     sections = defaultdict(list)
-    for entity in outer:
-        version = "Extensions" if entity.tier == "extension" else f"From CUTLASS {entity.version}"
-        sections["Not in Python" if entity.reason else version].append(
-            (link(title_of(entity), page_of(entity)), _summary(entity))
-        )
+    for entity in sorted(outer, key=_section):
+        sections[_section(entity)[1]].append((link(title_of(entity), page_of(entity)), _summary(entity)))
     return blocks(
         breadcrumb(_steps(_enclosing(namespace)[:-1])) if namespace else None,
         heading(cpp_namespace(namespace), "="),
         directive("py:module", module_of(namespace)),
         f"In Python, {code(module_of(namespace))}." + f" It holds the namespaces {links}." * bool(inner),
-        *(
-            blocks(heading(title), table((), sections[title], "index"))
-            for title in sorted(
-                sections, key=lambda title: (title.startswith("From"), title[0] == "E", title), reverse=True
-            )
-        ),
+        *(blocks(heading(title), table((), rows, "index")) for title, rows in sections.items()),
         _toctree(outer),
     )
 
@@ -130,7 +140,7 @@ class EntityPage:
             breathe,
             self._facts(),
             self._lead(),
-            self.site.notes([entity.id]),
+            self.site.notes({entity.id} - {each.id for each in entity.members}),
             self._relatives(),
             *(self._example() if self._is_described else ()),
             *(self._declaration(scope, has_cpp=bool(breathe)) if entity.kind != "function" else ()),
@@ -141,9 +151,7 @@ class EntityPage:
 
     @property
     def _is_described(self) -> bool:
-        return (
-            self.entity.kind != "typedef" and not self.entity.reason and binding.is_implemented(self.entity)
-        )
+        return not _is_alias(self.entity) and not self.entity.reason and binding.is_implemented(self.entity)
 
     @property
     def _is_in_a_family(self) -> bool:
@@ -180,8 +188,10 @@ class EntityPage:
             facts.append(tag("span", "an extension of CUTLASS 2.0"))
         else:
             address = f"{_UPSTREAM}/v{entity.version}/{entity.header}"
-            since = f", since {release(entity.since)}" if entity.since else ""
-            facts += [tag("span", f"CUTLASS {entity.version}{since}"), tag("a", entity.header, href=address)]
+            origin = f"CUTLASS {release(entity.version)}"
+            if entity.since not in (None, entity.version):
+                origin = f"since CUTLASS {release(entity.since)}, as in {release(entity.version)}"
+            facts += [tag("span", origin), tag("a", entity.header, href=address)]
         if ids := [member.id for member in entity.members]:
             for backend in ledger.BACKENDS:
                 checked = sum(self.site.proof.verdict([each], backend) == ledger.CHECKED for each in ids)

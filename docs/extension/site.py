@@ -56,7 +56,7 @@ class Site:
             if ids.intersection(each.members)
         ]
         changes = [
-            box("note change", f"**From CUTLASS {plain(each.since)}.** {plain(each.what)}")
+            box("note change", f"**Changed in CUTLASS {plain(each.since)}.** {plain(each.what)}")
             for each in self.spec.changes
             if ids.intersection(each.members)
         ]
