@@ -6,10 +6,9 @@ import time
 
 import cupy
 import numpy as np
-from cuda.bindings import nvrtc
 
 import cutlass_py as cutlass
-from cutlass_py.backends.cuda.runtime import cache
+from cutlass_py.backends.cuda.runtime import cache, compiler
 
 
 def first_call():
@@ -30,15 +29,15 @@ def compiles(seed):
     from .problems import random_rows
 
     seconds = []
-    compile_program = nvrtc.nvrtcCompileProgram
+    compile_source = compiler._compile
 
-    def timed_compile(*arguments):
+    def timed_compile(source):
         start = time.perf_counter()
-        status = compile_program(*arguments)
+        cubin = compile_source(source)
         seconds.append(time.perf_counter() - start)
-        return status
+        return cubin
 
-    nvrtc.nvrtcCompileProgram = timed_compile
+    compiler._compile = timed_compile
     for row in plan_all(random_rows(int(seed))):
         ours(row)(make_inputs(row, torch.empty))  # A plan may leave a compile to its first call.
     torch.cuda.synchronize()

@@ -48,7 +48,7 @@ def test_build_list_and_clear(folder):
 
 
 def test_a_layer_at_every_number_of_rows(folder, monkeypatch):
-    monkeypatch.setattr(compiler, "compile_source", lambda source: compiler.Compiled(b"cubin", ""))
+    monkeypatch.setattr(compiler, "_compile", lambda source: b"cubin")
     cache("build", "--m=1:8192", "--n=3072", "--k=1024", "--A=bf16", "--B=bf16:column", "--cc=90")
     built = {path.stem for path in folder.iterdir()}
     assert len(built) <= 24
@@ -95,7 +95,7 @@ def test_a_prebuilt_cache_serves_a_new_process(folder):
         import cupy, numpy, cutlass_py
         from cutlass_py.backends.cuda.runtime import compiler
 
-        compiler.compile_source = None
+        compiler._compile = None
         for shape in (96, 72), (2, 100, 72):
             x, w, bias = (cupy.asarray(numpy.ones(each, "float16")) for each in (shape, (264, 72), 264))
             print(*numpy.unique(cutlass_py.matmul(x, w.T, bias=bias, activation="relu").get()))

@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import sys
 import tempfile
 
 import pytest
@@ -95,6 +96,22 @@ def test_the_key_covers_sources_headers_options_and_version(monkeypatch):
 def test_a_compile_error_carries_the_log():
     with pytest.raises(RuntimeError, match=r"(?s)reduce\.cu for sm_90a.*no such luck"):
         compiler.compile_source(SOURCE._replace(header="#error no such luck\n"))
+
+
+def test_a_compile_beside_another_gives_the_same_kernel_from_a_new_process(compiles):
+    with compiler._compiling:
+        cubin = compiler.cubin(SOURCE)
+        assert not compiles
+        with pytest.raises(RuntimeError, match="no such luck"):
+            compiler.cubin(SOURCE._replace(header="#error no such luck\n"))
+    assert cubin == compiler.compile_source(SOURCE).cubin
+
+
+@pytest.mark.parametrize("executable", [None, "application", "python-that-is-gone"])
+def test_without_an_interpreter_to_start_every_compile_is_made_here(compiles, monkeypatch, executable):
+    monkeypatch.setattr(sys, "executable", executable)
+    with compiler._compiling:
+        assert compiler.cubin(SOURCE).startswith(b"\x7fELF") and compiles == [SOURCE]
 
 
 def test_a_read_only_cache_is_still_read(folder, monkeypatch, caplog):

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import marshal
 import os
 import re
+import subprocess
+import sys
 import threading
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +21,8 @@ from .install import INSTALL_HINT, import_cuda
 
 # One from each of the two packages of headers; the first holds the version.
 _TOOLKIT_FILES = ("cuda_runtime_api.h", "crt/mma.h")
+
+_compiling = threading.Lock()
 
 
 class Compiled(NamedTuple):
@@ -58,7 +63,7 @@ def cubin(source: Source) -> bytes:
 
 
 def cubins(sources: Iterable[Source]) -> list[bytes]:
-    """`cubin` of each, on all cores: NVRTC releases the interpreter's lock."""
+    """`cubin` of each, on all cores."""
     pool = ThreadPoolExecutor(os.cpu_count())
     try:
         return list(pool.map(cubin, sources))
@@ -67,9 +72,32 @@ def cubins(sources: Iterable[Source]) -> list[bytes]:
 
 
 def _compile_and_keep(source: Source, key: str) -> bytes:
-    compiled = compile_source(source).cubin
+    compiled = _compile(source)
     cache.write(key, compiled)
     return compiled
+
+
+def _compile(source: Source) -> bytes:
+    """NVRTC parses one program at a time, so a compile that finds another under way goes to a new process."""
+    if not _compiling.acquire(blocking=False):
+        return _compile_apart(source) or compile_source(source).cubin
+    try:
+        return compile_source(source).cubin
+    finally:
+        _compiling.release()
+
+
+def _compile_apart(source: Source) -> bytes | None:
+    """None if it fails in any way. A compile in this process then succeeds, or says what is wrong."""
+    if not Path(sys.executable or "").name.startswith("python"):  # An application may embed Python.
+        return None
+    command = sys.executable, "-I", "-S", Path(__file__).with_name("worker.py")
+    try:
+        job = marshal.dumps((_library_path(), *_program(source)))
+        output = subprocess.run(command, input=job, capture_output=True, check=True).stdout
+    except (ImportError, OSError, RuntimeError, subprocess.CalledProcessError):
+        return None
+    return output if output.startswith(b"\x7fELF") else None
 
 
 def cache_key(source: Source) -> str:
@@ -82,17 +110,10 @@ def cache_key(source: Source) -> str:
 def compile_source(source: Source) -> Compiled:
     """Compile, without the cache. The log has the assembler's resource report."""
     nvrtc = _nvrtc()
-    # Files are handed over from memory, so that what is compiled is what was hashed.
-    headers = {**_files(), "problem.cuh": source.header.encode()}
-    text = headers.pop(source.file) + source.checks.encode()
-    names = [name.encode() for name in headers]
-    _, program = nvrtc.nvrtcCreateProgram(
-        text, source.file.encode(), len(names), list(headers.values()), names
-    )
+    file, text, headers, options = _program(source)
+    _, program = nvrtc.nvrtcCreateProgram(text, file, len(headers), [*headers.values()], [*headers])
     try:
-        folders = _toolkit_includes() if source.cuda_headers else []
-        options = [*_options(source), *(f"-I{folder}" for folder in folders)]
-        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
         log = _output(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
         report = log.rstrip(b"\0").decode(errors="replace")
         if status and "--gpu-architecture" in report:
@@ -107,8 +128,24 @@ def compile_source(source: Source) -> Compiled:
         nvrtc.nvrtcDestroyProgram(program)
 
 
+def _program(source: Source) -> tuple[bytes, bytes, dict[bytes, bytes], list[bytes]]:
+    """Its name, text, headers and options. Files go from memory, so what is compiled is what was hashed."""
+    headers = {name.encode(): text for name, text in _files().items()}
+    headers[b"problem.cuh"], file = source.header.encode(), source.file.encode()
+    folders = _toolkit_includes() if source.cuda_headers else []
+    options = [*_options(source), *(f"-I{folder}" for folder in folders)]
+    return file, headers.pop(file) + source.checks.encode(), headers, [x.encode() for x in options]
+
+
 def _nvrtc() -> Any:
     return import_cuda("cuda.bindings.nvrtc")
+
+
+@functools.cache
+def _library_path() -> str | None:
+    """Of the NVRTC that this process has loaded."""
+    path: str | None = import_cuda("cuda.pathfinder").load_nvidia_dynamic_lib("nvrtc").abs_path
+    return path
 
 
 def _options(source: Source) -> tuple[str, ...]:
