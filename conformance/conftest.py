@@ -1,5 +1,6 @@
-"""Settings shared by every test."""
+"""Settings and fixtures shared by every test."""
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 from conformance.harness.plugin import (  # noqa: F401
@@ -19,3 +20,11 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def hopper():
+    from cutlass_py.backends.cuda.runtime import driver
+
+    if driver.gpu(0).capability != 90:
+        pytest.skip("needs a Hopper GPU")
