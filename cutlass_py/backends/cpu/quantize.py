@@ -58,4 +58,5 @@ class QuantizePlan:
             ratios = ratios.clip(-largest, largest)
             if self.codes.is_integer:
                 ratios = np.rint(np.nan_to_num(ratios)) + zero
-            values[:, :, band] = np.where(np.isnan(ratios), np.float32(np.nan), ratios)  # NaN has one sign.
+            values[:, :, band] = ratios
+            values[:, :, band].view(np.uint8)[np.isnan(ratios)] = 0x7F  # The one NaN that a GPU writes.
