@@ -1,52 +1,19 @@
 /// @file
-/// @brief Quantizes A by each block's largest magnitude. D gets the codes, and the one source the scales.
+/// @brief Quantizes in blocks of any shape. No run crosses from one block into another.
 ///
 /// A team of threads holds a block in its registers, so that A is read once. A block too large for that is
 /// shared out in parts, and takes two launches: the first writes each part's largest magnitude to B.
-#include "common/params.cuh"
+#include "passes/quantize.cuh"
 
 namespace cutlass_py {
 
-using host::kHeld;     ///< Runs in a thread's registers.
 using host::kInParts;  ///< Whether blocks have several parts.
 using host::kOneRow;   ///< Whether a block has a single row.
-using host::kRun;   ///< Neighbours in a row that a thread loads at once. No run crosses into another block.
-using host::kTeam;  ///< Threads that take one part: a fraction of a warp, or all of them.
-using host::kThreads;
+using host::kTeam;     ///< Threads that take one part: a fraction of a warp, or all of them.
 
 static_assert(kTeam <= 32 || kTeam == kThreads);
 
-/// @brief The blocks of the whole batch, and what codes they get.
-struct Quantization {
-  Divisor parts, across, down;  ///< Parts of a block; blocks in a row of a matrix, and in a column.
-  Divisor row_runs;             ///< In a row of a block.
-  int teams, rows, columns;
-  float largest_code;
-  int zero;      ///< Added to each integer code.
-  int measures;  ///< Whether this is the first of two launches.
-};
-
-using Run = Bits<kRun * sizeof(ElementA)>;
-
-/// @brief Divides a block's values by its scale, and rounds as `/` does, for a third of the instructions.
-///
-/// With a correctly rounded reciprocal, one correction by the exact remainder gives the exact rounding.
-struct Divider {
-  float boost;  ///< A power of two for both operands, which keeps the remainders from underflowing.
-  float divisor, reciprocal;
-
-  DEVICE explicit Divider(float scale) : boost(scale < 0x1p-40f ? 0x1p80f : 1) {
-    reciprocal = __frcp_rn(scale * boost);
-    divisor = isinf(scale) ? 0 : scale * boost;  // An infinite one would make NaN of every remainder.
-  }
-
-  DEVICE float operator()(float x) const {
-    float const dividend = op::multiply(x, boost), guess = op::multiply(dividend, reciprocal);
-    return op::fma(op::fma(divisor, guess, -dividend), -reciprocal, guess);
-  }
-};
-
-/// @brief The bits of the largest magnitude as a `float`. They order as values do, with NaN above infinity.
+/// @brief The largest `magnitude`.
 template <class T, int N>
 DEVICE uint32_t largest(Vector<T, N> const& values) {
   uint32_t most = 0;
@@ -58,7 +25,7 @@ DEVICE uint32_t largest(Vector<T, N> const& values) {
     return __float_as_uint(convert<float>(T{uint16_t(max(most >> 16, most & 0xFFFF))}));
   } else {
 #pragma unroll
-    for (int i = 0; i < N; ++i) most = max(most, __float_as_uint(convert<float>(values[i])) & 0x7FFFFFFF);
+    for (int i = 0; i < N; ++i) most = max(most, magnitude(values[i]));
     return most;
   }
 }
@@ -75,26 +42,6 @@ DEVICE uint32_t team_max(uint32_t value) {
     for (int warp = 0; warp < kTeam / 32; ++warp) value = max(value, warps[warp]);
   }
   return value;
-}
-
-template <class Code>
-DEVICE Vector<Code, kRun> encode(Run const& run, Divider const& divide, Quantization const& q) {
-  auto const values = bit_cast<Vector<ElementA, kRun>>(run);
-  auto const quotient = [&](int i) { return divide(convert<float>(values[i])); };
-  Vector<Code, kRun> codes;
-  if constexpr (kIsInteger<Code>) {
-#pragma unroll
-    for (int i = 0; i < kRun; ++i)
-      codes[i] = min(max(__float2int_rn(quotient(i)), -int(q.largest_code)), int(q.largest_code)) + q.zero;
-  } else {
-#pragma unroll
-    for (int i = 0; i + 1 < kRun; i += 2) {
-      auto const pair = convert_pair<Code>(quotient(i), quotient(i + 1));
-      codes[i] = pair[0], codes[i + 1] = pair[1];
-    }
-    if (kRun == 1) codes[0] = convert<Code>(quotient(0));
-  }
-  return codes;
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads)
@@ -131,12 +78,11 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   auto const store = [&](int first, Divider const& divide) {
     for_runs(first, [&](int slot, int row, int column, int valid) {
       params.d.store(to + row * params.d.row_stride() + column * params.d.column_stride(), valid,
-                     encode<ElementD>(runs[slot], divide, q));
+                     encode<ElementD>(runs[slot], q, [&](int) { return divide; }));
     });
   };
   auto const publish_scale = [&](uint32_t most) {
-    float const quotient = __fdiv_rn(__uint_as_float(team_max(most)), q.largest_code);
-    float const scale = quotient == 0 ? 1 : quotient;
+    float const scale = q.scale(team_max(most));
     if (rows && !member && !part) *params.sources.first.at(batch, block_row, block_column) = scale;
     return Divider(scale);
   };

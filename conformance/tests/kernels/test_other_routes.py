@@ -2,8 +2,7 @@
 
 import pytest
 
-import cutlass_py as cutlass
-from conformance.support.composites import Codes, Composite, verify
+from conformance.support.composites import Codes, Composite, planned, verify
 from conformance.support.libraries import TORCH_CUDA, Layout, on
 from conformance.support.products import choosing
 from cutlass_py.backends.cuda.common.gpu import TYPICAL_GPUS
@@ -48,11 +47,9 @@ CASES = {
 def as_on(gpu):
     """A `run` for `verify` that takes the kernel which `gpu` would."""
 
-    def run(a, b, *offsets, bias, out, **options):
-        b = Grouped(b, *offsets) if offsets else b
+    def run(a, b, *offsets, **options):
         with choosing(lambda problem, _: choose(problem, gpu)):
-            plan = cutlass.MatmulPlan(a, b, bias=bias, out=out, **options)
-        plan(a, b, bias=bias, out=out)
+            planned(a, Grouped(b, *offsets) if offsets else b, **options)
 
     return run
 

@@ -26,6 +26,8 @@ def steps(m, n, block, element=e.bfloat16_t, codes=e.float_e4m3_t):
         (80, (WHOLE, WHOLE), e.half_t, e.uint4b_t, 2),
         (89, (128, 128), e.float32, e.int8_t, 1),
         (90, (1, 128), e.bfloat16_t, e.float_e4m3_t, 1),
+        (90, (WHOLE, 1), e.bfloat16_t, e.int8_t, 1),
+        (75, (32, 1), e.float32, e.float_e4m3_t, 1),
         (90, (1, WHOLE), e.bfloat16_t, e.float_e4m3_t, 1),
     ],
 )
@@ -66,6 +68,8 @@ def hard_values(shape, dtype):
         ((2200, 2000), "float32", "float8_e4m3fn", (None, None), Layout()),
         ((2, 3, 37, 50), "bfloat16", "float8_e4m3fn", (3, 5), Layout("H", 1, step=2, offset=1)),
         ((100, 50), "float16", "int4", (32, 1), Layout()),
+        ((2, 300, 200), "bfloat16", "float8_e5m2", (128, 1), Layout()),
+        ((1100, 77), "float32", "int8", (None, 1), Layout(offset=1)),
     ],
 )
 def test_a_gpu_gives_the_bits_of_a_cpu(library, shape, source, codes, block, layout):

@@ -1,4 +1,4 @@
-"""The host's half of ``kernels/passes/quantize.cu``."""
+"""The host's half of ``kernels/passes/quantize.cu`` and ``quantize_columns.cu``."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ BUFFERS = ("x", "values", "scale")
 
 _THREADS, _HELD = 256, 4
 _MOST_PARTS = 1024  # Every part reads the maxima of all.
+_STRIP_RUNS, _LEAST_STRIP_ROWS, _MOST_STRIP_THREADS = 8, 16, 512
 _MOST_RUNS = MAX_TILES - _MOST_PARTS * _THREADS * _HELD
 
 
@@ -39,26 +40,20 @@ class Quantization(Argument):
 
 @dataclass
 class Quantize(Copy):
+    entry: str
     arguments: Quantization
     run: int
-    team: int
+    blocks: int
+    threads: int
+    constants: dict[str, int]
 
     def kernel(self, gpu: Gpu) -> Kernel:
-        threads = self.team if self.team > WARP_SIZE else _THREADS
+        problem, run, threads = self.problem, self.run, self.threads
         header = problem_header(
-            self.problem,
-            (self.run, 1),
-            self.run,
-            kThreads=threads,
-            kTeam=self.team,
-            kRun=self.run,
-            kHeld=_HELD,
-            kOneRow=self.arguments.rows == 1,
-            kInParts=self.arguments.parts.value > 1,
+            problem, (run, 1), run, "bands", kThreads=threads, kRun=run, kHeld=_HELD, **self.constants
         )
-        source = Source("passes/quantize.cu", header, gpu.architecture)
-        blocks = ceil_div(self.arguments.teams, threads // self.team)
-        return Kernel(source, "quantize", blocks, threads, 0, (params(self.problem, 1, 1), self.arguments))
+        source = Source(f"passes/{self.entry}.cu", header, gpu.architecture)
+        return Kernel(source, self.entry, self.blocks, threads, 0, (params(problem, 1, 1), self.arguments))
 
 
 def quantizing(
@@ -80,11 +75,12 @@ def quantizing(
         x, values, scale = x.transposed(), values.transposed(), scale.transposed()
     rows, columns = min(block[0], m), min(block[1], n)
     down, across = ceil_div(m, rows), ceil_div(n, columns)
-    run = math.gcd(MAX_ALIGNMENT // x.element.size, columns if across > 1 else 0)
+    by_strips = columns == 1 < n and rows >= _LEAST_STRIP_ROWS
+    run = math.gcd(MAX_ALIGNMENT // x.element.size, columns if across > 1 and not by_strips else 0)
     runs, blocks = rows * ceil_div(columns, run), math.prod(batch) * down * across
 
     team, parts = 1 << (ceil_div(runs, _HELD) - 1).bit_length(), 1
-    if team > MAX_THREADS:
+    if team > MAX_THREADS and not by_strips:
         team, parts = _THREADS, min(ceil_div(runs, _THREADS * _HELD), _MOST_PARTS)
     require(
         max(m, n, blocks * parts) <= MAX_TILES and runs <= _MOST_RUNS,
@@ -94,15 +90,19 @@ def quantizing(
     maxima, buffer = Operand(e.uint32_t, (0, 0, 0, 1)), "scale"
     if parts > 1:
         _, buffer = scratch.matrices(e.uint32_t, (1, 1), 1, blocks * parts)
+    if by_strips:
+        entry, across = "quantize_columns", ceil_div(n, _STRIP_RUNS * run)
+        threads = min(max(team * _STRIP_RUNS, _STRIP_RUNS * run, WARP_SIZE), _MOST_STRIP_THREADS)
+        grid, constants = math.prod(batch) * down * across, {"kStripRuns": _STRIP_RUNS}
+    else:
+        entry, threads = "quantize", team if team > WARP_SIZE else _THREADS
+        grid = ceil_div(blocks * parts, threads // team)
+        constants = {"kTeam": team, "kOneRow": rows == 1, "kInParts": parts > 1}
 
     # Scales are written one at a time, so tables of any alignment share a kernel.
-    table = scale._replace(alignment=scale.element.size)
-    problem = Problem(
-        m, n, n, batch, x, maxima, values, (table,), e.float32, Epilogue(ACCUMULATOR, e.float32)
-    )
+    table, unused = scale._replace(alignment=scale.element.size), Epilogue(ACCUMULATOR, e.float32)
+    problem = Problem(m, n, n, batch, x, maxima, values, (table,), e.float32, unused)
     buffers = {"a": "x", "b": buffer, "d": "values", "source0": "scale"}
     shape = *map(divisor, (parts, across, down, ceil_div(columns, run))), blocks * parts, rows, columns
-    return [
-        Quantize(problem, buffers, Quantization(*shape, *CODE_RANGES[codes], measures), run, team)
-        for measures in ([True, False] if parts > 1 else [False])
-    ]
+    launches = [Quantization(*shape, *CODE_RANGES[codes], x) for x in [True] * (parts > 1) + [False]]
+    return [Quantize(problem, buffers, entry, each, run, grid, threads, constants) for each in launches]
