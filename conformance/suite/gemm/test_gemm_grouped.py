@@ -140,6 +140,7 @@ def test_sizes_in_arrays_and_no_addend(library):
         (lambda x: x.ptr_D.__setitem__(0, x.ptr_D[1]), "InvalidLayout", "overlaps ptr_D["),
         (lambda x: x.ptr_A.__setitem__(0, x.ptr_D[1]), "InvalidLayout", "overlaps ptr_A[0]"),
         (lambda x: x.ptr_B.__setitem__(1, None), "InvalidProblem", "ptr_B[1] is null"),
+        (lambda x: setattr(x, "ptr_D", None), "InvalidProblem", "ptr_D[0] is null"),
         (lambda x: x.lda.__setitem__(1, 3), "InvalidLayout", "ptr_A[1] has a leading dimension of 3"),
         (lambda x: x.problem_sizes.__setitem__(1, (5, -1, 4)), "InvalidProblem", "must not be negative"),
         (lambda x: x.ldd.pop(), "InvalidProblem", "ldd has 1 entries, but problem_count is 2"),
@@ -240,6 +241,8 @@ def test_the_operator_is_a_value_of_its_kernel():
         ),
         (lambda: setattr(Sgemm.Arguments(), "ptr_A", np.zeros(3, np.int64)), TypeError, "a list of arrays"),
         (lambda: Sgemm.sort_problems(2, SIZES, *[[0]] * 8), ValueError, "lda_host_ptr must be a list"),
+        (lambda: Sgemm.sort_problems(6, SIZES, *[[0]] * 8), ValueError, "problem_sizes_ptr must be a list"),
+        (lambda: setattr(Sgemm.Arguments(), "problem_sizes", np.arange(6)), TypeError, r"an \(m, n, k\) for"),
         (lambda: Sgemm.GemmKernel(), TypeError, "only a description"),
     ],
 )

@@ -273,6 +273,11 @@ def test_arguments_are_values():
         ),
         (lambda: indexed_arguments(ptr_gather_A_indices=np.arange(3)), TypeError, "must hold int32_t"),
         (lambda: indexed_arguments(ptr_A=np.arange(3)), TypeError, "ptr_A must hold float32"),
+        (
+            lambda: Sgemm.Arguments(Mode.kGemm, (1, 1, 1), 1, (), *[None] * 4, *[0] * 4, 1, 1, None, 1),
+            TypeError,
+            "ldc must be an integer",
+        ),
         (lambda: indexed_arguments(mode=0), TypeError, "mode must be a GemmUniversalMode"),
         (lambda: Sgemm.Arguments(Mode.kGemm, (1, 1, 1)), TypeError, r"Arguments takes \(\) or \(mode"),
     ],

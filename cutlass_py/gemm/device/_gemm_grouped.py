@@ -88,12 +88,13 @@ class GroupedArguments(OperatorArguments):
     def _converted(self, field: str, value: Any) -> Any:
         if field == "output_op" or field.endswith("_count"):
             return super()._converted(field, value)
-        if value is None or isinstance(value, list | tuple) or (field not in POINTERS and library_of(value)):
+        is_array = field not in POINTERS and library_of(value) and value.ndim == 1 + field.endswith("sizes")
+        if value is None or isinstance(value, list | tuple) or is_array:
             return value
         wanted = "a list of arrays or Pointers" if field in POINTERS else "a list or an array"
-        raise TypeError(
-            f"{field} must be {wanted}, with an entry for each product, not {type(value).__name__}"
-        )
+        entry = "an (m, n, k)" if field.endswith("sizes") else "one entry"
+        found = f"an array of shape {tuple(value.shape)}" if library_of(value) else type(value).__name__
+        raise TypeError(f"{field} must be {wanted}, with {entry} for each product, not {found}")
 
 
 class Arguments(NestedType[GroupedArguments]):
@@ -203,10 +204,10 @@ class GemmGrouped(Conjugating):
     ) -> None:
         """Reorder these lists or NumPy arrays in place, the longest K first, so that blocks end together."""
         lists = {name: value for name, value in locals().items() if name.endswith("_ptr")}
-        order = sorted(range(problem_count), key=lambda index: -_sizes(problem_sizes_ptr[index]).k)
         for name, each in lists.items():
             if not hasattr(each, "__setitem__") or len(each) < problem_count:
                 raise ValueError(f"{name} must be a list or an array of at least {problem_count} entries")
+        order = sorted(range(problem_count), key=lambda index: -_sizes(problem_sizes_ptr[index]).k)
         # One list may be given twice, so all are read before any is written.
         moved = [
             [each[i] for i in order] if isinstance(each, list) else each[order] for each in lists.values()
@@ -244,9 +245,8 @@ class GemmGrouped(Conjugating):
         count, signature, columns = args.problem_count, self._signature, {}
         for operand, field, leading in zip("ABCD", POINTERS, LEADING_DIMENSIONS, strict=True):
             is_null = getattr(args, field) is None
-            columns[operand] = (
-                ([None] * count, [0] * count) if is_null else (entries(field), entries(leading))
-            )
+            pointers = [None] * count if is_null else entries(field)
+            columns[operand] = pointers, [0] * count if is_null and operand == "C" else entries(leading)
         for index, size in enumerate(entries("problem_sizes")):
             places = {}
             for operand, (pointers, distances) in columns.items():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import numbers
+from collections.abc import Sized
 from typing import Any, ClassVar, overload
 
 from ...core.coord import Coord, CoordLike
@@ -82,7 +82,7 @@ class UniversalArguments(OperatorArguments):
         if not args and not kwargs:
             return
         strides = args[len(_FIRST) : len(_FIRST) + 4]
-        has_strides = "stride_a" in kwargs or not all(isinstance(x, numbers.Integral) for x in strides)
+        has_strides = "stride_a" in kwargs or any(isinstance(x, Sized) for x in strides)
         required = *_FIRST, *(STRIDES if has_strides else LEADING_DIMENSIONS)
         for field, value in given_fields(required, tuple(self._last), args, kwargs).items():
             setattr(self, field, value)
