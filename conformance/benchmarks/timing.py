@@ -29,16 +29,15 @@ def sample_on_gpu(contenders, input_sets, rounds=ROUNDS, graph_microseconds=GRAP
     """
     import torch
 
-    if torch.cuda.memory_reserved() > 0.4 * torch.cuda.get_device_properties(0).total_memory:
-        torch.cuda.empty_cache()  # Earlier graphs leave pools behind, which a capture cannot free.
+    free_old_pools()
     torch.cuda.synchronize()
-    with torch.cuda.stream(_capture_stream()):
+    with torch.cuda.stream(capture_stream()):
         graphs = {
             name: _long_graph(call, input_sets, graph_microseconds) for name, call in contenders.items()
         }
         replays = {name: graph.replay for name, (graph, _) in graphs.items()}
         warm_ups = math.ceil(WARM_UP_REPLAYS / len(contenders))
-        times = timing.in_turns(replays, _capture_stream().cuda_stream, rounds, warm_ups)
+        times = timing.in_turns(replays, capture_stream().cuda_stream, rounds, warm_ups)
     return {name: [time / calls for time in times[name]] for name, (_, calls) in graphs.items()}
 
 
@@ -56,8 +55,16 @@ def sample_on_host(contenders, input_sets, rounds=ROUNDS, settle=lambda: None):
     return samples
 
 
+def free_old_pools():
+    """Earlier graphs leave pools of memory behind, which a capture cannot free."""
+    import torch
+
+    if torch.cuda.memory_reserved() > 0.4 * torch.cuda.get_device_properties(0).total_memory:
+        torch.cuda.empty_cache()
+
+
 @functools.cache
-def _capture_stream():
+def capture_stream():
     import torch
 
     return torch.cuda.Stream()
@@ -66,15 +73,15 @@ def _capture_stream():
 def _long_graph(call, input_sets, wanted):
     """A graph of whole passes over `input_sets` that takes about `wanted` µs, and its number of calls."""
     call(input_sets[0])  # Compiling, loading and cuBLAS's workspace cannot happen in a capture.
-    one_pass = _capture(call, input_sets)
-    _, microseconds = timing.microseconds([one_pass.replay] * 2, _capture_stream().cuda_stream)
+    one_pass = capture(call, input_sets)
+    _, microseconds = timing.microseconds([one_pass.replay] * 2, capture_stream().cuda_stream)
     passes = round(wanted / microseconds)
     if passes <= 1:
         return one_pass, len(input_sets)
-    return _capture(call, list(input_sets) * passes), len(input_sets) * passes
+    return capture(call, list(input_sets) * passes), len(input_sets) * passes
 
 
-def _capture(call, input_sets):
+def capture(call, input_sets):
     import torch
 
     # `torch.cuda.graph` would collect garbage and empty the pool, which takes longer than the timing.

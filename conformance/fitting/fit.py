@@ -1,4 +1,7 @@
-"""Fits every cost model's weights to `timings.csv`, and rewrites them in the package's source."""
+"""Fits every cost model's weights to `timings.csv`, and rewrites them in the package's source.
+
+A model that has a `Correction` then has that trained anew.
+"""
 
 import argparse
 import inspect
@@ -10,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import least_squares
 
+from cutlass_py.backends.cuda.common import correction
 from cutlass_py.backends.cuda.common.gpu import H100
 from cutlass_py.backends.cuda.families import FAMILIES
 from cutlass_py.backends.cuda.families.wgmma import layer_cost
@@ -17,6 +21,7 @@ from cutlass_py.backends.cuda.planning.route import Route
 
 from . import timings
 from .problems import HELD_OUT, problem_of
+from .train import train
 
 # A choice depends only on the differences between one problem's kernels, so the error that they share counts
 # for less.
@@ -65,6 +70,27 @@ class Recording:
             for model, (indices, counts) in self._models.items()
         )
 
+    def examples(self, model, weights):
+        """For each timing: what `model`'s correction reads, its estimate, and the rest of the time."""
+        indices, counts = self._models[model]
+        times = counts.weigh(weights[model])
+        read = correction.inputs(counts, times, np.arange(len(times)))
+        inputs = np.zeros((len(self.measured), read.shape[1]), read.dtype)
+        inputs[indices], own = read, np.bincount(indices, times, len(self.measured))
+        return inputs, own, self.estimates(weights) - own
+
+    def train(self, model, weights):
+        columns = *self.examples(model, weights), self.measured, self._importance**2, self.problems
+        has_model = np.isin(self.problems, self.problems[self._models[model][0]])
+        return train(*(x[has_model] for x in columns))
+
+    def corrected(self, weights, networks):
+        estimates = self.estimates(weights)
+        for model, arrays in networks.items():
+            inputs, own, _ = self.examples(model, weights)
+            estimates += own * np.expm1(correction.logarithms(arrays, inputs))
+        return estimates
+
     def residuals(self, weights):
         with np.errstate(all="ignore"):
             logs = np.nan_to_num(np.log(self.estimates(weights)), nan=20, posinf=20, neginf=-20)
@@ -87,9 +113,9 @@ class Recording:
     def loss(self, weights):
         return np.mean(self.residuals(weights) ** 2)
 
-    def regrets(self, weights):
+    def regrets(self, estimates):
         """For each problem, the time of the kernel with the least estimate, over the best time."""
-        ranked = np.lexsort((self.estimates(weights), self.problems))
+        ranked = np.lexsort((estimates, self.problems))
         return self.measured[ranked[self._starts]] / self._best
 
 
@@ -102,10 +128,10 @@ def _layer_counts(problem, config):
 
 
 def _columns(records):
-    """Named tuples, however nested, as one whose leaves are arrays."""
+    """Tuples, however nested, as one whose leaves are arrays."""
     if not isinstance(records[0], tuple):
         return np.array(records) + 0  # Truth values become numbers.
-    return type(records[0])(*map(_columns, zip(*records, strict=True)))
+    return getattr(records[0], "_make", tuple)(map(_columns, zip(*records, strict=True)))
 
 
 def split(timed):
@@ -135,8 +161,8 @@ def rewrite(model, weights):
     path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
 
 
-def report(title, recording, weights):
-    regrets, errors = recording.regrets(weights), recording.estimates(weights) / recording.measured - 1
+def report(title, recording, estimates):
+    regrets, errors = recording.regrets(estimates), estimates / recording.measured - 1
     print(
         f"{title}: the chosen kernel takes {np.exp(np.log(regrets).mean()):.4f} of the best one's time on "
         f"average and {regrets.max():.2f} at worst; the median estimate is {np.median(abs(errors)):.1%} off"
@@ -146,14 +172,19 @@ def report(title, recording, weights):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dry-run", action="store_true", help="print how well they fit, and change nothing")
-    is_dry = parser.parse_args().dry_run
+    parser.add_argument("--keep-weights", action="store_true", help="only train the corrections")
+    options = parser.parse_args()
     fitted, held_out = map(Recording, split(timings.read()))
-    weights = fit(fitted)
-    report("Held out, before", held_out, fitted.weights())
-    report("Held out, after", held_out, weights)
-    report("Fitted, after", fitted, weights)
-    for model, values in {} if is_dry else weights.items():
+    weights = fitted.weights() if options.keep_weights else fit(fitted)
+    networks = {model: fitted.train(model, weights) for model in weights if hasattr(model, "CORRECTION")}
+    report("Held out, by the old weights", held_out, held_out.estimates(fitted.weights()))
+    report("Held out, by the new", held_out, held_out.estimates(weights))
+    report("Held out, corrected", held_out, held_out.corrected(weights, networks))
+    report("Fitted, corrected", fitted, fitted.corrected(weights, networks))
+    for model, values in {} if options.dry_run else weights.items():
         rewrite(model, values)
+        if model in networks:
+            np.savez_compressed(model.CORRECTION.path, *networks[model])
 
 
 if __name__ == "__main__":

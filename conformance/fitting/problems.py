@@ -25,6 +25,7 @@ _RATES = {
     "c128": 3e7,
 }
 _LONGEST_MICROSECONDS = 3000
+_MOST_PRODUCTS = 15e10  # Of a made-up model's layer: about 400 microseconds.
 
 
 def problem_of(row):
@@ -178,6 +179,51 @@ def _large_wide(draw):
     return 1, *sizes, draw.choice(["f64", "f64", "f32"]), draw.choice(_ORDERS[:3])
 
 
+def _transformer(draw):
+    """Tokens, outputs and inputs of a layer of a made-up model that has real ones' proportions."""
+    unit = draw.choice([128, 256, 512, 1024])
+    hidden = _size(draw, 640, 9216, unit)
+    qkv = 128 * round(hidden * draw.choice([1.125, 1.25, 1.5, 2, 3, 3]) / 128)
+    mlp, vocabulary = _size(draw, 2.5 * hidden, 5.5 * hidden, unit), _size(draw, 30000, 160000, 64)
+    layers = (qkv, hidden), (hidden, hidden), (mlp, hidden), (hidden, mlp)
+    outputs, inputs = draw.choice(layers * 2 + ((vocabulary, min(hidden, 6144)),))
+    return _size(draw, draw.choice([1, 24, 24]), 4096), outputs, inputs
+
+
+def _served(draw):
+    """Such a layer, or its input's gradient. Long ones are left out: their kernels hardly differ."""
+    tokens, outputs, inputs = _transformer(draw)
+    if tokens * outputs * inputs > _MOST_PRODUCTS:
+        return _served(draw)
+    if tokens >= 256 and draw.random() < 0.3:
+        return 1, tokens, inputs, outputs, "bf16", "NN"
+    return 1, tokens, outputs, inputs, "bf16", "NT"
+
+
+def _trained(draw):
+    """Its weight's gradient."""
+    tokens, outputs, inputs = _transformer(draw)
+    if tokens < 256 or tokens * outputs * inputs > _MOST_PRODUCTS:
+        return _trained(draw)
+    return 1, outputs, inputs, tokens, "bf16", "TN"
+
+
+def _aligned(draw):
+    """Any sizes that TMA can load."""
+    sizes = (_size(draw, 8, 8192, draw.choice([8, 8, 8, 64])) for _ in range(3))
+    return _batched(draw, *sizes, "bf16", draw.choice(_ORDERS))
+
+
+def _heads(draw):
+    """`_attention` at round lengths."""
+    queries, keys = (_size(draw, 256, 4096, 256) for _ in range(2))
+    head = draw.choice([64, 64, 96, 128, 128, 256])
+    scores = keys, head, "bf16", "NT"
+    return _batched(
+        draw, queries, *draw.choice([scores, scores, (*scores, "beta"), (head, keys, "bf16", "NN")])
+    )
+
+
 _KINDS = {
     _layer: 220,
     _round: 120,
@@ -196,4 +242,8 @@ _KINDS = {
     _gram: 24,
     _masked: 24,
     _large_wide: 24,
+    _served: 1300,
+    _trained: 260,
+    _aligned: 520,
+    _heads: 120,
 }

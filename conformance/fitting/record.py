@@ -1,23 +1,26 @@
 """Times several kernels for each drawn problem on an H100, and rewrites `timings.csv`. It takes minutes."""
 
 import functools
+import itertools
 import math
 from random import Random
 
-from conformance.benchmarks.timing import ROTATED_BYTES, medians, sample_on_gpu
+from conformance.benchmarks.timing import ROTATED_BYTES, capture, capture_stream, free_old_pools, medians
 from cutlass_py.backends import make_plan
 from cutlass_py.backends.arrays.memory import Region
 from cutlass_py.backends.cuda.common.gpu import H100
 from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.backends.cuda.planning.route import Route
 from cutlass_py.backends.cuda.runtime import compiler, driver
+from cutlass_py.backends.cuda.runtime.timing import in_turns
 from cutlass_py.core.integers import round_up
 
 from . import timings
 from .problems import drawn_rows, problem_of
 
 _POOL_BYTES = 2 << 30
-_MOST_SETS = 64
+_MOST_SETS = 128
+_GRAPH_MICROSECONDS = 600
 
 
 def kernels_to_time(row):
@@ -26,7 +29,7 @@ def kernels_to_time(row):
     ranking = selection.ranked(problem, H100)
     by_family = {config.family: config for time, config in ranking[::-1] if time < 3 * ranking[0][0]}
     shortlist = list(selection.considered(problem, H100)) if selection.shortlist(problem, H100) else []
-    sampled = _sample(row, shortlist, 12, 4) + _sample(row, ranking, *((2, 0) if shortlist else (10, 5)))
+    sampled = _sample(row, shortlist, 12, 4) + _sample(row, ranking, *((2, 0) if shortlist else (10, 10)))
     return [*dict.fromkeys([*sampled, *by_family.values()])]
 
 
@@ -43,13 +46,37 @@ def compile_all(kernels):
     compiler.cubins(sources)
 
 
-def time_kernels(row, configs):
-    problem = problem_of(row)
-    plans = {config: make_plan(problem, 0, config) for config in configs}
-    calls = {
-        config: functools.partial(plan.run, scalars=(1, 1), library="torch") for config, plan in plans.items()
-    }
-    return medians(sample_on_gpu(calls, _address_sets(problem, row), rounds=3, graph_microseconds=1200))
+def graphs_of(row, configs):
+    """For each kernel, a graph of whole passes over the problem's sets, and its number of calls."""
+    problem, graphs = problem_of(row), {}
+    sets = _address_sets(problem, row)
+    estimate, _ = next(selection.considered(problem, H100))
+    sets *= max(1, round(_GRAPH_MICROSECONDS / estimate / len(sets)))
+    for config in configs:
+        call = functools.partial(make_plan(problem, 0, config).run, scalars=(1, 1), library="torch")
+        graphs[config] = capture(call, sets), len(sets)
+    return graphs
+
+
+def time_all(kernels, graphs_of=graphs_of):
+    """Yields each row and its times. A row's graphs are captured while those of the one before it run."""
+    import torch
+
+    # Neighbours then draw about the same power, so the clock holds steady during a row.
+    rows = sorted(kernels, key=lambda row: (row.dtype, row.flops / row.bytes))
+    coming, ready = iter(rows), []
+
+    def prepare():
+        free_old_pools()
+        ready.extend(graphs_of(row, kernels[row]) for row in itertools.islice(coming, 1))
+
+    with torch.cuda.stream(capture_stream()):
+        prepare()
+        for row in rows:
+            graphs = ready.pop()
+            replays = {config: graph.replay for config, (graph, _) in graphs.items()}
+            times = medians(in_turns(replays, capture_stream().cuda_stream, rounds=3, meanwhile=prepare))
+            yield row, {config: times[config] / calls for config, (_, calls) in graphs.items()}
 
 
 def _address_sets(problem, row):
@@ -82,7 +109,8 @@ def record(rows, path=timings.TIMINGS):
         raise SystemExit(f"the weights are for the {H100.name}, but this is the {card.name}")
     kernels = {row: kernels_to_time(row) for row in rows}
     compile_all(kernels)
-    timings.write({row: time_kernels(row, configs) for row, configs in kernels.items()}, path)
+    timed = dict(time_all(kernels))
+    timings.write({row: timed[row] for row in rows}, path)
 
 
 if __name__ == "__main__":

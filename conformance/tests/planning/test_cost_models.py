@@ -9,7 +9,7 @@ from conformance.fitting.problems import drawn_rows, problem_of
 from cutlass_py.backends.cuda.common.gpu import H100
 from cutlass_py.backends.cuda.planning import selection
 
-fit = pytest.importorskip("conformance.fitting.fit", reason="needs SciPy")
+fit = pytest.importorskip("conformance.fitting.fit", reason="needs SciPy and JAX")
 
 TIMED = timings.read()
 FITTED, HELD_OUT = fit.split(TIMED)
@@ -27,8 +27,8 @@ def test_the_chosen_kernel_is_near_the_best_recorded_on_problems_left_out_of_the
         were_timed.append(ranking[0] in times)
         regrets.append(next(times[config] for config in ranking if config in times) / min(times.values()))
     assert np.mean(were_timed) > 0.95, "the models choose kernels that were never timed: run nox -s record"
-    assert np.exp(np.log(regrets).mean()) < 1.04
-    assert max(regrets) < 1.5
+    assert np.exp(np.log(regrets).mean()) < 1.02
+    assert max(regrets) < 1.4
 
 
 def test_no_weight_could_be_tenfold_off():

@@ -1,5 +1,6 @@
 """Candidates are weighed all at once, from tables that problems of one kind share. That changes no answer."""
 
+import math
 from dataclasses import replace
 from random import Random
 
@@ -53,12 +54,24 @@ def sample(gpu):
     return Random(gpu.name).sample(PROBLEMS, 150 if gpu is H100 else 40)
 
 
+@pytest.fixture
+def uncorrected(monkeypatch):
+    for tables in TABLES.values():
+        monkeypatch.setattr(tables, "correction", lambda counts, times: times)
+
+
 @on_each_gpu
-def test_each_estimate_is_that_of_the_candidates_own_route(gpu):
+def test_each_estimate_is_that_of_the_candidates_own_route(gpu, uncorrected):
     for problem in sample(gpu):
         times, configs = zip(*selection.ranked(problem, gpu), strict=True)
         assert list(times) == sorted(times)
         assert times == pytest.approx([Route(problem, x).microseconds(gpu) for x in configs], rel=1e-12)
+
+
+def test_no_correction_is_of_more_than_a_fifth():
+    problems = sample(H100)[:40]
+    ratios = [t / Route(x, c).microseconds(H100) for x in problems for t, c in selection.ranked(x, H100)]
+    assert 1 / 1.2 < min(ratios) < 0.98 and 1.02 < max(ratios) < 1.2
 
 
 @pytest.mark.parametrize("is_invariant", [False, True], ids=["any order", "batch-invariant"])
@@ -102,9 +115,11 @@ def test_problems_of_one_kind_have_the_same_kernels_and_layouts(name):
 
 @pytest.mark.parametrize("batch", [1, selection.MAX_EXTENT])
 @pytest.mark.parametrize("side", [40, selection.MAX_EXTENT])
-def test_the_largest_sizes_do_not_overflow(batch, side):
+def test_the_largest_sizes_do_not_overflow(batch, side, request):
     problem = packed_problem(batch, side, side, selection.MAX_EXTENT, "bf16", "NN", "beta")
-    for time, config in selection.ranked(problem, H100):
+    for time, _ in selection.ranked(problem, H100):
         # A card makes under ten billion multiply-adds in a microsecond.
-        assert time > batch * side**2 * problem.k / 1e10
+        assert batch * side**2 * problem.k / 1e10 < time < math.inf
+    request.getfixturevalue("uncorrected")
+    for time, config in selection.ranked(problem, H100):
         assert time == pytest.approx(Route(problem, config).microseconds(H100))

@@ -39,6 +39,7 @@ class Tables:
     """What `count` needs of D and the epilogue. The problem's are wrong for partial sums."""
     count: Callable[[Problem, KernelConfig, Any, Any, Gpu], Counts]
     """Takes the configurations, layouts and outputs as columns."""
+    correction: Callable[[Any, Column], Column] = lambda counts, times: times
     known: dict[Hashable, Table] = dataclasses.field(default_factory=dict)
 
     def of(self, problem: Problem, gpu: Gpu) -> Table:
@@ -62,6 +63,7 @@ class Tables:
 
         def microseconds(products: Products, configs: KernelConfig) -> Column:
             layouts, fits, outputs = products.each(describe)
-            return np.where(fits, self.count(products.whole, configs, layouts, outputs, gpu).weigh(), np.inf)
+            counts = self.count(products.whole, configs, layouts, outputs, gpu)
+            return self.correction(counts, np.where(fits, counts.weigh(), np.inf))
 
         return Offer(replaced(take(table.configs, rows), **fields), microseconds)

@@ -18,12 +18,12 @@ from .step import ROW_MULTIPLE, Step
 
 class Weights(NamedTuple):
     # Microseconds.
-    launch: float = 0.276
-    slice: float = 0.0575
+    launch: float = 0.29
+    slice: float = 0.0601
     # Factors on memory's ideal time.
-    copy: float = 1.11
-    gather: float = 1.77  # For a copy that has no contiguous axis.
-    partials: float = 0.5  # Most are still in L2.
+    copy: float = 1.12
+    gather: float = 1.73  # For a copy that has no contiguous axis.
+    partials: float = 0.255  # Most are still in L2.
 
 
 class Counts(NamedTuple):

@@ -14,7 +14,7 @@ Work = Callable[[], object]
 _Name = TypeVar("_Name", bound=Hashable)
 
 
-def microseconds(works: Sequence[Work], stream: int) -> list[float]:
+def microseconds(works: Sequence[Work], stream: int, meanwhile: Work = lambda: None) -> list[float]:
     """The time of each of `works`, which queue their kernels on `stream`. The context must be current."""
     with contextlib.ExitStack() as stack:
         events = [driver.call("cuEventCreate", 0) for _ in range(len(works) + 1)]
@@ -25,20 +25,23 @@ def microseconds(works: Sequence[Work], stream: int) -> list[float]:
         for work, event in zip(works, events[1:], strict=True):
             work()
             driver.call("cuEventRecord", event, stream)
+        meanwhile()
         driver.call("cuEventSynchronize", events[-1])
         return [1e3 * driver.call("cuEventElapsedTime", *pair) for pair in itertools.pairwise(events)]
 
 
 def in_turns(
-    works: Mapping[_Name, Work], stream: int, rounds: int, warm_ups: int = 1
+    works: Mapping[_Name, Work], stream: int, rounds: int, warm_ups: int = 1, meanwhile: Work = lambda: None
 ) -> dict[_Name, list[float]]:
     """Each one's microseconds in each round, after some rounds that are not counted.
 
     The order changes from round to round, since each inherits the clock that the one before it left.
+    The host runs `meanwhile` once they are all queued.
     """
     shuffler = random.Random(0)
     turns = [name for _ in range(warm_ups + rounds) for name in shuffler.sample([*works], len(works))]
     samples: dict[_Name, list[float]] = {name: [] for name in works}
-    for name, time in zip(turns, microseconds([works[name] for name in turns], stream), strict=True):
+    queued = [works[name] for name in turns]
+    for name, time in zip(turns, microseconds(queued, stream, meanwhile), strict=True):
         samples[name].append(time)
     return {name: times[warm_ups:] for name, times in samples.items()}

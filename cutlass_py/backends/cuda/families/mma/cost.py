@@ -22,28 +22,28 @@ class Weights(NamedTuple):
     """Clocks for one of each, unless they say otherwise."""
 
     # A processor's instruction slots.
-    tile: float = 111
-    copy: float = 4.74
-    shift: float = 19.3
-    fragment: float = 0.802
-    odd_output: float = 32.5
-    operation: float = 1.54
+    tile: float = 135
+    copy: float = 4.47
+    shift: float = 22.1
+    fragment: float = 0.389
+    odd_output: float = 7.99
+    operation: float = 1.6
     # Its path from L2.
-    sector: float = 1.4
+    sector: float = 1.53
     # One block's waits.
-    tile_wait: float = 725
-    load_wait: float = 893
-    serial: float = 3.79
-    serial_product: float = 5.78
+    tile_wait: float = 174
+    load_wait: float = 976
+    serial: float = 4.06
+    serial_product: float = 6.58
     # Factors on memory's ideal time.
-    read: float = 0.972
-    scattered_read: float = 0.105
-    write: float = 1.18
-    seam_bytes: float = 62.9
+    read: float = 0.942
+    scattered_read: float = 0.153
+    write: float = 1.14
+    seam_bytes: float = 60.6
     # Microseconds, the share of a partly idle round that is paid, and how sharply the slowest part dominates.
-    launch: float = 4.04
-    idle: float = 0.773
-    sharpness: float = 4.4
+    launch: float = 4.15
+    idle: float = 0.812
+    sharpness: float = 4.64
 
 
 class Counts(NamedTuple):

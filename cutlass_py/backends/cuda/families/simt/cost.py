@@ -20,26 +20,25 @@ from .layout import Layout
 
 class Weights(NamedTuple):
     # The share of the cores' peak that a main loop reaches, by its accumulator's bytes and its tile.
-    rate_4_128x256: float = 0.828
-    rate_4_128x128: float = 0.736
-    rate_4_64x128: float = 0.781
-    rate_4_64x64: float = 0.673
-    rate_4_32x32: float = 0.495
-    rate_8_128x128: float = 0.901
-    rate_8_64x128: float = 0.835
-    rate_8_32x32: float = 0.746
-    rate_16_64x64: float = 0.783
-    rate_16_32x32: float = 0.752
-    missing_warp: float = 0.112  # The share that is lost for each warp that a processor has under eight.
+    rate_4_128x256: float = 0.8
+    rate_4_128x128: float = 0.715
+    rate_4_64x128: float = 0.754
+    rate_4_64x64: float = 0.627
+    rate_4_32x32: float = 0.473
+    rate_8_128x128: float = 0.856
+    rate_8_64x128: float = 0.788
+    rate_8_32x32: float = 0.69
+    rate_16_64x64: float = 0.725
+    rate_16_32x32: float = 0.674
+    missing_warp: float = 0.109  # The share that is lost for each warp that a processor has under eight.
     # Multiply-adds' worth of time.
-    narrow_load: float = 0.804  # For an element that is loaded on its own.
-    output: float = 10.6  # For filling the pipeline.
-    lone_output: float = 17.7  # More, where no second block hides the first and last steps.
+    output: float = 9.76  # For filling the pipeline.
+    lone_output: float = 16.3  # More, where no second block hides the first and last steps.
     # A factor on memory's ideal time.
-    traffic: float = 1.03
+    traffic: float = 1.17
     # Microseconds, and how sharply the slower part dominates.
-    launch: float = 5.68
-    sharpness: float = 2.06
+    launch: float = 4.93
+    sharpness: float = 3.23
 
 
 # The accumulator's bytes and the tile's area, for each of the rates above.
@@ -58,15 +57,13 @@ class Counts(NamedTuple):
     microseconds: float
     """For each multiply-add of a tile, at the peak rate of the schedulers that have a warp."""
     products: int
-    narrow_loads: int
     outputs: int
     lone_outputs: int
     traffic: float
     """Ideal microseconds."""
 
     def weigh(self, w: Weights = Weights()) -> float:
-        work = self.products + w.narrow_load * self.narrow_loads
-        work += w.output * self.outputs + w.lone_output * self.lone_outputs
+        work = self.products + w.output * self.outputs + w.lone_output * self.lone_outputs
         rate = np.take(w, self.rate) * (1 - w.missing_warp * self.missing_warps)
         memory = w.traffic * self.traffic
         return w.launch + slowest(w.sharpness, work * self.microseconds / rate, memory)
@@ -99,8 +96,6 @@ def count(problem: Problem, config: KernelConfig, layout: Layout, output: Output
         missing_warps=np.maximum(0, 8 - warps),
         microseconds=blocks / (np.minimum(1, warps / 4) * _peak_rate(problem.accumulator, gpu)),
         products=depth * outputs,
-        narrow_loads=depth
-        * sum(x * (access == 1) for x, access in zip(config.tile, layout.access, strict=False)),
         outputs=outputs,
         lone_outputs=outputs * (layout.resident_blocks == 1),
         traffic=(output.read + written) / gpu.bytes_per_microsecond,

@@ -19,18 +19,18 @@ from .layout import FMA, Block, Staged, part_count, slab_count
 
 class Weights(NamedTuple):
     # Cycles of shared memory.
-    copy_cycles: float = 9.96
-    source_cycles: float = 3.9
-    read_cycles: float = 0.643
+    copy_cycles: float = 11.3
+    source_cycles: float = 3.15
+    read_cycles: float = 0.657
     # Instruction slots.
-    dense_copy: float = 20.8
-    strided_copy: float = 15.3
-    source: float = 5.09
-    fma: float = 2.06
+    dense_copy: float = 20
+    strided_copy: float = 15.4
+    source: float = 10.4
+    fma: float = 2.05
     # The whole kernel.
-    launch: float = 2.9  # Microseconds.
-    traffic: float = 0.79  # A factor on memory's ideal time.
-    overlap: float = 0.146  # How much sharper each resident block makes the slower part stand out.
+    launch: float = 3  # Microseconds.
+    traffic: float = 0.831  # A factor on memory's ideal time.
+    overlap: float = 0.237  # How much sharper each resident block makes the slower part stand out.
 
 
 class Counts(NamedTuple):

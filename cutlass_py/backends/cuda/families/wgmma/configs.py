@@ -200,5 +200,5 @@ def _design(problem: Problem, config: KernelConfig, gpu: Gpu) -> Design:
     return design(problem, config)
 
 
-_TABLES = Tables(_kind, _kernels, _design, cost.Output.of, cost.count)
-_ELASTIC_TABLES = Tables(_kind, elastic.kernels, _design, cost.Output.of, cost.count)
+_TABLES = Tables(_kind, _kernels, _design, cost.Output.of, cost.count, cost.CORRECTION)
+_ELASTIC_TABLES = Tables(_kind, elastic.kernels, _design, cost.Output.of, cost.count, cost.CORRECTION)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ....problem import KernelConfig, Problem
 from ...common.columns import Column, ceil_div, round_up
+from ...common.correction import Correction
 from ...common.cost import slowest, streamed_bytes
 from ...common.gpu import Gpu
 from ...common.scheduler import split_range
@@ -26,62 +28,62 @@ from .hints import prefetches_source, straddling
 _INSTRUCTIONS = {"gelu": 25, "gelu_tanh": 12, "silu": 10, "sigmoid": 9, "tanh": 20}
 _LONG_STEPS = 48
 
+CORRECTION = Correction(Path(__file__).with_suffix(".npz"), leaders=8)
+
 
 class Weights(NamedTuple):
     """Times are in nanoseconds, and a step covers 128 bytes of K."""
 
     # What can bound a step.
-    tensor_cores: float = 0.022  # For each element of the tile.
-    double_cores: float = 0.0565  # More for float64,
-    double_alone: float = 0.00484  # and more again where no second consumer fills its stalls.
-    promotion: float = 0.000306  # More for fp8, the fewer warpgroups hide each other's additions.
-    issue_box: float = 79.5
-    copy_row: float = 1.08
-    copy_split_row: float = 0.342  # More for one that straddles two lines.
-    latency: float = 1430
+    tensor_cores: float = 0.0221  # For each element of the tile.
+    double_cores: float = 0.0577  # More for float64,
+    double_alone: float = 0.00964  # and more again where no second consumer fills its stalls.
+    issue_box: float = 78.1
+    copy_row: float = 1.2
+    copy_split_row: float = 0.207  # More for one that straddles two lines.
+    latency: float = 1410
 
     # The epilogue of 64 rows of a tile.
-    piece: float = 181
-    rows_flush: float = 921
-    tma_byte: float = 1.18  # This and the next five are for each column.
-    registers_column: float = 66.6
-    operation: float = 0.663
-    prefetched_matrix: float = 10.7
-    early_matrix: float = 14.8
-    late_matrix: float = 21
-    deferred: float = 0.914  # The share of a piece's cost that deferring leaves exposed.
-    alone: float = 1.17  # A factor: no other warpgroup fills this epilogue's stalls.
-    crowded: float = 1.34  # A factor: three warpgroups' epilogues compete.
-    last_epilogue: float = 0.693  # The share of one more that nothing is left to hide.
+    piece: float = 187
+    rows_flush: float = 778
+    tma_byte: float = 0.885  # This and the next five are for each column.
+    registers_column: float = 62.1
+    operation: float = 0.671
+    prefetched_matrix: float = 9.92
+    early_matrix: float = 14.5
+    late_matrix: float = 23.8
+    deferred: float = 0.497  # The share of a piece's cost that deferring leaves exposed.
+    alone: float = 1.15  # A factor: no other warpgroup fills this epilogue's stalls.
+    crowded: float = 1.29  # A factor: three warpgroups' epilogues compete.
+    last_epilogue: float = 0.634  # The share of one more that nothing is left to hide.
 
     # The whole kernel.
-    start: float = 1950
-    full_card_split: float = 2100  # With every processor taken, split-K's reduction cannot start early.
-    exchange: float = 46.9  # For a cluster to add up its slices of K.
-    exchanged_byte: float = 0.0299
-    skipped: float = 0.171  # The share that the rest gain, of the work that consumers past M skip.
-    idle: float = 0.259  # The share of a wave's idle part that the rest gain, as power limits the clock.
-    idle_memory: float = 0.268  # How much memory slows as processors fall idle.
-    l2_bytes: float = 8680  # In a nanosecond.
-    coalesced: float = 0.482  # The share of neighbouring processors' requests for one line that merge.
-    l2_split_row: float = 1.86  # More L2 traffic, for rows that straddle two lines.
-    zero_fill: float = 0.0462  # For each row of a load that lies outside the matrix, on the whole card.
+    start: float = 2040
+    full_card_split: float = 2570  # With every processor taken, split-K's reduction cannot start early.
+    exchange: float = 34.5  # For a cluster to add up its slices of K.
+    exchanged_byte: float = 0.0361
+    skipped: float = 0.211  # The share that the rest gain, of the work that consumers past M skip.
+    idle: float = 0.219  # The share of a wave's idle part that the rest gain, as power limits the clock.
+    idle_memory: float = 0.259  # How much memory slows as processors fall idle.
+    l2_bytes: float = 9080  # In a nanosecond.
+    coalesced: float = 0.487  # The share of neighbouring processors' requests for one line that merge.
+    l2_split_row: float = 1.84  # More L2 traffic, for rows that straddle two lines.
+    zero_fill: float = 0.051  # For each row of a load that lies outside the matrix, on the whole card.
 
     # What a byte of traffic costs, relative to the best rate of memory.
-    read: float = 0.926
-    write: float = 1.11
-    shared_read: float = 0.207  # More, if several clusters read it: both halves of L2 must then fetch it.
-    reread: float = 0.0263  # For each further read of a large factor, as blocks drift apart over a long K.
-    split_reread: float = 0.107  # For each further read of either factor, under split-K.
-    unaligned_write: float = 0.717  # This and the next two add to a write.
-    askew_write: float = 1.36  # For TMA, if rows straddle sectors.
-    narrow_tile: float = 0.0279  # More for D and the sources, where a tile takes at most a line of each row.
-    boxed_read: float = 0.321  # More for B, where its boxes overhang their tiles.
-    large_tile_source: float = 0.146  # More for a matrix that the epilogue of a large tile reads.
+    read: float = 0.942
+    write: float = 1.08
+    shared_read: float = 0.193  # More, if several clusters read it: both halves of L2 must then fetch it.
+    reread: float = 0.0671  # For each further read of a large factor, as blocks drift apart over a long K.
+    unaligned_write: float = 0.358  # This and the next two add to a write.
+    askew_write: float = 1.26  # For TMA, if rows straddle sectors.
+    narrow_tile: float = 0.0261  # More for D and the sources, where a tile takes at most a line of each row.
+    boxed_read: float = 0.329  # More for B, where its boxes overhang their tiles.
+    large_tile_source: float = 0.0714  # More for a matrix that the epilogue of a large tile reads.
 
     # How sharply the slowest of overlapping costs stands out.
-    step_sharpness: float = 7.15
-    kernel_sharpness: float = 5
+    step_sharpness: float = 11.6
+    kernel_sharpness: float = 4.14
 
 
 class StepCounts(NamedTuple):
@@ -91,7 +93,6 @@ class StepCounts(NamedTuple):
     area: int
     is_double: bool
     is_alone: bool
-    promoted_area: float
     boxes: int
     copied_rows: int
     split_rows: float
@@ -101,7 +102,6 @@ class StepCounts(NamedTuple):
         return slowest(
             w.step_sharpness,
             w.tensor_cores * self.area
-            + w.promotion * self.promoted_area
             + self.is_double * (w.double_cores + w.double_alone * self.is_alone) * self.area,
             w.copy_row * self.copied_rows + w.copy_split_row * self.split_rows,
             w.issue_box * self.boxes / self.blocks,
@@ -157,7 +157,6 @@ class Traffic(NamedTuple):
     read: float
     shared_read: float
     reread: float
-    split_reread: float
     sources: float
     written: float
     askew: float
@@ -172,7 +171,6 @@ class Traffic(NamedTuple):
             w.read * self.read
             + w.shared_read * self.shared_read
             + w.reread * self.reread
-            + w.split_reread * self.split_reread
             + w.large_tile_source * self.is_large * self.sources
             + w.narrow_tile * self.is_narrow * (self.sources + self.written)
             + w.boxed_read * self.boxed_read
@@ -200,6 +198,8 @@ class Counts(NamedTuple):
     skipped: float
     """The share of the consumers' work that lies wholly past M."""
     zero_rows: float
+    context: tuple[Column, ...]
+    """Sizes and shapes, which only the correction reads."""
 
     def weigh(self, w: Weights = Weights()) -> float:
         step, epilogue = self.step.weigh(w), self.epilogue.weigh(w)
@@ -278,6 +278,10 @@ def count(problem: Problem, config: KernelConfig, design: Design, output: Output
         skipped=(1 - round_up(problem.m, config.warp.m) / (rows * cluster_m * tile.m))
         * (tile.m > config.warp.m),
         zero_rows=_zero_rows(problem, config, design, rows, columns),
+        context=(
+            *(problem.m, problem.n, problem.k, problem.batch_count, promotes(problem), *design.mn_major),
+            *(tile.m, tile.n, rows, columns, cluster_m, cluster_n, slices, config.ping_pong, config.elastic),
+        ),
     )
 
 
@@ -311,7 +315,6 @@ def _step(problem: Problem, config: KernelConfig, design: Design, blocks: int) -
         area=tile.m * tile.n,
         is_double=problem.a.element.size == 8,
         is_alone=tile.m == ATOM_ROWS,
-        promoted_area=promotes(problem) * config.warp.m**2 * tile.n / ATOM_ROWS,
         boxes=boxes,
         copied_rows=copied_rows,
         split_rows=split_rows,
@@ -365,7 +368,6 @@ def _traffic(
         read=(sizes["a"] + sizes["b"] + output.source_bytes) * nanoseconds,
         shared_read=sum(sizes[x] * (count > 1) for x, count in readers.items()) * nanoseconds,
         reread=reread * (slice_k >= _LONG_STEPS * config.tile.k) * nanoseconds,
-        split_reread=sum(sizes[x] * (count - 1) for x, count in readers.items()) * (slices > 1) * nanoseconds,
         sources=output.source_bytes * nanoseconds,
         written=outputs * output.size * partial_sums * nanoseconds,
         askew=output.askew * by_tma,

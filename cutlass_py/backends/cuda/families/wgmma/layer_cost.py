@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ....problem import KernelConfig, Problem
 from ...common.columns import round_up
+from ...common.correction import Correction
 from ...common.cost import slowest
 from ...common.gpu import Gpu
 from .cost import operation_count
@@ -21,48 +23,50 @@ from .design import (
     usable_processors,
 )
 
+CORRECTION = Correction(Path(__file__).with_suffix(".npz"), leaders=14)
+
 
 class Weights(NamedTuple):
     """Times are in nanoseconds, and a step covers 64 of K."""
 
     # What can bound a step.
     tensor_cores: float = 0.0226  # For each element of the tile.
-    copy_row: float = 0.823
-    contended_weights: float = 1.16  # More for a row that other clusters want too, on a full card.
-    contended_rows: float = 0.355
-    spilled_row: float = 1.87  # For each that a block asks of L2, if that cannot hold the smaller factor.
-    spill_size: float = 0.13  # The share of L2 which that factor takes when it costs half as much.
-    latency: float = 1210
-    shared_latency: float = 328  # More, if blocks share their loads and so wait for each other.
-    issue: float = 169  # Unless a second block fills the gaps.
+    copy_row: float = 0.787
+    contended_weights: float = 1.14  # More for a row that other clusters want too, on a full card.
+    contended_rows: float = 0.394
+    spilled_row: float = 1.94  # For each that a block asks of L2, if that cannot hold the smaller factor.
+    spill_size: float = 0.189  # The share of L2 which that factor takes when it costs half as much.
+    latency: float = 1340
+    shared_latency: float = 188  # More, if blocks share their loads and so wait for each other.
+    issue: float = 165  # Unless a second block fills the gaps.
 
     # The epilogue of 64 rows of the instruction's column. Ping-pong hides all but a block's last.
-    column: float = 1.73
-    narrow_column: float = 2.79  # More, if it is stored in narrow pieces.
-    operation: float = 0.424
-    crowded: float = 0.321  # The share that each further consumer adds.
-    tile: float = 80.5
+    column: float = 3.34
+    narrow_column: float = 2.31  # More, if it is stored in narrow pieces.
+    operation: float = 0.342
+    crowded: float = 0.431  # The share that each further consumer adds.
+    tile: float = 82.1
 
     # What a byte costs, relative to the best rate of memory.
-    weights: float = 0.968
-    padding: float = 0.634  # More, for the columns by which a box of the weights overhangs its tile.
-    weight_reread: float = 0.17  # More, for each doubling of the clusters that read it.
-    lone_weights: float = 0.135  # More as processors fall idle, with half their memory for stages.
-    rows: float = 2.07
-    outputs: float = 1.49
-    unpaired: float = 0.287  # Processors come in pairs, and a pair that has more blocks falls behind.
+    weights: float = 0.997
+    padding: float = 0.712  # More, for the columns by which a box of the weights overhangs its tile.
+    weight_reread: float = 0.183  # More, for each doubling of the clusters that read it.
+    lone_weights: float = 0.103  # More as processors fall idle, with half their memory for stages.
+    rows: float = 1.52
+    outputs: float = 0.916
+    unpaired: float = 0.201  # Processors come in pairs, and a pair that has more blocks falls behind.
 
     # The whole kernel.
-    start: float = 1740
-    cluster: float = 111
-    lone_start: float = 184
-    exchanged_byte: float = 0.0511
-    idle: float = 0.0838  # The share of a wave's idle part that the rest gain, as power limits the clock.
-    overhang: float = 0.0703  # The same for the part of the tiles that lies past the edges.
+    start: float = 1830
+    cluster: float = 139
+    lone_start: float = 143
+    exchanged_byte: float = 0.0498
+    idle: float = 0.1  # The share of a wave's idle part that the rest gain, as power limits the clock.
+    overhang: float = 0.081  # The same for the part of the tiles that lies past the edges.
 
     # How sharply the slowest of overlapping costs stands out.
-    step_sharpness: float = 11.9
-    wave_sharpness: float = 5.63
+    step_sharpness: float = 10.4
+    wave_sharpness: float = 5.05
 
 
 class Option(NamedTuple):

@@ -18,7 +18,7 @@ from ...common.columns import Column
 from ...common.family import is_plain
 from ...common.gpu import Gpu
 from .design import ATOM_ROWS, MAX_CLUSTER, is_addressable, is_mn_major
-from .layer_cost import count
+from .layer_cost import CORRECTION, count
 from .limits import refusal
 from .shortlist import Shortlist
 
@@ -98,7 +98,7 @@ def _page(problem: Problem, gpu: Gpu) -> dict[int, tuple[Column, Column]]:
     )
     suits &= (options.is_split == 0) | (counts.blocks <= room)
     suits &= options.slices <= (1 if problem.batch_invariant else problem.k // 128)
-    times = np.where(suits, counts.weigh(), np.inf)
+    times = CORRECTION(counts, np.where(suits, counts.weigh(), np.inf))
     return dict(zip(buckets, zip(times, options.tile_m, strict=True), strict=True))
 
 
