@@ -12,10 +12,11 @@ from torch.utils.flop_counter import flop_registry, register_flop_formula
 from ..backends.arrays.torch_internals import active_flop_registries
 from . import _recorded
 
-_OPERATORS = [torch.ops.cutlass_py.matmul, _recorded.operator]
+_PRODUCTS = [torch.ops.cutlass_py.matmul, torch.ops.cutlass_py._bare_matmul]
+_OPERATORS = [*_PRODUCTS, _recorded.operator]
 
 
-@register_flop_formula(torch.ops.cutlass_py.matmul)
+@register_flop_formula(_PRODUCTS)
 def _count(a_shape: Sequence[int], *_: Any, out_shape: Sequence[int], **__: Any) -> int:
     return 2 * math.prod(out_shape) * a_shape[-1]
 

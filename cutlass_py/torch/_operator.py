@@ -335,3 +335,10 @@ _definition.register_autograd(_backward, setup_context=_save)
 
 matmul = torch.ops.cutlass_py.matmul.default
 _definition.register_vmap(functools.partial(_batched, matmul))
+
+# The same with no rule for gradients or batches, for graphs that need none. Those rules are Python wrappers,
+# and would double a call's host time.
+torch.library.define("cutlass_py::_bare_matmul", _SCHEMA, tags=torch.Tag.pt2_compliant_tag)
+torch.library.impl("cutlass_py::_bare_matmul", "default", run)
+torch.library.register_fake("cutlass_py::_bare_matmul", _empty_result)
+bare_matmul = torch.ops.cutlass_py._bare_matmul.default

@@ -19,7 +19,7 @@ from ..linalg import matmul
 from ..linalg._calls import CALLS, _remember
 from ..linalg._options import Options
 from ..linalg._recipe import bind
-from ._operator import FROM_ARGUMENT, FROM_RESULT, may_run_apart, must_run_eagerly
+from ._operator import FROM_ARGUMENT, FROM_RESULT, bare_matmul, may_run_apart, must_run_eagerly
 from ._subclasses import ACTIVATIONS
 
 _PLAIN = (Tensor, torch.nn.Parameter)
@@ -67,8 +67,14 @@ def try_linear(
 
 def _only_compiler_watches() -> bool:
     """An export would keep the forward pass alone."""
-    is_compiled = torch.compiler.is_dynamo_compiling() and not torch.compiler.is_exporting()
+    is_compiled = torch.compiler.is_dynamo_compiling() and not _is_exporting()
     return is_compiled and not is_transformed(torch) and not must_run_eagerly()
+
+
+@torch.compiler.assume_constant_result
+def _is_exporting() -> bool:
+    """Were it traced, the compiler of PyTorch 2.11 would always say yes."""
+    return bool(torch.compiler.is_exporting())
 
 
 class _Linear(torch.autograd.Function):
@@ -83,7 +89,7 @@ class _Linear(torch.autograd.Function):
         return y
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, grad: Tensor, product: Any = matmul) -> tuple[Tensor | None, ...]:
         (x, weight, y), (activation, tf32, _, is_transposed, bias_dtype) = ctx.saved_tensors, ctx.options
         needs_x, needs_weight, needs_bias, needs_uncast, _ = ctx.needs_input_grad
         if grad.layout is not torch.strided:
@@ -92,10 +98,10 @@ class _Linear(torch.autograd.Function):
             grad = FROM_RESULT[activation](grad, y)
         rows, of_x, of_weight, of_bias = _as_matrix(grad), None, None, None
         if needs_x:
-            of_x = matmul(grad, weight.t() if is_transposed else weight, tf32=tf32)
+            of_x = product(grad, weight.t() if is_transposed else weight, tf32=tf32)
         if needs_weight:
             left, right = (_as_matrix(x), rows) if is_transposed else (rows, _as_matrix(x))
-            of_weight = matmul(left.t(), right, out_dtype=torch.float32 if needs_uncast else None, tf32=tf32)
+            of_weight = product(left.t(), right, out_dtype=torch.float32 if needs_uncast else None, tf32=tf32)
         if needs_bias:  # A wider bias, as under autocast, has its gradient summed in its own type.
             of_bias = _column_sums(rows, torch.promote_types(bias_dtype, grad.dtype))
         return of_x, None if needs_uncast else of_weight, of_bias, of_weight if needs_uncast else None, None
@@ -106,11 +112,15 @@ class _Compiled(_Linear):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Any, uncast: Any, options: Any) -> Tensor:
-        activation, _, batch_invariant, is_transposed, _ = options
+        activation, tf32, batch_invariant, is_transposed, _ = options
         b = weight if is_transposed else weight.t()
-        y = matmul(x, b, bias=bias, activation=activation, batch_invariant=batch_invariant)
+        y = bare_matmul(x, b, bias=bias, activation=activation, tf32=tf32, batch_invariant=batch_invariant)
         _save(ctx, x, weight, y, options)
         return y
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor, product: Any = matmul) -> tuple[Tensor | None, ...]:
+        return _Linear.backward(ctx, grad, product if torch.is_grad_enabled() else bare_matmul)
 
 
 @torch.compiler.allow_in_graph

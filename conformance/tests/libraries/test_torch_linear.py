@@ -165,14 +165,30 @@ def test_a_weights_gradient_is_not_rounded_to_autocasts_type(torch, device, is_c
     assert (layer.weight.grad == 514).all() and (layer.bias.grad == 514).all()  # bfloat16 has 512 and 516.
 
 
-def test_second_derivatives_under_autocast(torch):
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_second_derivatives_under_autocast(torch, is_compiled):
     theirs, x, results = torch.nn.Linear(8, 6), torch.randn(3, 8, requires_grad=True), []
-    for layer in cutlass.torch.Linear.from_linear(theirs), theirs:
+    ours = cutlass.torch.Linear.from_linear(theirs)
+    for layer in torch.compile(ours, fullgraph=True, backend="eager") if is_compiled else ours, theirs:
         with torch.autocast("cpu", torch.bfloat16):
             loss = layer(x).float().square().sum()
         slopes = torch.autograd.grad(loss, (x, layer.weight), create_graph=True)
         results.append(torch.autograd.grad(sum(each.sum() for each in slopes), (x, layer.weight)))
     torch.testing.assert_close(*results, rtol=0.03, atol=0.2)
+
+
+@pytest.mark.parametrize("tracer", ["compile", "export"])
+def test_a_graph_made_under_autocast_trains(torch, tracer):
+    theirs, x = torch.nn.Linear(8, 6), torch.randn(2, 3, 8, requires_grad=True)
+    ours = cutlass.torch.Linear.from_linear(theirs, activation="tanh")
+    with torch.autocast("cpu", torch.bfloat16):
+        if tracer == "compile":
+            graph = torch.compile(ours, fullgraph=True, dynamic=True, backend="aot_eager")
+        else:
+            graph = torch.export.export(ours, (x,), strict=True).module()
+        outputs = graph(x), theirs(x).tanh()
+    results = [(y, torch.autograd.grad(y.sum(), (x, *theirs.parameters()))) for y in outputs]
+    torch.testing.assert_close(*results, rtol=0, atol=0.05)
 
 
 def test_a_repeated_training_call_notices_what_is_wrong(torch, device, random):
