@@ -68,6 +68,7 @@ def _checked_calls(run, eager, tolerance, weights=None):
         if weights and isinstance(original, torch.nn.Linear):
             original.weight.copy_(layer.weight.dequantize())
     assert_near(run(ours), run(eager), tolerance)
+    torch.cuda.empty_cache()  # Other benchmarks share the GPU.
     return {"ours": lambda _: run(ours), "eager": lambda _: run(eager)}
 
 
