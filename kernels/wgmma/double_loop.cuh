@@ -21,7 +21,7 @@ class DoubleFactor {
     first_ = tile + first_row * kRowBytes + swizzled(lane / 4, lane % 2 * 3 + lane / 2 % 2 * 12);
   }
 
-  /// @brief The lane's element for a step's instruction `i`, in the eight rows from `row` on.
+  /// @brief The lane's element in quarter `i` of a step, in the eight rows from `row` on.
   DEVICE double load(int row, int i) const {
     // The swizzle is linear over XOR, so the lane's part of an address and this constant part combine.
     int const offset = swizzled(row % 16, i % 2 + i / 2 * 4);
@@ -45,7 +45,8 @@ class DoubleFactor {
 
 /// @brief See `main_loops.cuh`. An `mma.sync` leaves its 16x8 sums just where a `wgmma` would.
 ///
-/// Each instruction's fragments are multiplied while the next one's load, even across steps.
+/// An instruction takes a whole step's K. Each run of B's columns is multiplied while the next one loads,
+/// even across steps.
 template <class Sums = wgmma::Accumulators>  // A template, so that it is compiled for float64 alone.
 class DoubleLoop {
  public:
@@ -59,13 +60,16 @@ class DoubleLoop {
     DoubleFactor<kMnMajorA> const a(pipeline.address(), first_row_);
     DoubleFactor<kMnMajorB> const b(pipeline.address() + kBytesA, 0);
 #pragma unroll
-    for (int i = 0; i < kStepInstructions; ++i) {
-      Fragments next;
+    for (int first = 0; first < kBlocks; first += kRun) {
+      Fragments next = held_;
+      if (first == 0) {
 #pragma unroll
-      for (int j = 0; j < 2 * kAtoms; ++j) next.a[j] = a.load(j / 2 * kAtomRows + j % 2 * 8, i);
+        for (int i = 0; i < 8 * kAtoms; ++i)
+          next.a[i / 8][i % 8] = a.load(i / 8 * kAtomRows + i % 2 * 8, i % 8 / 2);
+      }
 #pragma unroll
-      for (int j = 0; j < kTileN / 8; ++j) next.b[j] = b.load(8 * j, i);
-      multiply_held();
+      for (int i = 0; i < 4 * kRun; ++i) next.b[i / 4][i % 4] = b.load(8 * (first + i / 4), i % 4);
+      multiply_held((first ? first : kBlocks) - kRun);
       held_ = next;
     }
     // Only the stage before is known to have been read to its end.
@@ -74,28 +78,33 @@ class DoubleLoop {
   }
 
   DEVICE void finish(Pipeline const& pipeline) {
-    multiply_held();
+    multiply_held(kBlocks - kRun);
     ptx::fence_async_shared();
     __syncwarp();
     pipeline.release(in_flight_);
   }
 
  private:
+  static constexpr int kBlocks = kTileN / 8, kRun = 2;  ///< Of 8 columns: in the tile, and loaded at once.
+
   struct Fragments {
-    double a[2 * kAtoms], b[kTileN / 8];
+    double a[kAtoms][8], b[kRun][4];
   };
 
-  DEVICE void multiply_held() {
+  /// @param first The block of columns that the held run starts with.
+  DEVICE void multiply_held(int first) {
 #pragma unroll
-    for (int i = 0; i < kAtoms * kTileN / 8; ++i) {
+    for (int i = 0; i < kAtoms * kRun; ++i) {
       // Back and forth, so that each instruction shares an operand with the one before.
       int const j = i / kAtoms, atom = j % 2 ? kAtoms - 1 - i % kAtoms : i % kAtoms;
-      auto* const d = &sums[atom].registers[4 * j];
+      auto* const d = &sums[atom].registers[4 * (first + j)];
+      double const *a = held_.a[atom], *b = held_.b[j];
       asm volatile(
-          "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64"
-          " {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+          "mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64"
+          " {%0, %1, %2, %3}, {%4, %5, %6, %7, %8, %9, %10, %11}, {%12, %13, %14, %15}, {%0, %1, %2, %3};"
           : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
-          : "d"(held_.a[2 * atom]), "d"(held_.a[2 * atom + 1]), "d"(held_.b[j]));
+          : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(a[4]), "d"(a[5]), "d"(a[6]), "d"(a[7]), "d"(b[0]),
+            "d"(b[1]), "d"(b[2]), "d"(b[3]));
     }
   }
 

@@ -162,7 +162,7 @@ def consumer_count(config: KernelConfig) -> int:
 def sum_registers(problem: Problem, config: KernelConfig) -> int:
     """The registers that a thread's main loop holds: its sums, and any two sets of fragments."""
     atoms, size = config.warp.m // ATOM_ROWS, problem.accumulator.size
-    fragments = (8 * atoms + config.tile.n // 2) * (size == 8)
+    fragments = (16 * atoms + 32) * (size == 8)
     if dequantizes(problem):
         fragments = 8 * atoms * chunk(config)
     atom = ATOM_ROWS * config.tile.n * size // (4 * WARPGROUP_WARPS * WARP_SIZE)
