@@ -23,7 +23,7 @@ using host::kProducerRegisters, host::kConsumerRegisters;  ///< For each thread,
 using host::kRingBytes;                                    ///< Of all the stages.
 using host::kStages;                                       ///< Steps over K that the ring holds.
 using host::kStagingBytes;  ///< Each consumer warp's shared memory for its outputs.
-using host::kStoreByTma, host::kStoreByRows, host::kDeferStores;  ///< How `Writer` stores.
+using host::kStoreByTma, host::kStoreByRows, host::kStoreByStrips, host::kDeferStores;  ///< How `Writer` stores.
 using host::kThreads, host::kSharedBytes;                         ///< Of a block.
 using host::kTileM, host::kTileN, host::kTileK;                   ///< A block's tile.
 using host::kWidthStep;  ///< Between the widths for which an elastic kernel has a main loop.

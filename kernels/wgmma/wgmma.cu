@@ -127,10 +127,7 @@ DEVICE void consume(Params const& params, AnyScheduler scheduler, Pipeline pipel
 }
 
 /// A lone consumer with at most 64 sums a thread leaves registers for a second block.
-/// One that dequantizes for a few tokens leaves them for as many as shared memory holds.
-constexpr int kResidentBlocks = kConsumers > 1 || kAtoms* kTileN > 128 ? 1
-                                : WGMMA_DEQUANTIZES                    ? (kSharedBytes < 56 << 10 ? 4 : (228 << 10) / (kSharedBytes + 1024))
-                                                                       : 2;
+constexpr int kResidentBlocks = kConsumers == 1 && kAtoms * kTileN <= 128 ? 2 : 1;
 
 extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     wgmma_gemm(__grid_constant__ Params const params, __grid_constant__ Scheduler::Arguments const work,

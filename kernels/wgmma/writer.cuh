@@ -9,15 +9,16 @@
 #include "wgmma/row_store.cuh"
 #include "wgmma/sources.cuh"
 #include "wgmma/staged_lines.cuh"
+#include "wgmma/strip_store.cuh"
 
 namespace cutlass_py {
 
 /// @brief Writes 16 rows at a time, in pieces of `kPieceColumns`. Each warp has its own `kStagingBytes`.
 ///
 /// An aligned row-major D goes by TMA (`kStoreByTma`), and so does an elastic kernel's column-major one, by
-/// `ColumnStore`. Any other row-major D goes by `RowStore` (`kStoreByRows`), and the rest straight from
-/// registers. With `kDeferStores`, the finished outputs wait in registers, and leave while the next tile's
-/// products run.
+/// `ColumnStore`. Any other row-major D goes by `RowStore` (`kStoreByRows`), a weight-only kernel's
+/// column-major one by `store_strips` (`kStoreByStrips`), and the rest straight from registers. With
+/// `kDeferStores`, the finished outputs wait in registers, and leave while the next tile's products run.
 class Writer {
  public:
   using Sums = wgmma::Accumulators[kAtoms];
@@ -46,6 +47,9 @@ class Writer {
       } else if constexpr (kStoreByTma) {
         store_by_tma(outputs, {first_column + piece, stored_row, batch.inner, batch.outer}, rows,
                      columns - piece);
+      } else if constexpr (kStoreByStrips) {
+        store_strips(outputs, staging_, params_.d.at(batch, first_row, first_column + piece),
+                     params_.d.column_stride(), rows, columns - piece);
       } else if constexpr (kStoreByRows) {
         int const start = piece - piece % Rows::kColumns;
         Rows const staged{staging_, params_.d.at(batch, first_row, first_column + start),

@@ -12,11 +12,12 @@ from conformance.support.products import choosing
 from cutlass_py.backends.cuda.common.gpu import H100
 from cutlass_py.backends.cuda.families.wgmma import weight_only
 from cutlass_py.backends.cuda.families.wgmma.weight_only import Shape
+from cutlass_py.backends.cuda.planning.route import Route
 from cutlass_py.linalg._quantized import Grouped
 
 RANGES = {"int4": (-8, 8), "uint4": (0, 16), "int8": (-128, 128), "uint8": (0, 256)}
-NARROW, WIDE = Shape(64, 16, 256, resident=3, splits=True), Shape(128, 192, 64, elastic=True)
-PAIRED = Shape(128, 32, 128, atoms=2, resident=2, splits=True)
+NARROW, WIDE = Shape(128, 16, splits=True), Shape(128, 128, splits=True)
+"""The first scales a block's sums, and the second its weights."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Weights:
         else:
             codes = rng.integers(0, 256, shape, np.uint8).view(self.code)
             codes[~np.isfinite(codes.astype(np.float32))] = 0
-        scale = rng.choice([0.25, -0.5, 0.75, 1], blocks) if whole else rng.uniform(0.01, 0.1, blocks)
+        scale = rng.choice([0.125, 0.25, -0.5, 1], blocks) if whole else rng.uniform(0.01, 0.1, blocks)
         scale, zero = scale.astype(self.scale), self.zero
         if isinstance(zero, str):
             low, high = RANGES[self.code]
@@ -75,23 +76,18 @@ class Weights:
         return quantized, centred, spread(scale)
 
     def exact(self, library, shape, rng):
-        """A `Quantized`, and the weights that a kernel multiplies by."""
+        """A `Quantized`, and its weights, which the activations' type holds exactly."""
         quantized, centred, scale = self.draw(library, shape, rng)
-        spans_k = (self.block[0] or shape[-2]) >= shape[-2]
-        return quantized, centred * scale if spans_k else rounded(centred * scale, self.activation)
+        return quantized, centred * scale
 
 
-def rounded(values, dtype):
-    return values.astype(dtype).astype(np.float64)
-
-
-def run(a, b, shape, out, sharers=1, slices=1, **options):
+def run(a, b, shape, out, slices=1, **options):
     """The product, by the kernel of `shape` and no other, or if there is none by the one that is chosen."""
     if shape is None:
         return cutlass.MatmulPlan(a, b, out=out, **options)(a, b, out=out, bias=options.get("bias"))
 
     def choose(problem, gpu):
-        return weight_only.configure(problem.normalized(), gpu, shape, sharers, slices)
+        return weight_only.configure(problem.normalized(), gpu, shape, slices)
 
     with choosing(choose):
         plan = cutlass.MatmulPlan(a, b, out=out, **options)
@@ -100,13 +96,11 @@ def run(a, b, shape, out, sharers=1, slices=1, **options):
 
 
 def is_one_kernel(problem, config):
-    from cutlass_py.backends.cuda.planning.route import Route
-
     return len(Route(problem.normalized(), config).steps) == 1
 
 
 def assert_same(actual, expected):
-    wrong = np.argwhere(actual.astype(np.float64) != rounded(expected, actual.dtype))
+    wrong = np.argwhere(actual.astype(np.float64) != expected.astype(actual.dtype).astype(np.float64))
     axes = [np.unique(x)[:40].tolist() for x in wrong.T]
     assert not len(wrong), (
         f"{len(wrong)} differ, at {axes}: {actual[tuple(wrong[0])]} for {expected[tuple(wrong[0])]}"
@@ -148,57 +142,49 @@ KINDS = [
 ]
 
 
-@on_hopper
-@pytest.mark.parametrize("weights", KINDS, ids=str)
-def test_each_kind_of_weights(weights):
-    check(weights, NARROW, 13, 200, 1416, slices=2)
-    check(weights, WIDE, 403, 200, 1416, sharers=2)
-
-
-@on_hopper
-@pytest.mark.parametrize("weights", KINDS, ids=str)
-def test_a_weight_is_rounded_once(weights):
-    """The identity reads each weight back."""
-    k, n = 400, 72
+def check_rounding(weights, shape):
+    """The identity reads each weight back. A kernel that scales sums rounds the output too."""
+    k, n, dtype = 400, 72, weights.activation
     q, centred, scale = weights.draw(TORCH_CUDA, (k, n), np.random.default_rng(0), whole=False)
-    out, bias = poisoned(TORCH_CUDA, (k, n), weights.activation), np.zeros(n, weights.activation)
-    run(TORCH_CUDA.array(np.eye(k), weights.activation), q, NARROW, out.array, bias=TORCH_CUDA.array(bias))
+    out, bias = poisoned(TORCH_CUDA, (k, n), dtype), TORCH_CUDA.array(np.zeros(n), dtype)
+    run(TORCH_CUDA.array(np.eye(k), dtype), q, shape, out.array, bias=bias)
 
-    limits, exact = ml_dtypes.finfo(weights.activation), centred * scale
-    roundings = 1.01 if np.all(centred == centred.round()) else 2.01
+    limits, exact = ml_dtypes.finfo(dtype), centred * scale
+    roundings = 1.01 if np.all(centred == centred.round()) else 2.01 + (shape == NARROW)
     bound = roundings * np.maximum(abs(exact) * float(limits.eps), float(limits.smallest_subnormal)) / 2
     assert np.all(abs(out.read().astype(np.float64) - exact) <= bound)
 
 
 @on_hopper
-@pytest.mark.parametrize("weights", [KINDS[0], KINDS[7]], ids=str)
-@pytest.mark.parametrize("shape", weight_only._FEW_TOKENS + weight_only._MANY_TOKENS, ids=str)
-def test_each_listed_kernel_at_its_edges(weights, shape):
-    for m, n, k, sharers, slices in [
-        (1, 8, 136, 1, 1),
-        (shape.n, 256, 2048, 2, 4),
-        (shape.n + 3, 328, 1800, 1, 3),
-        (2 * shape.n - 1, 136, 2304, 1, 8),
-        (700, 4104, 264, 2, 1),
-    ]:
-        check(
-            weights,
-            shape,
-            m,
-            n,
-            k,
-            sharers=sharers if shape.n > 8 else 1,
-            slices=slices if shape.splits else 1,
-        )
-    for n in range(shape.n - 48, shape.n, 16) if shape.elastic else ():
-        check(weights, shape._replace(n=n), 2 * n + 5, 136, 328, batch=(3,), sharers=2)
+@pytest.mark.parametrize("shape", [NARROW, WIDE], ids=["narrow", "wide"])
+@pytest.mark.parametrize("weights", KINDS, ids=str)
+def test_each_kind_of_weights(weights, shape):
+    check(weights, shape, shape.n + 5, 200, 4616, slices=2)
+    check_rounding(weights, shape)
 
 
 @on_hopper
-@pytest.mark.parametrize("weights", [KINDS[2], KINDS[9]], ids=str)
-@pytest.mark.parametrize("shape", [PAIRED, *weight_only._GATED_MANY_TOKENS], ids=str)
-def test_gates(weights, shape):
-    check(weights, shape, 150, 208, 520, gated=True, slices=1 + shape.splits)
+@pytest.mark.parametrize(
+    ("weights", "shape", "gated"),
+    [
+        *((KINDS[0], shape, False) for shape in weight_only._DENSE),
+        *((KINDS[7], shape, False) for shape in weight_only._DENSE[::3]),
+        *((KINDS[2], shape, True) for shape in weight_only._GATED),
+        *((KINDS[9], shape, True) for shape in weight_only._GATED[::4]),
+    ],
+    ids=str,
+)
+def test_each_listed_kernel_at_its_edges(weights, shape, gated):
+    cases = [
+        (2, 16, 136, 1),
+        (shape.n, 256, 2048, 4),
+        (shape.n + 3, 336, 1800, 3),
+        (2 * shape.n - 1, 144, 2304, 8),
+    ]
+    for m, n, k, slices in [*cases, (700, 4112, 264, 1)]:
+        check(weights, shape, m, n, k, gated=gated, slices=slices if shape.splits else 1)
+    for n in range(shape.n - 48, shape.n, 16) if shape.elastic else ():
+        check(weights, shape._replace(n=n), 2 * n + 5, 144, 328, batch=(3,), gated=gated)
 
 
 def check_experts(weights, shape, gated, n=208, out_dtype=None):
@@ -211,18 +197,16 @@ def check_experts(weights, shape, gated, n=208, out_dtype=None):
         expected = (np.maximum(expected[:, :n], 0) * expected[:, n:]).astype(np.float32)
     options = {"gated": True, "activation": "relu"} if gated else {}
     experts = Grouped(q, TORCH_CUDA.array(ends, "int32"))
-    for sharers in 1, 2:
-        out = poisoned(TORCH_CUDA, expected.shape, out_dtype or weights.activation)
-        run(TORCH_CUDA.array(x, weights.activation), experts, shape, out.array, sharers, **options)
-        assert_same(out.read(), expected)
+    out = poisoned(TORCH_CUDA, expected.shape, out_dtype or weights.activation)
+    run(TORCH_CUDA.array(x, weights.activation), experts, shape, out.array, **options)
+    assert_same(out.read(), expected)
 
 
 @on_hopper
 @pytest.mark.parametrize("gated", [False, True])
-@pytest.mark.parametrize("index", [0, 1])
-@pytest.mark.parametrize("weights", [KINDS[2], KINDS[7]], ids=str)
-def test_experts(weights, index, gated):
-    check_experts(weights, (weight_only._GATED_GROUPS if gated else weight_only._GROUPS)[index], gated)
+@pytest.mark.parametrize(("kind", "index"), [(0, 0), (2, 1), (7, 0)])
+def test_experts(kind, index, gated):
+    check_experts(KINDS[kind], (weight_only._GATED_GROUPS if gated else weight_only._GROUPS)[index], gated)
 
 
 @on_hopper
@@ -256,17 +240,16 @@ def test_weights_on_the_left(order):
     run(
         q.T,
         Placed(TORCH_CUDA, x.astype("bfloat16"), Layout(order)).array,
-        Shape(128, 64, 128, splits=True),
+        Shape(128, 64, splits=True),
         out.array,
     )
     assert_same(out.read(), w.T @ x)
 
 
 @on_hopper
-@pytest.mark.parametrize("weights", [KINDS[0], KINDS[7]], ids=str)
-def test_the_chosen_kernel_at_each_number_of_tokens(weights):
+def test_the_chosen_kernel_at_each_number_of_tokens():
     for m in 1, 2, 9, 31, 64, 100, 257, 1100:
-        check(weights, None, m, 1024, 1024)
+        check(KINDS[0], None, m, 1024, 1024)
 
 
 @pytest.mark.parametrize("weights", KINDS[:3], ids=str)

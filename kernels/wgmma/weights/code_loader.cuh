@@ -8,7 +8,7 @@
 
 namespace cutlass_py {
 
-/// @brief The producer's loader of A. Blocks of a cluster share only B.
+/// @brief The producer's loader of A.
 ///
 /// To TMA, packed codes are a matrix of 8-byte elements, with a row for each strip of squares.
 class CodeLoader {

@@ -6,14 +6,15 @@
 
 namespace cutlass_py {
 
-// What `families/wgmma/weights/` chooses.
-using host::kAreCodesMnMajor;  ///< Whether M is the axis along which the codes follow one another.
-using host::kBlockK;           ///< Values of K that share one, or 0 for all.
-using host::kBlockRows;        ///< Rows that share a scale.
-using host::kChunk;            ///< Instructions along K whose weights are decoded together.
-using host::kDrains;
+// What `families/wgmma/codes.py` chooses.
+using host::kAreCodesMnMajor;           ///< Whether M is the axis along which the codes follow one another.
+using host::kBlockRows, host::kBlockK;  ///< The extents of a block that shares a scale. 0 spans K.
+using host::kChunk;                     ///< Instructions along K whose weights are decoded together.
 using host::kHasZeroTable;  ///< Whether each block has its own zero point. If not, it is `kZeroPoint`.
+using host::kLaneSpans;     ///< How many spans' scales a lane loads at once.
 using host::kLeastCode;     ///< Of an integer type.
+using host::kScalesSums;    ///< Whether a span's scale multiplies its sums, instead of its weights.
+using host::kSpan;          ///< K is cut into *spans* of this length, each within one block and one step.
 using host::kZeroPoint;
 
 constexpr int kInstructionK = kInstructionBytes / sizeof(ElementB),
@@ -55,9 +56,10 @@ using Conditional = typename Choice<kCondition, Then, Else>::Type;
 
 static_assert(kOneOf<ElementB, half_t, bfloat16_t>, "weights become B's type");
 static_assert(kCodesAlong % kCodeBoxWidth == 0, "a tile has whole boxes");
-static_assert(kTileInstructions % ((2 - !!kDrains) * kChunk) == 0,
-              "each step starts with the same set of registers");
-static_assert(kBlockK % kInstructionK == 0, "an instruction's weights in one row share a scale");
+static_assert(kTileInstructions % kChunk == 0, "a step has whole chunks");
+static_assert(kSpan % kInstructionK == 0, "an instruction's weights in one row share a scale");
+static_assert(!kScalesSums || kSpan % (kChunk * kInstructionK) == 0,
+              "a span's sums are those of whole chunks");
 static_assert(!kAreCodesFloats || (!kHasZeroTable && kZeroPoint == 0), "fp8 has no zero point");
 
 }  // namespace cutlass_py

@@ -89,26 +89,25 @@ struct Centring {
 ///
 /// The arithmetic is on pairs where that loses nothing: if the scales have B's type, or if that is bfloat16,
 /// whose range lets a scale be the sum of two. Otherwise it is in float32.
-/// @tparam Scale Their type, or `void` if the sums are scaled instead.
+/// @tparam Scale Their type, or `void` if the caller applies `scale` to the sums instead.
 template <class Scale>
 class Decoder {
  public:
   Decoder() = default;
 
-  DEVICE Decoder(Vector<float, 2> scales, Vector<float, 2> zeros) {
+  DEVICE Decoder(Vector<float, 2> scales, Vector<float, 2> zeros) : scales_(bit_cast<Words>(scales)) {
     Vector<float, 2> origins, shifts;
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       float const nearest = fminf(fmaxf(rintf(zeros[half]), kLeastCode), kGreatestCode);
-      origins[half] = Centring<Exact>::origin(nearest), shifts[half] = (nearest - zeros[half]) * scales[half];
+      origins[half] = Centring<Exact>::origin(nearest);
+      shifts[half] = (nearest - zeros[half]) * (kScales ? scales[half] : -1);
     }
     origins_ = Pairs<Exact>::of(origins[0], origins[1]);
-    if constexpr (kInPairs) {
+    shifts_ = kInPairs ? Words{P::of(shifts[0], shifts[1])} : bit_cast<Words>(shifts);
+    if constexpr (kInPairs && kScales) {
       Pair const high = P::of(scales[0], scales[1]);
-      scales_[0] = high, scales_[1] = P::of(scales[0] - P::widen(high, 0), scales[1] - P::widen(high, 1));
-      shifts_[0] = P::of(shifts[0], shifts[1]);
-    } else {
-      scales_ = bit_cast<Words>(scales), shifts_ = bit_cast<Words>(shifts);
+      scales_ = {high, P::of(scales[0] - P::widen(high, 0), scales[1] - P::widen(high, 1))};
     }
   }
 
@@ -128,23 +127,29 @@ class Decoder {
   DEVICE Pair operator()(uint32_t codes, int half) const {
     Pair const centred = Centring<Exact>::subtract(codes, Pairs<Exact>::both(origins_, half));
     if constexpr (kInPairs) {
-      if constexpr (kSame<Scale, void> && !kHasShifts) return centred;
       auto const times = [&](Pair factor, bool adds, Pair term) {
         return adds ? P::fma(centred, P::both(factor, half), term)
                     : P::multiply(centred, P::both(factor, half));
       };
       Pair const shift = P::both(shifts_[0], half);
-      if constexpr (kOneOf<Scale, void, ElementB>) return times(scales_[0], kHasShifts, shift);
+      if constexpr (!kScales) return kHasShifts ? P::subtract(centred, shift) : centred;
+      if constexpr (kSame<Scale, ElementB>) return times(scales_[0], kHasShifts, shift);
       return times(scales_[0], true, times(scales_[1], kHasShifts, shift));
     } else {
-      float const scale = __uint_as_float(scales_[half]);
       float const shift = kHasShifts ? __uint_as_float(shifts_[half]) : -0.f;
-      return P::of(fmaf(Pairs<Exact>::widen(centred, 0), scale, shift),
-                   fmaf(Pairs<Exact>::widen(centred, 1), scale, shift));
+      auto const weight = [&](int i) {
+        float const value = Pairs<Exact>::widen(centred, i);
+        return kScales ? fmaf(value, scale(half), shift) : value;
+      };
+      return P::of(weight(0), weight(1));
     }
   }
 
+  /// @brief A row's, unless the decoder applies it in pairs.
+  DEVICE float scale(int half) const { return __uint_as_float(scales_[half]); }
+
  private:
+  static constexpr bool kScales = !kSame<Scale, void>;
   // Hopper converts fp8 only to float16.
   static constexpr bool kInPairs = kSame<ElementB, half_t> ? kOneOf<Scale, void, half_t> : !kAreCodesFloats;
   static constexpr bool kHasShifts = kHasZeroTable || kZeroPoint < kLeastCode || kZeroPoint > kGreatestCode ||
@@ -155,7 +160,7 @@ class Decoder {
 
   Pair origins_;
   Words scales_;  ///< In pairs: the leading parts of both rows', then the rest. Otherwise each row's.
-  Words shifts_;  ///< The rest of the zero point, scaled.
+  Words shifts_;  ///< The rest of the zero point: to add after scaling, or with no scale to subtract.
 };
 
 }  // namespace cutlass_py

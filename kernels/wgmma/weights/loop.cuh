@@ -29,13 +29,19 @@ DEVICE void multiply(float (&registers)[kRegisters], Fragment const& a, uint64_t
 
 /// @brief See `main_loops.cuh`. A step is a few *chunks* of instructions. While the tensor cores multiply one
 /// chunk, the next is decoded into a second set of registers, and the codes of the one after that load.
+///
+/// No product stays in flight between steps, since the assembler would then give each width's loop its own
+/// registers for it. Another warpgroup fills the gap.
 class DequantizingLoop {
  public:
   wgmma::Accumulators sums[kAtoms];
 
   DEVICE DequantizingLoop(Params const& params, Tile const& tile, int first_row)
       : scaling_(params, tile, tile.row + thread_row(first_row)),
-        lane_offset_(Codes::lane_offset(warp_row(first_row))) {}
+        lane_offset_(Codes::lane_offset(warp_row(first_row))) {
+    if constexpr (kScalesSums)
+      for (auto& atom : sums) atom = {};
+  }
 
   /// @brief Asks L2 for the block's first scales, as `Producer::prefetch` does for its codes.
   template <class Scheduler>
@@ -47,35 +53,30 @@ class DequantizingLoop {
 
   template <int kN>
   DEVICE void step(Pipeline const& pipeline, bool is_first) {
-    uint32_t const stage = pipeline.address();
     Codes codes[kAtoms];
-    load(codes, stage, 0);
+    Fragment weights[2][kChunk][kAtoms];
+    wgmma::Accumulators products[kAtoms];  // Of one span.
+    load(codes, pipeline.address(), 0);
+    decode(weights[0], codes, pipeline.address(), 0);
 #pragma unroll
     for (int first = 0; first < kTileInstructions; first += kChunk) {
-      Fragment weights[kChunk][kAtoms];
-      decode(weights, codes, first);
-      if (first + kChunk < kTileInstructions) load(codes, stage, first + kChunk);
+      int const end = first + kChunk, set = first / kChunk % 2;
+      if constexpr (kScalesSums)
+        start<kN>(products, weights[set], pipeline, first, first % kSpanInstructions > 0);
+      else
+        start<kN>(sums, weights[set], pipeline, first, !is_first || first > 0);
 
-      wgmma::fence();
-#pragma unroll
-      for (int i = 0; i < kChunk; ++i) {
-        int const instruction = first + i, panel = instruction / kStepInstructions;
-        uint64_t const b = wgmma::descriptor<kMnMajorB>(stage + kBytesA + panel * pipeline.ring.panel_bytes(),
-                                                        instruction % kStepInstructions);
-#pragma unroll
-        for (int atom = 0; atom < kAtoms; ++atom)
-          multiply<kN>(sums[atom].registers, weights[i][atom], b, !is_first || instruction > 0);
-      }
-      wgmma::commit();
-      if (!kDrains || first + kChunk < kTileInstructions) wgmma::wait<int(kDrains) < 2>();
-      if (!kDrains && first == 0 && !is_first) pipeline.release(in_flight_);
+      Scaling::Decoders const used = scaling_.decoders;
+      bool const ends_step = end == kTileInstructions,
+                 ends_span = kScalesSums && end % kSpanInstructions == 0;
+      if (!ends_step) wgmma::wait<1>(), decode(weights[1 - set], codes, pipeline.address(), end);
+      if (ends_step || ends_span) wgmma::wait<0>();
+      if (ends_step) pipeline.release(pipeline.stage);
+      if (ends_span) add<kN>(products, used);
     }
-    if (kDrains) wgmma::wait<0>(), pipeline.release(pipeline.stage);
-    in_flight_ = pipeline.stage;
   }
 
-  DEVICE void finish(Pipeline const& pipeline) {
-    if (!kDrains) wgmma::wait<0>(), pipeline.release(in_flight_);
+  DEVICE void finish(Pipeline const&) {
 #pragma unroll
     for (int atom = 0; atom < kAtoms; ++atom) {
       sums[atom].pin();
@@ -85,6 +86,8 @@ class DequantizingLoop {
   }
 
  private:
+  static constexpr int kSpanInstructions = kSpan / kInstructionK;
+
   static DEVICE int warp_row(int first_row) {
     return first_row + threadIdx.x % kWarpgroupThreads / kWarpThreads * kWarpRows;
   }
@@ -99,7 +102,8 @@ class DequantizingLoop {
                        atom % kOutputAtoms * kAtomRows, first);
   }
 
-  DEVICE void decode(Fragment (&weights)[kChunk][kAtoms], Codes const (&codes)[kAtoms], int first) {
+  /// Decodes the chunk that `codes` hold, and starts to load the next.
+  DEVICE void decode(Fragment (&weights)[kChunk][kAtoms], Codes (&codes)[kAtoms], uint32_t stage, int first) {
 #pragma unroll
     for (int i = 0; i < kChunk; ++i) {
       scaling_.reach(first + i);
@@ -110,11 +114,41 @@ class DequantizingLoop {
         asm volatile("" : "+r"(pair));  // It must be written before the fence.
       }
     }
+    if (first + kChunk < kTileInstructions) load(codes, stage, first + kChunk);
+  }
+
+  /// Starts the chunk that begins at the step's instruction `first`.
+  template <int kN>
+  static DEVICE void start(wgmma::Accumulators (&to)[kAtoms], Fragment const (&weights)[kChunk][kAtoms],
+                           Pipeline const& pipeline, int first, bool accumulate) {
+    wgmma::fence();
+#pragma unroll
+    for (int i = 0; i < kChunk; ++i) {
+      uint32_t const panel =
+          pipeline.address() + kBytesA + (first + i) / kStepInstructions * pipeline.ring.panel_bytes();
+      uint64_t const b = wgmma::descriptor<kMnMajorB>(panel, (first + i) % kStepInstructions);
+#pragma unroll
+      for (int atom = 0; atom < kAtoms; ++atom)
+        multiply<kN>(to[atom].registers, weights[i][atom], b, accumulate || i > 0);
+    }
+    wgmma::commit();
+  }
+
+  template <int kN>
+  DEVICE void add(wgmma::Accumulators (&products)[kAtoms], Scaling::Decoders const& decoders) {
+#pragma unroll
+    for (int atom = 0; atom < kAtoms; ++atom) {
+      products[atom].pin<kN / 2>();
+#pragma unroll
+      for (int i = 0; i < kN / 2; ++i) {
+        float& sum = sums[atom].registers[i];
+        sum = fmaf(products[atom].registers[i], decoders[atom].scale(i / 2 % 2), sum);
+      }
+    }
   }
 
   Scaling scaling_;
   uint32_t const lane_offset_;
-  int in_flight_ = 0;
 };
 
 }  // namespace cutlass_py

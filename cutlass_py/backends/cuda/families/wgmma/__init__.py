@@ -184,6 +184,7 @@ class Wgmma(Family):
             kMnMajorB=plan.mn_major[1],
             kStoreByTma=plan.store.by in ("tma", "columns"),
             kStoreByRows=plan.store.by == "rows",
+            kStoreByStrips=plan.store.by == "strips",
             kDeferStores=plan.defers_stores,
             kEarlyRows=plan.early_rows,
             kEarlyColumns=plan.early_columns,

@@ -8,7 +8,7 @@ from .....core.integers import ceil_div, round_up
 from .... import packing
 from ....problem import MAX_ALIGNMENT, WHOLE, KernelConfig, Operand, Problem
 from ...common.kernel import TensorMap
-from .design import ROW_BYTES, chunk, is_addressable, outputs
+from .design import ATOM_ROWS, ROW_BYTES, block_k, chunk, is_addressable, outputs, scales_sums, span
 
 _INSTRUCTION_K = 16
 _LARGEST_ZERO = 1 << 24
@@ -22,7 +22,7 @@ def weights_refusal(problem: Problem) -> str | None:
         return "wgmma dequantizes a factor only if the other has no gate, and any groups divide that one"
     if "shifted scales" in problem.features:
         return "wgmma cannot dequantize a gate's partner that starts inside a block"
-    if _block_k(problem) % _INSTRUCTION_K:
+    if block_k(problem) % _INSTRUCTION_K:
         return f"wgmma dequantizes blocks whose K is a multiple of {_INSTRUCTION_K}, not {scale.block[1]}"
     if scale.zero and not a.element.is_integer:
         return "wgmma takes no zero points for fp8"
@@ -37,8 +37,8 @@ def weights_refusal(problem: Problem) -> str | None:
 
 def tile_refusal(problem: Problem, config: KernelConfig) -> str | None:
     rows = outputs(problem, config.tile).m
-    if config.cluster[1] > 1 or config.partial_sums > 1:
-        return "a cluster that dequantizes shares only B, and K is split only within a cluster"
+    if config.cluster != (1, 1):
+        return "the blocks of a kernel that dequantizes share no loads"
     if rows & rows - 1 and is_mn_major(problem.a):
         return f"codes that follow one another along M need a power of two of rows, not {rows}"
     return None
@@ -67,9 +67,11 @@ def constants(problem: Problem, config: KernelConfig) -> dict[str, float]:
     return {
         "kAreCodesMnMajor": is_mn_major(problem.a),
         "kBlockRows": min(scale.block[0], WHOLE),
-        "kBlockK": _block_k(problem),
-        "kChunk": chunk(config),
-        "kDrains": config.elastic and bool(problem.groups or config.warp.m > 64),
+        "kBlockK": block_k(problem),
+        "kSpan": span(problem, config),
+        "kLaneSpans": 1 + (block_k(problem) > 0 and config.warp.m == ATOM_ROWS and config.tile.n <= 64),
+        "kScalesSums": scales_sums(problem, config),
+        "kChunk": chunk(problem, config),
         "kHasZeroTable": isinstance(zero, Operand),
         "kLeastCode": -(1 << element.bits - 1) if element.kind == "int" else 0,
         "kZeroPoint": 0.0 if isinstance(zero, Operand) else float(zero),
@@ -111,12 +113,6 @@ def _map(
     # The stride of an axis of extent 1 is never used, but must be valid.
     valid = tuple(stride or round_up(along * size, MAX_ALIGNMENT) for stride in strides)
     return TensorMap(name, size, (along, across, batch[1], batch[0]), valid, (*box, 1, 1))
-
-
-def _block_k(problem: Problem) -> int:
-    """0 if a block spans K."""
-    assert problem.a.scale
-    return problem.a.scale.block[1] * (problem.a.scale.block[1] < problem.k)
 
 
 def _kind(codes: Operand) -> object:

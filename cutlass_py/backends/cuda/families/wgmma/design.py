@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -41,7 +42,7 @@ _H100_PROCESSORS = np.array([132, 132, 132, 117, 120, 110, 102, 105, 120])
 class Store(NamedTuple):
     """How a warp writes its 16 rows; see ``kernels/wgmma/writer.cuh``."""
 
-    by: Literal["tma", "columns", "rows", "registers"]
+    by: Literal["tma", "columns", "rows", "strips", "registers"]
     """TMA stores the first two: a row-major D, and a column-major one."""
     piece_columns: int
     least_bytes: int
@@ -109,6 +110,9 @@ def group_box_rows(problem: Problem, tile: Mnk) -> int:
 
 def store(problem: Problem, warp: Mnk) -> Store:
     size, tile_n = problem.d.element.size, warp.n
+    if dequantizes(problem) and has_aligned_columns(problem) and tile_n % 16 == 0:
+        columns = 16 if tile_n % 32 else 32
+        return Store("strips", columns, WARP_ROWS * columns * size)
     if problem.groups and problem.groups.axis == "n":
         return Store("registers", 32, 0)
     # A piece's inputs are all fetched at once, into the registers that the sums leave free.
@@ -125,6 +129,11 @@ def store(problem: Problem, warp: Mnk) -> Store:
     if problem.d.strides[3] == 1 and min(problem.n, tile_n) * size > 32:
         return Store("rows", min(most, ROW_BYTES // size), ROW_STORE_BYTES)
     return Store("registers", 32, 0)
+
+
+def has_aligned_columns(problem: Problem) -> bool:
+    """Whether the output has a 16-bit type, and columns that are whole vectors of 16 bytes."""
+    return problem.d.element.size == 2 and is_addressable(problem.d.transposed()) and problem.m % 8 == 0
 
 
 def instruction_shape(problem: Problem, tile: Mnk) -> Mnk:
@@ -164,7 +173,9 @@ def sum_registers(problem: Problem, config: KernelConfig) -> int:
     atoms, size = config.warp.m // ATOM_ROWS, problem.accumulator.size
     fragments = (16 * atoms + 32) * (size == 8)
     if dequantizes(problem):
-        fragments = 8 * atoms * chunk(config)
+        fragments = 8 * atoms * chunk(problem, config) + atoms * config.tile.n // 2 * scales_sums(
+            problem, config
+        )
     atom = ATOM_ROWS * config.tile.n * size // (4 * WARPGROUP_WARPS * WARP_SIZE)
     return atoms * atom + promotes(problem) * config.instruction.n // 2 + fragments
 
@@ -174,9 +185,30 @@ def dequantizes(problem: Problem) -> bool:
     return bool(problem.a.scale) and problem.b.element in (e.half_t, e.bfloat16_t)
 
 
-def chunk(config: KernelConfig) -> int:
-    """The instructions along K whose weights are decoded together. A step has at least two such chunks."""
-    return 4 if config.tile.k > 64 and config.warp.m * config.tile.n <= ATOM_ROWS * 64 else 2
+def block_k(problem: Problem) -> int:
+    """The values of K that share a scale of A's, or 0 if all do."""
+    assert problem.a.scale
+    return problem.a.scale.block[1] * (problem.a.scale.block[1] < problem.k)
+
+
+def span(problem: Problem, config: KernelConfig) -> int:
+    """The longest range of K that always lies within one step, and one block of A's."""
+    return math.gcd(block_k(problem), config.tile.k)
+
+
+def scales_sums(problem: Problem, config: KernelConfig) -> bool:
+    """Whether each span's sums are scaled instead of its weights, which for a few tokens takes less work."""
+    return block_k(problem) > 0 and 2 * config.tile.n <= span(problem, config) >= 32 and _is_narrow(config)
+
+
+def chunk(problem: Problem, config: KernelConfig) -> int:
+    """The instructions along K whose weights are decoded together."""
+    is_long = config.tile.k > 64 and (span(problem, config) > 32 or not scales_sums(problem, config))
+    return 4 if is_long and _is_narrow(config) else 2
+
+
+def _is_narrow(config: KernelConfig) -> bool:
+    return config.warp.m * config.tile.n <= ATOM_ROWS * 64
 
 
 def promotes(problem: Problem) -> bool:

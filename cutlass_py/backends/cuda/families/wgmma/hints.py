@@ -82,6 +82,8 @@ def _prefetch_steps(problem: Problem, config: KernelConfig, gpu: Gpu) -> int:
     is_late = config.partial_sums > 1 and 2 * tiles > gpu.processors
     if _is_compute_bound(problem) or straddles or is_late:
         return 0
+    if problem.a.element.bits < problem.b.element.bits:
+        return 2  # Of quantized weights, whose steps are long.
     # The blocks of a kernel with several waves end far apart, which leaves time for 96 KiB each.
     rows = tile.m + tile.n
     return 768 // rows if tiles >= 2 * gpu.processors else min(4, max(2, 512 // rows))

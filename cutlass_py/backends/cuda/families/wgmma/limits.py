@@ -21,8 +21,8 @@ from .design import (
     consumer_count,
     dequantizes,
     exchange_bytes,
+    has_aligned_columns,
     instruction_shape,
-    is_addressable,
     is_loadable,
     outputs,
     product_type,
@@ -105,12 +105,7 @@ def config_refusal(problem: Problem, config: KernelConfig) -> str | None:
 
 def can_be_elastic(problem: Problem) -> bool:
     is_16_bit = problem.b.element.size == 2 and problem.accumulator is e.float32
-    return (
-        (is_16_bit or bool(problem.groups))
-        and problem.d.element.size == 2
-        and is_addressable(problem.d.transposed())
-        and problem.m % 8 == 0
-    )
+    return (is_16_bit or bool(problem.groups)) and has_aligned_columns(problem)
 
 
 def _elastic_refusal(problem: Problem, config: KernelConfig) -> str | None:

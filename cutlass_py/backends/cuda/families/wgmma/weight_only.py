@@ -16,79 +16,86 @@ from .design import (
     ELASTIC_SPAN,
     MAX_CLUSTER,
     MAX_STAGES,
+    ROW_STORE_BYTES,
     WARPGROUP_WARPS,
     consumer_count,
     dequantizes,
     design,
     instruction_shape,
     stage_bytes,
+    widest,
     width_step,
 )
-from .limits import can_be_elastic, config_refusal, refusal
+from .limits import can_be_elastic, config_refusal, half, refusal
 from .weight_only_cost import count
 
-_RESERVED_BYTES = 1024
-"""Of shared memory, which the system keeps for each block."""
-_BARRIERS_BYTES = 320
+_BARRIERS_BYTES = 384
+_LEAST_STAGES = 4
 
 
 class Shape(NamedTuple):
-    """A tile of weights by tokens by K, in which a gate and its partner both count."""
+    """A tile of weights by tokens, in which a gate and its partner both count."""
 
     m: int
     n: int
-    k: int
     atoms: int = 1
     """For each consumer."""
-    resident: int = 1
-    """Blocks that share a processor."""
     splits: bool = False
     elastic: bool = False
 
 
-_FEW_TOKENS = (
-    Shape(64, 8, 256, resident=3, splits=True),
-    Shape(64, 16, 256, resident=3, splits=True),
-    Shape(128, 32, 128, atoms=2, resident=2, splits=True),
-    Shape(128, 64, 128, splits=True),
-    Shape(128, 128, 64, splits=True),
+_DENSE = (
+    *(Shape(m, n, splits=True) for n in (16, 32, 64) for m in (64, 128, 192)),
+    Shape(128, 128, splits=True),
+    Shape(192, 128, splits=True),
+    *(Shape(128, n, elastic=True) for n in (128, 192, 256)),
 )
-_MANY_TOKENS = tuple(Shape(128, n, 64, elastic=True) for n in (128, 192, 256))
-_GATED_FEW_TOKENS = (
-    *(Shape(128, n, 128, atoms=2, resident=2, splits=True) for n in (8, 16, 32, 64)),
-    Shape(256, 128, 64, atoms=2, splits=True),
+_GATED = (
+    *(Shape(128, n, 2, splits=True) for n in (16, 32)),
+    *(Shape(256, n, 2, splits=True) for n in (64, 128)),
+    Shape(256, 128, 2, elastic=True),
 )
-_GATED_MANY_TOKENS = (Shape(256, 128, 64, atoms=2, elastic=True),)
-_GROUPS = Shape(128, 64, 128, elastic=True), Shape(128, 256, 64, elastic=True)
-_GATED_GROUPS = Shape(256, 64, 128, atoms=2, elastic=True), *_GATED_MANY_TOKENS
+_GROUPS = Shape(128, 64, elastic=True), Shape(128, 256, elastic=True)
+_GATED_GROUPS = Shape(256, 64, 2, elastic=True), Shape(256, 128, 2, elastic=True)
 
 
 def is_weight_only(problem: Problem) -> bool:
     return dequantizes(_oriented(problem))
 
 
-def configure(problem: Problem, gpu: Gpu, shape: Shape, sharers: int = 1, slices: int = 1) -> KernelConfig:
-    """With as many stages as fit, in clusters of so many `sharers` of the same tokens."""
-    oriented, tile = _oriented(problem), Mnk(*shape[:3])
-    config = KernelConfig(
-        "wgmma",
-        tile,
-        tile._replace(m=ATOM_ROWS * shape.atoms),
-        instruction_shape(oriented, tile),
-        MAX_STAGES,
-        (sharers, 1),
-        slices,
-        transposed=oriented is not problem,
-        cluster_split=shape.splits,
-        elastic=shape.elastic,
-    )
-    room = (gpu.shared_bytes + _RESERVED_BYTES) // shape.resident - _RESERVED_BYTES - _BARRIERS_BYTES
-    room -= WARPGROUP_WARPS * consumer_count(config) * design(oriented, config).store.least_bytes
-    return replaced(config, stages=min(max(room // stage_bytes(oriented, tile), 2), MAX_STAGES))
+def configure(problem: Problem, gpu: Gpu, shape: Shape, slices: int = 1) -> KernelConfig:
+    """With the longest step over K of which a few stages fit, since each step costs a wait."""
+    oriented = _oriented(problem)
+    for depth in (128, 64) if problem.groups else (256, 128, 64):
+        tile = Mnk(shape.m, shape.n, depth)
+        config = KernelConfig(
+            "wgmma",
+            tile,
+            tile._replace(m=ATOM_ROWS * shape.atoms),
+            instruction_shape(oriented, tile),
+            MAX_STAGES,
+            split_k=slices,
+            transposed=oriented is not problem,
+            cluster_split=shape.splits,
+            elastic=shape.elastic,
+        )
+        room = _ring_room(oriented, config, gpu)
+        if room >= _LEAST_STAGES * stage_bytes(oriented, widest(config).tile):
+            break
+    return replaced(config, stages=min(room // stage_bytes(oriented, tile), MAX_STAGES))
+
+
+def _ring_room(problem: Problem, config: KernelConfig, gpu: Gpu) -> int:
+    """A lone consumer leaves room for a second block."""
+    store, consumers = design(problem, config).store, consumer_count(config)
+    # Which of the other stores a kernel has depends on the number of tokens.
+    staging = store.least_bytes if store.by in ("columns", "strips") else ROW_STORE_BYTES
+    room = gpu.shared_bytes if consumers > 1 else half(gpu)
+    return room - _BARRIERS_BYTES - WARPGROUP_WARPS * consumers * staging
 
 
 class Options:
-    """Each listed kernel, at each width, in each cluster and with each number of slices that it can have."""
+    """Each listed kernel, at each width and with each number of slices that it can have."""
 
     def __init__(self, problem: Problem, gpu: Gpu) -> None:
         self._problem, self._oriented, self._gpu = problem, _oriented(problem), gpu
@@ -115,8 +122,8 @@ class Options:
             # As in a route, no slice of K is left empty.
             counts = range(1, 1 + (MAX_CLUSTER if shape.splits else 1))
             for slices in sorted({split_range(problem.k, replaced(lone, split_k=x))[0] for x in counts}):
-                configs = (replaced(lone, cluster=(sharers, 1), split_k=slices) for sharers in (1, 2))
-                yield from (config for config in configs if not config_refusal(problem, config))
+                if not config_refusal(problem, config := replaced(lone, split_k=slices)):
+                    yield config
 
 
 def _oriented(problem: Problem) -> Problem:
@@ -128,5 +135,5 @@ def _shapes(problem: Problem) -> tuple[Shape, ...]:
     if problem.groups:
         shapes = _GATED_GROUPS if problem.a.up else _GROUPS
     else:
-        shapes = (*_GATED_FEW_TOKENS, *_GATED_MANY_TOKENS) if problem.a.up else (*_FEW_TOKENS, *_MANY_TOKENS)
+        shapes = _GATED if problem.a.up else _DENSE
     return shapes if can_be_elastic(problem) else tuple(shape._replace(elastic=False) for shape in shapes)
