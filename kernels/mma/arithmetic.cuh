@@ -36,18 +36,12 @@ DEVICE Vector<uint32_t, N> small_parts(Vector<uint32_t, N> floats) {
 }
 
 /// @brief `sums += a * b`, for one instruction's operands as they lie in memory.
+/// @param term Which of a split product's three: with A's small parts, with B's, or with neither.
 template <class Register, int kD, int kA, int kB>
 DEVICE void multiply_add(Vector<Register, kD>& sums, Vector<Register, kA> const& a,
-                         Vector<Register, kB> const& b) {
+                         Vector<Register, kB> const& b, int term) {
   if constexpr (kSplitsFactors) {
-    // Tensor cores truncate their sums, which over a long K would cost more than the small parts gain.
-    Vector<Register, kD> terms = {};
-    mma(terms, small_parts(a), b);
-    mma(terms, a, small_parts(b));
-    mma(terms, a, b);
-#pragma unroll
-    for (int i = 0; i < kD; ++i)
-      sums[i] = __float_as_uint(__uint_as_float(sums[i]) + __uint_as_float(terms[i]));
+    mma(sums, term == 0 ? small_parts(a) : a, term == 1 ? small_parts(b) : b);
   } else if constexpr (kSame<ElementA, float> && kIsNarrowFloat<Multiplicand>) {
     mma(sums, narrowed<2>(a), narrowed<1>(b));
   } else {

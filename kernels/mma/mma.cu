@@ -107,15 +107,19 @@ DEVICE void multiply_tiles(Params const& params, Grid const& grid) {
       auto const a = LoaderA::Matrix{stage}.from(warp_row, warp_k);
       auto const b = LoaderB::Matrix{stage + LoaderA::kBytes}.from(warp_k, warp_column);
       if (is_whole) {
+        product.step([&] {
 #pragma unroll
-        for (int k = 0; k < kWarpK; k += kInstructionK) {
-          product.add(a.from(0, k), b.from(k, 0));
-          if (k == 0) feeder.request_a();
-          if (k == (kWarpK > kInstructionK && kStages > 2 ? kInstructionK : 0)) feeder.request_b();
-        }
+          for (int k = 0; k < kWarpK; k += kInstructionK) {
+            product.add(a.from(0, k), b.from(k, 0));
+            if (k == 0) feeder.request_a();
+            if (k == (kWarpK > kInstructionK && kStages > 2 ? kInstructionK : 0)) feeder.request_b();
+          }
+        });
       } else if (kInstructionK < kWarpK) {
+        product.step([&] {
 #pragma unroll 1
-        for (int k = 0; k < my_k; k += kInstructionK) product.add(a.from(0, k), b.from(k, 0));
+          for (int k = 0; k < my_k; k += kInstructionK) product.add(a.from(0, k), b.from(k, 0));
+        });
       }
       feeder.end();
       spent = reading;

@@ -92,6 +92,7 @@ struct Fragments {
 ///   wait for shared memory even across a barrier.
 template <int kM, int kN, bool kLags = false>
 class WarpProduct {
+  static_assert(!(kLags && kSplitsFactors), "`step` would drop the held fragments");
   using A = Fragments<kM, kBlocksM>;
   using B = Fragments<kN, 1>;
 
@@ -112,17 +113,35 @@ class WarpProduct {
     held_a = a, held_b = b;
   }
 
+  /// @brief Calls `add_all`, which makes the `add`s of one step over K.
+  ///
+  /// Tensor cores truncate their sums, which over a long K would cost more than split factors' small parts
+  /// gain. So there they sum only a step, and the CUDA cores add up the steps.
+  template <class AddAll>
+  DEVICE void step(AddAll add_all) {
+    if constexpr (kSplitsFactors) {
+      WarpProduct const earlier = *this;
+      *this = {};
+      add_all();
+      for_each_sum([&](int i, int j, int r) {
+#pragma unroll
+        for (int part = 0; part < kParts; ++part) {
+          Register& sum = sums[part][i][j][r];
+          sum = __float_as_uint(__uint_as_float(sum) + __uint_as_float(earlier.sums[part][i][j][r]));
+        }
+      });
+    } else {
+      add_all();
+    }
+  }
+
   /// @brief Completes the sums, after the last `add`.
   DEVICE void finish() {
     if constexpr (kLags) multiply(held_a, held_b);
     if constexpr (kIsGaussian) {
-#pragma unroll
-      for (int i = 0; i < kM / kInstructionM; ++i)
-#pragma unroll
-        for (int j = 0; j < kN / 8; ++j)
-#pragma unroll
-          for (int r = 0; r < kRegisters; ++r)
-            sums[0][i][j][r] = common[i][j][r] - sums[0][i][j][r], sums[1][i][j][r] += common[i][j][r];
+      for_each_sum([&](int i, int j, int r) {
+        sums[0][i][j][r] = common[i][j][r] - sums[0][i][j][r], sums[1][i][j][r] += common[i][j][r];
+      });
     }
   }
 
@@ -139,6 +158,16 @@ class WarpProduct {
   }
 
  private:
+  template <class Visit>
+  static DEVICE void for_each_sum(Visit visit) {
+#pragma unroll
+    for (int i = 0; i < kM / kInstructionM; ++i)
+#pragma unroll
+      for (int j = 0; j < kN / 8; ++j)
+#pragma unroll
+        for (int r = 0; r < kRegisters; ++r) visit(i, j, r);
+  }
+
   DEVICE void multiply(A const& a, B const& b) {
     if constexpr (kIsComplex<Accumulator>) {
       auto const real = [](auto x) { return x.real; };
@@ -163,12 +192,15 @@ class WarpProduct {
   template <class PartA, class PartB>
   static DEVICE void add_products(Part& part, A const& a, PartA part_a, B const& b, PartB part_b) {
 #pragma unroll
-    for (int i = 0; i < kM / kInstructionM; ++i) {
+    for (int term = 0; term < (kSplitsFactors ? 3 : 1); ++term) {
 #pragma unroll
-      for (int step = 0; step < kN / 8; ++step) {
-        // Back and forth, so that each instruction shares an operand with the one before.
-        int const j = i % 2 ? kN / 8 - 1 - step : step;
-        multiply_add(part[i][j], a.operand(i, part_a), b.operand(j, part_b));
+      for (int i = 0; i < kM / kInstructionM; ++i) {
+#pragma unroll
+        for (int step = 0; step < kN / 8; ++step) {
+          // Back and forth, so that each instruction shares an operand with the one before.
+          int const j = i % 2 ? kN / 8 - 1 - step : step;
+          multiply_add(part[i][j], a.operand(i, part_a), b.operand(j, part_b), term);
+        }
       }
     }
   }

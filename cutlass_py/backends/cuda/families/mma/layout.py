@@ -97,7 +97,7 @@ def layout(problem: Problem, config: KernelConfig, gpu: Gpu) -> Layout:
     registers = sums + fragments * lags + max(fragments, realigned)
     registers += _SPARE_REGISTERS + 16 * (len(problem.sources) + is_ragged(problem))
     if problem.operator == "tf32x3":
-        registers += fragments + sums // 2  # The small parts, and products on their way to the sums.
+        registers += fragments + sums  # The small parts, and one step's sums.
     resident = min(
         _REGISTER_FILE // (threads * round_up(min(registers, _MAX_REGISTERS), 8)),
         (gpu.shared_bytes + _RESERVED_SHARED_BYTES) // (config.stages * stage_bytes + _RESERVED_SHARED_BYTES),
