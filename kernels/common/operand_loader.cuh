@@ -29,9 +29,6 @@ class OperandLoader {
   static constexpr bool kAlongK = kContiguousInK<Source, kIsA>;
   static constexpr int kAccess = Source::kAccess, kBytes = kAccess * sizeof(Element);
   static constexpr int kRun = gcd(kAccess, kAlongK ? Stage::kRunK : Stage::kRunMn);
-  // `cp.async` can neither convert nor scatter. What it cannot copy waits in registers instead.
-  static constexpr bool kAsync =
-      __CUDA_ARCH__ >= 800 && kSame<Element, Scalar> && kRun == kAccess && kBytes >= 4;
 
   // Neighbouring threads read neighbouring memory. Along K they cover whole 32-byte sectors, but no more
   // rows of the stage than its skew spreads over the banks.
@@ -41,8 +38,14 @@ class OperandLoader {
   static constexpr int kInnerPitch = kInnerThreads * kAccess, kOuterPitch = kThreads / kInnerThreads;
   static constexpr int kPitchMn = kAlongK ? kOuterPitch : kInnerPitch, kCountMn = ceil_div(kExtent, kPitchMn);
   static constexpr int kPitchK = kAlongK ? kInnerPitch : kOuterPitch, kCountK = ceil_div(kDepth, kPitchK);
+  // Many lines' addresses take fewer registers and instructions if each follows from the one before.
+  static constexpr bool kWalks = kAlongK && kCountMn > 4;
 
  public:
+  /// `cp.async` can neither convert nor scatter. What it cannot copy waits in registers instead.
+  static constexpr bool kAsync =
+      __CUDA_ARCH__ >= 800 && kSame<Element, Scalar> && kRun == kAccess && kBytes >= 4;
+
   DEVICE OperandLoader(Source const& source, Params const& params, Tile const& tile, void* stages)
       : stages(static_cast<Scalar*>(stages)),
         k_stride(kIsA ? source.column_stride() : source.row_stride()),
@@ -60,9 +63,15 @@ class OperandLoader {
   /// @brief Starts to copy the next step into `stage`, if `wanted`. A branch would split the main loop.
   template <bool kFirst>
   DEVICE void request(int stage, bool wanted) {
+    Element const* line = next;
+    int const lines = wanted ? left : 0;
     for_each([&](int i, int j) {
-      Element const* from = next + i * kPitchMn * mn_stride + j * kPitchK * k_stride;
-      bool const is_read = wanted && i * kPitchMn < left;
+      if (kWalks && i > 0 && j == 0) {
+        line += kPitchMn * mn_stride;
+        asm("" : "+l"(line));  // Or the compiler would multiply again.
+      }
+      Element const* from = (kWalks ? line : next + i * kPitchMn * mn_stride) + j * kPitchK * k_stride;
+      bool const is_read = kWalks ? i * kPitchMn < lines : wanted && i * kPitchMn < left;
       bool const exists = !kFirst || first_k + j * kPitchK >= padding;
       if constexpr (kAsync) {
         copy_async(target(stage, i * kPitchMn, j * kPitchK), from, is_read, exists);

@@ -121,6 +121,10 @@ DEVICE void multiply_tile(Params const& params, Tile const& tile, Stages& stages
   int const steps = ceil_div(tile.k_end - tile.k_begin, kTileK);
   ring.prime(steps);
   ring.await();
+  // A lone block has no other to hide its loads. Where one factor's go through registers, they start a row
+  // sooner, so that the last row's products hide them. `dp4a` kernels have no registers to spare for that.
+  constexpr bool kEarly = kResidentBlocks == 1 && kPack == 1 && A::Loader::kAsync != B::Loader::kAsync;
+  if (kEarly) ring.request(kStages - 1, steps >= kStages);
 
   A::Reader::Fragment a, next_a;
   B::Reader::Fragment b, next_b;
@@ -133,7 +137,7 @@ DEVICE void multiply_tile(Params const& params, Tile const& tile, Stages& stages
 #pragma unroll
     for (int row = 0; row < kRowsPerStep; ++row) {
       a = next_a, b = next_b;
-      if (row == 0) ring.request(writing, steps_left >= kStages);
+      if (!kEarly && row == 0) ring.request(writing, steps_left >= kStages);
       if (row == kRowsPerStep - 1) {
         // The last row is in registers by now, so one barrier both frees this stage and opens the next.
         ring.deliver(writing);
@@ -143,6 +147,7 @@ DEVICE void multiply_tile(Params const& params, Tile const& tile, Stages& stages
       }
       A::read(a_reader, reading, (row + 1) % kRowsPerStep, next_a);
       B::read(b_reader, reading, (row + 1) % kRowsPerStep, next_b);
+      if (kEarly && row == kRowsPerStep - 1) ring.request(writing, steps_left > kStages);
       add_outer_product(a, b, sums);
     }
   }

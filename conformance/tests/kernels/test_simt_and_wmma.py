@@ -113,6 +113,12 @@ CASES = {
     "bytes-one-by-one": Case(simt_config(), uint8_t, int32_t),
     "s32": Case(simt_config((64, 64, 8), (32, 32, 8)), int32_t, mnk=(64, 40, 8)),
     "wide-transposing-loads": Case(simt_config(access=(4, 4), stages=3), orders="NT"),
+    **{
+        f"early-loads-{k}": Case(
+            simt_config((128, 256, 16), (64, 64, 16), stages=stages), orders="NT", mnk=(140, 268, k)
+        )
+        for stages, k in ((3, 4), (3, 36), (3, 116), (2, 52))
+    },
     "three-warps": Case(simt_config((20, 72, 5), (20, 24, 5)), mnk=(45, 150, 23)),
     "one-row-a-stage": Case(simt_config((8, 16, 1), (4, 8, 1), stages=5), mnk=(19, 21, 3)),
     "no-unit-stride": Case(simt_config(), mnk=ODD_SIZES, layout=Layout(step=2, reversed_axis=-1)),
