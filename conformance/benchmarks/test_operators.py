@@ -83,7 +83,7 @@ def test_three_tf32_products_against_float32(gpu, compare, result):
     case = Row("operators", "Gemm with OpMultiplyAddFastF32, 4096^3", 1, 4096, 4096, 4096, "f32")
     result.update(name=case.name, unit="of matmul's speed in plain float32", at_least=1.25)
     types = float32, RowMajor, float32, ColumnMajor, float32, RowMajor, float32
-    shapes = GemmShape(128, 64, 16), GemmShape(64, 32, 16), GemmShape(16, 8, 8)  # Of CUTLASS's example 27.
+    shapes = GemmShape(128, 64, 32), GemmShape(64, 32, 32), GemmShape(16, 8, 8)
     Operator = Gemm(*types, arch.OpClassTensorOp, arch.Sm80, *shapes, Operator=arch.OpMultiplyAddFastF32)
     (gemm, call), sets = operator_call(case, Operator), input_sets(case)
 
