@@ -137,7 +137,8 @@ def run_job(name):
     if name == "quantize":
         return run_quantize()
     if name in TESTS:
-        return pytest.main(["-q", "-m", "gpu", f"conformance/tests/kernels/{TESTS[name]}"])
+        # racecheck takes half a minute for each case of several waves.
+        return pytest.main(["-q", "-m", "gpu", "-k", "not waves", f"conformance/tests/kernels/{TESTS[name]}"])
     if name in COMPOSITES:
         for case in COMPOSITES[name]:
             composites.verify(CUPY, case)

@@ -203,4 +203,5 @@ def test_large_fp8_products_take_the_tensor_cores_of_other_gpus(capability):
 
 @pytest.mark.gpu
 def test_fp8_is_widened_exactly():
-    check(TORCH_CUDA, product(2, 131, 77, 149, "e4m3", b_type="e5m2", out_type="f32"), forced(config()))
+    case = product(2, 131, 77, 149, "e4m3", b_type="e5m2", out_type="f32", whole=True)
+    check(TORCH_CUDA, case, forced(config()))

@@ -110,9 +110,10 @@ class TestWarpsThatSplitK:
             ("c64", "simt", (32, 32, 8), (32, 32, 2), (1, 1, 1)),
         ],
     )
-    def test_each_slice_is_added_once(self, type, family, tile, warp, instruction):
+    @pytest.mark.parametrize("sizes", [[(3, 1), (3, 33), (3, 67)], [(300, 259)]], ids=["few", "waves"])
+    def test_each_slice_is_added_once(self, type, family, tile, warp, instruction, sizes):
         config = KernelConfig(family, Mnk(*tile), Mnk(*warp), Mnk(*instruction), 2)
-        for batch, k in ((3, 1), (3, 33), (3, 67), (300, 259)):
+        for batch, k in sizes:
             check(CUPY, product(batch, 131, 77, k, type, bias=(77,), whole=True), forced(config))
 
     def test_half_sums(self):

@@ -39,8 +39,8 @@ def instructions(problem: Problem, gpu: Gpu) -> list[Mnk]:
     """The shapes in which `gpu` multiplies the problem's types, the best first."""
     known: Iterable[tuple[Set[ElementType], Set[ElementType], Mapping[Mnk, int]]] = _INSTRUCTIONS
     if problem.operator in OPERATORS:
-        elements, _, shapes = OPERATORS[problem.operator]
-        known = [({element}, {element}, shapes) for element in elements]
+        elements, _, its_shapes = OPERATORS[problem.operator]
+        known = [({element}, {element}, its_shapes) for element in elements]
     for operands, accumulators, shapes in known:
         if {problem.a.element, problem.b.element} <= operands and problem.accumulator in accumulators:
             return [shape for shape, first in shapes.items() if gpu.capability >= first]
