@@ -138,8 +138,9 @@ def test_slabs_of_tall_matrices(type, way, sizes, orders, layout):
 @pytest.mark.parametrize(("type", "n", "k"), [("f32", 3, 3), ("bf16", 150, 23)])
 def test_tall_matrices_of_any_height_share_a_kernel(type, n, k):
     problems = [packed_problem(1, m, n, k, type, "NN") for m in (1_000_003, 7_000_000)]
+    best = [next(x for _, x in selection.ranked(each, H100) if x.family == "small") for each in problems]
     first, second = (
-        FAMILIES["small"].kernel(each, selection.choose(each, H100), H100).source for each in problems
+        FAMILIES["small"].kernel(*pair, H100).source for pair in zip(problems, best, strict=True)
     )
     assert first == second
     assert compiler.compile_source(first).spilled_bytes == 0
