@@ -67,9 +67,6 @@ static_assert(kTileM <= 256, "a TMA box has at most 256 rows");
 static_assert(kStages >= 2, "a stage is released only once the next one's products have started");
 static_assert(kBytesA % kSwizzleBytes == 0 && kRingBytes % kSwizzleBytes == 0, "tiles start on a swizzle");
 static_assert(!kPingPong || kConsumers == 2, "ping-pong takes two consumers");
-static_assert(kThreads ==
-                  kConsumers * kWarpgroupThreads + (kConsumers > 1 ? kWarpgroupThreads : kWarpThreads),
-              "the producer has a warpgroup if it gives up registers, and else a warp");
 static_assert(kConsumers == 1 ||
                   (kProducerRegisters + kConsumers * kConsumerRegisters) * kWarpgroupThreads <= 1 << 16,
               "a processor has 64 Ki registers");

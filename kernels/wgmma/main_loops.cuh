@@ -64,10 +64,13 @@ class PromotedLoop {
 
   template <int kN>
   DEVICE void step(Pipeline const& pipeline, bool) {
-    constexpr int kParts = kTileN / kInstructionN;
 #pragma unroll
-    for (int i = 0; i < kAtoms * kParts; ++i)
-      add_product<kN>(pipeline, i / kParts, i % kParts * kN, i == kAtoms * kParts - 1);
+    for (int atom = 0; atom < kAtoms; ++atom) {
+      Scales::Held const scales(pipeline.scales(), first_row_ + kAtomPitch * atom);
+#pragma unroll
+      for (int column = 0; column < kTileN; column += kInstructionN)
+        add_product<kN>(pipeline, scales, atom, column);
+    }
   }
 
   DEVICE void finish(Pipeline const&) {}
@@ -77,33 +80,18 @@ class PromotedLoop {
 
   /// Adds `kN` columns of an atom, from `column` on.
   template <int kN>
-  DEVICE void add_product(Pipeline const& pipeline, int atom, int column, bool is_last) {
-    int const row = first_row_ + kAtomPitch * atom;
+  DEVICE void add_product(Pipeline const& pipeline, Scales::Held const& scales, int atom, int column) {
     wgmma::Accumulators product;
     wgmma::fence();
-    multiply_stage<kN>(product, pipeline.address(), row, column, false);
+    multiply_stage<kN>(product, pipeline.address(), first_row_ + kAtomPitch * atom, column, false);
     wgmma::commit();
-
-    constexpr int kRuns = ceil_div(kN, Scales::kRunColumns);
-    int const own_row =
-        row + threadIdx.x % kWarpgroupThreads / kWarpThreads * kWarpRows + threadIdx.x % kWarpThreads / 4;
-    float const of_rows[] = {Scales::of_row(pipeline.scales(), own_row),
-                             Scales::of_row(pipeline.scales(), own_row + 8)};
-    float scales[kRuns][2];
-#pragma unroll
-    for (int run = 0; run < kRuns; ++run) {
-      float const of_run = Scales::of_run(pipeline.scales(), column / Scales::kRunColumns + run);
-      for (int half = 0; half < 2; ++half) scales[run][half] = of_rows[half] * of_run;
-    }
-
     wgmma::wait<0>();
     product.pin<kN / 2>();
-    if (is_last) pipeline.release(pipeline.stage);
+    if (atom == kAtoms - 1 && column + kInstructionN == kTileN) pipeline.release(pipeline.stage);
 #pragma unroll
-    for (int i = 0; i < kN / 2; ++i) {
-      Register& sum = sums[atom].registers[column / 2 + i];
-      float const scale = scales[2 * i / Scales::kRunColumns][i / 2 % 2];
-      sum = bit_cast<Register>(fmaf(product.registers[i], scale, bit_cast<float>(sum)));
+    for (int i = column / 2; i < (column + kN) / 2; ++i) {
+      Register& sum = sums[atom].registers[i];
+      sum = bit_cast<Register>(scales.add(bit_cast<float>(sum), product.registers[i - column / 2], i));
     }
   }
 

@@ -30,7 +30,7 @@ struct Pipeline {
   /// @brief Call in one thread, then synchronise the cluster.
   DEVICE void init(int releases) const {
 #pragma unroll
-    for (int i = 0; i < kStages; ++i) full(i).init(1 + Scales::kArrivals), empty(i).init(releases);
+    for (int i = 0; i < kStages; ++i) full(i).init(1 + Scales::kCopiers), empty(i).init(releases);
     ptx::fence_barrier_init();
   }
 

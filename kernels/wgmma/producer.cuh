@@ -1,5 +1,5 @@
 /// @file
-/// @brief The warp that feeds the ring.
+/// @brief The warps that feed the ring.
 #pragma once
 
 #include "wgmma/loader.cuh"
@@ -19,8 +19,8 @@ DEVICE int count_steps(Tile const& tile) {
 
 class Producer {
  public:
-  /// @brief One thread is enough for TMA, but it takes a warp to read offsets and scales.
-  static constexpr bool kIsWholeWarp = kGroupAxis != Axis::kNone || Scales::kStageBytes > 0;
+  /// @brief One thread is enough for TMA, but it takes a warp to read offsets.
+  static constexpr bool kIsWholeWarp = kGroupAxis != Axis::kNone;
 
   /// @param first_rank That of the first block among those that share loads with this one.
   DEVICE Producer(Params const& params, Ring const& ring, Cluster const& cluster, int first_rank,
@@ -59,10 +59,8 @@ class Producer {
             b_.load(pipeline.address() + kBytesA + i * pipeline.ring.panel_bytes(), landed, tile,
                     k + i * kPanelK);
         }
-        Scales::load(params_, pipeline.scales(), landed, tile, k);
       }
     }
-    if (Scales::kArrivals) ptx::wait_for_copies();
     if (cluster_.size() > 1) pipeline.drain();
   }
 
@@ -72,5 +70,18 @@ class Producer {
   WGMMA_LOADER_A const a_;
   Loader<Axis::kN> const b_;
 };
+
+/// @brief The work of the warps that bring each stage's scales. `Producer` has no time for it.
+template <class AnyScales, class Scheduler>
+DEVICE void produce_scales(Params const& params, Scheduler scheduler, Pipeline pipeline) {
+  unsigned const copier = threadIdx.x % kWarpgroupThreads - kWarpThreads;
+  for (Tile tile; scheduler.next(tile);) {
+    typename AnyScales::Cursor cursor(params, tile, copier);
+#pragma unroll 1
+    for (int k = tile.k_begin; k < tile.k_end; k += kTileK, pipeline.advance())
+      cursor.copy(pipeline.scales(), pipeline.acquire(), k);
+  }
+  ptx::wait_for_copies();
+}
 
 }  // namespace cutlass_py

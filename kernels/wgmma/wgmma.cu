@@ -33,6 +33,9 @@ constexpr int kBarriersOffset =
     kRingBytes + kConsumers * kWarpgroupWarps * kStagingBytes + kStages * Scales::kStageBytes;
 constexpr int kExchangeOffset = kBarriersOffset + Pipeline::kBarrierBytes;
 static_assert(kExchangeOffset + Exchange::kBarrierBytes == kSharedBytes, "the host counts differently");
+static_assert(kThreads - kConsumers * kWarpgroupThreads ==
+                  (kConsumers > 1 ? kWarpgroupThreads : kWarpThreads + Scales::kCopiers),
+              "the producer has a warpgroup if it gives up registers, and else a warp, with one for scales");
 
 /// @brief Ping-pong's turns at the tensor cores. They also keep a consumer from waiting for a phase of the
 /// ring that is more than one ahead. Each consumer waits at its own named barrier; number 0 is the block's.
@@ -169,8 +172,11 @@ extern "C" __global__ void __launch_bounds__(kThreads, kResidentBlocks)
 
   if (warp / kWarpgroupWarps == kConsumers) {
     if constexpr (kConsumers > 1) ptx::shrink_registers<kProducerRegisters>();
-    if (warp % kWarpgroupWarps == 0 && (Producer::kIsWholeWarp || ptx::elect_one()))
-      producer.run(scheduler, pipeline);
+    if (warp % kWarpgroupWarps == 0) {
+      if (Producer::kIsWholeWarp || ptx::elect_one()) producer.run(scheduler, pipeline);
+    } else if constexpr (Scales::kCopiers > 0) {
+      produce_scales<Scales>(params, scheduler, pipeline);
+    }
   } else {
     if constexpr (kConsumers > 1) ptx::grow_registers<kConsumerRegisters>();
     Writer const writer(params, ring, map_d, warp, memory + kRingBytes + warp * kStagingBytes,

@@ -19,7 +19,8 @@ struct StripGrid {
 /// @brief Deals the tiles of groups along M or N to persistent clusters in turn, one group after another.
 ///
 /// A cluster lies along a strip, so its blocks share a group. A group's strips are as even as they can be,
-/// since a sliver would load as much of the other factor as a full strip does.
+/// since a sliver would load as much of the other factor as a full strip does, and since blocks that drift
+/// apart no longer share it in L2.
 /// @tparam kWidthStep A strip's width is a multiple of it, unless the strip ends its group.
 template <int kWidthStep>
 class StripScheduler {
@@ -44,14 +45,16 @@ class StripScheduler {
     if (!has_next()) return false;
     Group const group = finder_.find_strip(strip());
     unsigned const size = group.end - group.begin, strips = ceil_div<unsigned>(size, most_width_);
-    int const width = ceil_div<unsigned>(ceil_div(size, strips), kWidthStep) * kWidthStep;
 
     // A band's strips take the same tile of the other factor at the same time, so memory delivers it once.
     unsigned const band = (strip() - group.first_strip) & -grid_.band_strips;
     unsigned const band_strips = min(strips - band, unsigned(grid_.band_strips));
     unsigned const in_band = index_ - (group.first_strip + band) * grid_.strip_tiles.value;
-    int const begin = group.begin + (band + in_band % band_strips) * width,
-              end = min(begin + width, group.end);
+    unsigned const own = band + in_band % band_strips, units = ceil_div<unsigned>(size, kWidthStep);
+    auto const edge = [&](unsigned i) {
+      return group.begin + int(min((i * (units / strips) + min(i, units % strips)) * kWidthStep, size));
+    };
+    int const begin = edge(own), end = edge(own + 1);
     int const across = (in_band / band_strips * cluster_.size() + cluster_.rank()) * tile_length_;
 
     Batch const batch{0, group.index};

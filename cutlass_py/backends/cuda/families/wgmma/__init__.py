@@ -87,17 +87,17 @@ class Wgmma(Family):
             yield offer(transposed, gpu, transposed=True)
 
     def shortlist(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
-        if not problem.is_ordinary:
+        if featured.serves(problem):
             return featured.kernels(problem, gpu)
         return layers.kernels(problem, gpu) if layers.is_layer(problem, gpu) else []
 
     def rank_shortlist(self, problem: Problem, gpu: Gpu) -> Iterator[tuple[float, KernelConfig]]:
-        if not problem.is_ordinary:
+        if featured.serves(problem):
             return featured.ranking(problem, gpu)
         return layers.ranking(problem, gpu) if layers.is_layer(problem, gpu) else iter(())
 
     def planner(self, problem: Problem, gpu: Gpu) -> Planner | None:
-        if not problem.is_ordinary:
+        if featured.serves(problem):
             return featured.planner(problem, gpu, self._build)
         return LayerPlanner(problem, gpu, self._build) if layers.is_layer(problem, gpu) else None
 
@@ -158,6 +158,8 @@ class Wgmma(Family):
         if reason := refusal(problem, gpu) or config_refusal(problem, config) or cut_refusal(problem):
             raise UnsupportedError(reason)
         plan, consumers, threads = design(problem, config), consumer_count(config), self.threads(config)
+        if consumers == 1 and scale_blocks(problem):
+            threads += WARP_SIZE  # To copy the scales.
         shared, compiled = shared_memory(problem, config, plan.store, gpu), widest(config)
         header = problem_header(
             _of_any_size(problem),

@@ -99,13 +99,15 @@ def width_step(problem: Problem, config: KernelConfig) -> int:
     """Between the widths of an elastic kernel's main loops. With groups, they span the whole tile."""
     if not problem.groups:
         return 16 if dequantizes(problem) else 8
-    return 32 if config.tile.n > 128 else 16 if config.tile.n > 64 or problem.b.element.is_integer else 8
+    if config.tile.n > 128 and dequantizes(problem):
+        return 32  # Each of its loops is slow to compile.
+    return 16 if config.tile.n > 64 or problem.b.element.is_integer else 8
 
 
 def group_box_rows(problem: Problem, tile: Mnk) -> int:
-    """Of the boxes that load a factor whose rows are grouped. Small tiles are for groups of a few rows."""
+    """Of the boxes that load a factor whose rows are grouped. The producer has time for about four a step."""
     extent = tile.n if problem.groups and problem.groups.axis == "n" else tile.m
-    return 32 if extent > 64 else 8
+    return 64 if extent > 128 else 32 if extent > 64 else 16 if extent == 64 else 8
 
 
 def store(problem: Problem, warp: Mnk) -> Store:
@@ -177,7 +179,8 @@ def sum_registers(problem: Problem, config: KernelConfig) -> int:
             problem, config
         )
     atom = ATOM_ROWS * config.tile.n * size // (4 * WARPGROUP_WARPS * WARP_SIZE)
-    return atoms * atom + promotes(problem) * config.instruction.n // 2 + fragments
+    product = config.instruction.n // 2 + scales_each_column(problem) * config.tile.n // 4
+    return atoms * atom + promotes(problem) * product + fragments
 
 
 def dequantizes(problem: Problem) -> bool:
@@ -223,7 +226,15 @@ def product_type(problem: Problem) -> e.ElementType:
 
 def scale_bytes(problem: Problem, tile: Mnk) -> int:
     """Those that travel with each stage; see ``kernels/wgmma/scales.cuh``."""
-    return 4 * (tile.m + WARP_SIZE) if problem.a.scale and problem.b.scale else 0
+    if not (problem.a.scale and problem.b.scale):
+        return 0
+    return 4 * (tile.m + round_up(tile.n if scales_each_column(problem) else 1, WARP_SIZE))
+
+
+def scales_each_column(problem: Problem) -> bool:
+    """Whether each stage brings a scale for each column of B, because its blocks are narrow."""
+    side = problem.b.scale.block[1] if problem.a.scale and problem.b.scale else problem.n
+    return side < problem.n and side % 32 > 0
 
 
 def stage_bytes(problem: Problem, tile: Mnk) -> int:

@@ -1,4 +1,4 @@
-"""The kernels of grouped, gated and block-scaled products: a few for each kind, at any size."""
+"""The kernels of grouped, gated and scaled products: a few for each kind, at any size."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ from .design import (
 )
 from .featured_cost import count
 from .features import cut_refusal, loads_gate, scale_blocks
-from .layers import bucket
+from .layers import bucket, has_layer_sizes
 from .limits import config_refusal, half, refusal
 
 _BARRIERS_BYTES = 320
@@ -49,13 +49,36 @@ class Shape(NamedTuple):
     """Whether it is of the transposed product, in which each tile is as wide as its group needs."""
 
 
-_SPLIT = Shape(64, 64, splits=True), Shape(64, 128, splits=True), Shape(128, 128, splits=True)
-_GATED = Shape(128, 256), Shape(128, 192, ping_pong=True), Shape(64, 128, ping_pong=True), *_SPLIT
-_PROMOTED = Shape(128, 256), Shape(128, 192), Shape(128, 128), *_SPLIT
+_SPLIT = Shape(64, 64, splits=True), Shape(128, 128, splits=True)
+_GATED = (
+    Shape(128, 256),
+    Shape(128, 224),
+    Shape(128, 192, ping_pong=True),
+    Shape(64, 128, ping_pong=True),
+    *_SPLIT,
+)
+_PROMOTED = (
+    *(Shape(128, n) for n in (256, 192, 128)),
+    *(Shape(m, n, splits=True) for m, n in ((64, 128), (128, 64))),
+    *_SPLIT,
+)
 _DEPTH_GROUPS = Shape(128, 256), Shape(128, 128, ping_pong=True)
-_ROW_GROUPS = Shape(128, 256), Shape(64, 128)
-_COLUMN_GROUPS = Shape(128, 256, elastic=True), Shape(128, 64, elastic=True)
-_TALL_COLUMN_GROUPS = Shape(256, 128, elastic=True), Shape(256, 64, elastic=True)
+_ROW_GROUPS = Shape(128, 256), Shape(128, 128), Shape(64, 128)
+_PING_PONG_GROUPS, _FEW_ROWS = Shape(128, 192, ping_pong=True, elastic=True), Shape(128, 64, elastic=True)
+_COLUMN_GROUPS = Shape(128, 256, elastic=True), _PING_PONG_GROUPS, _FEW_ROWS
+_GATED_GROUPS = Shape(256, 128, elastic=True), _PING_PONG_GROUPS
+_PROMOTED_GROUPS = Shape(128, 192, elastic=True), _FEW_ROWS
+
+
+def serves(problem: Problem) -> bool:
+    """Whether it has groups, a gate or scales, or is an fp8 layer with its scales in the epilogue."""
+    return not problem.is_ordinary or (
+        promotes(problem)
+        and has_layer_sizes(problem)
+        and any(not x.strides[3] for x in problem.sources)
+        and not any(all(x.strides[2:]) for x in problem.sources)
+        and _needs_no_pass(problem)
+    )
 
 
 def kernels(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
@@ -135,9 +158,11 @@ class _Options:
         problem, lone = self._problem, configure(self._problem, self._gpu, shape)
         oriented = self._transposed if shape.elastic else problem
         most = MAX_CLUSTER if shape.splits and not problem.batch_invariant else 1
+        # Narrow tiles lose more by waiting for one another than they save by sharing A.
+        clusters = [(1, 1), (2, 1)] + [(1, 2)] * (shape.n > 64)
         # As in a route, no slice of K is left empty.
         for slices in sorted({split_range(problem.k, replaced(lone, split_k=x + 1))[0] for x in range(most)}):
-            for cluster in (1, 1), (2, 1), (1, 2):
+            for cluster in clusters:
                 config = replaced(lone, cluster=cluster, split_k=slices)
                 if not config_refusal(oriented, config):
                     yield config
@@ -151,7 +176,7 @@ def _options(problem: Problem, gpu: Gpu) -> _Options | weight_only.Options:
 def _lists(problem: Problem, gpu: Gpu) -> list[tuple[Shape, ...]]:
     """The lists that may suit `problem`. The first is taken that has a kernel which can run it."""
     is_scaled = problem.a.scale or problem.b.scale
-    if problem.is_ordinary or problem.is_empty or not problem.k or refusal(problem, gpu):
+    if problem.is_empty or not problem.k or refusal(problem, gpu):
         return []
     if (is_scaled and not scale_blocks(problem)) or problem.a.up or not loads_gate(problem):
         return []
@@ -159,7 +184,8 @@ def _lists(problem: Problem, gpu: Gpu) -> list[tuple[Shape, ...]]:
         return [_PROMOTED if promotes(problem) else _GATED]
     if problem.groups.axis != "m":
         return [_DEPTH_GROUPS] if problem.groups.axis == "k" and not problem.batch_invariant else []
-    return [_TALL_COLUMN_GROUPS if promotes(problem) or problem.b.up else _COLUMN_GROUPS, _ROW_GROUPS]
+    ungated = _PROMOTED_GROUPS if promotes(problem) else _COLUMN_GROUPS
+    return [_GATED_GROUPS if problem.b.up else ungated, _ROW_GROUPS]
 
 
 def _of_any_m(problem: Problem) -> Problem:

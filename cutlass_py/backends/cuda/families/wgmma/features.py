@@ -7,9 +7,6 @@ from .....core.integers import ceil_div
 from ....problem import WHOLE, KernelConfig, Problem, replaced
 from .design import ATOM_ROWS, BOX_SIDE, ELASTIC_SPAN, ROW_BYTES, design, is_mn_major
 
-_LEAST_SCALED_COLUMNS = 32
-"""A thread holds two products of scales for each run of columns."""
-
 
 def scale_blocks(problem: Problem) -> tuple[int, int, int, int] | None:
     """The extents of A's blocks and B's, if ``BlockScales`` can apply them.
@@ -24,7 +21,7 @@ def scale_blocks(problem: Problem) -> tuple[int, int, int, int] | None:
         return None
     sides = (a.scale.block[1], problem.k), (b.scale.block[0], problem.k), (b.scale.block[1], problem.n)
     depth_a, depth_b, columns = (WHOLE if side >= extent else side for side, extent in sides)
-    if min(depth_a, depth_b) == WHOLE or (depth_a | depth_b) % ROW_BYTES or columns % _LEAST_SCALED_COLUMNS:
+    if min(depth_a, depth_b) == WHOLE or (depth_a | depth_b) % ROW_BYTES:
         return None
     return min(a.scale.block[0], WHOLE), depth_a, depth_b, columns
 

@@ -34,10 +34,7 @@ def is_layer(problem: Problem, gpu: Gpu) -> bool:
     """`problem` must be normalized."""
     weights = problem.b if is_mn_major(problem.b.transposed()) else problem.b.transposed()
     return (
-        problem.batch_count == 1
-        and problem.m > 0
-        and min(problem.n, problem.k) >= MIN_WIDTH
-        and problem.k <= _MAX_DEPTH * problem.n
+        has_layer_sizes(problem)
         and problem.a.element.size == problem.d.element.size == 2
         and problem.accumulator is e.float32
         and problem.n % 8 == 0
@@ -46,6 +43,15 @@ def is_layer(problem: Problem, gpu: Gpu) -> bool:
         and weights.strides[2] > 0
         and all(not x.strides[2] and is_plain(x) and not x.encoding.listing for x in problem.sources)
         and not refusal(problem, gpu)
+    )
+
+
+def has_layer_sizes(problem: Problem) -> bool:
+    return (
+        problem.batch_count == 1
+        and problem.m > 0
+        and min(problem.n, problem.k) >= MIN_WIDTH
+        and problem.k <= _MAX_DEPTH * problem.n
     )
 
 
