@@ -11,6 +11,7 @@ namespace cutlass_py {
 using host::kBitsA;         ///< Of one element.
 using host::kClusterSplit;  ///< Whether the blocks of a cluster split K, and add their sums by `Exchange`.
 using host::kConsumers;     ///< Warpgroups that multiply.
+using host::kDeferStores;   ///< Whether outputs leave during the next tile's products.
 using host::kEarlyRows, host::kEarlyColumns, host::kEarlyMatrices;  ///< Sources that load ahead, a bit each.
 using host::kElastic;  ///< Whether `kTileN` and `kStages` are only the most that a launch's `Ring` may have.
 using host::kGroupBoxRows;  ///< Of the boxes that load a factor whose rows the groups divide.
@@ -23,9 +24,9 @@ using host::kProducerRegisters, host::kConsumerRegisters;  ///< For each thread,
 using host::kRingBytes;                                    ///< Of all the stages.
 using host::kStages;                                       ///< Steps over K that the ring holds.
 using host::kStagingBytes;  ///< Each consumer warp's shared memory for its outputs.
-using host::kStoreByTma, host::kStoreByRows, host::kStoreByStrips, host::kDeferStores;  ///< How `Writer` stores.
-using host::kThreads, host::kSharedBytes;                         ///< Of a block.
-using host::kTileM, host::kTileN, host::kTileK;                   ///< A block's tile.
+using host::kStoreByTma, host::kStoreByRows, host::kStoreByStrips;  ///< How `Writer` stores.
+using host::kThreads, host::kSharedBytes;                           ///< Of a block.
+using host::kTileM, host::kTileN, host::kTileK;                     ///< A block's tile.
 using host::kWidthStep;  ///< Between the widths for which an elastic kernel has a main loop.
 
 // What the hardware fixes.

@@ -96,6 +96,8 @@ class Loader {
 #pragma unroll kUnrolled
       for (int box = 0; box < kBoxes; ++box) {
         int const row = kBoxRows * box;
+        // Steps of quantized weights pass so quickly that the producer's branches count.
+        if (WGMMA_DEQUANTIZES && row >= left(tile)) break;
         bool const is_up = kIsGate && row >= kExtent / 2;
         if ((box & (parts_ - 1)) == part_ && (kIsGate ? 0 : row) < min(left(tile), tile_extent_))
           visit(is_up ? maps_.other : maps_.whole, kRowBytes * row,

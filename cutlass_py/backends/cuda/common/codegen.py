@@ -15,7 +15,7 @@ def problem_header(
     access: tuple[int, int] | None = None,
     output_access: int = 16,
     order: TileOrder = "bands",
-    **constants: int,
+    **constants: float,
 ) -> str:
     """The header for `problem`, with a family's `constants` in the namespace ``host``.
 

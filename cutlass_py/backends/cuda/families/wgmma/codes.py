@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 from .....core.integers import ceil_div, round_up
 from .... import packing
@@ -59,7 +60,7 @@ def lies_in_place(codes: Operand, rows: int) -> bool:
     return is_addressable(codes.transposed()) and codes.strides[3] > 0
 
 
-def constants(problem: Problem, config: KernelConfig) -> dict[str, float]:
+def constants(problem: Problem, config: KernelConfig) -> dict[str, Any]:
     """See ``kernels/wgmma/weights/constants.cuh``."""
     element, scale = problem.a.element, problem.a.scale
     assert scale
@@ -71,7 +72,7 @@ def constants(problem: Problem, config: KernelConfig) -> dict[str, float]:
         "kSpan": span(problem, config),
         "kLaneSpans": 1 + (block_k(problem) > 0 and config.warp.m == ATOM_ROWS and config.tile.n <= 64),
         "kScalesSums": scales_sums(problem, config),
-        "kChunk": chunk(problem, config),
+        "kChunk": chunk(config),
         "kHasZeroTable": isinstance(zero, Operand),
         "kLeastCode": -(1 << element.bits - 1) if element.kind == "int" else 0,
         "kZeroPoint": 0.0 if isinstance(zero, Operand) else float(zero),

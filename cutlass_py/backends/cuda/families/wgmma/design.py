@@ -175,9 +175,7 @@ def sum_registers(problem: Problem, config: KernelConfig) -> int:
     atoms, size = config.warp.m // ATOM_ROWS, problem.accumulator.size
     fragments = (16 * atoms + 32) * (size == 8)
     if dequantizes(problem):
-        fragments = 8 * atoms * chunk(problem, config) + atoms * config.tile.n // 2 * scales_sums(
-            problem, config
-        )
+        fragments = atoms * (8 * chunk(config) + scales_sums(problem, config) * config.tile.n // 2)
     atom = ATOM_ROWS * config.tile.n * size // (4 * WARPGROUP_WARPS * WARP_SIZE)
     product = config.instruction.n // 2 + scales_each_column(problem) * config.tile.n // 4
     return atoms * atom + promotes(problem) * product + fragments
@@ -201,17 +199,14 @@ def span(problem: Problem, config: KernelConfig) -> int:
 
 def scales_sums(problem: Problem, config: KernelConfig) -> bool:
     """Whether each span's sums are scaled instead of its weights, which for a few tokens takes less work."""
-    return block_k(problem) > 0 and 2 * config.tile.n <= span(problem, config) >= 32 and _is_narrow(config)
+    return (
+        block_k(problem) > 0 and config.tile.n <= 32 and span(problem, config) >= 4 * max(config.tile.n, 16)
+    )
 
 
-def chunk(problem: Problem, config: KernelConfig) -> int:
+def chunk(config: KernelConfig) -> int:
     """The instructions along K whose weights are decoded together."""
-    is_long = config.tile.k > 64 and (span(problem, config) > 32 or not scales_sums(problem, config))
-    return 4 if is_long and _is_narrow(config) else 2
-
-
-def _is_narrow(config: KernelConfig) -> bool:
-    return config.warp.m * config.tile.n <= ATOM_ROWS * 64
+    return 4 if config.tile.k > 64 and config.warp.m * config.tile.n <= ATOM_ROWS * 64 else 2
 
 
 def promotes(problem: Problem) -> bool:

@@ -30,7 +30,7 @@ from .limits import can_be_elastic, config_refusal, half, refusal
 from .weight_only_cost import count
 
 _BARRIERS_BYTES = 384
-_LEAST_STAGES = 4
+_FEW_STAGES = 4
 
 
 class Shape(NamedTuple):
@@ -80,9 +80,11 @@ def configure(problem: Problem, gpu: Gpu, shape: Shape, slices: int = 1) -> Kern
             elastic=shape.elastic,
         )
         room = _ring_room(oriented, config, gpu)
-        if room >= _LEAST_STAGES * stage_bytes(oriented, widest(config).tile):
+        if room >= _FEW_STAGES * stage_bytes(oriented, widest(config).tile):
             break
-    return replaced(config, stages=min(room // stage_bytes(oriented, tile), MAX_STAGES))
+    # A deeper ring of the longest steps is slower. But a lone consumer's must keep a third block out.
+    most = _FEW_STAGES if depth == 256 and consumer_count(config) > 1 else MAX_STAGES
+    return replaced(config, stages=min(room // stage_bytes(oriented, tile), most))
 
 
 def _ring_room(problem: Problem, config: KernelConfig, gpu: Gpu) -> int:
@@ -132,6 +134,7 @@ def _oriented(problem: Problem) -> Problem:
 
 
 def _shapes(problem: Problem) -> tuple[Shape, ...]:
+    shapes: tuple[Shape, ...]
     if problem.groups:
         shapes = _GATED_GROUPS if problem.a.up else _GROUPS
     else:
