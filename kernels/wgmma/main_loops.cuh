@@ -87,7 +87,11 @@ class PromotedLoop {
     wgmma::commit();
     wgmma::wait<0>();
     product.pin<kN / 2>();
-    if (atom == kAtoms - 1 && column + kInstructionN == kTileN) pipeline.release(pipeline.stage);
+    if (atom == kAtoms - 1 && column + kInstructionN == kTileN) {
+      // One lane releases the stage for all, so every lane's read of its scales must come first.
+      if constexpr (Scales::kStageBytes > 0) __syncwarp();
+      pipeline.release(pipeline.stage);
+    }
 #pragma unroll
     for (int i = column / 2; i < (column + kN) / 2; ++i) {
       Register& sum = sums[atom].registers[i];
