@@ -1,5 +1,6 @@
 """A whole Llama-3-8B and a layer of Qwen3-30B-A3B, in bf16 with random weights. Each is run by `turns`."""
 
+import contextlib
 import copy
 
 import torch
@@ -8,7 +9,7 @@ from transformers.models.qwen3_moe.modeling_qwen3_moe import Qwen3MoeSparseMoeBl
 
 from cutlass_py.torch import accelerate
 
-from .models import LLAMA, assert_near, build, synchronize
+from .models import LLAMA, assert_near, build, difference, synchronize
 from .timing import sample_on_gpu, sample_on_host
 from .turns import serve
 
@@ -27,8 +28,15 @@ def llama(sizes=WHOLE_LLAMA, length=2048, context=512, device="cuda"):
         cache.layers = [*map(copy.copy, past.layers)]
         return model(tokens[:, -1:], past_key_values=cache).logits
 
-    prefill = _checked_calls(lambda model: model(tokens, logits_to_keep=1).logits, eager, 0.05)
-    decode = _checked_calls(next_logits, eager, 0.05, "int4")
+    def checked_calls(run, weights=None):
+        ours = _accelerated_twin(eager, weights)
+        exact = _in_float32(run, eager)
+        assert_near(run(ours), exact, 2 * difference(run(eager), exact))
+        torch.cuda.empty_cache()  # Other benchmarks share the GPU.
+        return _calls(run, ours, eager)
+
+    prefill = checked_calls(lambda model: model(tokens, logits_to_keep=1).logits)
+    decode = checked_calls(next_logits, "int4")
     return lambda: {"prefill": _race(prefill, False), "decode": [_race(decode, x) for x in (False, True)]}
 
 
@@ -43,10 +51,11 @@ def experts(sizes=QWEN3_MOE, device="cuda"):
         eager = Qwen3MoeSparseMoeBlock(config).bfloat16()
     for weight in eager.parameters():
         weight.normal_(0, 0.02)
-    inputs = {
-        n: torch.randn(1, n, config.hidden_size, dtype=torch.bfloat16, device=device) for n in (32, 4096)
-    }
-    calls = {n: _checked_calls(lambda block, x=x: block(x), eager, 0.02) for n, x in inputs.items()}
+    ours, calls = _accelerated_twin(eager), {}
+    for tokens in 32, 4096:
+        x = torch.randn(1, tokens, config.hidden_size, dtype=torch.bfloat16, device=device)
+        assert_near(ours(x), eager(x), 0.02)
+        calls[tokens] = _calls(lambda block, x=x: block(x), ours, eager)
     return lambda: {n: [_race(each, is_graphed) for is_graphed in (False, True)] for n, each in calls.items()}
 
 
@@ -60,15 +69,33 @@ def _build_llama(sizes, device):
     return model
 
 
-def _checked_calls(run, eager, tolerance, weights=None):
-    """`run` on an accelerated twin of `eager`, and on `eager`, which is given the twin's rounded weights."""
+def _accelerated_twin(eager, weights=None):
+    """It shares `eager`'s parameters. If it quantizes them, `eager` is given the rounded values."""
     ours = copy.deepcopy(eager, {id(x): x for x in eager.parameters()})
     accelerate(ours, weights=weights)
     for layer, original in zip(ours.modules(), eager.modules(), strict=True):
         if weights and isinstance(original, torch.nn.Linear):
             original.weight.copy_(layer.weight.dequantize())
-    assert_near(run(ours), run(eager), tolerance)
-    torch.cuda.empty_cache()  # Other benchmarks share the GPU.
+    return ours
+
+
+def _in_float32(run, model):
+    """One module is widened at a time, to save memory."""
+
+    def widen(module, _):
+        module.float()
+
+    def narrow(module, *_):
+        module.bfloat16()
+
+    with contextlib.ExitStack() as hooks:
+        for module in (x for x in model.modules() if hasattr(x, "weight")):
+            hooks.enter_context(module.register_forward_pre_hook(widen))
+            hooks.enter_context(module.register_forward_hook(narrow))
+        return run(model)
+
+
+def _calls(run, ours, eager):
     return {"ours": lambda _: run(ours), "eager": lambda _: run(eager)}
 
 

@@ -45,8 +45,12 @@ def seconds(function, *arguments):
     return time.perf_counter() - start
 
 
+def difference(actual, expected):
+    return ((actual.float() - expected.float()).norm() / expected.float().norm()).item()
+
+
 def assert_near(ours, eager, tolerance):
-    error = ((ours.float() - eager.float()).norm() / eager.float().norm()).item()
+    error = difference(ours, eager)
     assert error < tolerance, f"the relative difference from eager PyTorch is {error:.3g}"
 
 
@@ -127,7 +131,7 @@ def training(is_compiled=False, sizes=GPT2, batch=(8, 1024), device="cuda"):
 
     def measure():
         sample_on_host(steps, [tokens], 2)
-        return sample_on_host(steps, [tokens], 15)
+        return sample_on_host(steps, [tokens], 41)
 
     assert_near(*map(gradients, models.values()), 0.1)
     torch.cuda.empty_cache()
