@@ -25,6 +25,7 @@ from ._subclasses import ACTIVATIONS
 _PLAIN = (Tensor, torch.nn.Parameter)
 _REAL = (torch.bfloat16, torch.float16, torch.float32, torch.float64)
 _SCALARS = (1, 0)  # `alpha` and `beta`.
+_MANY_ROWS = 4096
 
 
 def try_linear(
@@ -149,6 +150,10 @@ def _run_and_remember(key: Hashable, tensors: tuple[Tensor, ...], options: tuple
 
 
 def _column_sums(rows: Tensor, dtype: torch.dtype) -> Tensor:
+    """On a GPU, PyTorch's eager sum of many bfloat16 rows is slower than a product with ones."""
+    is_mixed = rows.dtype is torch.bfloat16 and dtype is torch.float32
+    if is_mixed and rows.is_cuda and not is_watched(torch) and len(rows) >= _MANY_ROWS:
+        return matmul(torch.ones(len(rows), dtype=rows.dtype, device=rows.device), rows, out_dtype=dtype)
     return rows.sum(0, dtype=dtype)
 
 

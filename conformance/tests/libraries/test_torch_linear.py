@@ -165,6 +165,14 @@ def test_a_weights_gradient_is_not_rounded_to_autocasts_type(torch, device, is_c
     assert (layer.weight.grad == 514).all() and (layer.bias.grad == 514).all()  # bfloat16 has 512 and 516.
 
 
+def test_the_bias_gradient_over_many_rows(torch, device):
+    layer, grad = cutlass.torch.Linear(8, 24, device=device), torch.randint(-3, 9, (4104, 24), device=device)
+    with torch.autocast(device, torch.bfloat16):
+        y = layer(torch.ones(4104, 8, device=device))
+    y.backward(grad.bfloat16())
+    assert layer.bias.grad.equal(grad.sum(0).float())
+
+
 @pytest.mark.parametrize("is_compiled", [False, True])
 def test_second_derivatives_under_autocast(torch, is_compiled):
     theirs, x, results = torch.nn.Linear(8, 6), torch.randn(3, 8, requires_grad=True), []
