@@ -22,11 +22,11 @@ def _empty_results(x: Tensor, dtype: str, *block: int | None) -> tuple[Tensor, T
     return values, x.new_empty((*x.shape[:-2], *count_blocks(x.shape, block)), dtype=torch.float32)
 
 
-_NAME, _SCHEMA = "_quantize", "(Tensor x, str dtype, int? rows, int? columns) -> (Tensor, Tensor)"
-_definition = torch.library.custom_op(f"cutlass_py::{_NAME}", _run, mutates_args=(), schema=_SCHEMA)
+_SCHEMA = "(Tensor x, str dtype, int? rows, int? columns) -> (Tensor, Tensor)"
+_definition = torch.library.custom_op("cutlass_py::_quantize", _run, mutates_args=(), schema=_SCHEMA)
 _definition.register_fake(_empty_results)
 
-_operator = getattr(torch.ops.cutlass_py, _NAME)
+_operator = torch.ops.cutlass_py._quantize
 
 
 @_definition.register_vmap

@@ -79,7 +79,8 @@ def test_an_old_release_is_refused_by_name():
 
 
 def test_one_module_names_what_is_private():
-    private = re.compile(r"""(?<![.\w])(torch|forward_ad|\["torch"\])(\.[a-z_]+)*\._[A-Za-z]|\._C\b""")
+    roots = r"""(?<![.\w])(torch(?!\.ops\.cutlass_py\.)|forward_ad|\["torch"\])"""  # Our operators are ours.
+    private = re.compile(rf"{roots}(\.[a-z_]+)*\._[A-Za-z]|\._C\b")
     sources = (ROOT / "cutlass_py").rglob("*.py")
     assert [path.name for path in sources if private.search(path.read_text("utf-8"))] == [
         "torch_internals.py"

@@ -6,7 +6,7 @@ import pytest
 import cutlass_py as cutlass
 from conformance.support.composites import Codes, Composite, verify
 from conformance.support.libraries import CUPY, TORCH_CUDA, Layout, on, on_hopper
-from conformance.support.products import assert_equal
+from conformance.support.products import assert_equal, whole_values
 from conformance.support.streams import new_stream
 
 
@@ -16,6 +16,23 @@ def test_thousands_of_small_groups(library, divides):
     ends = tuple(np.random.default_rng(0).integers(0, 4, 2500).cumsum().tolist())
     m, k, order = (4000, 72, "N") if divides == "m" else (24, 4000, "T")
     verify(library, Composite(m, 16, k, ends=ends, divides=divides, layouts={"a": Layout(order)}))
+
+
+@on(TORCH_CUDA)
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+def test_groups_may_lie_beyond_2_to_the_31_elements(library, dtype):
+    torch, (x, w) = library.module, whole_values((200, 64), (3, 64, 64))
+    memory = torch.empty(2**31 + 2**25, dtype=library.dtype(dtype), device=library.device)
+    matrices = memory.as_strided(w.shape, (2**30, 64, 1)).copy_(library.array(w, dtype))
+    rows = memory.as_strided(x.shape, (2**31 // 198 // 64 * 64, 1), 2**15)
+    left, offsets = library.array(x, dtype), library.array([70, 71, 200], "int32")
+    spans = slice(70), slice(70, 71), slice(71, 200)
+
+    expected = np.vstack([x[span] @ matrix for span, matrix in zip(spans, w, strict=True)])
+    assert_equal(library, cutlass.grouped_matmul(left, matrices, offsets, out=rows), expected.astype(dtype))
+    expected = np.stack([x[span].T @ x[span] for span in spans])
+    result = cutlass.grouped_matmul(left.T, rows.copy_(left), offsets, out=matrices)
+    assert_equal(library, result, expected.astype(dtype))
 
 
 @on(CUPY)
