@@ -25,6 +25,7 @@ using namespace cutlass::gemm;
 using namespace cutlass::gemm::device;
 using namespace cutlass::gemm::threadblock;
 using namespace cutlass::epilogue::thread;
+using Kind = ScaleType::Kind;
 """
 # These lead outside the documented classes, or are references, which Python lacks.
 NOT_COMPARABLE = ("GemmKernel", "DefaultGemmKernel", "Reference")

@@ -187,7 +187,7 @@ def test_relu_scalars_by_value_or_by_pointer(accumulator):
         (lambda: NumericConverter(half_t, float32, 2), ValueError, "Round = 2"),
         (lambda: NumericConverter(half_t, float32).convert(np.ones(2)), TypeError, "s must hold float32"),
         (lambda: LinearCombinationRelu(complex64, 1), ValueError, "only real numbers"),
-        (lambda: LinearCombinationRelu(float32, 1).Params(1), TypeError, "Params takes"),
+        (lambda: LinearCombinationRelu(float32, 1).Params(1, 2, 3, 4), TypeError, "Params takes"),
         (lambda: Convert(half_t, 1)(Convert(half_t, 2).Params()), TypeError, "params must be"),
     ],
 )
