@@ -86,9 +86,11 @@ def _adjust_the_search(app, page, template, context, doctree):
         app.add_js_file("search.js", loading_method="defer")
 
 
-def _let_the_title_wrap_at_its_arguments(app, page, template, context, doctree):
+def _let_the_title_and_paths_wrap(app, page, template, context, doctree):
     if "body" in context:
-        context["body"] = re.sub(r"(<h1>[\w:]+)&lt;", r"\1<wbr>&lt;", context["body"], count=1)
+        body = re.sub(r"(<h1>[\w:]+)&lt;", r"\1<wbr>&lt;", context["body"], count=1)
+        paths = r'(?<="python-path">)[^<]+|(?<=\.h">)[^<]+'
+        context["body"] = re.sub(paths, lambda path: re.sub(r"(?<=[./])(?!h$)", "<wbr>", path[0]), body)
 
 
 def _write_in_parallel(app, env):
@@ -99,5 +101,5 @@ def _write_in_parallel(app, env):
 def setup(app):
     app.connect("env-updated", _write_in_parallel)
     app.connect("html-page-context", _adjust_the_search)
-    app.connect("html-page-context", _let_the_title_wrap_at_its_arguments, priority=0)
+    app.connect("html-page-context", _let_the_title_and_paths_wrap, priority=0)
     app.connect("html-page-context", _open_only_the_current_branch, priority=0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import shutil
 import subprocess
@@ -43,7 +44,21 @@ def run_doxygen(output: Path) -> bool:
     done = subprocess.run(["doxygen", "-"], input=settings, cwd=KERNELS, capture_output=True, text=True)
     if done.returncode:
         raise ExtensionError(f"Doxygen found faults in kernels/:\n{done.stderr}")
+    for path in output.glob("*.xml"):
+        tree = ElementTree.parse(path)
+        for section in tree.iter("sectiondef"):
+            _drop_split_values(section)
+        tree.write(path, encoding="utf-8")
     return True
+
+
+def _drop_split_values(section: Element) -> None:
+    """Doxygen ends ``a = n >= 8 && kSame<T, U>`` at the comma, and takes the rest for another member."""
+    for member, following in itertools.pairwise(section.findall("memberdef")):
+        value = member.find("initializer")
+        if value is not None and re.search(r">=.*\w<\w+$", "".join(value.itertext()), re.DOTALL):
+            member.remove(value)
+            section.remove(following)
 
 
 def structs(xml: Path) -> frozenset[str]:
