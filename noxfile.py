@@ -62,8 +62,7 @@ def tests(session):
 def torch(session):
     """Install PyTorch, and run its tests that need no GPU."""
     session.run("python", "-m", "pip", "install", "--quiet", "--no-compile", *packages("torch"))
-    # One process, since most of the time goes on importing PyTorch.
-    session.run("pytest", "-m", "torch and not gpu", *(session.posargs or [TESTS]))
+    session.run(*PYTEST, "-m", "torch and not gpu", *(session.posargs or [TESTS]), env=ONE_THREAD)
 
 
 @nox.session(requires=SHARED)
