@@ -47,7 +47,9 @@ def test_blocks_and_tiles(entity, member):
                 (32, row.get("blockDim_y"), 1),
             ),
         }
-        result = getattr(swizzle, member)(*arguments.get(member, [row["blockIdx"]]))
+        # By keyword, so that sabotage does not take the block for another overload's `log_tile`.
+        method = getattr(swizzle, member)
+        result = method(*arguments[member]) if member in arguments else method(block=row["blockIdx"])
         assert (result if isinstance(result, int) else list(result)) == row[member]
 
 
