@@ -5,7 +5,7 @@ from __future__ import annotations
 from ctypes import c_int32
 
 from ....core.integers import ceil_div, round_up
-from ...problem import KernelConfig, Problem, UnsupportedError
+from ...problem import KernelConfig, Problem, UnsupportedError, replaced
 from .arguments import Argument, Divisor, divisor, params
 
 MAX_TILES = (1 << 31) - (1 << 16)
@@ -33,6 +33,11 @@ def split_range(k: int, config: KernelConfig) -> tuple[int, int]:
     """How many slices K is cut into, none of them empty, and the length of all but the last."""
     slice_k = round_up(ceil_div(max(k, 1), config.split_k), config.tile.k)
     return ceil_div(max(k, 1), slice_k), slice_k
+
+
+def slice_counts(k: int, config: KernelConfig, most: int) -> list[int]:
+    """Each number of slices, up to `most`, that leaves none empty."""
+    return sorted({split_range(k, replaced(config, split_k=x + 1))[0] for x in range(most)})
 
 
 def tiled_arguments(problem: Problem, config: KernelConfig, band: int = 2048) -> tuple[Argument, TileGrid]:

@@ -11,8 +11,8 @@ from ...common.columns import stack
 from ...common.family import Planner
 from ...common.gpu import Gpu
 from ...common.kernel import Kernel
-from ...common.scheduler import split_range
-from . import codes, weight_only
+from ...common.scheduler import slice_counts
+from . import codes, featured_cost, weight_only, weight_only_cost
 from .build import Build
 from .design import (
     MAX_CLUSTER,
@@ -29,7 +29,6 @@ from .design import (
     stage_bytes,
     warpgroup_shape,
 )
-from .featured_cost import count
 from .features import cut_refusal, loads_gate, scale_blocks
 from .layers import bucket, has_layer_sizes
 from .limits import config_refusal, half, refusal
@@ -139,10 +138,15 @@ def configure(
 class _Options:
     """Each listed kernel, in each cluster and with each number of slices that it can have."""
 
+    _count: Callable[[Problem, KernelConfig, Gpu], featured_cost.Counts | weight_only_cost.Counts]
+
     def __init__(self, problem: Problem, gpu: Gpu) -> None:
         self._problem, self._transposed, self._gpu = problem, problem.transposed().normalized(), gpu
-        lists = ([x for shape in shapes for x in self._launches(shape)] for shapes in _lists(problem, gpu))
-        self.configs: list[KernelConfig] = next(filter(None, lists), [])
+        if weight_only.is_weight_only(problem):
+            self.configs, self._count = weight_only.launches(problem, gpu), weight_only_cost.count
+        else:
+            lists = ([x for shape in each for x in self._launches(shape)] for each in _lists(problem, gpu))
+            self.configs, self._count = next(filter(None, lists), []), featured_cost.count
         self._columns = stack(self.configs) if self.configs else None
 
     def ranking(self, m: int) -> Iterator[tuple[float, KernelConfig]]:
@@ -150,7 +154,7 @@ class _Options:
             return
         is_transposed = self.configs[0].transposed
         problem = replaced(self._transposed, n=m) if is_transposed else replaced(self._problem, m=m)
-        times = count(problem, self._columns, self._gpu).weigh()
+        times = self._count(problem, self._columns, self._gpu).weigh()
         for index in times.argsort(kind="stable"):
             yield float(times[index]), self.configs[index]
 
@@ -160,17 +164,14 @@ class _Options:
         most = MAX_CLUSTER if shape.splits and not problem.batch_invariant else 1
         # Narrow tiles lose more by waiting for one another than they save by sharing A.
         clusters = [(1, 1), (2, 1)] + [(1, 2)] * (shape.n > 64)
-        # As in a route, no slice of K is left empty.
-        for slices in sorted({split_range(problem.k, replaced(lone, split_k=x + 1))[0] for x in range(most)}):
+        for slices in slice_counts(problem.k, lone, most):
             for cluster in clusters:
                 config = replaced(lone, cluster=cluster, split_k=slices)
                 if not config_refusal(oriented, config):
                     yield config
 
 
-@functools.lru_cache(maxsize=256)
-def _options(problem: Problem, gpu: Gpu) -> _Options | weight_only.Options:
-    return (weight_only.Options if weight_only.is_weight_only(problem) else _Options)(problem, gpu)
+_options = functools.lru_cache(maxsize=256)(_Options)
 
 
 def _lists(problem: Problem, gpu: Gpu) -> list[tuple[Shape, ...]]:

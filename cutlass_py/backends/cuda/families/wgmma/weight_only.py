@@ -5,12 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from ....problem import KernelConfig, Mnk, Problem, replaced
-from ...common.columns import stack
 from ...common.gpu import Gpu
-from ...common.scheduler import split_range
+from ...common.scheduler import slice_counts
 from .design import (
     ATOM_ROWS,
     ELASTIC_SPAN,
@@ -27,7 +24,6 @@ from .design import (
     width_step,
 )
 from .limits import can_be_elastic, config_refusal, half, refusal
-from .weight_only_cost import count
 
 _BARRIERS_BYTES = 384
 _FEW_STAGES = 4
@@ -96,36 +92,24 @@ def _ring_room(problem: Problem, config: KernelConfig, gpu: Gpu) -> int:
     return room - _BARRIERS_BYTES - WARPGROUP_WARPS * consumers * staging
 
 
-class Options:
+def launches(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
     """Each listed kernel, at each width and with each number of slices that it can have."""
+    oriented = _oriented(problem)
+    if problem.is_empty or not problem.k or refusal(oriented, gpu):
+        return []
+    return [x for shape in _shapes(oriented) for x in _launches(problem, gpu, shape)]
 
-    def __init__(self, problem: Problem, gpu: Gpu) -> None:
-        self._problem, self._oriented, self._gpu = problem, _oriented(problem), gpu
-        self.configs: list[KernelConfig] = []
-        if not problem.is_empty and problem.k and not refusal(self._oriented, gpu):
-            self.configs = [x for shape in _shapes(self._oriented) for x in self._launches(shape)]
-        self._columns = stack(self.configs) if self.configs else None
 
-    def ranking(self, m: int) -> Iterator[tuple[float, KernelConfig]]:
-        if self._columns is None:
-            return
-        problem = replaced(self._oriented, **{"n" if self.configs[0].transposed else "m": m})
-        times = count(problem, self._columns, self._gpu).weigh()
-        for index in np.argsort(times, kind="stable"):
-            yield float(times[index]), self.configs[index]
-
-    def _launches(self, shape: Shape) -> Iterator[KernelConfig]:
-        problem, widths = self._oriented, [shape.n]
-        if shape.elastic and not problem.groups:
-            step = width_step(problem, configure(self._problem, self._gpu, shape))
-            widths = [*range(shape.n, shape.n - ELASTIC_SPAN, -step)]
-        for n in widths:
-            lone = configure(self._problem, self._gpu, shape._replace(n=n))
-            # As in a route, no slice of K is left empty.
-            counts = range(1, 1 + (MAX_CLUSTER if shape.splits else 1))
-            for slices in sorted({split_range(problem.k, replaced(lone, split_k=x))[0] for x in counts}):
-                if not config_refusal(problem, config := replaced(lone, split_k=slices)):
-                    yield config
+def _launches(problem: Problem, gpu: Gpu, shape: Shape) -> Iterator[KernelConfig]:
+    oriented, widths = _oriented(problem), [shape.n]
+    if shape.elastic and not problem.groups:
+        step = width_step(oriented, configure(problem, gpu, shape))
+        widths = [*range(shape.n, shape.n - ELASTIC_SPAN, -step)]
+    for n in widths:
+        lone = configure(problem, gpu, shape._replace(n=n))
+        for slices in slice_counts(problem.k, lone, MAX_CLUSTER if shape.splits else 1):
+            if not config_refusal(oriented, config := replaced(lone, split_k=slices)):
+                yield config
 
 
 def _oriented(problem: Problem) -> Problem:
