@@ -58,7 +58,7 @@ def graphs_of(row, configs):
     return graphs
 
 
-def time_all(kernels, graphs_of=graphs_of):
+def time_all(kernels):
     """Yields each row and its times. A row's graphs are captured while those of the one before it run."""
     import torch
 
