@@ -1,6 +1,6 @@
 """A small neural network that corrects a cost model, where its kernels are too close for it to rank.
 
-A model of a few dozen weights is about 4% off, and so often takes the second or third best. The network reads
+A model of a few dozen weights is about 5% off, and so often takes the second or third best. The network reads
 the same counts, and scales the estimates of the leaders by at most a fifth. ``nox -s fit`` trains it.
 """
 
