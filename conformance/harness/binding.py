@@ -5,11 +5,13 @@ from __future__ import annotations
 import ast
 import enum
 import functools
+import importlib
 import inspect
 import itertools
 import sys
 import typing
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 from .spec import PACKAGE, Entity, Member, resolve_path
@@ -145,3 +147,12 @@ def public_names(sample: Any) -> set[str]:
     names = {name for owner in owners for name in defined_names(owner)}
     names |= set() if isinstance(sample, type) else set(getattr(sample, "__dict__", ()))
     return {name for name in names if name[0] != "_"}
+
+
+def public_modules() -> list[ModuleType]:
+    """The package's public namespaces, apart from the one that needs PyTorch."""
+    found = [importlib.import_module(name) for name in (PACKAGE, f"{PACKAGE}.explain")]
+    for module in found:
+        children = (getattr(module, name) for name in module.__all__)
+        found += [child for child in children if isinstance(child, ModuleType) and child not in found]
+    return found

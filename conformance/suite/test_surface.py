@@ -2,7 +2,6 @@
 
 import enum
 import functools
-import importlib
 import inspect
 import pickle
 import re
@@ -12,7 +11,6 @@ from types import ModuleType
 
 import pytest
 
-import cutlass_py
 from conformance.harness import binding
 from conformance.harness.pages import entities_by_page, lacking
 from conformance.harness.plugin import spec_of
@@ -156,23 +154,16 @@ def test_class_has_no_public_name_that_the_spec_lacks(listed, spec):
 
 
 def test_an_entity_lists_every_member_of_its_page(spec):
-    lacking = {
+    unlisted = {
         entity.id: set(page.members) - {member.name for member in entity.declared}
         for page, entity in entities_by_page(spec).items()
         if entity
     }
-    assert {name: members for name, members in lacking.items() if members} == {}
+    assert {name: members for name, members in unlisted.items() if members} == {}
 
 
 def test_spec_has_every_page_of_cutlass_2_0(spec):
     assert lacking(spec) == []
-
-
-def public_modules(module=cutlass_py):
-    yield module
-    for name in module.__all__:
-        if isinstance(child := getattr(module, name), ModuleType):
-            yield from public_modules(child)
 
 
 def test_package_has_no_public_name_that_the_spec_and_the_manual_lack(spec):
@@ -182,7 +173,7 @@ def test_package_has_no_public_name_that_the_spec_and_the_manual_lack(spec):
     in_spec = {entity.python_path for entity in spec.entities.values() if entity.reason is None}
 
     unknown = []
-    for module in {*public_modules(), importlib.import_module("cutlass_py.explain")}:
+    for module in binding.public_modules():
         scope = module.__name__.partition(".")[2]
         for name in module.__all__:
             value, path = getattr(module, name), f"{scope}.{name}".lstrip(".")

@@ -13,7 +13,7 @@ import pytest
 
 import cutlass_py
 from conformance.harness.spec import evaluate
-from conformance.released import SURFACE, TUNING_V1, TYPES
+from conformance.released import SURFACE, TUNING_V1, TYPES, surface
 from conformance.support.problems import packed_problem
 from conformance.support.processes import output, start
 from cutlass_py.backends.cuda import tuning
@@ -41,6 +41,35 @@ def test_a_released_name_keeps_its_parameters(path):
         if added not in kept and added.name[0] != "_":
             assert added.default is not added.empty, f"old calls do not pass {added.name}"
             assert added.kind is added.KEYWORD_ONLY or position >= len(kept), f"{added.name} shifts others"
+
+
+@pytest.mark.parametrize(
+    ("namespace", "names"),
+    [
+        pytest.param(name, names, marks=[pytest.mark.torch] * ("torch" in name), id=f"{release}-{name}")
+        for release, name, names in surface.pinned()
+    ],
+)
+def test_a_namespace_keeps_its_released_names_parameters_and_flags(namespace, names):
+    current = surface.current(namespace)
+    assert names.keys() - current.keys() == set()
+    broken = [
+        f"{name} {then}"
+        for name, words in names.items()
+        for then in words
+        if not any(surface.serves(now, then) for now in current[name])
+    ]
+    assert broken == []
+
+
+def test_a_call_may_only_gain_defaults_and_optional_parameters():
+    released = "run(a,b=,*,c=)"
+    for now in released, "run(a=,b=,*,c=)", "run(a,b=,c=)", "run(a,b=,d=,*,e=,c=)":
+        assert surface.serves(now, released), now
+    for now in "run(a,b,*,c=)", "run(a,d=,b=,*,c=)", "run(a,*,b=,c=)", "run(0,b=,*,c=)", "run(a,b=)":
+        assert not surface.serves(now, released), now
+    for now in "run(a,b=,*,c=,d)", "start(a,b=,*,c=)", "run":
+        assert not surface.serves(now, released), now
 
 
 @pytest.mark.parametrize("is_offered", [True, False], ids=["offered", "no longer offered"])
