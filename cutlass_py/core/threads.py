@@ -93,11 +93,14 @@ def watching() -> Iterator[list[Access]]:
 
 
 def overlaps(written: list[Access], read: list[Access]) -> bool:
-    """Whether an access of `read` starts where one of `written` does, other than its own counterpart."""
+    """Whether an access of `read` shares memory with one of `written`, without being its counterpart."""
     if not (written and read and np.may_share_memory(written[0].pointer._bytes(), read[0].pointer._bytes())):
         return False
     stores, loads = (np.concatenate([_addresses(access) for access in each]) for each in (written, read))
-    return bool(np.isin(loads[(loads >= 0) & (loads != stores)], stores).any())
+    loads, stores = loads[(loads >= 0) & (loads != stores)], np.sort(stores[stores >= 0])
+    store_bits, load_bits = (each[0].vector * each[0].pointer.element.bits for each in (written, read))
+    ended_before = np.searchsorted(stores + store_bits, loads, "right")
+    return bool((ended_before < np.searchsorted(stores, loads + load_bits)).any())
 
 
 def _addresses(access: Access) -> Values:

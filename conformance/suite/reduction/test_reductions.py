@@ -305,6 +305,20 @@ def test_a_launch_is_refused_before_any_block_writes(first, error, message):
     assert np.array_equal(memory[:32], np.arange(32) + 2)
 
 
+def test_a_source_is_refused_exactly_when_it_shares_an_element_with_the_destination():
+    kind = ReduceSplitK(MatrixShape(1, 8), LinearCombination(float32, 4), ReduceAdd(float32, float32, 4))
+    sums, elements = np.zeros(32, np.float32), np.add.outer(20 * np.arange(4), np.arange(8))
+    for first in range(81):
+        memory = np.arange(160, dtype=np.float32)
+        params = kind.Params((4, 8), 1, 32, (sums, 8), (memory[40:], 20), (memory[first:], 20), (1, 1))
+        if first != 40 and np.isin(first + elements, 40 + elements).any():
+            with pytest.raises(ValueError, match="overlaps the destination"):
+                Kernel(kind, params, kind.grid_shape((4, 8)))
+        else:
+            Kernel(kind, params, kind.grid_shape((4, 8)))
+            assert np.array_equal(memory[40 + elements], first + elements)
+
+
 def test_refusals():
     finish, add = LinearCombination(float32, 4), ReduceAdd(float32, float32, 4)
     for make, rule in [
