@@ -166,10 +166,11 @@ class Pointer:
     def _bytes(self) -> Any:
         """The whole array as a flat view of bytes; NumPy's, unless it is on a GPU."""
         memory = self._memory
-        order = sorted(range(len(memory.shape)), key=lambda axis: -memory.strides[axis])
         if memory.library == "torch":
-            raw = memory.array.detach().permute(order).reshape(-1).view(sys.modules["torch"].uint8)
+            flat = memory.array.detach().as_strided([math.prod(memory.shape)], [1])
+            raw = flat.view(sys.modules["torch"].uint8)
             return raw.numpy() if memory.device == CPU else raw
+        order = sorted(range(len(memory.shape)), key=lambda axis: -memory.strides[axis])
         array = np.asarray(memory.array) if memory.library == "numpy" else memory.array
         return array.transpose(order).reshape(-1).view(np.uint8)
 

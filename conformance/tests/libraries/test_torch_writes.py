@@ -50,3 +50,10 @@ def test_a_write_through_a_pointer(squares):
     a, out, _ = squares
     with overwriting([out], a):
         cutlass.Pointer(out)[3] = cutlass.Pointer(a)[0]
+
+
+def test_a_pointer_reaches_a_lone_element_whatever_its_stride(torch):
+    matrix = torch.arange(6.0).reshape(3, 2)
+    pointer = cutlass.Pointer(matrix[1:2, 1])
+    pointer[0] = -pointer[0]
+    assert matrix.flatten().tolist() == [0, 1, 2, -3, 4, 5]
