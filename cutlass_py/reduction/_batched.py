@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
@@ -15,7 +14,7 @@ from ..core.overloads import integer
 from ..core.pointer import Pointer, as_pointer
 from ..core.shape_algebra import Shape
 from ..core.shapes import Array
-from ..core.struct import NestedType, Struct
+from ..core.struct import NestedType, Struct, coerce
 from ..core.template import Object, TypeValue, static_assert
 from ..core.threads import fragment, gather, scatter
 from ..gemm._v1.linear_scaling import LinearScaling, as_scalar
@@ -95,7 +94,7 @@ class _Params(Struct):
                     value, getattr(traits, f"Scalar{field[-1].upper()}"), field, const=field != "d_d"
                 )
             case "functorParams":
-                return traits.Functor.Params(*value) if isinstance(value, tuple) else copy.copy(value)
+                return coerce(traits.Functor.Params, value, field)
         return integer(value, field)
 
 

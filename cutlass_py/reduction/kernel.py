@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Sequence
 from typing import Any, ClassVar, overload
 
@@ -16,7 +15,7 @@ from ..core.layouts import RowMajor
 from ..core.named_coords import MatrixCoord, dim3
 from ..core.overloads import Integers, bind, integer
 from ..core.shapes import AlignedArray, Array, MatrixShape
-from ..core.struct import Empty, NestedType, Struct
+from ..core.struct import Empty, NestedType, Struct, coerce
 from ..core.template import Object, TypeValue, static_assert
 from ..core.tensor_ref import TensorRef, as_ref
 from ..core.threads import fragment, gather, overlaps, scatter, watching
@@ -82,10 +81,8 @@ class _Params(Struct):
             case "destination" | "source":
                 return as_ref(value, owner.OutputTensorRef, field)
             case "output" | "reduction":
-                kind = (owner.OutputOp if field == "output" else owner.ReductionOp).Params
-                if isinstance(kind, NestedType):
-                    return kind._coerce(value, field)
-                return kind(*value) if isinstance(value, tuple) else copy.copy(value)
+                op = owner.OutputOp if field == "output" else owner.ReductionOp
+                return coerce(op.Params, value, field)
         if integer(value, field) < 0:
             raise ValueError(f"{field} must not be negative, but is {value}")
         return int(value)

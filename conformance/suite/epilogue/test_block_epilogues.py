@@ -357,6 +357,7 @@ def test_both_barriers_are_needed(dropped, race, monkeypatch):
         (slice(5000, None), slice(4000), IndexError, "of an array of 4000"),
         (slice(5000, 9000), slice(4096), IndexError, "of an array of 4000"),
         (slice(64, None), slice(4096), ValueError, "C overlaps D without being D"),
+        (slice(None), slice(1, 4097), ValueError, "C overlaps D without being D"),
     ],
 )
 def test_a_fault_in_a_late_iteration_writes_nothing(c, d, error, message):
@@ -493,6 +494,7 @@ BYTES, MEMORY = np.zeros(4096, np.int8), np.zeros(8000, np.float16)
     ),
     (lambda: threadblock.DirectEpilogueTensorOp(TILE, MMA, 2, half_t, HALVES, TO_HALF), ValueError, "K of 1"),
     (lambda: direct(MEMORY[1:], MEMORY), ValueError, "C overlaps D"),
+    (lambda: DIRECT.Params((), (), OP.Params()), TypeError, "output_op must be a tuple or a"),
     (lambda: epilogue.EpilogueWorkspace(TILE, 2, Array(float32, 6)), ValueError, "fill whole accesses"),
     (lambda: WORKSPACE.Params(None, 6, 0), ValueError, "stride_n must be a multiple of 4 elements"),
 )

@@ -15,8 +15,11 @@ from cutlass_py import (
     float32,
     float64,
     half_t,
+    int4b_t,
     int8_t,
     int32_t,
+    uint1b_t,
+    uint4b_t,
 )
 from cutlass_py.epilogue.thread import Convert, LinearCombinationRelu
 
@@ -78,6 +81,13 @@ def test_converter_typedefs(entity, member):
     result, source, *style = from_cpp(entity.sample_code.partition("(")[2][:-1])
     expected = {"result_type": result, "source_type": source, "round_style": (*style, FloatRoundStyle(2))[0]}
     assert getattr(entity.sample(), member) is expected[member]
+
+
+@pytest.mark.parametrize(("element", "lowest"), [(uint1b_t, 0), (uint4b_t, 0), (int4b_t, -8), (int8_t, -128)])
+def test_a_narrower_integer_keeps_the_low_bits(element, lowest):
+    values = np.arange(-300, 300, dtype=np.int32)
+    narrow = NumericConverter(element, int32_t)()(values)
+    assert np.array_equal(narrow.astype(int), (values - lowest) % 2**element.bits + lowest)
 
 
 @pytest.mark.spec("thread::Convert", members="Convert Params operator()", oracle="spec")

@@ -199,7 +199,9 @@ FLOAT_OP = LinearCombination(float32, 2)
         (lambda: FLOAT_OP.Params(1, 2, 3), TypeError, r"\(alpha, beta\)"),
         (lambda: setattr(FLOAT_OP.Params(), "alfa", 2), AttributeError, "alpha, beta"),
         (lambda: FLOAT_OP(LinearCombination(half_t, 2).Params()), TypeError, "params must be"),
-        (lambda: FLOAT_OP((1, 0))([1, 2, 3], [1, 2, 3]), ValueError, "kCount = 2"),
+        (lambda: FLOAT_OP((1, 0))([1, 2, 3], [1, 2, 3]), ValueError, "2 elements in its last axis"),
+        (lambda: FLOAT_OP((1, 0))([None, 2]), TypeError, "accumulator must be a number"),
+        (lambda: LinearCombination(int32_t, 2)((1, 0))([1.5, 2]), TypeError, "1.5, which int32_t cannot"),
         (lambda: FLOAT_OP((1, 0))(np.ones(2), [1, 2]), TypeError, "array of float32"),
     ],
 )

@@ -9,14 +9,14 @@ import numpy as np
 from ...backends import expression
 from ...backends.cpu.arithmetic import convert
 from ...backends.expression import Epilogue, Expression
-from ...core.elements import element_type, float32, half_t, int4b_t, int8_t, int32_t
+from ...core.elements import element_type, float32, half_t, int4b_t, int8_t, int32_t, uint1b_t
 from ...core.overloads import bind
 from ...core.registers import Registers, as_values
 from ...core.rounding import FloatRoundStyle
 from ...core.shapes import Array
 from ...core.struct import EmptyParams
 from ...core.template import Object, TypeValue, static_assert
-from ._output_op import OutputOp, as_fragments
+from ._output_op import OutputOp
 from ._params import as_scalar
 
 
@@ -68,7 +68,9 @@ class NumericConverter(TypeValue[Converter]):
         elif s.dtype != source.dtype:
             raise TypeError(f"s must hold {source}, not {s.dtype}")
         if source.is_integer and result.is_integer:
-            return np.asarray(s).astype(np.int64).astype(result.dtype)[()]
+            wide = np.asarray(s).astype(np.int64)
+            # A single bit is stored as a bool, which would be true for any value but zero.
+            return (wide & 1 if result is uint1b_t else wide).astype(result.dtype)[()]
         return convert(np.array(s), result, self.round_style)[()]
 
     def __repr__(self) -> str:
@@ -161,7 +163,7 @@ class ConvertFunctor(Object):
     def __call__(self, accumulator: Any, source: Any, uniform: Any = 0) -> np.ndarray[Any, Any]:
         """`accumulator` in the output type, for one fragment or many. `source` and `uniform` are unused."""
         op = self._type
-        sums = as_fragments(accumulator, op.FragmentAccumulator, "accumulator")
+        sums = op.FragmentAccumulator._checked(accumulator, "accumulator")
         return convert(sums.copy(), op.ElementOutput, op.kRound)
 
 

@@ -16,7 +16,7 @@ from ...core.overloads import integer, other_order
 from ...core.rounding import FloatRoundStyle
 from ...core.struct import NestedType
 from ...core.template import Object, static_assert
-from ._output_op import OutputOp, as_fragments
+from ._output_op import OutputOp
 from ._params import ReluParams, as_scalar
 from ._scale_type import ScaleType
 
@@ -65,8 +65,8 @@ class ScalingFunctor(Object):
 
     def _evaluate(self, accumulator: Any, source: Any, uniform: Any = 0) -> np.ndarray[Any, Any]:
         op = self._type
-        sums = as_fragments(accumulator, op.FragmentAccumulator, "accumulator")
-        addend = None if source is None else as_fragments(source, op.FragmentOutput, "source")
+        sums = op.FragmentAccumulator._checked(accumulator, "accumulator")
+        addend = None if source is None else op.FragmentOutput._checked(source, "source")
         if addend is not None and sums.shape != addend.shape:
             raise ValueError(f"accumulator has shape {sums.shape}, but source has {addend.shape}")
         uniform = as_scalar(uniform, op.ElementCompute, "uniform")

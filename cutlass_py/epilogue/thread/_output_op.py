@@ -5,8 +5,6 @@ from __future__ import annotations
 import enum
 from typing import Any, TypeVar
 
-import numpy as np
-
 from ...backends.expression import Epilogue, Expression
 from ...core.elements import element_type
 from ...core.overloads import integer
@@ -15,19 +13,6 @@ from ...core.shapes import Array
 from ...core.struct import NestedType
 from ...core.template import Object, TypeValue, enumerator_name, static_assert
 from ._params import Params
-
-
-def as_fragments(values: Any, kind: Array, name: str) -> np.ndarray[Any, Any]:
-    if isinstance(values, list | tuple):
-        values = np.array(values, kind.Element.dtype)
-    if not isinstance(values, np.ndarray) or values.dtype != kind.Element.dtype:
-        found = f"{type(values).__module__}.{type(values).__name__} of {getattr(values, 'dtype', 'no dtype')}"
-        raise TypeError(f"{name} must be a NumPy array of {kind.Element}, not {found}")
-    if values.shape[-1:] != (kind.kElements,):
-        raise ValueError(
-            f"{name} must have kCount = {kind.kElements} in its last axis, but has shape {values.shape}"
-        )
-    return values
 
 
 def _spelt(argument: Any) -> str:

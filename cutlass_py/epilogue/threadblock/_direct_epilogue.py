@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from typing import Any, ClassVar, overload
 
 import numpy as np
@@ -13,7 +12,7 @@ from ...core.layouts import RowMajor
 from ...core.named_coords import GemmCoord
 from ...core.overloads import Integers
 from ...core.shapes import GemmShape
-from ...core.struct import Empty, NestedType, Struct
+from ...core.struct import Empty, NestedType, Struct, coerce
 from ...core.template import Object, TypeValue, static_assert
 from ...core.tensor_ref import TensorRef, TensorRefType, as_ref
 from ...core.threads import fragment, gather, scatter, watching
@@ -53,7 +52,7 @@ class DirectParams(Struct):
         if field.endswith("_ref"):
             return as_ref(value, epilogue.TensorRef, field)
         op = epilogue.OutputOp if field == "output_op" else epilogue.ConvertOp
-        return op.Params(*value) if isinstance(value, tuple) else copy.copy(value)
+        return coerce(op.Params, value, field)
 
 
 class Params(NestedType[DirectParams]):
