@@ -6,14 +6,13 @@ import itertools
 import operator
 from typing import Any, ClassVar, Self, overload
 
-from .blocked_layouts import _NamedAndInstantiated
 from .coord import Coord, CoordLike
 from .elements import int32_t, int64_t
 from .instantiation import at_least
-from .layouts import Layout
+from .layouts import Layout, LayoutObject
 from .named_coords import MatrixCoord
 from .overloads import bind
-from .template import Object, TypeValue, static_assert
+from .template import TypeValue, static_assert
 
 
 class AffineLayout(Layout):
@@ -99,7 +98,7 @@ class AffineRank2ColumnMajor(AffineMatrix):
     _strided_axis = 1
 
 
-class AffineTensor(AffineLayout, Object, metaclass=_NamedAndInstantiated):
+class AffineTensor(AffineLayout, LayoutObject):
     _type: ClassVar[AffineRankN]
     _pair = ("stride_m", "stride_n")
 

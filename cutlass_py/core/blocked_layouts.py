@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Self, overload
 from .coord import Coord, CoordLike
 from .elements import int32_t, int64_t
 from .integers import ceil_div
-from .layouts import TRANSPOSED, Layout
+from .layouts import TRANSPOSED, Layout, LayoutObject
 from .named_coords import MatrixCoord
-from .overloads import Integers, Named, bind, divide, integer, integers
+from .overloads import Integers, bind, integer, integers, truncated_divmod
 from .status import ScopedEnum
-from .template import Object, TypeValue, _ShowsTypeMembers, static_assert
+from .template import TypeValue, static_assert
 
 
 class Matrix(ScopedEnum):
@@ -65,7 +65,8 @@ class BlockedLayout(_MatrixTypedefs, Layout):
     def __call__(self, coord: CoordLike) -> int:
         """The offset of `coord` from the first element, in elements. Bounds are not checked."""
         (position, line), (piece, lines) = self._split(coord), self._block
-        (block, in_piece), (group, in_group) = _divmod(position, piece), _divmod(line, lines)
+        block, in_piece = truncated_divmod(position, piece)
+        group, in_group = truncated_divmod(line, lines)
         return group * self._stride[0] + (block * lines + in_group) * piece + in_piece
 
     @overload
@@ -100,9 +101,9 @@ class InvertibleLayout(BlockedLayout):
         if self._stride[0] == 0:
             raise ValueError(f"{self} has no inverse, since its leading dimension is 0")
         piece, lines = self._block
-        group, rest = _divmod(integers(offset, "the offset"), self._stride[0])
-        block, in_block = _divmod(rest, piece * lines)
-        in_group, in_piece = _divmod(in_block, piece)
+        group, rest = truncated_divmod(integers(offset, "the offset"), self._stride[0])
+        block, in_block = truncated_divmod(rest, piece * lines)
+        in_group, in_piece = truncated_divmod(in_block, piece)
         return MatrixCoord(self._split((block * piece + in_piece, group * lines + in_group)))
 
 
@@ -170,13 +171,7 @@ class GeneralMatrix(BlockedLayout):
         return f"GeneralMatrix({self._layout_id}, {self._stride[0]}, {self._stride[1]})"
 
 
-class _NamedAndInstantiated(_ShowsTypeMembers, Named):
-    """Joins the metaclasses of `Layout` and `Object`, so that a class can derive from both."""
-
-
-class InstantiatedLayout(InvertibleLayout, Object, metaclass=_NamedAndInstantiated):
-    """An object of a layout template."""
-
+class InstantiatedLayout(InvertibleLayout, LayoutObject):
     _type: ClassVar[LayoutTemplate]
 
     @overload
@@ -332,11 +327,6 @@ def reordered_column(column: Integers, interleave: int) -> Integers:
     """
     lane, in_run = divmod(column % interleave, interleave // 4)
     return column - column % interleave + in_run // 2 * 8 + lane * 2 + in_run % 2
-
-
-def _divmod(numerator: int, denominator: int) -> tuple[int, int]:
-    quotient = divide(numerator, denominator)
-    return quotient, numerator - quotient * denominator
 
 
 def _enumerator(value: Any, kind: type, name: str) -> Any:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from .blocked_layouts import _NamedAndInstantiated
 from .coord import Coord, CoordLike
 from .elements import int32_t, int64_t
-from .layouts import Layout
-from .template import Object, TypeValue
+from .layouts import LayoutObject
+from .template import TypeValue
 
 
-class Strides(Layout, Object, metaclass=_NamedAndInstantiated):
+class Strides(LayoutObject):
     _type: ClassVar[IdentityTensorLayout]
 
     def __init__(self, stride: CoordLike | None = None) -> None:

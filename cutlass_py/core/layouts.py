@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Self, overload
 from .coord import Coord, CoordLike
 from .elements import int32_t, int64_t
 from .named_coords import MatrixCoord, PitchLinearCoord
-from .overloads import Named, bind, divide, integers
+from .overloads import Named, bind, integers, truncated_divmod
+from .template import Object, _ShowsTypeMembers
 
 
 class Layout(metaclass=Named):
@@ -30,6 +31,14 @@ class Layout(metaclass=Named):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(map(str, self._stride))})"
+
+
+class _NamedAndInstantiated(_ShowsTypeMembers, Named):
+    """Joins the metaclasses of `Layout` and `Object`, so that a class can derive from both."""
+
+
+class LayoutObject(Layout, Object, metaclass=_NamedAndInstantiated):
+    """An object of a layout template."""
 
 
 class LeadingDimensionLayout(Layout):
@@ -78,8 +87,7 @@ class LeadingDimensionLayout(Layout):
         offset, (ldm,) = integers(offset, "the offset"), self._stride
         if ldm == 0:
             raise ValueError(f"{self} has no inverse, since its leading dimension is 0")
-        line = divide(offset, ldm)
-        return line, offset - line * ldm
+        return truncated_divmod(offset, ldm)
 
 
 class MatrixLayoutBase(LeadingDimensionLayout):

@@ -93,3 +93,9 @@ def divide(numerator: Integers, denominator: Integers) -> Integers:
     if not (denominator if type(denominator) is int else np.all(denominator)):
         raise ZeroDivisionError("integer division by zero")
     return abs(numerator) // abs(denominator) * (1 - 2 * ((numerator < 0) != (denominator < 0)))
+
+
+def truncated_divmod(numerator: int, denominator: int) -> tuple[int, int]:
+    """C++'s ``/`` and ``%``."""
+    quotient = divide(numerator, denominator)
+    return quotient, numerator - quotient * denominator

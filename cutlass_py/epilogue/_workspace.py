@@ -62,10 +62,8 @@ class _Epilogue(Object):
         kind = self._type
         check_storage(shared_storage, kind)
         self._params = kind.Params._coerce(params, "params")
-        warp, lane = (
-            thread_ids(warp_idx, "warp_idx", kind.kWarpCount),
-            thread_ids(lane_idx, "lane_idx", WARP_SIZE),
-        )
+        warp = thread_ids(warp_idx, "warp_idx", kind.kWarpCount)
+        lane = thread_ids(lane_idx, "lane_idx", WARP_SIZE)
         self._accesses = np.add.outer(
             warp * kind.kWarpAccesses + lane, WARP_SIZE * np.arange(kind.kIterations)
         )

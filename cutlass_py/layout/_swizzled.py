@@ -7,18 +7,17 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, overload
 
-from ..core.blocked_layouts import _NamedAndInstantiated
 from ..core.coord import Coord, CoordLike
 from ..core.elements import int32_t, int64_t
 from ..core.instantiation import at_least
-from ..core.layouts import Layout
+from ..core.layouts import LayoutObject
 from ..core.named_coords import MatrixCoord, PitchLinearCoord
 from ..core.overloads import Integers, bind, integers
 from ..core.template import Object, TypeValue, static_assert
 from ._shape import PitchLinearShape
 
 
-class SwizzledLayout(Layout, Object, metaclass=_NamedAndInstantiated):
+class SwizzledLayout(LayoutObject):
     _type: ClassVar[Swizzled]
 
     @overload

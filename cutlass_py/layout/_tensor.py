@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, Self, overload
 
-from ..core.blocked_layouts import _divmod, _NamedAndInstantiated
 from ..core.coord import Coord, CoordLike
 from ..core.elements import int32_t, int64_t
 from ..core.instantiation import at_least
 from ..core.integers import ceil_div, round_up
-from ..core.layouts import Layout, RowMajor
-from ..core.overloads import Integers, bind, integers
-from ..core.template import Object, TypeValue
+from ..core.layouts import Layout, LayoutObject, RowMajor
+from ..core.overloads import Integers, bind, integers, truncated_divmod
+from ..core.template import TypeValue
 from ..core.tensor_coord import Tensor4DCoord
 
 
@@ -85,9 +84,9 @@ class TensorNHWC(_TensorLayout):
         """The coordinate that lies `index` elements after the first."""
         if 0 in self._stride:
             raise ValueError(f"{self} has no inverse, since a stride is 0")
-        n, in_image = _divmod(integers(index, "index"), self._stride[2])
-        h, in_row = _divmod(in_image, self._stride[1])
-        return Tensor4DCoord(n, h, *_divmod(in_row, self._stride[0]))
+        n, in_image = truncated_divmod(integers(index, "index"), self._stride[2])
+        h, in_row = truncated_divmod(in_image, self._stride[1])
+        return Tensor4DCoord(n, h, *truncated_divmod(in_row, self._stride[0]))
 
     def capacity(self, extent: CoordLike) -> int:
         """Elements to allocate for a tensor of size `extent`, which must fit within the strides."""
@@ -116,7 +115,7 @@ class TensorNCHW(_TensorLayout):
         return w, h, c, n
 
 
-class _InterleavedLayout(_TensorLayout, Object, metaclass=_NamedAndInstantiated):
+class _InterleavedLayout(_TensorLayout, LayoutObject):
     _type: ClassVar[_Interleaved]
 
 
@@ -129,7 +128,7 @@ class _Interleaved(_TensorTypedefs, TypeValue[_InterleavedLayout]):
 
 class _NCxHWx(_InterleavedLayout):
     def _in_memory_order(self, n: Any, h: Any, w: Any, c: Any) -> tuple[Any, Any, Any, Any]:
-        group, channel = _divmod(c, self._type.kInterleave)
+        group, channel = truncated_divmod(c, self._type.kInterleave)
         return w * self._type.kInterleave + channel, h, group, n
 
 
@@ -157,7 +156,7 @@ class _CxRSKx(_InterleavedLayout):
         return ceil_div(Tensor4DCoord(extent).c(), self._type.kInterleave) * self._stride[2]
 
     def _in_memory_order(self, n: Any, h: Any, w: Any, c: Any) -> tuple[Any, Any, Any, Any]:
-        group, channel = _divmod(c, self._type.kInterleave)
+        group, channel = truncated_divmod(c, self._type.kInterleave)
         return n * self._type.kInterleave + channel, w, h, group
 
 

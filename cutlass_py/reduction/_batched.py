@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from ..core.arch import WARP_SIZE
 from ..core.coord import Coord
 from ..core.elements import element_type, int32_t
 from ..core.instantiation import at_least, of_kind, whole_element
@@ -73,12 +74,9 @@ class _Params(Struct):
     ) -> int:
         """Set every field, for column-major matrices of `m` rows and `n` columns. Returns 0."""
         given = (1, n, m), alpha, beta, reduction_stride, d_a, lda, d_c, ldc, d_d, ldd
-        vars(self).update(
-            {
-                field: self._converted(field, each)
-                for field, each in zip(self._fields[:-1], given, strict=True)
-            }
-        )
+        # All are converted before any is set, so that a refusal changes nothing.
+        pairs = zip(self._fields[:-1], given, strict=True)
+        vars(self).update({field: self._converted(field, each) for field, each in pairs})
         self.functorParams.initialize(self)
         return 0
 
@@ -170,7 +168,9 @@ class BatchedReductionTraits(TypeValue[Any]):
         whole, step, own = (_run_of_elements(tile, name).kW for name, tile in tiles.items())
         static_assert(whole % step == 0, "OutputTile must be a whole number of SubTile", **tiles)
         static_assert(
-            step % (32 * own) == 0, "SubTile must give whole warps one ThreadShape for each thread", **tiles
+            step % (WARP_SIZE * own) == 0,
+            "SubTile must give whole warps one ThreadShape for each thread",
+            **tiles,
         )
         rule = "a thread's elements of A must fit in maxInReg"
         static_assert(

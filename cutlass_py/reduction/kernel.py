@@ -161,11 +161,9 @@ class _ReduceSplitK(Object):
 
     def _checked_stride(self, params: Any) -> int:
         """Elements between partitions, once it is clear that no two threads store to one place."""
-        (rows, columns), vector, element = (
-            params.problem_size,
-            self._type.kElementsPerAccess,
-            self._type.ElementWorkspace,
-        )
+        rows, columns = params.problem_size
+        vector = self._type.kElementsPerAccess
+        element = self._type.ElementWorkspace
         if columns % vector:
             raise ValueError(f"the {columns} columns are not a whole number of accesses of {vector} elements")
         if rows > 1 and abs(ldd := params.destination.stride(0)) < columns:
@@ -197,10 +195,8 @@ class ReduceSplitK(TypeValue[_ReduceSplitK]):
     def __init__(
         self, Shape: MatrixShape, OutputOp: Any, ReductionOp: Any, PartitionsPerStage: int = 4
     ) -> None:
-        shape, (per_stage,) = (
-            of_kind(Shape, MatrixShape, "Shape"),
-            at_least(1, PartitionsPerStage=PartitionsPerStage),
-        )
+        shape = of_kind(Shape, MatrixShape, "Shape")
+        (per_stage,) = at_least(1, PartitionsPerStage=PartitionsPerStage)
         for name, operation, member in (
             ("OutputOp", OutputOp, "ElementOutput"),
             ("ReductionOp", ReductionOp, "Element"),

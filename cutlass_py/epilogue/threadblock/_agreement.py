@@ -62,15 +62,12 @@ def check_exchange(kind: Any) -> None:
         AccumulatorFragmentIterator=fragments,
     )
     pieces = _pieces(mma, fragments, tiles)
-    loaded, written = (
-        getattr(x, "_places", None) for x in (kind.SharedLoadIterator, kind.OutputTileIterator)
-    )
+    loaded = getattr(kind.SharedLoadIterator, "_places", None)
+    written = getattr(kind.OutputTileIterator, "_places", None)
     if pieces is None or loaded is None or written is None:
         return
-    (down, row), (across, column) = (
-        divmod(loaded[0], tiles.Shape.kRow),
-        divmod(loaded[1], tiles.Shape.kColumn),
-    )
+    down, row = divmod(loaded[0], tiles.Shape.kRow)
+    across, column = divmod(loaded[1], tiles.Shape.kColumn)
     corners = np.array([down * mma.Shape.kM, across * mma.Shape.kN])
     static_assert(
         ((down >= 0) & (down < kind.WarpCount.kM) & (across >= 0) & (across < kind.WarpCount.kN)).all()

@@ -81,10 +81,8 @@ class _Epilogue(Object):
         kind, size, tile = self._type, GemmCoord(problem_size), GemmCoord(tb_tile_coord)
         sums = fragment(accumulators, kind.FragmentC, self._rows.shape[:-1], "accumulators")
         places = self._rows + tile.m() * kind.Shape.kM, self._columns + tile.n() * kind.Shape.kN
-        inside, source = (
-            (places[0] < size.m()) & (places[1] < size.n()),
-            np.zeros(sums.shape, kind.Element.dtype),
-        )
+        inside = (places[0] < size.m()) & (places[1] < size.n())
+        source = np.zeros(sums.shape, kind.Element.dtype)
         c, d = self._params.source_ref, self._params.destination_ref
 
         if self._output_op.is_source_needed():

@@ -111,10 +111,8 @@ class Epilogue(EpilogueBase, WritesOutput):
         OutputOp: Any,
         Padding: MatrixShape,
     ) -> None:
-        block, iterators = (
-            (Shape, WarpMmaOperator, PartitionsK),
-            (AccumulatorFragmentIterator, WarpTileIterator),
-        )
+        block = Shape, WarpMmaOperator, PartitionsK
+        iterators = AccumulatorFragmentIterator, WarpTileIterator
         super().__init__(*block, *iterators, Padding)
         self._arguments = *block, OutputTileIterator, *iterators, SharedLoadIterator, OutputOp, Padding
         self.Base = EpilogueBase(*block, *iterators, Padding)
@@ -211,10 +209,8 @@ class InterleavedEpilogue(WritesOutput):
         InterleavedK: int,
         IsBetaZero: bool = False,
     ) -> None:
-        block, iterators = (
-            (Shape, WarpMmaOperator, PartitionsK),
-            (OutputTileIterator, AccumulatorFragmentIterator),
-        )
+        block = Shape, WarpMmaOperator, PartitionsK
+        iterators = OutputTileIterator, AccumulatorFragmentIterator
         super().__init__(*block, AccumulatorFragmentIterator)
         static_assert(
             PartitionsK == 1, "an interleaved output needs PartitionsK of 1", PartitionsK=PartitionsK

@@ -126,11 +126,9 @@ class OutputTileThreadMap(TypeValue[Any]):
         return cluster * cluster_rows + group * group_rows + row
 
     def _covers(self) -> bool:
-        shape, first, (down, across) = (
-            self.Shape,
-            self.initial_offset(np.arange(self.kThreads)),
-            access_offsets(self),
-        )
+        shape = self.Shape
+        first = self.initial_offset(np.arange(self.kThreads))
+        down, across = access_offsets(self)
         rows, columns = np.add.outer(first.row(), down), np.add.outer(first.column(), across)
         reached = np.add.outer(rows * shape.kColumn + columns, np.arange(self.kElementsPerAccess))
         lines = self._row_of(np.arange(shape.kRow * shape.kGroup * shape.kCluster))

@@ -237,10 +237,8 @@ class FragmentIteratorComplexTensorOp(InstructionTypedefs, LaneFragmentIterator)
         require_row_major(Layout)
         policy, part = TensorOpPolicy(WarpShape, OperatorShape, Layout), element_type(OperatorElementC)
         static_assert(part in (float32, float64), "a part must be float32 or float64", OperatorElementC=part)
-        whole, real = (
-            complex64 if part is float32 else complex128,
-            _tensor_op_registers(policy, OperatorFragmentC),
-        )
+        whole = complex64 if part is float32 else complex128
+        real = _tensor_op_registers(policy, OperatorFragmentC)
         super().__init__(WarpShape, Layout, policy, part, np.stack([real, real + real.size], axis=-1))
         self._describe(OperatorShape, part, OperatorFragmentC)
         self.kRealIndex = 0

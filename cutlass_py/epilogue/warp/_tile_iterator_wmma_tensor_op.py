@@ -19,6 +19,7 @@ from ...core.template import TypeValue, static_assert
 from ...core.tensor_ref import TensorRefType
 from ...core.threads import gather, scatter
 from ...core.wmma import WmmaAccumulator, WmmaFragmentArray
+from ._policies import require_row_major
 from ._tile_iterators import WarpCursor
 
 _ALIGNMENT = 16
@@ -36,11 +37,9 @@ class WmmaTensorOpPolicy(TypeValue[Any]):
     _namespace = "epilogue::warp::"
 
     def __init__(self, WarpShape: GemmShape, OperatorShape: GemmShape, Layout: Any) -> None:
-        warp, operator = (
-            of_kind(WarpShape, GemmShape, "WarpShape"),
-            of_kind(OperatorShape, GemmShape, "OperatorShape"),
-        )
-        static_assert(Layout is RowMajor, "Layout must be RowMajor", Layout=Layout)
+        warp = of_kind(WarpShape, GemmShape, "WarpShape")
+        operator = of_kind(OperatorShape, GemmShape, "OperatorShape")
+        require_row_major(Layout)
         static_assert(operator.kMN > 0, "OperatorShape must have rows and columns", OperatorShape=operator)
         self._arguments = warp, operator, Layout
         count = MatrixShape(warp.kM // operator.kM, warp.kN // operator.kN)

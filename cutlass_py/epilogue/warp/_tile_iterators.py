@@ -163,10 +163,8 @@ class TileIteratorSimt(LaneTileIterator):
     def __init__(
         self, WarpShape: GemmShape, Operator: Any, Element: Any, Layout: Any, MmaSimtPolicy: Any
     ) -> None:
-        policy, element = (
-            SimtPolicy(WarpShape, Operator, Layout, MmaSimtPolicy),
-            whole_element(Element, "Element"),
-        )
+        policy = SimtPolicy(WarpShape, Operator, Layout, MmaSimtPolicy)
+        element = whole_element(Element, "Element")
         is_same, lanes = element is element_type(Operator.ElementC), MmaSimtPolicy.WarpShape
         static_assert(is_same, "Element must be the operator's ElementC", Element=element, Operator=Operator)
         static_assert(lanes.kCount == WARP_SIZE, "the policy must arrange 32 lanes", lanes=lanes)
