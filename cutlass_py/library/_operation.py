@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import math
 import numbers
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,11 @@ from ..core.descriptions import OperationDescription
 from ..core.pointer import as_pointer
 from ..core.status import Status
 from ..core.type_ids import GemmKind, ScalarPointerMode
-from ..operators import pointer_array
-from ..operators.checks import Refusal, check_overlaps, check_shapes, check_sizes, common_device
+from ..operators.checks import Refusal, check_shapes, check_sizes
 from ..operators.job import Job, validate
 from ..operators.prepare import Ready, check, prepare, report
 from ..operators.request import Place, Request
-from ..operators.several import first_of, with_any_table
+from ..operators.several import first_of, in_one_launch, independent, run_all, with_any_table
 from ._dimensions import Dimensions, check_kind, decode, dimensions_of, encoded_size
 from ._listing import Listing
 from ._structs import GemmArguments, GemmArrayArguments
@@ -98,8 +97,8 @@ class Operation:
         repeats the last with this `arguments` object skips the checks, and can be captured in a graph.
         """
         try:
-            for ready in self._ready(arguments, bytes(_host_bytes(host_workspace)), device_workspace, stream):
-                ready.run(stream)
+            host = bytes(_host_bytes(host_workspace))
+            run_all(self._ready(arguments, host, device_workspace, stream), stream)
         except Refusal as refusal:
             return report(self._listing.name(), refusal)
         return Status.kSuccess
@@ -113,9 +112,7 @@ class Operation:
         return self._listing.description()
 
     def _partials_size(self, m: int, n: int, slices: int) -> int:
-        return math.prod(max(0, x) for x in (m, n, slices, self._listing.types.accumulator.size)) * (
-            slices > 1
-        )
+        return max(m, 0) * max(n, 0) * slices * self._listing.types.accumulator.size if slices > 1 else 0
 
     def _refusal(self, configuration: Any, arguments: Any) -> Refusal | None:
         try:
@@ -131,7 +128,7 @@ class Operation:
         self._check_kind(arguments)
         objects = [self, workspace]
         for value in vars(arguments).values():
-            objects += [value, *value] if isinstance(value, list) else [value]
+            objects += [value, *value] if _holds_pointers(value) else [value]
         values = host, self._host_scalars(arguments)
         with contextlib.suppress(AttributeError):
             earlier_objects, earlier_values, launches = arguments._memo
@@ -145,7 +142,7 @@ class Operation:
         object.__setattr__(arguments, "_memo", (objects, values, launches))
         return launches
 
-    def _jobs(self, dimensions: Dimensions, arguments: Any) -> list[Job]:
+    def _jobs(self, dimensions: Dimensions, arguments: Any) -> Sequence[Job]:
         params = self._params(arguments)
         if self._listing.kind is not GemmKind.kArray:
             return [validate(self._request(dimensions, 0, [getattr(arguments, x) for x in "ABCD"], params))]
@@ -157,13 +154,8 @@ class Operation:
             [None] * count if (values := getattr(arguments, name)) is None else first_of(values, count, name)
             for name in "ABCD"
         )
-        jobs = [
-            validate(self._request(single, index, pointers, params))
-            for index, pointers in enumerate(zip(*arrays, strict=True))
-        ]
-        device = common_device(each for job in jobs for each in job.arguments)
-        check_overlaps([job.operands for job in jobs])
-        return jobs if device == CPU else [pointer_array.merged(jobs)]
+        products = enumerate(zip(*arrays, strict=True))
+        return in_one_launch(independent(self._request(single, *product, params) for product in products))
 
     def _request(self, dimensions: Dimensions, index: int, pointers: Any, params: Any = None) -> Request:
         """`pointers` are to A, B, C and D: in a pointer array, to those of the product `index`."""
@@ -238,6 +230,11 @@ def _host_bytes(workspace: Any) -> memoryview:
     except TypeError:
         found = type(workspace).__name__
         raise TypeError(f"host_workspace must be a bytearray or a dense NumPy array, not {found}") from None
+
+
+def _holds_pointers(value: Any) -> bool:
+    """Whether it is a pointer array, whose entries may be replaced while it stays the same object."""
+    return value.dtype == object if isinstance(value, np.ndarray) else isinstance(value, Sequence)
 
 
 def _same(objects: list[Any], others: list[Any]) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from ..core.arrays import CPU
 from ..core.status import Status
 from . import pointer_array
-from .checks import Refusal, check_overlaps, common_device
+from .checks import Refusal, check_overlaps, check_unmoved, common_device
 from .job import Job, validate
 from .prepare import Ready
 from .request import Request
@@ -39,3 +39,10 @@ def in_one_launch(jobs: Sequence[Job]) -> Sequence[Job]:
 
 def with_any_table(ready: Ready, stream: Any) -> Ready:
     return pointer_array.with_table(ready, stream) if ready.job.problem.d.encoding.listing else ready
+
+
+def run_all(launches: Sequence[Ready], stream: Any) -> None:
+    for ready in launches[1:]:  # Each checks for itself, but by then the first has written.
+        check_unmoved(ready.job.arguments)
+    for ready in launches:
+        ready.run(stream)

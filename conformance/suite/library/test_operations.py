@@ -1,5 +1,6 @@
 """The manifest, and what its operations compute from each kind of configuration."""
 
+import collections
 import dataclasses
 import fnmatch
 import functools
@@ -236,6 +237,28 @@ def test_a_pointer_array_is_checked_again_after_a_change(change, status, words):
     change(arguments)
     assert operation.run(arguments, host) is Status[status]
     assert re.search(words, operation.explain(configuration, arguments))
+
+
+@pytest.mark.parametrize("sequence", [list, collections.deque, lambda x: np.fromiter(x, object)])
+def test_a_run_reads_the_pointer_that_replaced_another(sequence):
+    operation, a, d = find("sgemm_array_*_ttt_"), np.ones(4, "f4"), np.zeros(4, "f4")
+    arguments = GemmArrayArguments(sequence([a]), [a], None, [d], 1, 0)
+    host = execute(operation, NUMPY, GemmArrayConfiguration((2, 2, 2), *[[2]] * 4, 1), arguments)
+    arguments.A[0] = 3 * a
+    assert operation.run(arguments, host) is Status.kSuccess
+    assert d.tolist() == [6] * 4
+
+
+@pytest.mark.torch
+def test_no_product_runs_if_a_later_ones_tensor_was_given_other_memory():
+    torch = pytest.importorskip("torch")
+    operation, a, outputs = find("sgemm_array_*_ttt_"), torch.ones(4), [torch.zeros(4), torch.zeros(4)]
+    arguments = GemmArrayArguments([a, a], [a, a], None, outputs, 1, 0)
+    host = execute(operation, NUMPY, GemmArrayConfiguration((2, 2, 2), *[[2, 2]] * 4, 2), arguments)
+    outputs[0].zero_()
+    outputs[1].data = torch.zeros(4)
+    assert operation.run(arguments, host) is Status.kErrorInvalidProblem
+    assert not outputs[0].any()
 
 
 def test_the_outputs_of_a_pointer_array_may_interleave_and_be_their_own_addends():

@@ -9,7 +9,7 @@ from ...core.status import Status
 from ...core.template import Object
 from ...operators.checks import Refusal, check_unmoved
 from ...operators.prepare import Ready, prepare, report
-from ...operators.several import with_any_table
+from ...operators.several import run_all, with_any_table
 from ._arguments import OperatorArguments
 
 
@@ -50,10 +50,7 @@ class Launcher(Object):
         if (launches := self._launches) is None:
             return self._report(Refusal(Status.kErrorInternal, "run() needs a successful initialize() first"))
         try:
-            for ready in launches[1:]:  # Before the first writes anything.
-                check_unmoved(ready.job.arguments)
-            for ready in launches:
-                ready.run(stream)
+            run_all(launches, stream)
         except Refusal as refusal:
             return self._report(refusal)
         return Status.kSuccess
