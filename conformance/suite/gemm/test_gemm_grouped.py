@@ -241,6 +241,7 @@ def test_the_operator_is_a_value_of_its_kernel():
         ),
         (lambda: setattr(Sgemm.Arguments(), "ptr_A", np.zeros(3, np.int64)), TypeError, "a list of arrays"),
         (lambda: Sgemm.sort_problems(2, SIZES, *[[0]] * 8), ValueError, "lda_host_ptr must be a list"),
+        (lambda: Sgemm.sort_problems(-1, [*SIZES], *[[0]] * 8), ValueError, "must not be negative"),
         (lambda: Sgemm.sort_problems(6, SIZES, *[[0]] * 8), ValueError, "problem_sizes_ptr must be a list"),
         (lambda: setattr(Sgemm.Arguments(), "problem_sizes", np.arange(6)), TypeError, r"an \(m, n, k\) for"),
         (lambda: Sgemm.GemmKernel(), TypeError, "only a description"),

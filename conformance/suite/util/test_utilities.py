@@ -112,6 +112,18 @@ def test_the_hosts_product_counts_differing_bits():
     assert matrix(c).any()
 
 
+def test_the_hosts_product_tells_an_initial_sum_from_an_output():
+    product = host.Gemm(*[float32, RowMajor] * 3, float32, float32)()
+    a, c, d = np.ones((3, 2, 2), np.float32)
+    arguments = (2, 2, 2), 1, (a, 2), (a, 2), 0, (c, 2)
+    with pytest.raises(TypeError, match="tensor_d must be a TensorRef"):
+        product(*arguments, d)
+    assert (c == 1).all()
+    for initial, total in ((5, 7), (cutlass.bfloat16_t(3), 5)):
+        product(*arguments, initial)
+        assert (c == total).all()
+
+
 @pytest.mark.parametrize("duplicate", [copy.copy, lambda x: pickle.loads(pickle.dumps(x))])
 def test_a_copy_has_its_own_memory(duplicate):
     tensor = filled(half_t, RowMajor, (3, 5), 1)

@@ -204,6 +204,8 @@ class GemmGrouped(Conjugating):
     ) -> None:
         """Reorder these lists or NumPy arrays in place, the longest K first, so that blocks end together."""
         lists = {name: value for name, value in locals().items() if name.endswith("_ptr")}
+        if integer(problem_count, "problem_count") < 0:
+            raise ValueError(f"problem_count must not be negative, but is {problem_count}")
         for name, each in lists.items():
             if not hasattr(each, "__setitem__") or len(each) < problem_count:
                 raise ValueError(f"{name} must be a list or an array of at least {problem_count} entries")

@@ -56,7 +56,7 @@ class GemmFunctor(Object):
         initial_accum: Any = 0,
     ) -> None:
         """Write ``alpha * (initial_accum + A @ B) + beta * C`` to `tensor_d`, or without it to `tensor_c`."""
-        if tensor_d is not None and not isinstance(tensor_d, TensorRef | tuple):
+        if np.isscalar(tensor_d) or getattr(tensor_d, "ndim", None) == 0:  # The first overload.
             tensor_d, initial_accum = None, tensor_d
         *tensors, scalar, compute, operator = self._type._arguments
         m, n, k = GemmCoord(problem_size)
