@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import arch, gemm
 from ..backends.cuda.common.gpu import H100, TYPICAL_GPUS, Gpu
+from ..backends.cuda.runtime import driver
 from ..core.arrays import CPU
 from ..core.coord import CoordLike
 from ..core.descriptions import MathInstructionDescription
@@ -140,8 +141,4 @@ def _gpu(device: int, capability: int | None) -> Gpu:
         if capability not in TYPICAL_GPUS:
             raise ValueError(f"compute_capability is {capability!r}, but must be one of {list(TYPICAL_GPUS)}")
         return TYPICAL_GPUS[capability]
-    if device == CPU:
-        return H100
-    from ..backends.cuda.runtime import driver
-
-    return driver.gpu(device)
+    return H100 if device == CPU else driver.gpu(device)

@@ -203,9 +203,8 @@ def _waves(tiles: int, problem: Problem, config: KernelConfig, gpu: Gpu) -> str:
         f"{counted(tiles, 'tile')} on {gpu.processors} multiprocessors make {waves:.2f} waves, "
         f"so {waves / math.ceil(waves):.0%} of the places in them are filled."
     )
-    padding = 1 - problem.m * problem.n * problem.batch_count * config.split_k / tiles / math.prod(
-        config.tile[:2]
-    )
+    outputs = problem.m * problem.n * problem.batch_count * config.split_k
+    padding = 1 - outputs / (tiles * config.tile.m * config.tile.n)
     if family_of(config).is_tiled and padding >= 0.005:
         text += f" {padding:.0%} of the tiles' area lies past the output's edges."
     return text

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arch import Mma, Wmma, _lanes
 from ..epilogue.threadblock._thread_maps import access_offsets
+from ..transform.threadblock._tile import element_table
 from ._explanation import Explanation, counted
 from ._owners import Owners
 from ._svg import Figure
@@ -76,19 +77,17 @@ def owned(kind: Any, places: Integers, caption: str, noun: str = "thread") -> Th
 
 def explain_thread_map(kind: Any) -> ThreadMapExplanation:
     """Uses only the documented members, so that it serves a user's own map."""
-    counts, delta, vector = kind.Iterations, kind.Delta, kind.kElementsPerAccess
+    counts, vector = kind.Iterations, kind.kElementsPerAccess
     check_size(kind.kThreads, "threads", MAX_THREADS)
     check_size(kind.kThreads * counts.kCount * vector, "scalars")
-    starts = np.array([tuple(kind.initial_offset(thread)) for thread in range(kind.kThreads)])
     if hasattr(counts, "kStrided"):
-        lines = getattr(getattr(kind, "ThreadAccessShape", None), "kStrided", 1)
-        across, along, line = np.indices((counts.kStrided, counts.kContiguous, lines)).reshape(3, -1)
-        steps = across * delta.kStrided + line, along * delta.kContiguous
-        starts, caption = starts[:, ::-1], AS_LINES
-    else:
-        steps, caption = access_offsets(kind), OUTPUT_ROWS
-    places = starts[:, None, None] + np.transpose(steps)[:, None] + np.outer(np.arange(vector), [0, 1])
-    return owned(kind, places.reshape(kind.kThreads, -1, 2), caption)
+        contiguous, strided = element_table(
+            kind, getattr(getattr(kind, "ThreadAccessShape", None), "kStrided", 1)
+        )
+        return owned(kind, np.stack([strided, contiguous], axis=-1), AS_LINES)
+    starts = np.array([tuple(kind.initial_offset(thread)) for thread in range(kind.kThreads)])
+    steps = np.transpose(access_offsets(kind))[:, None] + np.outer(np.arange(vector), [0, 1])
+    return owned(kind, starts[:, None] + steps.reshape(-1, 2), OUTPUT_ROWS)
 
 
 def explain_fragment_iterator(kind: Any) -> ThreadMapExplanation:
@@ -110,11 +109,11 @@ def explain_mma(kind: Mma | Wmma) -> LaneExplanation:
         return LaneExplanation({"C": np.stack(np.divmod(lanes, n), axis=-1)}, summary, (f"C, {m}x{n}.",))
     if kind._threads == 1:
         raise TypeError(f"one thread holds all of a {m}x{n}x{k} instruction, so it has no lanes to explain")
+    held = dict(zip("ABC", kind._lanes(), strict=True))
     if kind._is_volta:
         summary = "A warp computes four products of 8x8x4, which are shown side by side."
-        return _lanes_of(dict(zip("ABC", kind._lanes(), strict=True)), summary, "{}, four times {}x{}.")
-    summary = f"A warp computes one product of {m}x{n}x{k}."
-    return _lanes_of(dict(zip("ABC", kind._lanes(), strict=True)), summary, "{}, {}x{}.")
+        return _lanes_of(held, summary, "{}, four times {}x{}.")
+    return _lanes_of(held, f"A warp computes one product of {m}x{n}x{k}.", "{}, {}x{}.")
 
 
 def explain_ldsm() -> LaneExplanation:

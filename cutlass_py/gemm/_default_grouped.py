@@ -1,4 +1,4 @@
-"""The template arguments of a `GemmGrouped`. They are outside `kernel/`, which loads all the parts."""
+"""The template arguments of a `GemmGrouped`. Importing them from `kernel/` would load every level."""
 
 from __future__ import annotations
 

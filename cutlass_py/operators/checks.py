@@ -50,13 +50,9 @@ class Matrices(NamedTuple):
     @property
     def span(self) -> tuple[int, int]:
         """Its lowest and highest elements, counted from the pointer."""
-        low = high = 0
-        for extent, stride in self.axes:
-            if stride < 0:
-                low += (extent - 1) * stride
-            else:
-                high += (extent - 1) * stride
-        return low, high
+        extents, strides = zip(*self.axes, strict=True)
+        low, end = memory.Region(0, extents, strides, 1).bounds()
+        return low, end - 1
 
     @property
     def is_empty(self) -> bool:
@@ -135,7 +131,8 @@ def check_lines(form: Form, place: Place, sizes: Sizes) -> None:
     if form.layout.kStrideRank > 1:
         return  # An affine layout may weave its lines. `check_memory` finds a D that overlaps itself.
     (lines, length), name, leading = form.lines(sizes), place.name, place.leading_dimension
-    if sizes.m and sizes.n and sizes.batch_count and length and lines > 1 and leading < length:
+    has_neighbours = lines > 1 or (lines and place.indices)  # An index picks one line among several.
+    if sizes.m and sizes.n and sizes.batch_count and length and has_neighbours and leading < length:
         reason = f"{name} has a leading dimension of {leading}, but lines of {length} elements"
         raise Refusal(Status.kErrorInvalidLayout, reason)
 
@@ -163,7 +160,7 @@ def check_memory(product: Mapping[str, Matrices]) -> None:
 def check_overlaps(products: Sequence[Mapping[str, Matrices]]) -> None:
     """No product's "d" may change what it or another still has to read, or what another writes."""
     spans = sorted(
-        (*_bit_range(each), index, name)
+        (*_region(each).bounds(), index, name)
         for index, product in enumerate(products)
         if not product["d"].is_empty
         for name, each in product.items()
@@ -189,13 +186,6 @@ def _check_apart(output: Matrices, other: Matrices, is_source: bool) -> None:
             f"{output.name} (at {output.address:#x}, strides {output.strides}) "
             f"overlaps {other.name} (at {other.address:#x}, strides {other.strides})",
         )
-
-
-def _bit_range(matrices: Matrices) -> tuple[int, int]:
-    """The address, in bits, of its lowest element and of what follows its highest."""
-    pointer, (low, high) = matrices.pointer, matrices.span
-    assert pointer is not None
-    return pointer._bit + low * pointer.element.bits, pointer._bit + (high + 1) * pointer.element.bits
 
 
 def common_device(arguments: Iterable[Matrices]) -> int:

@@ -18,14 +18,14 @@ def index_array(form: Form, place: Place, sizes: Sizes) -> Matrices:
 
 
 def indexed(plain: Matrices, form: Form, place: Place, sizes: Sizes) -> Matrices:
-    """`plain`, reaching as far as the greatest index. It reads the indices, and so waits for a GPU."""
+    """`plain`, which has passed `check_lines`, with as many lines as its greatest index needs.
+
+    It reads the indices, and so waits for a GPU.
+    """
     indices, axis = index_array(form, place, sizes), int(not form.orientation[0])
-    (count, length), leading, pointer = form.lines(sizes), place.leading_dimension, place.pointer
+    (count, _), leading, pointer = form.lines(sizes), place.leading_dimension, place.pointer
     reached, available = count, 1
     if sizes.m and sizes.n and not plain.is_empty:
-        if leading < length:
-            reason = f"{place.name} has a leading dimension of {leading}, but lines of {length} elements"
-            raise Refusal(Status.kErrorInvalidLayout, reason)
         check_bounds(line := _with_lines(plain, axis, 1))
         check_bounds(indices)
         check_address(indices.name, indices.pointer, 1, "its alignment")

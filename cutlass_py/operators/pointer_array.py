@@ -36,7 +36,7 @@ def can_merge(jobs: Sequence[Job]) -> bool:
         and (config.split_k == 1 or not problem.sizes)
         and all(family.reads(x) for x in (problem.a, problem.b))
         and all(map(is_plain, (problem.d, *problem.sources)))
-        # An entry has room for one stride.
+        # An entry of the table holds one stride, so the other must be 1, or both 0.
         and all(1 in x.strides[2:] or not any(x.strides) for _, x, _ in problem.operands())
     )
 

@@ -58,9 +58,9 @@ class OperatorArguments(Struct):
         return derived
 
     def _leaves(self) -> list[Any] | None:
-        """The fields and the immutable values in them. While these are the same objects, nothing changed.
+        """The objects that `_memoized` compares by identity: the fields, and the immutable values in them.
 
-        None if something can change that they do not show.
+        None if that could miss a change, as it would in a list of pointers.
         """
         return None
 
@@ -75,7 +75,7 @@ class OperatorArguments(Struct):
         return number
 
     def _pointer(self, field: str, value: Any, name: str) -> Pointer | None:
-        """`value`, which is or is listed in the field ``ptr_A``, ``ptr_B``, ``ptr_C`` or ``ptr_D``."""
+        """`value` as a pointer for a `field` like ``ptr_A``. Errors call it `name`, as in ``ptr_A[2]``."""
         kind = getattr(self._type._owner, f"TensorRef{field[-1]}")
         return as_pointer(value, kind.Element, name, const=kind.const)
 

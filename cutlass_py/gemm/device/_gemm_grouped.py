@@ -25,7 +25,7 @@ from ..threadblock import GemmBatchedIdentityThreadblockSwizzle
 from ._arguments import OperatorArguments, given_fields
 from ._gemm import SWIZZLES
 from ._universal_arguments import LEADING_DIMENSIONS, POINTERS
-from ._variants import Conjugating
+from ._variants import LaterOperator
 
 _SCHEDULE_ENTRY_BYTES = 8
 
@@ -103,7 +103,7 @@ class Arguments(NestedType[GroupedArguments]):
     _object = GroupedArguments
 
 
-class GemmGrouped(Conjugating):
+class GemmGrouped(LaterOperator):
     """``D[i] = alpha * op(A[i]) @ op(B[i]) + beta * C[i]``, for products that each have their own size.
 
     `initialize` checks every product on the host. On a GPU it then uploads a table of them and waits for the
@@ -121,7 +121,6 @@ class GemmGrouped(Conjugating):
     _name = "GemmGrouped"
     _kind = GemmKind.kArray
     _swizzles = (*SWIZZLES, GemmBatchedIdentityThreadblockSwizzle)
-    _is_later = True
 
     def __init__(self, GemmKernel: Any) -> None:
         rule = "GemmKernel must be kernel.DefaultGemmGrouped(...).GemmKernel"
@@ -166,13 +165,6 @@ class GemmGrouped(Conjugating):
     def get_grid_shape(self, args: Any) -> dim3:
         """The blocks that CUTLASS would launch: ``threadblock_count`` in a row."""
         return dim3(self._as_arguments(args).threadblock_count, 1, 1)
-
-    def maximum_active_blocks(self, smem_capacity: int = -1) -> int:
-        """The most blocks that one multiprocessor's threads and shared memory allow; -1 if none fits.
-
-        It is for the first GPU, or without one for an H100. As in CUTLASS, `smem_capacity` is not used.
-        """
-        return resident_blocks(self._signature)[0]
 
     def sufficient(
         self, problem_sizes_ptr: Any = None, problem_count: int = 0, available_sm_count: int = -1

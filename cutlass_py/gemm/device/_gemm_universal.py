@@ -16,7 +16,6 @@ from ...core.template import static_assert
 from ...core.type_ids import ComplexTransform, GemmKind
 from ...operators.checks import Refusal
 from ...operators.job import Job, validate
-from ...operators.prepare import resident_blocks
 from ...operators.request import Place, Request, Sizes
 from ...operators.several import first_of, in_one_launch, independent
 from .._default_grouped import check_unpermuted
@@ -28,12 +27,12 @@ from ..threadblock import (
 )
 from ._gemm import SWIZZLES
 from ._universal_arguments import INDICES, Arguments, ArgumentsOfStreamK
-from ._variants import ColumnMajorForm, Conjugating, Reordering
+from ._variants import ColumnMajorForm, LaterOperator, Reordering
 
 _EVERY_PROCESSOR = 1 << 30
 
 
-class GemmUniversal(Conjugating, Reordering):
+class GemmUniversal(LaterOperator, Reordering):
     """``D = alpha * op(A) @ op(B) + beta * C``: once, in slices of K, or for a batch, as its `mode` says.
 
     It has `Gemm`'s template arguments up to `AlignmentB`, and takes bare pointers and leading dimensions::
@@ -95,7 +94,6 @@ class GemmUniversal(Conjugating, Reordering):
     _name = "GemmUniversal"
     _kind = GemmKind.kGemm
     _swizzles = (*SWIZZLES, GemmBatchedIdentityThreadblockSwizzle, ThreadblockSwizzleStreamK)
-    _is_later = True
 
     def __init__(
         self,
@@ -161,13 +159,6 @@ class GemmUniversal(Conjugating, Reordering):
         if self._is_stream_k:
             return dim3(m * n, 1, 1 if is_sliced else depth)
         return self.ThreadblockSwizzle().get_grid_shape((m, n, depth))  # type: ignore[no-any-return]
-
-    def maximum_active_blocks(self, smem_capacity: int = -1) -> int:
-        """The most blocks that one multiprocessor's threads and shared memory allow; -1 if none fits.
-
-        It is for the first GPU, or without one for an H100. As in CUTLASS, `smem_capacity` is not used.
-        """
-        return resident_blocks(self._signature)[0]
 
     @property
     def _is_stream_k(self) -> bool:

@@ -1,19 +1,15 @@
-"""The kernel that an operator's template arguments ask for."""
+"""An operator's ``GemmKernel``."""
 
 from __future__ import annotations
 
 import dataclasses
 import functools
-import math
 from dataclasses import dataclass
 from typing import Any
 
 from ...backends.cuda.families import family_of
-from ...backends.problem import MAX_ALIGNMENT, KernelConfig
-from ...core import arch
-from ...core.elements import ElementType
 from ...core.shapes import GemmShape
-from ...operators.request import Form, Signature
+from ...operators.request import Signature
 
 
 @dataclass(frozen=True)
@@ -64,31 +60,3 @@ def gemm_kernel(operator: Any, member: str) -> Any:
         description = GemmKernel(family.name, *shapes, family.threads(config), *parts)
         vars(description)["_reason"] = str(refusal)
         return description
-
-
-def family_for(operator_class: Any, arch_tag: Any, element: ElementType) -> str:
-    if operator_class is arch.OpClassSimt:
-        return "simt"
-    if operator_class is arch.OpClassWmmaTensorOp:
-        return "wmma"
-    return "wgmma" if arch_tag.kMinComputeCapability >= 90 and element.bits < 64 else "mma"
-
-
-def kernel_config(asked: KernelConfig, a: Form, b: Form, may_stage: bool) -> KernelConfig:
-    """The shapes that were `asked` for, completed with what the factors and the output operation imply."""
-    family = family_of(asked)
-    stored = max(x.element.bits for x in (a, b))
-    unpacked = max(family.factor_type(x.element).bits for x in (a, b))
-    config = asked if unpacked == stored else family.for_unpacked(asked, stored, unpacked)
-
-    def access(factor: Form) -> int:
-        read = family.factor_type(factor.element)
-        if read is factor.element:
-            return factor.alignment
-        return math.gcd(factor.alignment, MAX_ALIGNMENT // read.size, config.tile.k)
-
-    return dataclasses.replace(
-        config,
-        access=(access(b), access(a)) if config.transposed else (access(a), access(b)),
-        staged_epilogue=may_stage and family.can_stage(config),
-    )

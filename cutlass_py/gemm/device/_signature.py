@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
+import math
 from typing import Any
 
-from ...backends.problem import KernelConfig, Mnk
+from ...backends.cuda.families import family_of
+from ...backends.problem import MAX_ALIGNMENT, KernelConfig, Mnk
 from ...core import arch
 from ...core.affine_layouts import is_affine
 from ...core.elements import float32, tfloat32_t
@@ -13,7 +16,6 @@ from ...core.layouts import ColumnMajor
 from ...epilogue.thread import LinearCombination
 from ...operators.request import Form, Signature
 from ._arithmetic import ON_WARPS, inner_operation
-from ._kernel import family_for, kernel_config
 
 
 @functools.lru_cache(maxsize=256)
@@ -44,9 +46,7 @@ def signature_of(operator: Any) -> Signature:
     shapes = operator.ThreadblockShape, operator.WarpShape, operator.InstructionShape
     tile, warp, instruction = (Mnk(x.kM, x.kN, x.kK) for x in shapes)
     asked = KernelConfig(
-        "mma"
-        if operator.Operator in ON_WARPS
-        else family_for(operator.OperatorClass, operator.ArchTag, operator.ElementA),
+        _family(operator),
         tile,
         warp,
         instruction,
@@ -57,5 +57,36 @@ def signature_of(operator: Any) -> Signature:
     op = operator.EpilogueOutputOp
     is_real_and_linear = isinstance(op, LinearCombination) and operator.ElementC.kind != "complex"
     may_stage = is_real_and_linear and not operator._is_later and not is_affine(operator.LayoutC)
-    config = kernel_config(asked, forms["A"], forms["B"], may_stage)
+    config = _kernel_config(asked, forms["A"], forms["B"], may_stage)
     return Signature(forms, operator.ElementAccumulator, inner, op, tile, config)
+
+
+def _family(operator: Any) -> str:
+    if operator.OperatorClass is arch.OpClassSimt:
+        return "simt"
+    if operator.OperatorClass is arch.OpClassWmmaTensorOp:
+        return "wmma"
+    is_hopper = operator.ArchTag.kMinComputeCapability >= 90
+    return (
+        "wgmma" if is_hopper and operator.ElementA.bits < 64 and operator.Operator not in ON_WARPS else "mma"
+    )
+
+
+def _kernel_config(asked: KernelConfig, a: Form, b: Form, may_stage: bool) -> KernelConfig:
+    """The shapes that were `asked` for, completed with what the factors and the output operation imply."""
+    family = family_of(asked)
+    stored = max(x.element.bits for x in (a, b))
+    unpacked = max(family.factor_type(x.element).bits for x in (a, b))
+    config = asked if unpacked == stored else family.for_unpacked(asked, stored, unpacked)
+
+    def access(factor: Form) -> int:
+        read = family.factor_type(factor.element)
+        if read is factor.element:
+            return factor.alignment
+        return math.gcd(factor.alignment, MAX_ALIGNMENT // read.size, config.tile.k)
+
+    return dataclasses.replace(
+        config,
+        access=(access(b), access(a)) if config.transposed else (access(a), access(b)),
+        staged_epilogue=may_stage and family.can_stage(config),
+    )

@@ -9,6 +9,7 @@ from ...core import arch
 from ...core.blocked_layouts import ColumnMajorInterleaved, RowMajorInterleaved
 from ...core.template import static_assert
 from ...core.type_ids import ComplexTransform
+from ...operators.prepare import resident_blocks
 from ._operator import DeviceOperator
 
 
@@ -32,6 +33,19 @@ class Conjugating(DeviceOperator):
     def _conjugates(self, operand: str) -> bool:
         is_asked = getattr(self, f"kTransform{operand}", None) is ComplexTransform.kConjugate
         return is_asked and getattr(self, f"Element{operand}").kind == "complex"
+
+
+class LaterOperator(Conjugating):
+    """An operator that came after CUTLASS 2.0."""
+
+    _is_later = True
+
+    def maximum_active_blocks(self, smem_capacity: int = -1) -> int:
+        """The most blocks that one multiprocessor's threads and shared memory allow; -1 if none fits.
+
+        It is for the first GPU, or without one for an H100. As in CUTLASS, `smem_capacity` is not used.
+        """
+        return resident_blocks(self._signature)[0]
 
 
 class Reordering(DeviceOperator):

@@ -168,9 +168,8 @@ def _lines_are_rows(Layout: Any) -> bool:
     return bool(abs(along_row - origin) < abs(along_column - origin))
 
 
-@functools.lru_cache(maxsize=256)
-def _elements(ThreadMap: Any, tile: Pair, lines: int) -> Values:
-    """The coordinates of each thread's elements, which between them must cover `tile`."""
+def element_table(ThreadMap: Any, lines: int) -> Values:
+    """Each thread's elements, if an iteration covers `lines` lines: ``(2, threads, elements)``."""
     iterations, delta = ThreadMap.Iterations, ThreadMap.Delta
     counts = iterations.kStrided, iterations.kContiguous, lines, ThreadMap.kElementsPerAccess
     across, along, line, element = np.indices(counts).reshape(4, -1)
@@ -178,7 +177,13 @@ def _elements(ThreadMap: Any, tile: Pair, lines: int) -> Values:
     # One id at a time, so that a user's map may branch on it.
     starts = np.array([tuple(ThreadMap.initial_offset(thread)) for thread in range(ThreadMap.kThreads)])
     table: Values = starts.T[:, :, None] + steps[:, None, :]
+    return table
 
+
+@functools.lru_cache(maxsize=256)
+def _elements(ThreadMap: Any, tile: Pair, lines: int) -> Values:
+    """The coordinates of each thread's elements, which between them must cover `tile`."""
+    table = element_table(ThreadMap, lines)
     rule = f"ThreadMap must cover the tile of {tile[1]} lines of {tile[0]} elements"
     outside = ((table < 0) | (table >= np.reshape(tile, (2, 1, 1)))).any(axis=0)
     if outside.any():
