@@ -52,6 +52,10 @@ class NumPy:
         """A packed copy of `values` in this library."""
         return Placed(self, np.asarray(values, dtype)).array
 
+    def full(self, shape, value, dtype="float32"):
+        """`value` may be an array that broadcasts to `shape`."""
+        return self.array(np.broadcast_to(value, shape), dtype)
+
 
 class CuPy(NumPy):
     name = "cupy"

@@ -1,6 +1,6 @@
 """Streams of either GPU library, and sizes whose routes take scratch memory from their pools."""
 
-from .libraries import CUPY
+from .libraries import CUPY, TORCH_CUDA
 
 SCRATCH = {  # Each takes another route: no scratch, packed operands, and partial sums.
     "aligned": (264, 136, 64),
@@ -20,3 +20,14 @@ def new_stream(library):
 
 def handle(stream):
     return stream.ptr if hasattr(stream, "ptr") else stream.cuda_stream
+
+
+def keep_busy(stream, cycles):
+    """Queue a kernel that spins for `cycles`, so that later work on `stream` has to wait."""
+    cuda = TORCH_CUDA.module.cuda
+    with cuda.stream(cuda.ExternalStream(handle(stream))):
+        cuda._sleep(cycles)
+
+
+def synchronize():
+    CUPY.module.cuda.Device().synchronize()

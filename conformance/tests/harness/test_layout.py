@@ -2,6 +2,9 @@
 
 import re
 
+import pytest
+
+from conformance.harness.oracles import GOLDEN
 from conformance.support.processes import ROOT
 
 FOLDER = ROOT / "conformance"
@@ -16,3 +19,9 @@ def test_the_readme_has_every_folder():
     readme = (FOLDER / "README.md").read_text("utf-8")
     folders = [path.name for path in FOLDER.iterdir() if path.is_dir() and path.name[0].isalpha()]
     assert [name for name in folders if f"`{name}/`" not in readme] == []
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in GOLDEN.glob("*.json")))
+def test_the_suite_uses_every_golden_file(name):
+    paths = [*FOLDER.glob("suite/**/*.py"), *FOLDER.glob("support/*.py")]
+    assert any(f'golden("{name}")' in path.read_text("utf-8") for path in paths)

@@ -19,6 +19,7 @@ from conformance.support.libraries import (
     poisoned,
 )
 from conformance.support.products import assert_equal, whole_values
+from conformance.support.streams import keep_busy
 
 
 class LentTheOldWay(Lent):
@@ -139,8 +140,7 @@ def test_streams_are_ordered_both_ways(lend, busy):
     a.fill(3)
     cuda.synchronize()
 
-    with cuda.stream(cuda.ExternalStream(streams[busy].ptr)):
-        cuda._sleep(100_000_000)
+    keep_busy(streams[busy], 100_000_000)
     with streams["producer"]:
         a.fill(2)
         cutlass.matmul(lend(a), ones, out=out, stream=streams["consumer"])

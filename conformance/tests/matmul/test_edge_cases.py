@@ -24,15 +24,11 @@ from cutlass_py.gemm.device import Gemm, GemmSplitKParallel
 from cutlass_py.layout import RowMajor
 
 
-def full(library, shape, value, dtype="float32"):
-    return library.array(np.broadcast_to(value, shape), dtype)
-
-
 @on_each_device
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
 @pytest.mark.parametrize("alpha", [10**20, -(10**40)])
 def test_scale_that_is_an_integer_of_over_64_bits(library, dtype, alpha):
-    ones = full(library, (4, 4), 1, dtype)
+    ones = library.full((4, 4), 1, dtype)
     assert complex(cutlass.matmul(ones, ones, alpha=alpha)[3, 3]) == 4 * float(alpha)
 
 
@@ -40,7 +36,7 @@ def test_scale_that_is_an_integer_of_over_64_bits(library, dtype, alpha):
 @pytest.mark.parametrize("batch", [65535, 65536, 65537])
 def test_more_batches_than_a_grid_has(library, batch):
     values = (np.arange(batch, dtype=np.float32) % 251 + 1)[:, None, None]
-    d = cutlass.matmul(full(library, (batch, 16, 8), 1), full(library, (batch, 8, 16), values))
+    d = cutlass.matmul(library.full((batch, 16, 8), 1), library.full((batch, 8, 16), values))
     assert d.shape == (batch, 16, 16)
     assert (library.download(d) == 8 * values).all()
 
@@ -51,7 +47,7 @@ def test_more_than_2_to_the_31_outputs(library):
         pytest.skip("takes 4.3 GB; set CI=true to run it")
     values = (np.arange(8209) % 7 + 1)[:, None, None]
     d = cutlass.matmul(
-        full(library, (8209, 512, 1), values, "bfloat16"), full(library, (8209, 1, 512), 1, "bfloat16")
+        library.full((8209, 512, 1), values, "bfloat16"), library.full((8209, 1, 512), 1, "bfloat16")
     )
     for batch in (0, 8191, 8192, 8208):
         assert_equal(library, d[batch], np.full((512, 512), batch % 7 + 1))
@@ -59,15 +55,15 @@ def test_more_than_2_to_the_31_outputs(library):
 
 @on_every_library
 def test_empty_k_leaves_the_scaled_c(library):
-    d = cutlass.matmul(*(full(library, shape, 1) for shape in [(2, 0), (0, 2), (2, 2)]), beta=2)
+    d = cutlass.matmul(*(library.full(shape, 1) for shape in [(2, 0), (0, 2), (2, 2)]), beta=2)
     assert_equal(library, d, np.full((2, 2), 2))
 
 
 @on_every_library
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_c_is_not_read_when_beta_is_zero(library, value):
-    one = full(library, (1, 1, 1), 1)
-    assert_equal(library, cutlass.matmul(one, one, full(library, (1, 1, 1), value), beta=0), [[[1]]])
+    one = library.full((1, 1, 1), 1)
+    assert_equal(library, cutlass.matmul(one, one, library.full((1, 1, 1), value), beta=0), [[[1]]])
 
 
 @on_every_library
@@ -97,20 +93,20 @@ def test_corners_of_larger_buffers(library):
 @on_every_library
 def test_batch_stride_of_zero(library):
     values = np.arange(1, 33)[:, None, None]
-    a = library.module.broadcast_to(full(library, (32, 32), 1), (32, 32, 32))
-    d = cutlass.matmul(a, full(library, (32, 32, 32), values))
+    a = library.module.broadcast_to(library.full((32, 32), 1), (32, 32, 32))
+    d = cutlass.matmul(a, library.full((32, 32, 32), values))
     assert_equal(library, d, np.broadcast_to(32 * values, (32, 32, 32)))
 
 
 @on(NUMPY, CUPY)
 def test_negative_stride(library):
-    a, b = library.array(np.arange(12).reshape(3, 4), "float32")[:, ::-1].T, full(library, (3, 1), 1)
+    a, b = library.array(np.arange(12).reshape(3, 4), "float32")[:, ::-1].T, library.full((3, 1), 1)
     assert_equal(library, cutlass.matmul(a, b), [[21], [18], [15], [12]])
 
 
 @on(NUMPY, CUPY)
 def test_negative_stride_through_dlpack(library):
-    a, b = library.array(np.arange(12).reshape(3, 4), "float32")[:, ::-1].T, full(library, (3, 1), 1)
+    a, b = library.array(np.arange(12).reshape(3, 4), "float32")[:, ::-1].T, library.full((3, 1), 1)
     if dlpack.export(a, None).strides == (-1, 4):
         assert_equal(library, cutlass.matmul(Lent(a), b), [[21], [18], [15], [12]])
     else:
@@ -126,7 +122,7 @@ def test_impossible_stride_through_dlpack():
 
 @on_each_device
 def test_one_array_in_several_roles(library):
-    x, y = (full(library, (2, 999, 999), 1, "float64") for _ in range(2))
+    x, y = (library.full((2, 999, 999), 1, "float64") for _ in range(2))
     assert_equal(library, cutlass.matmul(x, x, y, out=y), np.full((2, 999, 999), 1000))
     assert_equal(library, cutlass.matmul(x, x, out=x), np.full((2, 999, 999), 999))
 
@@ -134,7 +130,7 @@ def test_one_array_in_several_roles(library):
 @on_each_device
 def test_alpha_applies_before_the_sum_is_narrowed(library):
     d = cutlass.matmul(
-        full(library, (8, 256), 32, "float16"), full(library, (256, 8), 32, "float16"), alpha=1 / 1024
+        library.full((8, 256), 32, "float16"), library.full((256, 8), 32, "float16"), alpha=1 / 1024
     )
     assert_equal(library, d, np.full((8, 8), 256))
 
@@ -150,8 +146,8 @@ def test_s8_output_clamps(library):
 @on(NUMPY, TORCH_CUDA)
 @pytest.mark.parametrize(("type", "half"), [("float32", 128), ("float32", 16_384), ("float16", 16_384)])
 def test_activation_applies_once_however_k_is_split(library, type, half):
-    b = full(library, (2 * half, 8), np.repeat([-1, 2], half)[:, None], type)
-    a, c = full(library, (8, 2 * half), 1, type), full(library, (8, 8), 1)
+    b = library.full((2 * half, 8), np.repeat([-1, 2], half)[:, None], type)
+    a, c = library.full((8, 2 * half), 1, type), library.full((8, 8), 1)
     for _ in range(2):
         d = cutlass.matmul(a, b, c, activation="relu", out_dtype=np.float32)
         assert_equal(library, d, np.full((8, 8), half + 1))
@@ -165,10 +161,10 @@ def test_an_operator_applies_relu_once_and_can_reuse_its_workspace(library, way)
         Operator = Gemm(*types, EpilogueOutputOp=relu, SplitKSerial=True)
     else:
         Operator = GemmSplitKParallel(*types, EpilogueOutputOp=relu)
-    b = full(library, (256, 8), np.repeat([-1, 2], 128)[:, None])
-    a, c, d = (full(library, shape, 1) for shape in [(8, 256), (8, 8), (8, 8)])
+    b = library.full((256, 8), np.repeat([-1, 2], 128)[:, None])
+    a, c, d = (library.full(shape, 1) for shape in [(8, 256), (8, 8), (8, 8)])
     args = Operator.Arguments((8, 8, 256), (a, 256), (b, 8), (c, 8), (d, 8), (1, 1), 2)
-    workspace = full(library, (Operator.get_workspace_size(args),), 255, "uint8")
+    workspace = library.full((Operator.get_workspace_size(args),), 255, "uint8")
     for _ in range(2):
         d[...] = 0
         assert Operator()(args, workspace) is cutlass.Status.kSuccess

@@ -1,6 +1,8 @@
-"""`MatmulPlan`, and the streams and graphs that both it and `matmul` work on."""
+"""`MatmulPlan`: what it keeps, what it refuses, and its copies."""
 
+import copy
 import gc
+import pickle
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +11,6 @@ import pytest
 
 import cutlass_py as cutlass
 from conformance.support.libraries import (
-    CUPY,
     NUMPY,
     TORCH_CPU,
     TORCH_CUDA,
@@ -18,11 +19,9 @@ from conformance.support.libraries import (
     on,
     on_each_device,
     on_every_library,
-    on_gpu_libraries,
     poisoned,
 )
 from conformance.support.products import assert_equal, check, product, whole_values
-from conformance.support.streams import SCRATCH, handle, new_stream
 from cutlass_py.linalg import _calls
 
 
@@ -104,91 +103,6 @@ def test_description_says_what_runs(library):
     assert ("cpu" in description.name) != library.on_gpu
 
 
-@on_gpu_libraries
-@pytest.mark.parametrize("given", ["current", "object", "handle"])
-@pytest.mark.parametrize("route", SCRATCH)
-def test_work_goes_on_the_stream(library, route, given):
-    m, n, k = SCRATCH[route]
-    a, b = whole_values((m, k), (k, n), dtype="float16")
-    late, early, b_array = library.array(np.zeros_like(a)), library.array(a), library.array(b)
-    out = cutlass.matmul(late, b_array, out_dtype=np.float32)
-    stream, current = new_stream(library)
-    cuda = TORCH_CUDA.module.cuda
-    cuda.synchronize()
-
-    # Work on any other stream would run before `late` is filled.
-    with cuda.stream(cuda.ExternalStream(handle(stream))):
-        cuda._sleep(50_000_000)
-    addresses = [each.data.ptr if library is CUPY else each.data_ptr() for each in (late, early)]
-    runtime = CUPY.module.cuda.runtime
-    runtime.memcpyAsync(*addresses, a.nbytes, runtime.memcpyDeviceToDevice, handle(stream))
-    if given == "current":
-        with current:
-            cutlass.matmul(late, b_array, out=out)
-    else:
-        cutlass.matmul(late, b_array, out=out, stream=stream if given == "object" else handle(stream))
-    stream.synchronize()
-
-    assert_equal(library, out, a.astype(float) @ b.astype(float))
-
-
-@on_gpu_libraries
-@pytest.mark.parametrize("route", SCRATCH)
-def test_streams_do_not_share_scratch(library, route):
-    m, n, k = SCRATCH[route]
-    b = library.array(np.ones((k, n)), "float16")
-    operands = [library.array(np.full((m, k), scale), "float16") for scale in range(4)]
-    streams = [new_stream(library)[0] for _ in operands]
-    outs = [[library.array(np.zeros((m, n)), "float32") for _ in operands] for _ in range(10)]
-    cuda = TORCH_CUDA.module.cuda
-    cutlass.matmul(operands[0], b, out=outs[0][0])
-    cuda.synchronize()
-
-    for stream in streams:  # The streams fill up while they wait, and then run together.
-        with cuda.stream(cuda.ExternalStream(handle(stream))):
-            cuda._sleep(50_000_000)
-    for turn in outs:
-        for a, stream, out in zip(operands, streams, turn, strict=True):
-            cutlass.matmul(a, b, out=out, stream=stream)
-    cuda.synchronize()
-
-    for turn in outs:
-        assert [np.unique(library.download(out)).tolist() for out in turn] == [[0], [k], [2 * k], [3 * k]]
-
-
-@on_gpu_libraries
-@pytest.mark.parametrize("route", SCRATCH)
-def test_graph_replays_on_new_values(library, route):
-    m, n, k = SCRATCH[route]
-    a, b = (library.array(np.ones(shape), "float16") for shape in [(m, k), (k, n)])
-    out = cutlass.matmul(a, b, out_dtype=np.float32)
-    stream, current = new_stream(library)
-    torch = TORCH_CUDA.module
-    torch.cuda.synchronize()
-
-    with current:
-        if library is CUPY:
-            stream.begin_capture()
-            cutlass.matmul(a, b, out=out)
-            replay = stream.end_capture().launch
-        else:
-            graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, stream=stream):
-                cutlass.matmul(a, b, out=out)
-            replay = graph.replay
-        # Neither a later call nor a later allocation may take what the graph uses.
-        other = cutlass.matmul(library.array(np.zeros((m, k)), "float16"), b, out_dtype=np.float32)
-        bystanders = [library.array(np.full(2**bits, 7), "uint8") for bits in range(14, 24)]
-        for scale in (2, 3):
-            a[...] = scale
-            out[...] = 0
-            replay()
-            stream.synchronize()
-            assert_equal(library, out, np.full((m, n), scale * k))
-        assert_equal(library, other, np.zeros((m, n)))
-        assert all((library.download(each) == 7).all() for each in bystanders)
-
-
 @on(NUMPY, TORCH_CPU)
 def test_plan_refuses_a_gradient_or_read_only_out_that_comes_later(library):
     a, out = (library.array(np.ones((8, 8)), "float32") for _ in range(2))
@@ -233,3 +147,26 @@ def test_a_plan_forgets_the_oldest_of_many_output_layouts(monkeypatch):
     for width in [*range(4, 100), 4]:
         np.testing.assert_array_equal(plan(a, b, out=np.empty((4, width), a.dtype)[:, :4]), a @ b)
         assert len(plan._calls.known) <= 16
+
+
+@on_every_library
+@pytest.mark.parametrize(
+    "duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))], ids=["copy", "pickle"]
+)
+def test_a_duplicate_of_a_used_plan(library, duplicate):
+    values = whole_values((8, 16), (16, 24), (24,))
+    a, b, bias = map(library.array, values)
+    plan = cutlass.MatmulPlan(a, b, alpha=2, bias=bias)
+    plan(a, b, bias=bias)
+    assert_equal(library, duplicate(plan)(a, b, bias=bias), 2 * values[0] @ values[1] + values[2])
+
+
+@on_every_library
+@pytest.mark.parametrize("sizes", [(0, 8, 8), (8, 0, 8), (8, 8, 0)], ids=str)
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_tuning_an_empty_product(library, sizes, dtype):
+    m, n, k = sizes
+    a, b = (library.array(np.ones(shape), dtype) for shape in [(m, k), (k, n)])
+    plan = cutlass.MatmulPlan(a, b)
+    plan.autotune()
+    assert_equal(library, plan(a, b), np.zeros((m, n)))

@@ -1,4 +1,4 @@
-"""A temporary that is made while a stream is captured belongs to the graph, whoever began the capture."""
+"""CUDA graphs. A temporary that is made during a capture belongs to the graph, whoever began the capture."""
 
 import sys
 from types import SimpleNamespace
@@ -10,7 +10,7 @@ import cutlass_py as cutlass
 from conformance.support.fake_driver import GRAPH_ADDRESS, FakeDriver
 from conformance.support.libraries import CUPY, TORCH_CUDA, on_gpu_libraries
 from conformance.support.products import assert_equal
-from conformance.support.streams import SCRATCH
+from conformance.support.streams import SCRATCH, new_stream
 from cutlass_py.backends.arrays import libraries
 from cutlass_py.backends.cuda.runtime import scratch
 
@@ -72,3 +72,36 @@ def test_a_replay_leaves_later_arrays_alone(library, capturer, temporary):
         cuda.synchronize()
     assert_equal(library, out, np.full((m, n), 2 * k))
     assert all((library.download(x) == 7).all() for x in bystanders)
+
+
+@on_gpu_libraries
+@pytest.mark.parametrize("route", SCRATCH)
+def test_graph_replays_on_new_values(library, route):
+    m, n, k = SCRATCH[route]
+    a, b = (library.array(np.ones(shape), "float16") for shape in [(m, k), (k, n)])
+    out = cutlass.matmul(a, b, out_dtype=np.float32)
+    stream, current = new_stream(library)
+    torch = TORCH_CUDA.module
+    torch.cuda.synchronize()
+
+    with current:
+        if library is CUPY:
+            stream.begin_capture()
+            cutlass.matmul(a, b, out=out)
+            replay = stream.end_capture().launch
+        else:
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(graph, stream=stream):
+                cutlass.matmul(a, b, out=out)
+            replay = graph.replay
+        # Neither a later call nor a later allocation may take what the graph uses.
+        other = cutlass.matmul(library.array(np.zeros((m, k)), "float16"), b, out_dtype=np.float32)
+        bystanders = [library.array(np.full(2**bits, 7), "uint8") for bits in range(14, 24)]
+        for scale in (2, 3):
+            a[...] = scale
+            out[...] = 0
+            replay()
+            stream.synchronize()
+            assert_equal(library, out, np.full((m, n), scale * k))
+        assert_equal(library, other, np.zeros((m, n)))
+        assert all((library.download(each) == 7).all() for each in bystanders)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from conformance.support.profiler import SGEMM, SMALL, column, on_either_device, run, saved
+from conformance.support.profiler import SGEMM, SMALL, column, on_either_device, rows, run, saved
 
 # As CUTLASS 4 prints a result's arguments.
 LINE = """--gemm_kind=universal --m=64 --n=32 --k=128 --A=f16:row --B=f16:column --C={c}:column  \\
@@ -90,3 +90,32 @@ def test_a_flag_runs_and_says_what_it_does_not_do(device, flags, note):
 def test_verification_can_be_required(flags, status):
     result = run(f"{SMALL} --verification-required {flags}")
     assert (result.exit_code, "verified" in result.stderr) == (status, bool(status))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [  # The forms that CUTLASS's own manual shows.
+        "--operation=Gemm --m=1024 --n=1024 --k=128",
+        "--operation=Gemm --m=1024:1536:256 --k=128:512:128 --beta=0,1,2.5",
+        "--operation=Gemm --accumulator-type=f16,f32",
+        "--operation=Gemm --A=f16:column --B=*:row",
+        "--operation=Gemm --dist=uniform,min:0,max:3",
+        "--operation=Gemm --m=2048 --n=2048 --k=2048 --raster_order=M --swizzle_size=2",
+        "--operation=Gemm --cta_m=256 --cta_n=128 --cta_k=32 --save-workspace=incorrect",
+        "--m=8,16384 --beta=0,1,2 --profiling-iterations=1 --providers=cutlass --output=functional-test.csv",
+        "--kernels=*gemm* --enable-kernel-performance-search --sort-results-flops-per-sec",
+        "--kernels='s1688*nt, s884*tn*align8'",
+        "--kernels=sgemm --m=3456 --n=4096 --k=4096",
+        "--op_class=tensorop --m=3456 --n=4096 --k=8192",
+        "--kernels=cutlass_simt_sgemm_128x128_nn --m=3456 --n=4096 --k=8:4096:8 "
+        "--tags=cutlass:2.2,date:2020-06-08",
+        "--m=3456 --n=4096 --k=8192 --A=f16:column --B=f16:column --C=f32:column --alpha=1 --beta=0 "
+        "--split_k_slices=1 --batch_count=1 --op_class=tensorop --accum=f32 --cta_m=256 --cta_n=128 "
+        "--cta_k=32 --stages=3 --warps_m=4 --warps_n=2 --warps_k=1 --inst_m=16 --inst_n=8 --inst_k=16 "
+        "--min_cc=80 --max_cc=1024",
+    ],
+)
+def test_cutlasss_command_lines_find_kernels(line):
+    assert set(column(rows(f"{line} --mode=dry_run --verbose=false"), "Disposition", "Runtime")) == {
+        "not_run "
+    }

@@ -1,5 +1,6 @@
 """The CSV's columns, and ``--append``."""
 
+import shlex
 from pathlib import Path
 
 import pytest
@@ -56,3 +57,25 @@ def test_a_tag_may_hold_quotes_and_line_breaks():
     for _ in range(2):
         assert run(f"{SMALL} --output=out --append --tags='note:\"a\nb'").exit_code == 0
     assert column(saved(), "note", "m") == ['"a\nb 48'] * 2
+
+
+def test_the_csv_has_cutlasss_columns_and_appends():
+    for value in ("2.2", "2.3"):
+        run(f"{SMALL} --output=report.csv --append --tags=cutlass:{value},at:12:30")
+    header = Path("report.gemm.csv").read_text().splitlines()[0]
+    assert header.startswith(
+        "cutlass,at,Problem,Provider,OperationKind,Operation,Disposition,Status,gemm_kind,m,"
+    )
+    assert header.endswith(",Bytes,Flops,Flops/Byte,Runtime,GB/s,GFLOPs")
+    assert column(saved("report"), "cutlass", "at") == ["2.2 12:30", "2.3 12:30"]
+
+    result = run(f"{SMALL} --output=report --append=true")
+    assert (result.exit_code, len(saved("report"))) == (2, 2) and "other columns" in result.stderr
+    run(f"{SMALL} --output=report")
+    assert len(saved("report")) == 1
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", ' =A1&"x"'])
+def test_a_tag_stays_text_in_a_spreadsheet(text):
+    [row] = rows(f"{SMALL} --tags={shlex.quote(f'note:{text},=name:a;b')}")
+    assert (row["note"], row["'=name"]) == (f"'{text}", "a;b")
