@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -12,13 +11,13 @@ from conformance.benchmarks.report import GROUP_TARGETS, summarize
 from conformance.harness import load
 from conformance.harness.binding import docstring
 from conformance.harness.ledger import Check, Ledger, listed
+from conformance.support.processes import ROOT
 from cutlass_py import NumericConverter, float32, int8_t
 from docs.extension.benchmark import benchmark_text
 from docs.extension.markup import plain
 from docs.extension.proof import Proof
 from docs.extension.results import ledger_text
 
-DOCS = Path(__file__).parents[2] / "docs"
 HOSTILE = "<script>alert(1)</script> *not bold* |x| a_ :ref:`y`"
 SPEC = f"""
 version = "9.9"
@@ -91,7 +90,7 @@ def site(tmp_path_factory):
         "extensions, default_role, spec_folder = ['docs.extension'], 'name', Path(__file__).parent\n"
     )
     command = [sys.executable, "-m", "sphinx", "-W", "-n", "-q", str(source), str(source / "html")]
-    environment = os.environ | {"PATH": str(source), "PYTHONPATH": str(DOCS.parent)}
+    environment = os.environ | {"PATH": str(source), "PYTHONPATH": str(ROOT)}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return source / "html"

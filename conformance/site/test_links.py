@@ -2,15 +2,13 @@
 
 import json
 import re
-from pathlib import Path
 
+from conformance.support.processes import ROOT
 from docs.__main__ import SITE
 from docs.extension.results import RESULTS
 
 from .anchors import released
 from .built import code_blocks, pages, reference, text_of
-
-ROOT = Path(__file__).parents[2]
 
 
 def links(markup):

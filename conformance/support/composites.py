@@ -251,10 +251,10 @@ def _product(case, a, b):
 
 
 def planned(a, b, **options):
-    """A `run` for `verify`, for a case that has no groups."""
+    """`matmul` by way of a plan that is used once."""
     names = "c", "alpha", "beta", "bias", "epilogue_inputs", "out"
     arrays = {name: x for name, x in options.items() if name in names and not isinstance(x, int)}
-    cutlass.MatmulPlan(a, b, **options)(a, b, **arrays)
+    return cutlass.MatmulPlan(a, b, **options)(a, b, **arrays)
 
 
 def quantized(library, codes, type, scale, block, **options):

@@ -34,4 +34,6 @@ def show(title, table):
 # Registers and shared memory are NumPy arrays, so a slice is all it takes to look at them.
 show("The first 16 registers of thread 0", fragment[:1, :16])
 show("Threads 0 to 9: the first element of each access", fragment[:10, ::8])
-show("Shared memory in rows of 128 bytes: the first element of each 16", shared.reshape(-1, 64)[:8, ::8])
+show(
+    "Shared memory in rows of 128 bytes: the first element of each 16 bytes", shared.reshape(-1, 64)[:8, ::8]
+)

@@ -43,13 +43,12 @@ def test_gpu_without_cupy_gets_one_line_that_says_what_to_install(driver, monkey
 
 
 @on_either_device
-def test_info_shows_versions_device_and_cache(device, monkeypatch, tmp_path):
-    monkeypatch.setenv("CUTLASS_PY_CACHE_DIR", str(tmp_path))
-    (tmp_path / "one.kernel").write_bytes(bytes(300_000))
+def test_info_shows_versions_device_and_cache(device, cache_folder):
+    (cache_folder / "one.kernel").write_bytes(bytes(300_000))
     facts = dict(line.split(maxsplit=1) for line in run("info").stdout.splitlines())
     assert facts["cutlass_py"] == cutlass.__version__
     assert device in facts["device"]
-    assert facts["cache"] == f"{tmp_path} (1 kernels, 0.3 MB)"
+    assert facts["cache"] == f"{cache_folder} (1 kernels, 0.3 MB)"
 
 
 def test_version_and_short_help():

@@ -102,7 +102,7 @@ def test_seventy_sizes_in_one_launch(family, dtype, orders, conjugates, multiple
     distances = [[max(x.strides) for x in each] for each in by_operand]
     Grouped = cutlass.gemm.device.GemmGrouped(kernel.GemmKernel)
     args = Grouped.Arguments(sizes, len(sizes), 1, (2, -1), *pointers, *distances)
-    assert len(Grouped._jobs(args)) == 1 or not CUPY.on_gpu
+    assert len(Grouped._jobs(args)) == 1
     assert Grouped()(args) == cutlass.Status.kSuccess
     for size, d, each in zip(sizes, by_operand[3], wanted, strict=True):
         np.testing.assert_array_equal(d.read(), each, str(size))

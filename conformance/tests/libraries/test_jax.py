@@ -9,6 +9,7 @@ import pytest
 
 import cutlass_py as cutlass
 from conformance.support.processes import output, start
+from conformance.support.products import ACTIVATIONS
 
 
 @pytest.fixture(scope="module")
@@ -123,7 +124,7 @@ def test_results_and_gradients_under_jit(jax, random, shapes, dtype):
     assert_close(jax, *(function(*arrays) for function in both))
 
 
-@pytest.mark.parametrize("activation", ["relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh"])
+@pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_activations_epilogues_and_traced_scales(jax, random, activation):
     activate = {"gelu": lambda x: jax.nn.gelu(x, False), "gelu_tanh": jax.nn.gelu}.get(activation)
     activate, mask = activate or getattr(jax.nn, activation), np.tri(3, 5, dtype=bool)

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import cutlass_py as cutlass
+from conformance.support.products import ACTIVATIONS
 
-pytestmark = [pytest.mark.torch, pytest.mark.filterwarnings("ignore:`torch.jit")]
+pytestmark = pytest.mark.torch
 
 
 def eager(a, b, c=None, bias=None, *, alpha=1, beta=1, activation=None):
@@ -41,7 +42,6 @@ def assert_like_eager(function, tensors, tolerance=1e-10, **options):
         torch.testing.assert_close(x.to(y.dtype), y, rtol=0, atol=tolerance * scale)
 
 
-ACTIVATIONS = [None, "relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh"]
 SHAPES = [
     ((3, 4), (4, 5)),
     ((2, 3, 4), (2, 4, 5)),
@@ -63,7 +63,7 @@ def test_gradients_of_broadcast_factors(random, shapes):
     assert_like_eager(ours, random(*shapes), alpha=-0.5)
 
 
-@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("activation", [None, *ACTIVATIONS])
 @pytest.mark.parametrize("entry", ["matmul", "operator"])
 def test_gradcheck(torch, random, activation, entry):
     tensors = random((2, 3, 4), (4, 5), (3, 1), (5,))

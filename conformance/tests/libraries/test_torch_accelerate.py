@@ -10,6 +10,7 @@ import pytest
 import cutlass_py as cutlass
 from conformance.support.fake_gpu import FakeGpu
 from conformance.support.processes import ROOT
+from conformance.support.products import ACTIVATIONS
 from cutlass_py.backends.cuda.common.gpu import TYPICAL_GPUS
 from cutlass_py.backends.cuda.runtime import driver
 from cutlass_py.core import elements as e
@@ -95,10 +96,10 @@ def test_only_a_module_is_taken(mlp):
         cutlass.torch.accelerate([mlp])
 
 
-@pytest.mark.parametrize("name", ["relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh"])
+@pytest.mark.parametrize("name", ACTIVATIONS)
 def test_each_activation_is_fused(nn, accelerated, name):
     modules = nn.ReLU(True), nn.GELU(), nn.GELU("tanh"), nn.SiLU(), nn.Sigmoid(), nn.Tanh()
-    shared = dict(zip(["relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh"], modules, strict=True))[name]
+    shared = dict(zip(ACTIVATIONS, modules, strict=True))[name]
     model = nn.Sequential(nn.Linear(8, 8), shared, shared, nn.Sequential(nn.Linear(8, 8), shared)).double()
     assert accelerated(model).replaced == dict.fromkeys(["0", "3.0"], f"Linear with {name} fused")
 
@@ -206,9 +207,8 @@ def test_layers_that_are_never_called_are_left(nn):
 
 
 @pytest.fixture
-def fake_gpu(torch, monkeypatch, tmp_path):
+def fake_gpu(torch, monkeypatch, cache_folder):
     """Every parameter claims to be on it."""
-    monkeypatch.setenv("CUTLASS_PY_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(torch.nn.Parameter, "is_cuda", True)
     monkeypatch.setattr(torch.nn.Parameter, "get_device", lambda _: 0)
     return FakeGpu(monkeypatch)

@@ -11,7 +11,7 @@ import cutlass_py as cutlass
 from conformance.support.epilogues import apart, assert_alike, fused
 from conformance.support.processes import output, start
 
-pytestmark = [pytest.mark.torch, pytest.mark.filterwarnings("ignore:`torch.jit")]
+pytestmark = pytest.mark.torch
 
 CAP = 2.0
 

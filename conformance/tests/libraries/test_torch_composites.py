@@ -6,7 +6,7 @@ import pytest
 
 import cutlass_py as cutlass
 
-pytestmark = [pytest.mark.torch, pytest.mark.filterwarnings("ignore:`torch.jit")]
+pytestmark = pytest.mark.torch
 
 ENDS = [3, 3, 10]
 

@@ -8,7 +8,7 @@ import pytest
 import cutlass_py as cutlass
 from conformance.support.epilogues import apart, assert_alike, fused
 
-pytestmark = [pytest.mark.torch, pytest.mark.filterwarnings("ignore:`torch.jit")]
+pytestmark = pytest.mark.torch
 
 
 def test_pytorchs_functions_and_their_gradients(torch, epilogues, halves):

@@ -118,7 +118,6 @@ def test_it_compiles_traces_and_autocasts(torch, x, pair):
         torch.testing.assert_close(*(each.float()(x.float()) for each in pair), rtol=0, atol=0.01)
 
 
-@pytest.mark.filterwarnings("ignore:`torch.jit")
 def test_transforms_and_other_tensors(torch, x, pair):
     uses = [
         lambda f: torch.func.jvp(f, (x,), (x,)),

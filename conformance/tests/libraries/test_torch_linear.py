@@ -12,7 +12,6 @@ from conformance.support.processes import output, start
 
 pytestmark = [
     pytest.mark.torch,
-    pytest.mark.filterwarnings("ignore:`torch.jit"),
     pytest.mark.filterwarnings("ignore:`torch.nn.utils.weight_norm"),
     pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors"),
 ]

@@ -11,7 +11,6 @@ from conformance.support.processes import output, start
 
 pytestmark = [
     pytest.mark.torch,
-    pytest.mark.filterwarnings("ignore:`torch.jit"),
     pytest.mark.filterwarnings("ignore:Converting a tensor"),
     pytest.mark.filterwarnings("ignore:There is a performance drop"),
 ]

@@ -7,11 +7,9 @@ import pytest
 
 import cutlass_py as cutlass
 from conformance.support.entries import ENTRIES, warmed
+from conformance.support.products import ACTIVATIONS
 
-pytestmark = [
-    pytest.mark.torch,
-    pytest.mark.filterwarnings("ignore:`torch.jit"),
-]
+pytestmark = pytest.mark.torch
 
 
 @pytest.mark.parametrize(
@@ -38,9 +36,7 @@ def test_vmap_does_not_hide_a_bad_shape(torch):
         torch.vmap(lambda x: cutlass.matmul(x, a[0]))(a[0, 0])
 
 
-@pytest.mark.parametrize(
-    "activation", [None, "relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh", "complex"]
-)
+@pytest.mark.parametrize("activation", [None, *ACTIVATIONS, "complex"])
 def test_forward_mode_agrees_with_differences(torch, activation):
     torch.manual_seed(0)
     dtype, alpha, activation = (

@@ -10,9 +10,9 @@ import pytest
 from typer.testing import CliRunner
 
 from conformance.harness.nvrtc import our_values, upstream_values
+from conformance.support.processes import ROOT
 from cutlass_py.cli import app
 
-ROOT = Path(__file__).parents[3]
 FENCE = re.compile(r"^(?P<gpu><!-- gpu -->\n)?```(?P<language>.*)\n(?P<code>(?s:.*?))^```$", re.MULTILINE)
 PYTHON, SHELL, CPP = ("python", "pycon"), ("sh", "bash", "console"), ("cpp", "cuda")
 

@@ -8,6 +8,7 @@ import pytest
 
 import cutlass_py as cutlass
 from conformance.recordings.bits import problems
+from conformance.support.composites import planned
 from conformance.support.hard_values import KINDS, Values, arguments, assert_same_bits, call, compute, verify
 from conformance.support.libraries import NUMPY, TORCH_CPU, TORCH_CUDA, Layout, Placed, on, on_each_device
 from conformance.support.problems import packed_problem
@@ -93,9 +94,6 @@ def test_cpu_gives_the_bits_of_the_model(type):
 
 @on(TORCH_CPU)
 def test_a_plan_on_tensors_gives_them_too(library):
-    def planned(a, b, *, out, **options):
-        cutlass.MatmulPlan(a, b, out=out, **options)(a, b, out=out)
-
     verify(library, product((2, 3), 9, 17, 200, "bf16", options=INVARIANT), "spread", planned)
 
 

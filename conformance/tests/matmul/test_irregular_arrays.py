@@ -1,13 +1,12 @@
 """Byte-swapped arrays and fields of records, whose elements share memory. NumPy's product is the oracle."""
 
-import tracemalloc
-
 import ml_dtypes
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 import cutlass_py as cutlass
+from conformance.support.memory import with_peak_bytes
 
 SIDE = 4096
 
@@ -35,15 +34,7 @@ in_each_view = pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
 @in_each_view
 def test_shared_elements_are_copied_once(store, view):
     line, b = np.arange(2 * SIDE, dtype="f4") % 7, np.arange(SIDE, dtype="f4") % 5
-
-    def measured(a):
-        tracemalloc.start()
-        try:
-            return cutlass.matmul(a, b), tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-
-    (_, native), (d, peak) = (measured(view(each, SIDE)) for each in (line, store(line)))
+    (_, native), (d, peak) = (with_peak_bytes(cutlass.matmul, view(x, SIDE), b) for x in (line, store(line)))
     np.testing.assert_array_equal(d, np.einsum("ij,j", view(line, SIDE), b))
     assert peak < native + 2**20
 

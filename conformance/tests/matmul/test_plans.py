@@ -127,8 +127,7 @@ def test_plan_takes_lazily_conjugated_tensors(library):
 
 
 @on_each_device
-def test_autotuned_plan_is_right_and_its_choice_is_kept(library, monkeypatch, tmp_path):
-    monkeypatch.setenv("CUTLASS_PY_CACHE_DIR", str(tmp_path))
+def test_autotuned_plan_is_right_and_its_choice_is_kept(library, cache_folder):
 
     def tuned(a, b, out):
         plan = cutlass.MatmulPlan(a, b, out=out)
@@ -137,7 +136,7 @@ def test_autotuned_plan_is_right_and_its_choice_is_kept(library, monkeypatch, tm
         assert cutlass.MatmulPlan(a, b, out=out).description == plan.description
 
     check(library, product(2, 136, 264, 200, "f16", "NTN", whole=True), tuned)
-    assert (tmp_path / "tuning.json").exists() == library.on_gpu
+    assert (cache_folder / "tuning.json").exists() == library.on_gpu
 
 
 def test_a_plan_forgets_the_oldest_of_many_output_layouts(monkeypatch):

@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -19,6 +18,7 @@ from conformance.support.libraries import (
     on_every_library,
     poisoned,
 )
+from conformance.support.memory import with_peak_bytes
 from conformance.support.products import assert_equal, whole_values
 
 ODD = {name: Layout("T", 1, step=2, offset=1, reversed_axis=-1) for name in ("a", "b", "table")}
@@ -149,10 +149,7 @@ def test_a_cpu_dequantizes_a_block_at_a_time():
     q = cutlass.Quantized(
         np.ones((4096, 4096), "int8"), np.ones((32, 4096), "float32"), (128, 1), dtype="int4"
     )
-    tracemalloc.start()
-    y = cutlass.matmul(np.ones(4096, "float32"), q)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    y, peak = with_peak_bytes(cutlass.matmul, np.ones(4096, "float32"), q)
     assert (y == 4096).all() and peak < 4 * 4096**2 / 2
 
 

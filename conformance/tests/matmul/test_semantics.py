@@ -1,7 +1,5 @@
 """What `matmul` promises about shapes, scalars, overlap, libraries and types, one rule a test."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 
@@ -19,6 +17,7 @@ from conformance.support.libraries import (
     on_gpu_libraries,
     poisoned,
 )
+from conformance.support.memory import with_peak_bytes
 from conformance.support.products import TYPES, Product, assert_equal, check, whole_values
 
 
@@ -165,12 +164,7 @@ def peak_bytes(library, call):
         before = cuda.memory_allocated()
         call()
         return cuda.max_memory_allocated() - before
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    return with_peak_bytes(call)[1]
 
 
 @on_each_device
@@ -188,6 +182,7 @@ def test_attention_heads_are_read_in_place(library):
     assert peak_bytes(library, lambda: cutlass.matmul(q, k.mT, out=out)) < q.nbytes / 4
 
 
+@pytest.mark.torch
 @on(NUMPY, CUPY)
 def test_result_is_of_the_library_of_a(library):
     torch = TORCH_CUDA if library.on_gpu else TORCH_CPU

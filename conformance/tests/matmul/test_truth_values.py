@@ -6,16 +6,12 @@ import numpy as np
 import pytest
 
 import cutlass_py as cutlass
+from conformance.support.composites import planned
 from conformance.support.libraries import on_every_library
 from conformance.support.products import assert_equal
 
 X = np.arange(-8.0, 8).reshape(4, 4)
 MASK = np.array([True, False, False, True])
-
-
-def planned(a, b, epilogue, epilogue_inputs):
-    plan = cutlass.MatmulPlan(a, b, epilogue=epilogue, epilogue_inputs=epilogue_inputs)
-    return plan(a, b, epilogue_inputs=epilogue_inputs)
 
 
 at_every_entry = pytest.mark.parametrize(

@@ -74,8 +74,7 @@ def test_a_call_may_only_gain_defaults_and_optional_parameters():
 
 @pytest.mark.parametrize("is_offered", [True, False], ids=["offered", "no longer offered"])
 @pytest.mark.parametrize("key", ENTRIES, ids=lambda key: key.split()[0])
-def test_a_stored_entry_selects_its_kernel(key, is_offered, tmp_path, monkeypatch, caplog):
-    monkeypatch.setenv("CUTLASS_PY_CACHE_DIR", str(tmp_path))
+def test_a_stored_entry_selects_its_kernel(key, is_offered, cache_folder, monkeypatch, caplog):
     shutil.copy(TUNING_V1, tuning.path())
     if not is_offered:
         monkeypatch.setattr(selection, "ranked", lambda problem, gpu: [])

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import tracemalloc
 from fractions import Fraction
 
 import ml_dtypes
@@ -19,6 +18,7 @@ from conformance.support.hard_values import (
     assert_same_bits,
     call,
 )
+from conformance.support.memory import with_peak_bytes
 from conformance.support.products import ACTIVATIONS, OPERAND_TYPES, product, whole_values
 from cutlass_py import reference
 from cutlass_py.reference._bounds import expect
@@ -186,8 +186,5 @@ def test_bad_arguments_are_named(error, cause, change):
 @pytest.mark.parametrize(("m", "n", "k"), [(1500, 1500, 2), (1, 4096, 1024)])
 def test_memory_does_not_grow_with_the_problem(m, n, k):
     a, b = np.ones((m, k), ml_dtypes.bfloat16), np.ones((k, n), ml_dtypes.bfloat16)
-    tracemalloc.start()
-    d = reference.matmul(a, b)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
+    d, peak = with_peak_bytes(reference.matmul, a, b)
     assert (d == k).all() and peak - d.nbytes < 16 << 20

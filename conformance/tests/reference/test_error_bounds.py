@@ -69,6 +69,7 @@ def test_bound_tells_tf32_from_f32():
     assert not expect(a, b, tf32=True).wrong(in_tf32).any()
 
 
+@pytest.mark.torch
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_activations_agree_with_pytorch_and_with_no_other(activation):
     torch = pytest.importorskip("torch")

@@ -21,12 +21,6 @@ SOURCE = passes.Reduce(packed_problem(1, 8, 8, 1, "f32"), {}).kernel(H100).sourc
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("CUTLASS_PY_CACHE_DIR", str(tmp_path))
-    return tmp_path
-
-
-@pytest.fixture
 def compiles(tmp_path, monkeypatch):
     """The sources that were compiled, into an empty cache."""
     monkeypatch.setenv("CUTLASS_PY_CACHE_DIR", str(tmp_path / "données 行列"))
@@ -114,7 +108,7 @@ def test_without_an_interpreter_to_start_every_compile_is_made_here(compiles, mo
         assert compiler.cubin(SOURCE).startswith(b"\x7fELF") and compiles == [SOURCE]
 
 
-def test_a_read_only_cache_is_still_read(folder, monkeypatch, caplog):
+def test_a_read_only_cache_is_still_read(cache_folder, monkeypatch, caplog):
     def refuse(**_):
         raise OSError(errno.EROFS, os.strerror(errno.EROFS))
 
@@ -141,20 +135,20 @@ FULL_DISK = """
 
 
 @on(NUMPY, CUPY)
-def test_a_full_disk_leaves_no_part_of_a_file(library, folder):
+def test_a_full_disk_leaves_no_part_of_a_file(library, cache_folder):
     assert output(start(FULL_DISK, library, PYTHONDONTWRITEBYTECODE=1)) == "None"
-    assert list(folder.iterdir()) == []
+    assert list(cache_folder.iterdir()) == []
 
 
-def test_what_a_killed_writer_left_is_removed(folder):
-    stale, fresh = folder / "stale.partial", folder / "fresh.partial"
+def test_what_a_killed_writer_left_is_removed(cache_folder):
+    stale, fresh = cache_folder / "stale.partial", cache_folder / "fresh.partial"
     stale.touch(), fresh.touch()
     os.utime(stale, (0, 0))
     cache.write("key", b"code")
     assert (stale.exists(), fresh.exists()) == (False, True)
 
 
-def test_a_kernel_that_another_user_could_have_written_is_not_loaded(folder, monkeypatch):
+def test_a_kernel_that_another_user_could_have_written_is_not_loaded(cache_folder, monkeypatch):
     cache.write("key", b"code")
     (file,) = cache.entries()
     file.chmod(0o606)

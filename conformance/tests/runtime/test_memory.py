@@ -1,5 +1,7 @@
 """Exhausted memory, and long runs."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -33,10 +35,12 @@ def test_a_plan_works_after_its_scratch_did_not_fit(library):
 
 
 MANY_SHAPES = """
-    import importlib, itertools, resource, sys
+    import gc, importlib, itertools, mmap, pathlib, sys
     import numpy as np
     import cutlass_py as cutlass
+    from cutlass_py.linalg import _calls
 
+    _calls.MAX_CACHED_CALLS = 64  # A cache that is still filling would pass for a leak.
     library = importlib.import_module(sys.argv[1])
     unit = 1 if library is np else 8
     shapes = list(itertools.product(range(1, 21), range(1, 21), range(1, 26)))
@@ -50,15 +54,21 @@ MANY_SHAPES = """
         if number % 99 == 0:
             assert (np.array(d.tolist()) == k * unit).all()
         if number % 5000 == 0:
-            pooled = 0 if library is np else library.get_default_memory_pool().total_bytes()
-            print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10, pooled)
+            gc.collect()
+            if library is np:
+                # The peak that getrusage gives starts at the parent's, which would hide any growth.
+                held = int(pathlib.Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+            else:
+                held = library.get_default_memory_pool().total_bytes()
+            print(sys.getallocatedblocks(), held)
 """
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @on(NUMPY, CUPY)
 def test_100_000_calls_over_10_000_shapes_leak_nothing(library):
-    (host, device), (host_at_end, device_at_end) = (
+    (objects, held), (objects_at_end, held_at_end) = (
         map(int, line.split()) for line in output(start(MANY_SHAPES, library)).splitlines()
     )
-    assert host_at_end - host < 8 << 20
-    assert device_at_end - device < 1 << 20
+    assert objects_at_end - objects < 40_000  # There are 50,000 calls between the readings.
+    assert held_at_end - held < (1 if library.on_gpu else 4) << 20

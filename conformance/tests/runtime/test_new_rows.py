@@ -167,8 +167,7 @@ def test_an_out_that_only_the_new_rows_overlap_is_written_by_a_copy(fake):
         assert launches == call(fake, Calls(), layer, (m,), out_address=beyond)[0]
 
 
-def test_a_tuned_kernel_is_used_at_its_m_alone(fake, monkeypatch, tmp_path):
-    monkeypatch.setenv("CUTLASS_PY_CACHE_DIR", str(tmp_path))
+def test_a_tuned_kernel_is_used_at_its_m_alone(fake, cache_folder):
     calls, layer = Calls(), Layer()
     call(fake, calls, layer, (300,))
     problems = {m: packed_problem(1, m, layer.n, layer.k) for m in (301, 302, 303)}
