@@ -38,14 +38,16 @@ class Codes:
 class Composite:
     m: int
     n: int
-    """Of the result, so half of a gated `b`'s columns."""
+    """The result's columns. A gated `b` has twice as many."""
     k: int
     a: str | Codes = "bf16"
     b: str | Codes = "bf16"
     batches: tuple = ((), ())
     """The leading axes of `a` and of `b`, unless there are groups."""
     ends: tuple | None = None
+    """The offsets, if there are groups."""
     divides: str = "m"
+    """The axis that they divide: "m" or "k"."""
     offsets: str = "int32"
     gate: str = ""
     """Empty, "halves" or "pair"."""

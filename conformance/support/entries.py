@@ -8,7 +8,7 @@ ENTRIES = ["matmul", "epilogue", "plan", "Gemm"]
 
 
 def warmed(entry, a, b):
-    """Whatever `entry` remembers of `a` and `b` must not vouch for later arrays."""
+    """Its calls on `a` and `b` are cached, so a test shows that a repeat still checks its own arrays."""
     plan = cutlass.MatmulPlan(a, b)
 
     def gemm(a, b, out=None):

@@ -14,7 +14,7 @@ def apart(epilogue):
 
 
 def assert_alike(torch, ours, theirs, tensors, name="", **tolerances):
-    """The results with and without gradients, and those."""
+    """`ours` and `theirs` agree in inference, in training, and in every gradient."""
     check = functools.partial(torch.testing.assert_close, msg=lambda text: f"{name}: {text}", **tolerances)
     with torch.no_grad():
         check(ours(*tensors), theirs(*tensors))

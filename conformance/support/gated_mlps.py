@@ -15,7 +15,7 @@ class Mlp(nn.Module):
         return self.down(self.act(self.gate(x)) * self.up(x))
 
 
-# Each with the activation that can be fused, if it is a gate.
+# Each `forward`, and the activation that `accelerate` should fuse, or None if it must leave the MLP alone.
 FORWARDS = [
     (lambda self, x: self.down(self.up(x) * self.act(self.gate(x))), "silu"),
     (lambda self, x: self.down(F.silu(self.up(x)) * self.gate(x)), "silu"),

@@ -1,4 +1,4 @@
-"""The array libraries behind one face, and arrays placed in poisoned buffers between guard bands."""
+"""The array libraries behind one interface, and arrays placed in poisoned buffers between guard bands."""
 
 import math
 from dataclasses import dataclass

@@ -40,6 +40,7 @@ def names(flags):
 
 
 def arrays(flags):
+    """A, B, C and D by name, as ``--save-workspace`` wrote them."""
     assert run(f"{flags} --save-workspace=always --profiling-enabled=false").exit_code == 0
     [path] = Path().glob("*.npz")
     with np.load(path) as file:

@@ -1,6 +1,7 @@
 """Every listed `wgmma` kernel for groups, gates and scales, in every cluster.
 
 Values are small integers and scales powers of two, so every order of adding gives the same bits.
+The oracle runs on the GPU: `support.composites` takes a second on the host to check one large result.
 """
 
 import itertools

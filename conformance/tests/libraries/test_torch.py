@@ -240,7 +240,7 @@ def test_linear_shares_parameters_and_checks_its_activation(torch):
 
 
 def gpu_layer(torch):
-    """Its sizes are ragged, so that scratch memory is used."""
+    """A layer, inputs, and a check of a step. The sizes are ragged, so that scratch memory is used."""
     torch.manual_seed(0)
     layer = cutlass.torch.Linear(67, 135, device="cuda", dtype=torch.half, activation="tanh")
 

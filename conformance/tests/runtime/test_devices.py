@@ -31,7 +31,7 @@ def test_dask_example(flags):
 @pytest.mark.parametrize("current", ["none", "another"])
 @pytest.mark.parametrize("is_repeated", [False, True])
 def test_a_call_uses_its_arrays_context_and_restores_the_threads(library, current, is_repeated):
-    """Another card's being current looks like this to the launch."""
+    """A second context on this card stands in for another card's being current."""
     a, b = whole_values((264, 72), (72, 136), dtype="float16")
     x, y, out = library.array(a), library.array(b), library.array(np.zeros((264, 136)), "float32")
     plan = cutlass.MatmulPlan(x, y, out=out)

@@ -13,7 +13,7 @@ def in_an_empty_folder_and_on_the_cpu_unless_marked(request, monkeypatch, tmp_pa
 
 @pytest.fixture
 def after_each_call(monkeypatch):
-    """Has `matmul`'s kernel followed by a function of D's bytes."""
+    """Takes a function, which is then called on D's bytes after each run of `matmul`'s kernel."""
 
     def install(action):
         bind = kernels.Chosen.bind
