@@ -273,7 +273,7 @@ FLAGS = tuple(
 
 _HEADINGS = {
     "operation": "Problem",
-    "kernels": "Contender filters",
+    "kernels": "Kernel filters",
     "mode": "What to run",
     "dist": "Data",
     "profiling-enabled": "Timing",
