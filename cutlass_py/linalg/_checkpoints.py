@@ -87,7 +87,9 @@ def _gptq(fetch: _Fetch, config: Mapping[str, Any]) -> _Layer:
         # Each is stored less one. Writers subtract from whole words, so a zero point of 0 borrows.
         zeros = zeros + {4: 0x11111111, 8: 0x01010101}[bits]
     codes, zero = _unpacked(_words(fetch, "qweight").T, bits), _unpacked(zeros, bits).T
-    return _Layer(codes, fetch("scales").T, zero, _grouping(config), bits == 4, fetch("g_idx", True))
+    block = _grouping(config)
+    groups = fetch("g_idx", is_optional=not (config.get("desc_act") and block[1]))
+    return _Layer(codes, fetch("scales").T, zero, block, bits == 4, groups)
 
 
 def _awq(fetch: _Fetch, config: Mapping[str, Any]) -> _Layer:
@@ -117,7 +119,8 @@ def _compressed_tensors(fetch: _Fetch, config: Mapping[str, Any]) -> _Layer:
         "block": weights.get("block_structure"),
     }
     strategy = _setting(weights, "strategy", [*blocks])
-    block, scale, groups = checked_block(blocks[strategy]), fetch("weight_scale"), fetch("weight_g_idx", True)
+    block, scale = checked_block(blocks[strategy]), fetch("weight_scale")
+    groups = fetch("weight_g_idx", is_optional=weights.get("actorder") not in (True, "group", "dynamic"))
     zero = None if weights.get("symmetric", True) else fetch("weight_zero_point")
     if strategy == "tensor":
         scale, zero = scale.reshape(1, 1), zero if zero is None else zero.reshape(1, 1)

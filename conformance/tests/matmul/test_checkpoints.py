@@ -98,6 +98,8 @@ def test_scattered_groups_are_read_in_the_order_that_gathers_them():
         (gptq_tensors(), GPTQ | {"group_size": 4}, ValueError, "scale has shape"),
         (gptq_tensors(), GPTQ | {"bits": 8}, ValueError, "scale has shape"),
         (gptq_tensors(), AWQ, ValueError, "scale has shape"),
+        (gptq_tensors(), GPTQ | {"desc_act": True}, KeyError, "layer.g_idx"),
+        (PACKED, compressed(actorder="group"), KeyError, "layer.weight_g_idx"),
         (PACKED, compressed(num_bits=8), ValueError, "does not hold 8 by 16 codes of 8 bits"),
         (PACKED, compressed(symmetric=False), KeyError, "layer.weight_zero_point"),
     ],
