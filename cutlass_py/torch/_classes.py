@@ -12,13 +12,20 @@ def extend(module: nn.Module, ours: type) -> None:
     """Put the methods of `ours` before `module`'s own."""
     if not isinstance(module, ours):
         kind = type(module)
-        module.__class__ = (
-            ours if issubclass(ours, kind) else _joined(ours, *vars(kind).get("_parts", [kind]))
-        )
+        module.__class__ = ours if issubclass(ours, kind) else joined(ours, *parts_of(kind))
+
+
+def parts_of(kind: type) -> tuple[type, ...]:
+    """What `joined` makes `kind` from. Unlike `kind`, they can be pickled."""
+    return tuple(vars(kind).get("_parts", [kind]))
 
 
 @functools.cache
-def _joined(*parts: Any) -> type:
+def joined(*parts: Any) -> Any:
+    """One class with the methods of `parts`, of which the first prevails."""
+    if len(parts) == 1:
+        return parts[0]
+
     def reduce(self: nn.Module, protocol: int) -> Any:
         """Pickle finds a class by its name, which this one shares with the last of its parts."""
         return _blank, parts, self.__getstate__()
@@ -29,4 +36,4 @@ def _joined(*parts: Any) -> type:
 
 def _blank(*parts: type) -> object:
     """Pickles name this function."""
-    return object.__new__(_joined(*parts))
+    return object.__new__(joined(*parts))

@@ -63,9 +63,8 @@ def multiply(recipe: Recipe, scalars: Sequence[Scalar], inputs: Sequence[Tensor]
         return (_OPERATIONS.get(op) or getattr(torch, op))(*operands).to(compute)
 
     sources = _sources(parts, tensors)
-    has_tail = parts.divides == "m" and not ops.isdisjoint(
-        ("source", "sigmoid")
-    )  # Other epilogues keep zeros.
+    # Rows past the last group must stay zero, and only a bias or a sigmoid would change them.
+    has_tail = parts.divides == "m" and not ops.isdisjoint(("source", "sigmoid"))
     if has_tail:
         groups = _grouped.group_of_each_row(tensors["offsets"], a.shape[0])
         sources = [functional.pad(read(x), (0, 0, 0, 1))[groups] for x in sources]

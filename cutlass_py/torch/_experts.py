@@ -11,10 +11,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..backends.arrays.torch_internals import is_called_plainly
 from ..linalg import grouped_matmul
 from ._classes import extend
-from ._fusion import activation_of
+from ._fusion import activation_of, is_unchanged
 from ._linear import cast_input
 from ._quantized import frozen_product, needs_gradient
 from ._subclasses import has_own_product
@@ -47,8 +46,7 @@ class Experts(nn.Module):
             weight = weight if self.is_transposed else weight.mT
             if isinstance(weight, Tensor) or not needs_gradient(x, bias):
                 return grouped_matmul(x, weight, ends, bias=bias, **options)
-            y = frozen_product(x, weight, ends)
-            return y if bias is None else (y + bias[experts.clamp(max=last)]).to(y.dtype)
+            return frozen_product(x, weight, bias, offsets=ends)
 
         rows = hidden_states.to(up.dtype) if isinstance(up, Tensor) else hidden_states
         rows = cast_input(rows).index_select(0, order // top_k)
@@ -66,8 +64,8 @@ class Experts(nn.Module):
         return (rows * top_k_weights.unsqueeze(-1)).sum(1).to(hidden_states.dtype)
 
     def _may_fuse(self) -> bool:
-        is_known = self._activation is not None and type(self.act_fn) is self._activation_class
-        return is_known and is_called_plainly(torch, self.act_fn)
+        activation = self._activation
+        return activation is not None and is_unchanged(self.act_fn, self._activation_class, activation)
 
 
 def is_experts(module: nn.Module) -> bool:

@@ -10,12 +10,18 @@ import collections
 import itertools
 import sys
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 
-from ..backends.arrays.torch_internals import children_of, has_input_hooks, has_output_hooks
+from ..backends.arrays.torch_internals import (
+    children_of,
+    has_input_hooks,
+    has_output_hooks,
+    is_called_plainly,
+    is_replica,
+)
 from ._subclasses import ACTIVATIONS
 
 _MODULES = {
@@ -52,6 +58,9 @@ class Fused(nn.Module):
     def __init__(self, layer: nn.Module) -> None:
         super().__init__()
         self.activation = layer.activation
+        self.follow(layer)
+
+    def follow(self, layer: nn.Module) -> None:
         object.__setattr__(self, "layer", layer)  # As a child, it would be in the `state_dict` twice.
         layer._has_stand_in = True
 
@@ -106,15 +115,24 @@ def activation_of(module: nn.Module | None) -> str | None:
     return "gelu_tanh" if name == "gelu" and getattr(module, "approximate", None) == "tanh" else name
 
 
+def is_unchanged(module: Any, kind: Any, activation: str) -> bool:
+    """Whether a product that applies `activation` may still skip `module`, which was of class `kind`."""
+    if type(module) is not kind or not is_called_plainly(torch, module):
+        return False
+    return kind is not nn.GELU or (module.approximate == "tanh") == (activation == "gelu_tanh")
+
+
 def _part(parent: nn.Module, name: str, child: nn.Module | None) -> None:
-    """When one of a fused pair is replaced, the layer stops applying the activation."""
+    """When one of a fused pair is replaced, keeps the activation from being lost or applied twice."""
     children = children_of(torch, parent)
     old = children.get(name)
     for fused in children.values() if old is not None else ():
-        is_fused = isinstance(fused, Fused) and old in (fused, fused.layer)
-        # A replica, or a wrapper that passes attributes on, still stands for the same thing.
-        if is_fused and getattr(child, "activation", None) != fused.activation:
+        if not (isinstance(fused, Fused) and old in (fused, fused.layer)):
+            continue
+        if getattr(child, "activation", None) != fused.activation:
             fused.layer.activation = None
+        elif old is fused.layer and "activation" in vars(child) and not is_replica(torch, child):
+            fused.follow(child)  # A copy takes over. A wrapper or a replica stands for the old layer.
 
 
 torch.nn.modules.module.register_module_module_registration_hook(_part)

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from ..backends.arrays.torch_internals import children_of, is_called_plainly
 from ..linalg import matmul
-from ._classes import extend
-from ._fusion import activation_of
+from ._classes import extend, joined, parts_of
+from ._fusion import activation_of, is_unchanged
 from ._linear import cast_input
 from ._quantized import needs_gradient
 from ._subclasses import ACTIVATIONS, as_class_of, has_own_product
@@ -35,8 +35,8 @@ class Gate(NamedTuple):
 class GatedMlp(nn.Module):
     """It runs the original ``forward`` while something could tell the difference, such as a hook or LoRA."""
 
-    _gate: Gate | None = None
-    _skipped_classes: tuple[type, ...]
+    _fused_gate: Gate | None = None
+    _skipped_classes: tuple[type, ...] = ()
 
     def __init_subclass__(cls) -> None:
         original = super().forward
@@ -48,12 +48,19 @@ class GatedMlp(nn.Module):
 
         cls.forward = forward
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_skipped_classes": [*map(parts_of, self._skipped_classes)]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._skipped_classes = tuple(joined(*parts) for parts in state["_skipped_classes"])
+
     def _try_fused(self, x: Any) -> Any:
-        if (gate := self._gate) is None:
+        if (gate := self._fused_gate) is None:
             return None
         children = children_of(torch, self)
         for name, kind in zip(gate.skipped, self._skipped_classes, strict=True):
-            if type(children.get(name)) is not kind or not is_called_plainly(torch, children[name]):
+            if not is_unchanged(children.get(name), kind, gate.activation):
                 return None
         hidden = _try_gated(x, children[gate.skipped[0]], children[gate.skipped[1]], gate.activation)
         return None if hidden is None else children[gate.down](hidden)
@@ -109,7 +116,8 @@ def find(module: nn.Module, layers: Container[nn.Module]) -> Gate | None:
 def install(module: nn.Module, gate: Gate) -> None:
     """Call it once the layers have their last classes."""
     extend(module, GatedMlp)
-    module._gate, module._skipped_classes = gate, tuple(type(getattr(module, x)) for x in gate.skipped)
+    module._fused_gate = gate
+    module._skipped_classes = tuple(type(getattr(module, x)) for x in gate.skipped)
 
 
 @functools.lru_cache(maxsize=256)
@@ -120,21 +128,13 @@ def _formula(forward: Any, children: tuple[str, ...]) -> Any:
     """
     if not isinstance(forward, FunctionType) or forward.__closure__ or forward.__code__.co_argcount != 2:
         return None
+    members = *children, *ACTIVATIONS, "nn", "functional"
+    libraries = [name for name, x in forward.__globals__.items() if any(x is each for each in _LIBRARIES)]
+    allowed = {"LOAD_GLOBAL": libraries, "LOAD_ATTR": members, "LOAD_METHOD": members}
     for step in dis.get_instructions(forward):
-        if step.opcode in dis.hasjrel:
+        is_unknown = step.opcode in dis.hasname and step.argval not in allowed.get(step.opname, ())
+        if is_unknown or step.opcode in dis.hasjrel:
             return None
-        if step.opcode in dis.hasname:
-            is_library = step.opname == "LOAD_GLOBAL" and any(
-                forward.__globals__.get(step.argval) is x for x in _LIBRARIES
-            )
-            is_member = step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in (
-                *children,
-                *ACTIVATIONS,
-                "nn",
-                "functional",
-            )
-            if not (is_library or is_member):
-                return None
     steps: list[Any] = []
     stand_in = SimpleNamespace(**{name: functools.partial(_Value.apply, name) for name in children})
     try:

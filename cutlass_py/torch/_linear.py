@@ -147,8 +147,7 @@ def linear(
 
 def _quantized_linear(x: Tensor, b: Any, bias: Any, activation: str | None, batch_invariant: bool) -> Tensor:
     if needs_gradient(x, bias) and not batch_invariant:  # Which `matmul` refuses.
-        y = frozen_product(cast_input(x), b)
-        y = ACTIVATIONS[activation](y if bias is None else (y + bias).to(y.dtype))
+        y = frozen_product(cast_input(x), b, bias, activation)
     else:
         y = matmul(cast_input(x), b, bias=bias, activation=activation, batch_invariant=batch_invariant)
     return y if type(x) is type(y) else as_class_of(x, y)

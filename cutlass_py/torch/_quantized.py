@@ -8,9 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ..backends.arrays.torch_internals import direct_apply, is_watched
 from ..core.elements import int4b_t
 from ..linalg import Quantized, grouped_matmul, matmul, quantize
 from ._classes import extend
+from ._grouped import group_of_each_row
+from ._subclasses import ACTIVATIONS
 
 # The codes' type, and how many weights of one output share a scale.
 FORMATS = {"fp8": (torch.float8_e4m3fn, None), "int8": (torch.int8, None), "int4": (int4b_t, 128)}
@@ -63,9 +66,8 @@ def factor(module: nn.Module, name: str, format: str | None = None) -> Any:
     weight = weight.mT if _is_transposed(module) else weight
     if format:
         dtype, group = FORMATS[format]
-        weight = quantize(
-            weight.detach().contiguous(), dtype, (1, group)
-        )  # The kernels want the inputs packed.
+        # The kernels read fastest where each output's weights are contiguous.
+        weight = quantize(weight.detach().contiguous(), dtype, (1, group))
     return weight.mT
 
 
@@ -86,27 +88,55 @@ def needs_gradient(*arguments: Any) -> bool:
     return torch.is_grad_enabled() and any([isinstance(x, Tensor) and x.requires_grad for x in arguments])  # noqa: C419
 
 
-def frozen_product(x: Tensor, weight: Quantized, offsets: Tensor | None = None) -> Tensor:
-    """``x @ weight``, by groups if there are `offsets`, with a gradient for `x`."""
-    return _apply_frozen(x, *weight._arrays, offsets, weight._coding)
+def frozen_product(
+    x: Tensor,
+    weight: Quantized,
+    bias: Tensor | None,
+    activation: str | None = None,
+    offsets: Tensor | None = None,
+) -> Tensor:
+    """``activation(x @ weight + bias)``, by groups if there are `offsets`. `x` and `bias` get gradients."""
+    dtype = _result_type(x)
+    # In float16 the sums may overflow, though the result does not.
+    is_widened = dtype is torch.float16 and (bias is not None or activation is not None)
+    y = _apply_frozen(x, *weight._arrays, offsets, weight._coding, torch.float32 if is_widened else dtype)
+    if bias is not None and offsets is not None:
+        bias = nn.functional.pad(bias.float(), (0, 0, 0, 1))[group_of_each_row(offsets, x.shape[0])]
+    return ACTIVATIONS[activation](y if bias is None else y + bias).to(dtype)
+
+
+def _result_type(x: Tensor) -> torch.dtype:
+    return torch.bfloat16 if x.dtype.itemsize == 1 else x.dtype
 
 
 class _Frozen(torch.autograd.Function):
+    generate_vmap_rule = True
+
     @staticmethod
-    def forward(ctx: Any, x: Tensor, codes: Tensor, scale: Tensor, offsets: Any, coding: Any) -> Any:
-        ctx.save_for_backward(codes, scale, offsets)
-        ctx.coding, weight = coding, Quantized._of((codes, scale), coding)
-        return matmul(x, weight) if offsets is None else grouped_matmul(x, weight, offsets)
+    def forward(x: Tensor, codes: Tensor, scale: Tensor, offsets: Any, coding: Any, dtype: Any) -> Any:
+        weight = Quantized._of((codes, scale), coding)
+        if offsets is None:
+            return matmul(x, weight, out_dtype=dtype)
+        return grouped_matmul(x, weight, offsets, out_dtype=dtype)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        ctx.save_for_backward(*inputs[1:4])
+        ctx.coding, ctx.dtype = inputs[4], _result_type(inputs[0])
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         codes, scale, offsets = ctx.saved_tensors
-        return frozen_product(grad, Quantized._of((codes, scale), ctx.coding).mT, offsets), *[None] * 4
+        weight = Quantized._of((codes, scale), ctx.coding).mT
+        return frozen_product(grad.to(ctx.dtype), weight, None, offsets=offsets), *[None] * 5
+
+
+_apply_directly = direct_apply(torch, _Frozen)
 
 
 @torch.compiler.allow_in_graph
 def _apply_frozen(*arguments: Any) -> Tensor:
-    return _Frozen.apply(*arguments)
+    return (_Frozen.apply if is_watched(torch) else _apply_directly)(*arguments)
 
 
 def _is_transposed(module: nn.Module) -> bool:

@@ -136,6 +136,18 @@ def test_replacing_half_of_a_fused_pair_parts_it(torch, nn, mlp, index):
     torch.testing.assert_close(mlp(x), original(x))
 
 
+def test_a_copy_takes_a_fused_layers_place(torch, nn, mlp):
+    original, x = copy.deepcopy(mlp), torch.randn(3, 8).double()
+    cutlass.torch.accelerate(mlp)
+    for clone in copy.deepcopy, cutlass.torch.Linear.from_linear:
+        model = copy.deepcopy(mlp)
+        model[0] = clone(model[0])
+        model._replicate_for_data_parallel()[0] = model[0]._replicate_for_data_parallel()
+        torch.testing.assert_close(model(x), original(x))
+        model[0].activation = None
+        torch.testing.assert_close(model(x), original(x))
+
+
 def test_a_subclass_keeps_its_class_and_its_methods(torch, accelerated):
     from torch.nn.modules.linear import NonDynamicallyQuantizableLinear as Subclass
 

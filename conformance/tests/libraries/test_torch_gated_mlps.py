@@ -7,6 +7,7 @@ from unittest import mock
 import pytest
 
 import cutlass_py as cutlass
+from conformance.support.rounded_weights import round_weight
 
 pytestmark = pytest.mark.torch
 
@@ -83,6 +84,26 @@ def test_a_later_change_is_followed(torch, mlps, x, pair):
         torch.testing.assert_close(gated_products(twins[0], x), (twins[1](x), 0), msg=name)
 
 
+def test_the_other_gelu_is_told_from_the_fused_one(torch, mlps, x):
+    mlp = mlps.Mlp().double().requires_grad_(False)
+    mlp.act = torch.nn.GELU()
+    original = copy.deepcopy(mlp)
+    cutlass.torch.accelerate(mlp)
+    mlp.act = original.act = torch.nn.GELU("tanh")
+    torch.testing.assert_close(mlp(x), original(x))
+
+
+def test_a_layer_may_be_named_like_a_private_gate(torch, mlps, x):
+    def forward(self, x):
+        return self.down(self.act(self._gate(x)) * self.up(x))
+
+    mlp = type("Variant", (mlps.Mlp,), {"forward": forward})().double().requires_grad_(False)
+    mlp._gate = mlp.gate
+    expected = mlp(x)
+    cutlass.torch.accelerate(mlp)
+    torch.testing.assert_close(gated_products(mlp, x), (expected, 1))
+
+
 def test_a_hook_on_every_module_sees_each_layer(torch, x, pair):
     seen = []
     with torch.nn.modules.module.register_module_forward_hook(lambda module, *_: seen.append(module)):
@@ -107,6 +128,16 @@ def test_a_copy_is_fused_on_its_own(torch, x, pair, clone):
     twin = clone(pair[0])
     pair[0].gate.weight.zero_()
     torch.testing.assert_close(gated_products(twin, x), (pair[1](x), 1))
+
+
+def test_it_is_pickled_with_quantized_weights(torch, mlps, x):
+    mlp = mlps.Mlp().requires_grad_(False)
+    original = copy.deepcopy(mlp)
+    cutlass.torch.accelerate(mlp, weights="int8")
+    for layer in original.gate, original.up, original.down:
+        round_weight(layer.weight, "int8")
+    twin = pickle.loads(pickle.dumps(mlp))
+    torch.testing.assert_close(gated_products(twin, x.float()), (original(x.float()), 1))
 
 
 def test_it_compiles_traces_and_autocasts(torch, x, pair):

@@ -183,6 +183,15 @@ def test_experts_compile_and_skip_those_of_other_ranks(torch, build):
     assert experts(x[:0], chosen[:0], shares[:0]).shape == (0, 32)
 
 
+def test_quantized_experts_give_no_bias_to_another_ranks_token(torch, build):
+    experts = build("gpt_oss", MIXTURES["gpt_oss"][0]).layers[0].mlp.experts
+    experts.down_proj_bias.data.fill_(1)
+    cutlass.torch.accelerate(experts, weights="int8")
+    y = experts(torch.randn(2, 32), torch.tensor([[4], [3]]), torch.ones(2, 1))
+    y.sum().backward()
+    assert not y[0].any() and experts.down_proj_bias.grad.sum(1).tolist() == [0, 0, 0, 32]
+
+
 def test_experts_that_would_go_wrong_are_left(build):
     model = build("qwen3_moe", MIXTURES["qwen3_moe"][0])
     with pytest.warns(UserWarning, match="experts was left because its routing depends on the batch"):

@@ -82,6 +82,23 @@ def test_gradients_reach_the_input_and_the_bias(torch, mlp, x):
         torch.testing.assert_close(torch.autograd.grad(function(x).sum(), (x, mlp[0].bias)), expected)
 
 
+def test_the_transforms_of_torch_func(torch, mlp, x):
+    oracle = rounded(mlp, "int8")
+    cutlass.torch.accelerate(mlp, weights="int8")
+    for transform in torch.vmap, torch.func.jacrev:
+        torch.testing.assert_close(transform(mlp)(x[0]), transform(oracle)(x[0]))
+
+
+@pytest.mark.parametrize(("activation", "value", "expected"), [("GELU", -32, 0), ("Identity", 16, 64512)])
+def test_sums_may_overflow_float16_while_training(torch, activation, value, expected):
+    model = torch.nn.Sequential(torch.nn.Linear(256, 1), getattr(torch.nn, activation)()).half()
+    model[0].weight.data.fill_(16), model[0].bias.data.fill_(-1024)
+    cutlass.torch.accelerate(model, weights="int8")
+    y = model(x := torch.full((256,), value, dtype=torch.float16, requires_grad=True))
+    y.backward()
+    assert y.item() == expected and (x.grad == 16 * bool(expected)).all()
+
+
 def test_lora_trains_on_quantized_weights(torch, mlp, x):
     peft, results = pytest.importorskip("peft"), []
     config = peft.LoraConfig(r=2, target_modules=["0"], init_lora_weights=False)

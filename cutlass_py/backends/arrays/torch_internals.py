@@ -202,6 +202,11 @@ def is_called_plainly(torch: Any, module: Any) -> bool:
         return False
 
 
+def is_replica(torch: Any, module: Any) -> bool:
+    """Whether ``DataParallel`` made `module` for one call. Its parent shares the original's children."""
+    return bool(vars(module).get("_is_replica"))
+
+
 def children_of(torch: Any, module: Any) -> dict[str, Any]:
     """`module`'s children by name. ``named_children`` skips one that it has met under another name."""
     return vars(module).get("_modules", {})  # type: ignore[no-any-return]
