@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..backends.arrays.torch_internals import may_have_tangents
+from ..backends.arrays.torch_internals import is_forward_mode_on, is_transformed, may_have_tangents
 from ..linalg._forms import count_blocks
 from ..linalg._quantize import BYTE_TYPES, codes_and_scales
 
@@ -35,6 +35,10 @@ def _batched(info: Any, axes: Any, x: Tensor, *arguments: Any) -> Any:
 
 
 def quantize(x: Tensor, *arguments: Any) -> Any:
+    if is_forward_mode_on(torch) and is_transformed(torch):  # An outer transform's tangent cannot be seen.
+        raise ValueError(
+            "x may have a tangent, which this call would drop; quantize it outside jvp or jacfwd"
+        )
     if may_have_tangents(torch) and torch.autograd.forward_ad.unpack_dual(x).tangent is not None:
         raise ValueError("x has a tangent, which this call would drop; pass x.detach()")
     return _operator(x, *arguments)

@@ -157,6 +157,14 @@ def test_no_gradient_is_dropped_in_silence(torch, random, offsets):
             torch.func.grad(lambda x: function(x).sum())(x.detach())  # noqa: B023
 
 
+def test_quantize_does_not_drop_an_outer_tangent(torch):
+    def inner(x):
+        return torch.func.jvp(lambda y: cutlass.quantize(x, torch.int8, (1, None)).scale * y, (x,), (x,))[1]
+
+    with pytest.raises(ValueError, match="may have a tangent"):
+        torch.func.jvp(inner, (torch.ones(2, 2),), (torch.ones(2, 2),))
+
+
 @pytest.mark.parametrize("device", ["cpu"])
 def test_vmap_meta_tensors_and_flop_counts(torch, random, offsets):
     from torch.utils.flop_counter import FlopCounterMode
