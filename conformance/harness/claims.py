@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pytest
@@ -83,3 +83,31 @@ def each_member(
         for name in chosen(entity)
     ]
     return pytest.mark.parametrize("member" if is_one else ("entity", "member"), cases)
+
+
+def each_name(
+    names: Iterable[str],
+    members: Names | Callable[[str], Names] = (),
+    *,
+    oracle: str,
+    spelt: str = "{}",
+    deviation: str | Mapping[str, str] | None = None,
+) -> pytest.MarkDecorator:
+    """Run a test once for each `name`, claiming only that entity's `members`, or with none, that member.
+
+    `spelt` makes the spec's id from a name. `members` may depend on the name, and so may `deviation`.
+    """
+    cases = [
+        pytest.param(
+            name,
+            marks=pytest.mark.spec(
+                spelt.format(name),
+                members=members(name) if callable(members) else members,
+                oracle=oracle,
+                deviation=deviation.get(name) if isinstance(deviation, Mapping) else deviation,
+            ),
+            id=name.replace("::", "."),
+        )
+        for name in names
+    ]
+    return pytest.mark.parametrize("name", cases)

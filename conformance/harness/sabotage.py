@@ -19,6 +19,7 @@ from hypothesis import Phase, settings
 from .binding import is_implemented
 from .corruptions import corrupt
 from .ledger import listed
+from .oracles import KINDS
 from .plugin import CLAIMS, spec_of
 from .spec import Member
 
@@ -49,11 +50,7 @@ class Sabotage:
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         if session.testsfailed:
             raise session.Interrupted("the suite could not be collected")
-        tests = defaultdict(list)
-        for item in sorted(session.items, key=_compiles):
-            if not item.get_closest_marker("gpu"):
-                for member in {name for claim in item.stash.get(CLAIMS, []) for name in claim.members}:
-                    tests[member].append(item)
+        tests = _strongest_tests(session.items)
 
         members = listed(spec_of(session.config))
         members = [each for each in members if self.tier in (None, each.entity.tier)]
@@ -69,13 +66,27 @@ class Sabotage:
         write = session.config.get_terminal_writer().line
         healthy: dict[str, bool] = {}
         for member in members:
-            self.outcomes[member.id] = outcome = _try(member, tests[member.id], healthy)
+            self.outcomes[member.id] = outcome = _try(member, tests.get(member.id, []), healthy)
             write(f"{member.id}: {outcome}", red=not outcome.startswith(_CAUGHT))
         write(f"\ncaught {len(members) - len(self.survivors)} of {len(members)} corruptions")
         for name in self.survivors:
             write(f"  {name}: {self.outcomes[name]}", red=True)
         session.testsfailed = len(self.survivors)
         return True
+
+
+def _strongest_tests(items: Sequence[pytest.Item]) -> dict[str, list[pytest.Item]]:
+    """For each member, the CPU tests of the kind of proof that the ledger credits it with."""
+    found: dict[str, list[pytest.Item]] = {}
+    runnable = sorted((item for item in items if not item.get_closest_marker("gpu")), key=_compiles)
+    for oracles in KINDS.values():
+        tests = defaultdict(list)
+        for item in runnable:
+            claims = (claim for claim in item.stash.get(CLAIMS, []) if claim.oracle in oracles)
+            for member in {name for claim in claims for name in claim.members}:
+                tests[member].append(item)
+        found = tests | found
+    return dict(found)
 
 
 def _compiles(item: pytest.Item) -> bool:

@@ -47,7 +47,7 @@ def _packer(module):
 
 
 def _on_a_grid(torch, bits, group, groups=None):
-    """A layer that codes hold exactly, its scales and its zero points. AutoGPTQ cannot write a 0 of those."""
+    """A layer that codes hold exactly, its scales, and its zero points, which AutoGPTQ needs above 0."""
     scales = 2.0 ** torch.randint(-6, -2, (OUTPUTS, INPUTS // group))
     zeros = torch.randint(1, 1 << bits, scales.shape)
     groups = torch.arange(INPUTS) // group if groups is None else groups

@@ -50,7 +50,6 @@ def test_tensors_run_the_instruction_too(name):
     np.testing.assert_array_equal(observed(name, TORCH_CUDA)[1], observed(name, NUMPY)[1])
 
 
-@pytest.mark.skipif(not RECORDING.exists(), reason="no card has been recorded")
 @pytest.mark.parametrize("name", cases(NAMES, "recorded"))
 def test_the_model_gives_what_a_card_gave(name):
     assert entry(name, NUMPY) in json.loads(RECORDING.read_text())["rows"]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from conformance.harness import load
+from conformance.harness import each_name, load
 from conformance.harness.host import Probe
 from conformance.support.instructions import LOADS, TENSOR_CORES, near_overflow, whole_numbers
 from conformance.support.printed_types import from_printed
@@ -73,16 +73,10 @@ def assert_multiplies_in_the_lanes_of(kind, traits, operator):
     np.testing.assert_array_equal(d, dealt(expected.astype(c.dtype), "C"))
 
 
-def claiming(names, members, oracle, deviations=()):
-    def case(name):
-        deviation = "misspelt-mma" if name in deviations else None
-        claim = pytest.mark.spec(name, members=members, oracle=oracle, deviation=deviation)
-        return pytest.param(name, marks=claim, id=name.removeprefix("arch::"))
-
-    return pytest.mark.parametrize("name", [*map(case, names)])
+MISSPELT = dict.fromkeys(["arch::Mma<8x8x16,s8,u8>", "arch::Mma<8x8x32,s4,u4>"], "misspelt-mma")
 
 
-@claiming(TRAITS, "operator()", "headers", ["arch::Mma<8x8x16,s8,u8>", "arch::Mma<8x8x32,s4,u4>"])
+@each_name(TRAITS, "operator()", oracle="headers", deviation=MISSPELT)
 def test_a_tensor_core_multiplies_what_the_lanes_hold(name):
     operator = load().entity(name).arguments.split()[-1]
     assert_multiplies_in_the_lanes_of(TENSOR_CORES[name], PROBE[TRAITS[name]], operator)
@@ -93,7 +87,7 @@ def test_voltas_whole_warp_is_the_same_instruction(kind, part):
     assert_multiplies_in_the_lanes_of(kind, PROBE[TRAITS[f"arch::Mma<8x8x4,{part}>"]], "OpMultiplyAdd")
 
 
-@claiming(WRAPPING, "Shape ElementA ElementB ElementC FragmentA FragmentB FragmentC", "headers")
+@each_name(WRAPPING, "Shape ElementA ElementB ElementC FragmentA FragmentB FragmentC", oracle="headers")
 def test_the_wrapping_instructions_have_cutes_types(name):
     kind, traits = TENSOR_CORES[name], PROBE[TRAITS[name]]
     assert kind.Shape == gemm.GemmShape(*traits["Shape"])
@@ -103,7 +97,7 @@ def test_the_wrapping_instructions_have_cutes_types(name):
         assert getattr(kind, f"Fragment{operand}") == Array(element, traits[operand].size // 32)
 
 
-@claiming(WRAPPING, "LayoutA LayoutB LayoutC Operator", "spec")
+@each_name(WRAPPING, "LayoutA LayoutB LayoutC Operator", oracle="spec")
 def test_the_wrapping_instructions_take_rows_by_columns(name):
     kind = TENSOR_CORES[name]
     assert (kind.LayoutA, kind.LayoutB, kind.LayoutC) == (RowMajor, ColumnMajor, RowMajor)

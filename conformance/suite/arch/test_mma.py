@@ -8,6 +8,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from conformance.harness import each_name
 from conformance.harness.host import Probe
 from conformance.support.instructions import (
     MMAS,
@@ -80,19 +81,7 @@ test_typedefs = members_test(
 )
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(
-            name,
-            marks=pytest.mark.spec(
-                name, members="operator()", oracle="headers", deviation=DEVIATIONS.get(name)
-            ),
-            id=name.removeprefix("arch::"),
-        )
-        for name in ONE_THREAD
-    ],
-)
+@each_name(ONE_THREAD, "operator()", oracle="headers", deviation=DEVIATIONS)
 def test_one_threads_instruction_gives_what_the_headers_give_in_place(name):
     for kind, limit in ONE_THREAD[name]:
         assert_multiplies_as(kind, PROBE[call_of(kind, limit)])

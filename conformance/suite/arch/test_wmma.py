@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 
+from conformance.harness import each_name
 from conformance.support.instructions import MMAS, near_overflow, spelt, whole_numbers
 from conformance.support.members import members_test
 from cutlass_py import (
@@ -65,13 +66,7 @@ test_typedefs = members_test(
 )
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=pytest.mark.spec(name, members="operator()", oracle="numpy"), id=name[6:])
-        for name in KINDS
-    ],
-)
+@each_name(KINDS, "operator()", oracle="numpy")
 def test_whole_matrices_are_multiplied_whatever_their_layouts(name):
     random = np.random.default_rng(0)
     for kind in KINDS[name]:

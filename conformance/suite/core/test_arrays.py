@@ -83,7 +83,7 @@ def test_fragment_acts_as_nvidias(call):
     assert fragment.tolist() == expected["clear"]
 
 
-@pytest.mark.spec("Array<subbyte>::fill", oracle="numpy", deviation="packed-array-fill")
+@pytest.mark.spec("Array<subbyte>::fill", oracle="property", deviation="packed-array-fill")
 def test_halves_are_filled():
     fragment = Array(half_t, 4)()
     fragment.fill(3)

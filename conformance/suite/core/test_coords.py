@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cutlass_py as cutlass
-from conformance.harness import each_member, golden
+from conformance.harness import each_member, each_name, golden
 from conformance.support.spelling import from_cpp
 from cutlass_py import Coord, MatrixCoord, MatrixShape, int8_t, int16_t, int32_t, int64_t
 from cutlass_py.gemm import GemmCoord, GemmShape
@@ -56,14 +56,6 @@ def rows_of(*names):
     rows = [row for row in GOLDEN["coords"] if row["type"].partition("<")[0] in names]
     assert rows
     return [(row, *map(from_cpp(row["type"]), (row["a"], row["b"]))) for row in rows]
-
-
-def for_each_named_class(members, oracle):
-    cases = [
-        pytest.param(name, marks=pytest.mark.spec(name, members=members(name), oracle=oracle))
-        for name in AXES
-    ]
-    return pytest.mark.parametrize("name", cases)
 
 
 @each_member(
@@ -132,7 +124,7 @@ def test_template_arguments_become_members():
         assert (kind().kRank, kind().Index, kind().LongIndex) == expected
 
 
-@for_each_named_class(lambda name: [name, *AXES[name]], "spec")
+@each_name(AXES, lambda name: [name, *AXES[name]], oracle="spec")
 def test_components_have_names(name):
     kind, axes = from_cpp(name), AXES[name]
     values = [2, 3, 5][: len(axes)]
@@ -141,7 +133,7 @@ def test_components_have_names(name):
         assert [getattr(coord, axis)() for axis in axes] == values
 
 
-@for_each_named_class(lambda name: "Index Base", "spec")
+@each_name(AXES, "Index Base", oracle="spec")
 def test_named_coordinates_derive_from_a_plain_one(name):
     kind = from_cpp(name)
     assert (kind.Index, kind.Base) == (int32_t, Coord.of(len(AXES[name])))

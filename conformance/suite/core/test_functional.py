@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import cutlass_py as cutlass
+from conformance.harness import each_name
 from conformance.harness.host import Probe
 from conformance.support.members import members_test
 from cutlass_py import (
@@ -115,30 +116,27 @@ def assert_same(found, expected):
     assert_array_equal(found.imag, expected.imag, strict=True)
 
 
-def each_entity(table, members):
-    claims = {entity: pytest.mark.spec(entity, members=members, oracle="headers") for entity in table}
-    return pytest.mark.parametrize("entity", [pytest.param(each, marks=claims[each]) for each in table])
-
-
-@each_entity(NUMBERS, "operator()")
-def test_operation_on_numbers_has_nvidias_bits(entity):
-    name = template_name(entity)
-    for arguments in NUMBERS[entity]:
-        emitted, types = PROBE[on_numbers(name, arguments)], [*map(TYPES.get, operand_types(name, arguments))]
-        op = getattr(cutlass, name)(*map(TYPES.get, arguments.split(", ")))()
+@each_name(NUMBERS, "operator()", oracle="headers")
+def test_operation_on_numbers_has_nvidias_bits(name):
+    template = template_name(name)
+    for arguments in NUMBERS[name]:
+        emitted = PROBE[on_numbers(template, arguments)]
+        types = [*map(TYPES.get, operand_types(template, arguments))]
+        op = getattr(cutlass, template)(*map(TYPES.get, arguments.split(", ")))()
         operands = [typed(emitted[str(number)], element) for number, element in enumerate(types)]
         expected = typed(emitted["result"], types[-1])
         assert_same(np.array([*map(op, *operands)]), expected)
         assert_same(op(*operands), expected)  # A number for each thread.
 
 
-@each_entity(ARRAYS, "operator()")
-def test_operation_on_fragments_has_nvidias_bits(entity):
-    name = template_name(entity)
-    for spelling in ARRAYS[entity]:
-        emitted, element = PROBE[on_arrays(name, spelling)], TYPES[spelling]
+@each_name(ARRAYS, "operator()", oracle="headers")
+def test_operation_on_fragments_has_nvidias_bits(name):
+    template = template_name(name)
+    for spelling in ARRAYS[name]:
+        emitted, element = PROBE[on_arrays(template, spelling)], TYPES[spelling]
         Fragment = Array(element, 11)
-        op, fragments = getattr(cutlass, name)(Fragment)(), [typed(emitted.pop(n), element) for n in "012"]
+        op = getattr(cutlass, template)(Fragment)()
+        fragments = [typed(emitted.pop(n), element) for n in "012"]
         for form, result in emitted.items():
             operands = [x if letter == "a" else x[-1] for letter, x in zip(form, fragments, strict=False)]
             assert_same(op(*operands), typed(result, element))
@@ -152,7 +150,9 @@ def test_scalar_op_keeps_a_nan_on_its_left():
     assert_same(cutlass.minimum(Array(float32, 4)).scalar_op(emitted["0"], emitted["1"]), emitted["result"])
 
 
-@pytest.mark.spec("divides::operator()", "negate::operator()", oracle="numpy", deviation="complex-operations")
+@pytest.mark.spec(
+    "divides::operator()", "negate::operator()", oracle="property", deviation="complex-operations"
+)
 def test_complex_numbers_divide_and_negate():
     assert cutlass.negate(complex64)()(1 - 2j) == -1 + 2j
     assert cutlass.divides(complex64)()(-5 + 10j, 3 + 4j) == pytest.approx(1 + 2j)
@@ -194,9 +194,9 @@ test_converter_members = members_test(
 )
 
 
-@each_entity(CONVERSIONS, "convert operator()")
-def test_fragment_converts_to_nvidias_bits(entity):
-    for case in CONVERSIONS[entity]:
+@each_name(CONVERSIONS, "convert operator()", oracle="headers")
+def test_fragment_converts_to_nvidias_bits(name):
+    for case in CONVERSIONS[name]:
         emitted, (result, source, count, _) = PROBE["converted<{}, {}, {}>({})".format(*case)], case
         Converter = NumericArrayConverter(TYPES[result], TYPES[source], count)
         fragments = typed(emitted["source"], TYPES[source]).reshape(-1, count)
@@ -206,7 +206,7 @@ def test_fragment_converts_to_nvidias_bits(entity):
 
 
 @pytest.mark.spec(
-    "NumericArrayConverter<f16,f32,N>::convert", oracle="numpy", deviation="array-converter-toward-zero"
+    "NumericArrayConverter<f16,f32,N>::convert", oracle="property", deviation="array-converter-toward-zero"
 )
 def test_fragment_converts_toward_zero():
     Converter = NumericArrayConverter(half_t, float32, 3, FloatRoundStyle.round_toward_zero)
@@ -231,7 +231,7 @@ def test_clamp_stops_at_the_limits(result, source):
     assert converted.tolist() == [*map(int, map(Clamp(), emitted["source"]))] == emitted["result"].tolist()
 
 
-@pytest.mark.spec("NumericConverterClamp::convert", oracle="numpy", deviation="converter-clamp")
+@pytest.mark.spec("NumericConverterClamp::convert", oracle="property", deviation="converter-clamp")
 def test_clamp_rounds_and_reaches_the_highest_int():
     converted = NumericConverterClamp(int32_t, float32).convert([3e9, -np.inf, 2.75, np.nan])
     assert converted.tolist() == [2**31 - 1, -(2**31), 3, -(2**31)]

@@ -33,7 +33,6 @@ SUBBYTE = {
     for name, arguments in {"int4b_t": (4,), "uint4b_t": (4, False), "uint1b_t": (1, False)}.items()
 }
 SIZES = (1, 2, 3, 7, 8, 9, 100, 128, 2**30 - 1)
-# These constants are enumerators, which g++ prints by name, so `members_test` would not see their values.
 ENUMERATED = {
     **{name: [f"{name}<{n}>" for n in SIZES] for name in ("log2_down", "log2_up", "sqrt_est")},
     **{f"{name}<1>": [f"{name}<{n}, 1, 5>" for n in (32, 33)] for name in ("log2_down", "log2_up")},

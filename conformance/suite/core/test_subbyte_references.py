@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cutlass_py as cutlass
+from conformance.harness import each_name
 from conformance.harness.host import Probe
 from conformance.support.members import members_test
 from cutlass_py import ConstSubbyteReference, Pointer, ReferenceFactory, SubbyteReference, int4b_t
@@ -30,12 +31,8 @@ test_members = members_test(
 )
 
 
-def for_each_class(members, **claim):
-    cases = [pytest.param(name, marks=pytest.mark.spec(name, members=members, **claim)) for name in CLASSES]
-    return pytest.mark.parametrize("name", cases)
-
-
-@for_each_class(
+@each_name(
+    CLASSES,
     "__init__ storage_pointer element_offset get __int__ __float__ __iadd__ __isub__ operator-(ref)",
     oracle="headers",
 )
@@ -67,7 +64,7 @@ def test_reference_finds_its_element_as_nvidias(name, packing):
     assert Reference().storage_pointer() is None
 
 
-@for_each_class("__add__ __sub__ __iadd__ __isub__", oracle="numpy", deviation="subbyte-reference-steps")
+@each_name(CLASSES, "__add__ __sub__ __iadd__ __isub__", oracle="numpy", deviation="subbyte-reference-steps")
 @given(st.binary(min_size=8, max_size=8), st.integers(0, 15), st.integers(0, 15))
 def test_reference_moves_in_either_direction(name, data, start, end):
     memory = np.frombuffer(data, np.uint8)

@@ -3,9 +3,9 @@
 import re
 
 import numpy as np
-import pytest
 
 import cutlass_py as cutlass
+from conformance.harness import each_name
 from conformance.harness.host import Probe
 from conformance.support.members import members_test
 from cutlass_py import Pointer, TensorRef, TensorView, float32, gemm, layout
@@ -106,15 +106,9 @@ def in_python(text):
     return eval(text, names)
 
 
-@pytest.mark.parametrize(
-    "member",
-    [
-        pytest.param(name, marks=pytest.mark.spec(name, oracle="headers"), id=name.replace("::", "."))
-        for name in EXPRESSIONS
-    ],
-)
-def test_an_expression_has_the_same_value_in_both_languages(member):
-    for text in EXPRESSIONS[member]:
+@each_name(EXPRESSIONS, oracle="headers")
+def test_an_expression_has_the_same_value_in_both_languages(name):
+    for text in EXPRESSIONS[name]:
         value = in_python(text)
         values = list(value) if isinstance(value, cutlass.Coord) else [int(value)]
         assert values == PROBE[CALLS[text]]["value"].tolist(), text

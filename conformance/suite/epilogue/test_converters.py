@@ -149,6 +149,7 @@ def test_relu_bit_patterns(case, types):
     Op = LinearCombinationRelu(output, 1, accumulator, compute, FloatRoundStyle[case["Round"]])
     params = Op.Params()
     assert [params.alpha, params.beta, params.threshold] == [*decode(case["default_alpha_beta"], compute), 0]
+    assert params.alpha.dtype == params.beta.dtype == params.threshold.dtype == compute.dtype
     sums, source = decode(case["accumulator"], accumulator), decode(case["source"], output)
     for run in case["runs"]:
         alpha, beta, threshold = decode([run["alpha"], run["beta"], run["threshold"]], compute)
@@ -174,8 +175,8 @@ def test_relu_bit_patterns(case, types):
         pytest.param(
             accumulator,
             marks=[
-                pytest.mark.spec(f"{name}::Params", members="Params alpha_ptr beta_ptr", oracle="numpy"),
-                pytest.mark.spec(f"{name}::operator()", oracle="numpy", deviation="relu-uniform"),
+                pytest.mark.spec(f"{name}::Params", members="Params alpha_ptr beta_ptr", oracle="property"),
+                pytest.mark.spec(f"{name}::operator()", oracle="property", deviation="relu-uniform"),
             ],
         )
         for name, accumulator in zip(RELUS, (float32, int32_t), strict=True)

@@ -7,7 +7,7 @@ import pickle
 import numpy as np
 import pytest
 
-from conformance.harness import load
+from conformance.harness import each_name, load
 from conformance.harness.host import Probe
 from conformance.support.libraries import CUPY, NUMPY, on
 from conformance.support.members import members_test
@@ -132,13 +132,7 @@ def test_each_scale_type_in_each_slice(name):
             assert found[label][2::4] == expected[label][2::4].tolist(), (spelt, label)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(x, marks=pytest.mark.spec(f"thread::{x}::operator()", oracle="headers"))
-        for x in FUNCTIONS
-    ],
-)
+@each_name(FUNCTIONS, spelt="thread::{}::operator()", oracle="headers")
 def test_an_activation(name):
     values, template = np.array([-7, -2.5, -0.75, 0, 0.125, 1, 2.875, 9], np.float32), getattr(thread, name)
     found, expected = template(Array(float32, 8))()(values), PROBE[f"activation<{name}>()"]["values"]
@@ -156,7 +150,7 @@ def test_the_scale_types_numbers():
     assert ScaleType.Kind(1) is ScaleType.NoBetaScaling
 
 
-@pytest.mark.spec("FastLinearCombinationClamp::operator()", oracle="numpy", deviation="fast-clamp-range")
+@pytest.mark.spec("FastLinearCombinationClamp::operator()", oracle="property", deviation="fast-clamp-range")
 def test_the_fast_clamp_takes_large_sums_and_unsigned_outputs():
     sums = np.array([200 << 22, 1 << 30, -(1 << 23), 3 << 22], np.int32)
     assert FastLinearCombinationClamp(uint8_t, 4)((2.0**-22,))(sums).tolist() == [200, 255, 0, 3]

@@ -68,7 +68,8 @@ def test_bit_patterns(case):
     sums, source = decode(case["accumulator"], accumulator), decode(case["source"], output)
     for run in case["runs"]:
         alpha, beta = decode([run["alpha"], run["beta"]], compute)
-        op = Op(Op.Params(alpha, beta))
+        op = Op(params := Op.Params(alpha, beta))
+        assert params.alpha.dtype == params.beta.dtype == compute.dtype
         op.set_k_partition(run["k_partition"])
         assert op.is_source_needed() is run["is_source_needed"]
 
@@ -98,7 +99,7 @@ def test_default_scalars(template):
         assert params.alpha.dtype == compute.dtype
 
 
-@claiming("Params(alpha,beta) Params(alpha_ptr,beta_ptr) alpha_ptr beta_ptr", "numpy", nested="::Params")
+@claiming("Params(alpha,beta) Params(alpha_ptr,beta_ptr) alpha_ptr beta_ptr", "property", nested="::Params")
 def test_scalars_by_value_or_by_pointer(template):
     Op, scalars = template(float32, 2), np.array([2, -3], np.float32)
     by_value = Op.Params(alpha=2, beta=-3)
@@ -127,7 +128,7 @@ def test_typedefs(entity, member):
     assert getattr(Op, member) == expected[member]
 
 
-@pytest.mark.spec("LinearCombinationClamp::operator()", oracle="numpy", deviation="clamp-limits")
+@pytest.mark.spec("LinearCombinationClamp::operator()", oracle="property", deviation="clamp-limits")
 @pytest.mark.parametrize(
     ("output", "expected"),
     [
@@ -143,13 +144,13 @@ def test_the_limits_are_the_output_types(output, expected):
     assert Op(Op.Params())([-(2**40), -200, 200, 2**40], Op.FragmentOutput()).tolist() == expected
 
 
-@pytest.mark.spec("LinearCombinationClamp::operator()", oracle="numpy", deviation="clamp-uniform")
+@pytest.mark.spec("LinearCombinationClamp::operator()", oracle="property", deviation="clamp-uniform")
 def test_uniform_is_added_before_the_clamp():
     op = LinearCombinationClamp(int8_t, 2, int32_t, float32)((2, 1))
     assert op([1, 60], [3, 3], uniform=10).tolist() == [15, 127]
 
 
-@pytest.mark.spec("LinearCombination::operator()", oracle="numpy", deviation="output-rounding")
+@pytest.mark.spec("LinearCombination::operator()", oracle="property", deviation="output-rounding")
 @pytest.mark.parametrize(
     ("style", "expected"),
     [

@@ -339,6 +339,7 @@ def test_mistakes_are_named(mistake, error, words):
         mistake()
 
 
+@pytest.mark.torch
 def test_a_tensor_that_requires_a_gradient_is_refused():
     torch = pytest.importorskip("torch")
     with pytest.raises(ValueError, match="ref_A requires a gradient"):
@@ -396,6 +397,7 @@ def test_arguments_changed_in_place_are_checked_again(change):
     assert Sgemm()(args) is Sgemm.can_implement(args) is not Status.kSuccess
 
 
+@pytest.mark.torch
 def test_a_tensor_that_was_given_other_memory_is_refused():
     torch = pytest.importorskip("torch")
     gemm, args, d = Sgemm(), sound_arguments(torch.zeros(128)), torch.zeros(32)

@@ -1,7 +1,5 @@
 """What GemmBatched computes, on the CPU and on each kernel family. Small integers keep it exact."""
 
-import hashlib
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -24,6 +22,8 @@ from conformance.support.spelling import from_cpp
 from cutlass_py import Pointer, Status, arch, int4b_t, int32_t, uint1b_t, uint8_t
 from cutlass_py.gemm.device import GemmBatched
 from cutlass_py.layout import ColumnMajor, RowMajor
+
+from . import golden_runs
 
 FORMS = {RowMajor: "device::GemmBatched", ColumnMajor: "GemmBatched<ColumnMajor>"}
 WMMA = "OpClassWmmaTensorOp, Sm70, GemmShape<128,64,32>, GemmShape<64,32,32>, GemmShape<16,16,16>"
@@ -52,7 +52,6 @@ GOLDEN_OPERATORS = [
     for case in golden("device_gemm_host_api")["cases"]
     if case["class"] == "GemmBatched"
 ]
-GOLDEN_RESULTS = [case for case in golden("device_gemm_results")["cases"] if case["class"] == "GemmBatched"]
 
 
 def operator(template_arguments):
@@ -109,11 +108,7 @@ def succeed(Gemm, args):
 
 def golden_arguments(Gemm, library, run):
     """The golden file's buffers for one run, and D among them."""
-    index, dtype = np.arange(8192), Gemm.ElementC.dtype
-    c = np.full(index.size, np.nan) if run["c_is_nan"] else (7 * index + 3) % 17 - 8
-    buffers = [(3 * index + 1) % 11 - 5, (5 * index + 2) % 13 - 6, c, np.full(run["D_size"], -777)]
-    buffers = [library.array(values, dtype) for values in buffers]
-    operands = []
+    buffers, operands = golden_runs.buffers(library, run, Gemm.ElementC.dtype), []
     for name, buffer in zip("ABCD", buffers, strict=True):
         operands += [(buffer, run[f"ld{name.lower()}"]), run[f"stride_{name}"]]
     scalars = run["alpha"], run["beta"]
@@ -127,7 +122,7 @@ def golden_arguments(Gemm, library, run):
         pytest.param(
             case, marks=claim(case["template_arguments"], "initialize update run", "golden", "batched-update")
         )
-        for case in GOLDEN_RESULTS
+        for case in golden_runs.cases_of("GemmBatched")
     ],
 )
 def test_cutlasss_own_results(library, case):
@@ -139,20 +134,15 @@ def test_cutlasss_own_results(library, case):
         if run["update"]:
             assert gemm.update(args) is Status.kSuccess
         assert gemm.run() is Status.kSuccess
-
-        result = library.download(d)
-        if "D" in run:
-            np.testing.assert_array_equal(result, np.array(run["D"], float))
-        else:
-            assert hashlib.sha256((result + 0.0).tobytes()).hexdigest() == run["D_sha256"]
+        golden_runs.assert_is_cutlasss(library.download(d), run)
 
         if run["update"]:
-            assert (library.download(first_d) == -777).all()
+            assert (library.download(first_d) == golden_runs.UNWRITTEN).all()
             ones = {"problem_size": (1, 1, 1), "batch_count": 1, "alpha": 9, "beta": 9}
             ones |= {f"ld{name}": 1 for name in "abcd"} | {f"stride_{name}": 0 for name in "ABCD"}
             args, d = golden_arguments(Gemm, library, run | ones)
             assert (gemm.update(args), gemm.run()) == (Status.kSuccess,) * 2
-            assert library.download(d).tolist() == [9 * -4 * -4 + 9 * -5] + [-777] * (run["D_size"] - 1)
+            golden_runs.assert_is_one_product(library.download(d))
 
 
 @claiming(dict.fromkeys([*GOLDEN_OPERATORS, *BY_FAMILY]), "operator()(args,workspace,stream)")
@@ -184,7 +174,7 @@ def test_each_family(library, spelt):
             assert gemm.description.tile_description.threadblock_shape == Gemm.ThreadblockShape.toCoord()
 
 
-@on(TORCH_CPU)
+@on(NUMPY, TORCH_CPU)
 @claiming([SGEMM, SGEMM_NN], "operator()(stream)")
 def test_a_call_without_arguments_reads_the_arrays_afresh(library, spelt):
     Gemm = operator(spelt)

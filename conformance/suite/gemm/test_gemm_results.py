@@ -1,11 +1,10 @@
 """What Gemm, GemmComplex and GemmSplitKParallel compute, on each device. Small integers keep it exact."""
 
-import hashlib
+import itertools
 
 import numpy as np
 import pytest
 
-from conformance.harness import golden
 from conformance.support.libraries import CUPY, NUMPY, on, on_each_device
 from conformance.support.spelling import UNPACKED, from_cpp
 from conformance.support.stored import Operands, workspace
@@ -30,6 +29,8 @@ from cutlass_py.gemm.device import Gemm, GemmBatched, GemmComplex, GemmSplitKPar
 from cutlass_py.layout import ColumnMajor, RowMajor
 from cutlass_py.library import SplitKMode
 
+from . import golden_runs
+
 SGEMM = "float, RowMajor, float, ColumnMajor, float, RowMajor"
 SGEMM_NN = "float, ColumnMajor, float, ColumnMajor, float, ColumnMajor"
 HGEMM = "half_t, RowMajor, half_t, ColumnMajor, float, RowMajor, float"
@@ -43,6 +44,7 @@ EACH_FAMILY = [
     f"{HGEMM}, OpClassTensorOp, Sm90",
     f"{HGEMM_NN}, OpClassTensorOp, Sm90",
 ]
+ONE_CALL = "can_implement get_workspace_size initialize run operator()(args,workspace,stream)"
 CALLS = "can_implement get_workspace_size initialize update run operator()"
 on_numpy_and_cupy = on(NUMPY, CUPY)
 
@@ -52,10 +54,19 @@ def claim(template, layout, members=CALLS, oracle="numpy", deviation=None):
     return pytest.mark.spec(form, members=members, oracle=oracle, deviation=deviation)
 
 
-def claiming(template, operators, deviation=None):
+def claiming(template, operators, members=ONE_CALL, deviation=None):
     """Runs a test for each list of template arguments, which it takes as `spelt`."""
-    marks = {each: claim(template, from_cpp(each)[5], deviation=deviation) for each in operators}
+    marks = {each: claim(template, from_cpp(each)[5], members, deviation=deviation) for each in operators}
     return pytest.mark.parametrize("spelt", [pytest.param(each, marks=marks[each]) for each in operators])
+
+
+def workspace_bytes(Operator, size, slices):
+    """A sum for each element of each parallel slice, or a semaphore for each tile of serial slices."""
+    extents, tile = np.array(size[:2]), Operator.ThreadblockShape
+    if isinstance(Operator, GemmSplitKParallel):
+        return extents.prod() * slices * Operator.ElementAccumulator.size
+    tiles = np.ceil(extents[:: -1 if Operator.LayoutC is ColumnMajor else 1] / (tile.kM, tile.kN))
+    return 4 * tiles.prod() * (slices > 1)
 
 
 def run(Operator, library, size, scalars=(2, -1), slices=1):
@@ -66,6 +77,7 @@ def run(Operator, library, size, scalars=(2, -1), slices=1):
     operands, gemm = Operands.of(Operator, library, size), Operator()
     args = Operator.Arguments(size, *operands.refs, scalars, slices)
     assert Operator.can_implement(args) is Status.kSuccess, Operator.explain(args)
+    assert Operator.get_workspace_size(args) == workspace_bytes(Operator, size, slices)
     assert gemm(args, workspace(library, Operator.get_workspace_size(args))) is Status.kSuccess
     return operands, gemm
 
@@ -77,43 +89,49 @@ def run(Operator, library, size, scalars=(2, -1), slices=1):
         pytest.param(
             case,
             marks=[
-                claim(Gemm, layout, CALLS.replace(" update", ""), "golden"),
+                claim(Gemm, layout, "can_implement initialize run operator()", "golden"),
                 claim(Gemm, layout, "update", "spec", "update-takes-all"),
             ],
         )
-        for case in golden("device_gemm_results")["cases"]
-        if case["class"] == "Gemm"
+        for case in golden_runs.cases_of("Gemm")
         for layout in [from_cpp(case["template_arguments"])[5]]
     ],
 )
 def test_cutlasss_own_results(library, case):
-    Operator, index = Gemm(*from_cpp(case["template_arguments"])), np.arange(8192)
+    Operator = Gemm(*from_cpp(case["template_arguments"]))
 
     def arguments(run):
-        c = np.full(index.size, np.nan) if run["c_is_nan"] else (7 * index + 3) % 17 - 8
-        buffers = (3 * index + 1) % 11 - 5, (5 * index + 2) % 13 - 6, c, np.full(run["D_size"], -777)
-        refs = [
-            (library.array(x, np.float32), run[f"ld{name}"]) for x, name in zip(buffers, "abcd", strict=True)
-        ]
+        buffers = golden_runs.buffers(library, run, np.float32)
+        refs = [(buffer, run[f"ld{name}"]) for buffer, name in zip(buffers, "abcd", strict=True)]
         scalars = run["alpha"], run["beta"]
-        return Operator.Arguments(run["problem_size"], *refs, scalars, run["split_k_slices"]), refs[3][0]
+        return Operator.Arguments(run["problem_size"], *refs, scalars, run["split_k_slices"]), buffers[3]
 
-    for recorded in case["runs"]:
+    for recorded, start in itertools.product(case["runs"], ("at once", "run", "call")):
         gemm, (args, d) = Operator(), arguments(recorded)
-        scratch = workspace(library, Operator.get_workspace_size(args))
-        assert Operator.can_implement(args) is gemm.initialize(args, scratch) is Status(recorded["status"])
-        assert gemm.run() is Status.kSuccess
-        result = library.download(d)
-        if "D" in recorded:
-            assert result.tolist() == recorded["D"]
+        scratch, status = workspace(library, Operator.get_workspace_size(args)), Status(recorded["status"])
+        assert Operator.can_implement(args) is status
+        if start == "at once":
+            assert gemm(args, scratch) is status
         else:
-            assert hashlib.sha256((result + 0.0).tobytes()).hexdigest() == recorded["D_sha256"]
+            assert gemm.initialize(args, scratch) is status
+            assert (gemm.run() if start == "run" else gemm()) is Status.kSuccess
+        golden_runs.assert_is_cutlasss(library.download(d), recorded)
 
         ones = {"problem_size": (1, 1, 1), "alpha": 9, "beta": 9, "c_is_nan": False}
         args, d = arguments(recorded | ones)
         assert gemm.update(args, scratch) is Status.kSuccess
         assert gemm() is Status.kSuccess
-        assert library.download(d).tolist() == [9 * -4 * -4 + 9 * -5] + [-777] * (recorded["D_size"] - 1)
+        golden_runs.assert_is_one_product(library.download(d))
+
+
+@claiming(Gemm, [SGEMM, SGEMM_NN], "update")
+def test_update_takes_another_problem(spelt):
+    Operator, size = Gemm(*from_cpp(spelt), SplitKSerial=True), (6, 2, 20)
+    (first, gemm), x = run(Operator, NUMPY, (3, 4, 5)), Operands.of(Operator, NUMPY, size)
+    args = Operator.Arguments(size, *x.refs, (3, 5), 2)
+    assert gemm.update(args, workspace(NUMPY, 4)) is gemm.run() is Status.kSuccess
+    x.check(3 * x.a @ x.b + 5 * x.c)
+    first.check()
 
 
 @on_numpy_and_cupy
@@ -127,7 +145,7 @@ def test_each_family_under_each_swizzle(library, spelt, swizzle):
 
 
 @on_each_device
-@claiming(GemmSplitKParallel, EACH_FAMILY, "parallel-validates")
+@claiming(GemmSplitKParallel, EACH_FAMILY, CALLS, "parallel-validates")
 def test_parallel_split_k(library, spelt):
     Operator = GemmSplitKParallel(*from_cpp(spelt))
     for size, slices in (((136, 72, 1032), 7), ((8, 328, 136), 2), ((16, 16, 8), 1), ((8, 16, 0), 3)):

@@ -63,7 +63,7 @@ def test_hoppers_kernel(mode, m):
 @pytest.mark.spec(
     "GemmUniversal::get_workspace_size",
     "GemmUniversal::get_grid_shape",
-    oracle="numpy",
+    oracle="property",
     deviation="stream-k-slices",
 )
 @on(NUMPY, CUPY)

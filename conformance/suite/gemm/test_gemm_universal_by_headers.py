@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from conformance.harness import load
+from conformance.harness import each_name, load
 from conformance.support.later_operators import (
     ENUMERATORS,
     FIELDS,
@@ -151,12 +151,6 @@ def test_the_arguments(spelt):
         assert printed(getattr(found[which], field)) == values.tolist(), label
 
 
-@pytest.mark.parametrize(
-    "kind",
-    [
-        pytest.param(x, marks=pytest.mark.spec(x, members=ENUMERATORS[x], oracle="headers"))
-        for x in ENUMERATORS
-    ],
-)
-def test_the_enumerators(kind):
-    assert [int(getattr(ours(kind), name)) for name in ENUMERATORS[kind]] == PROBE[NUMBERS][kind].tolist()
+@each_name(ENUMERATORS, ENUMERATORS.get, oracle="headers")
+def test_the_enumerators(name):
+    assert [int(getattr(ours(name), each)) for each in ENUMERATORS[name]] == PROBE[NUMBERS][name].tolist()

@@ -6,7 +6,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from conformance.harness import each_member, golden
+from conformance.harness import each_member, each_name, golden
 from cutlass_py import Coord, arch, float32, half_t, int32_t
 from cutlass_py.backends.cuda.common.gpu import H100
 from cutlass_py.backends.cuda.planning.route import Route
@@ -53,10 +53,7 @@ def test_blocks_and_tiles(entity, member):
         assert (result if isinstance(result, int) else list(result)) == row[member]
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(name, marks=pytest.mark.spec(name, members=name, oracle="spec")) for name in NAMES[:2]],
-)
+@each_name(NAMES[:2], "__init__", oracle="spec")
 def test_a_new_swizzle_has_no_state(name):
     assert vars(getattr(threadblock, name)()) == {}
 

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from conformance.harness import each_name
 from conformance.harness.host import Probe
 from conformance.support.instructions import assert_multiplies_as, call_of, spelt, whole_numbers
 from conformance.support.members import members_test
@@ -67,13 +68,7 @@ test_typedefs = members_test(
 )
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=pytest.mark.spec(name, members="operator()", oracle="headers"), id=name[14:])
-        for name in CASES
-    ],
-)
+@each_name(CASES, "operator()", oracle="headers")
 def test_a_product_gives_what_the_headers_give(name):
     for kind, limit in CASES[name]:
         assert_multiplies_as(kind, PROBE[call_of(kind, limit)])

@@ -71,7 +71,7 @@ def test_a_tensor_of_rank_four():
     assert list(Layout.packed((3, 4, 5, 6)).stride()) == expected["packed"].tolist()
 
 
-@pytest.mark.spec("AffineRank2RowMajor::capacity", oracle="numpy", deviation="affine-extents")
+@pytest.mark.spec("AffineRank2RowMajor::capacity", oracle="property", deviation="affine-extents")
 @pytest.mark.parametrize("Layout", [AffineRank2RowMajor, AffineRank2ColumnMajor, AffineRankN(2)], ids=str)
 @pytest.mark.parametrize("strides", [(1, 5), (6, 1), (3, 4)])
 def test_the_capacity_holds_every_element(Layout, strides):
@@ -90,5 +90,5 @@ def test_the_factory_packs_any_other_layout():
 
 
 def test_too_few_strides_are_refused():
-    with pytest.raises((TypeError, ValueError), match="3"):
+    with pytest.raises(TypeError, match="a coordinate of rank 3"):
         AffineRankN(3)(7)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import cutlass_py as cutlass
-from conformance.harness import each_member, golden
+from conformance.harness import each_member, each_name, golden
 from conformance.support.spelling import from_cpp
 from cutlass_py import (
     Coord,
@@ -56,15 +56,7 @@ def built(name):
         )
 
 
-def claiming(names, members, oracle, deviation=None):
-    marks = {
-        x: pytest.mark.spec(f"layout::{x}", members=members, oracle=oracle, deviation=deviation)
-        for x in names
-    }
-    return pytest.mark.parametrize("name", [pytest.param(name, marks=marks[name]) for name in names])
-
-
-@claiming(NAMES, "__init__ packed operator() capacity stride kRank kStrideRank", "golden")
+@each_name(NAMES, "__init__ packed operator() capacity stride kRank kStrideRank", oracle="golden")
 def test_offsets(name):
     for row, layout in built(name):
         kind = from_cpp(row["layout"])
@@ -82,13 +74,13 @@ def test_offsets(name):
     assert list(kind().stride()) == GOLDEN["defaults"]["GeneralMatrix stride"][: kind.kStrideRank]
 
 
-@claiming(NAMES[:2], "inverse", "golden")
+@each_name(NAMES[:2], "inverse", oracle="golden")
 def test_interleaved_inverses(name):
     for row, layout in built(name):
         assert [list(layout.inverse(offset)) for offset in row["offsets"]] == row["inverse"]
 
 
-@claiming(NAMES[2:5], "inverse", "property", "layouts-invert")
+@each_name(NAMES[2:5], "inverse", oracle="property", deviation="layouts-invert")
 def test_the_other_inverses_undo_the_golden_offsets(name):
     for row, layout in built(name):
         assert {tuple(coord) for coord in row["inverse"]} == {(0, 0)}

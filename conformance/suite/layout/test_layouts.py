@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conformance.harness import each_member, golden
+from conformance.harness import each_member, each_name, golden
 from conformance.support.spelling import from_cpp
 from cutlass_py import Coord, MatrixCoord, int32_t, int64_t
 from cutlass_py.layout import ColumnMajor, PitchLinear, PitchLinearCoord, RowMajor
@@ -14,13 +14,7 @@ GOLDEN = golden("layouts_and_coords")
 NAMES = ["RowMajor", "ColumnMajor", "PitchLinear"]
 
 
-def claiming(members, oracle):
-    """Runs a test for each layout, which it takes as `name`."""
-    marks = {name: pytest.mark.spec(f"layout::{name}", members=members, oracle=oracle) for name in NAMES}
-    return pytest.mark.parametrize("name", [pytest.param(name, marks=marks[name]) for name in NAMES])
-
-
-@claiming("__init__ packed operator() inverse capacity stride() kRank kStrideRank", "golden")
+@each_name(NAMES, "__init__ packed operator() inverse capacity stride() kRank kStrideRank", oracle="golden")
 def test_offsets(name):
     rows, kind = [row for row in GOLDEN["layouts"] if row["layout"] == name], from_cpp(name)
     assert rows
@@ -35,7 +29,7 @@ def test_offsets(name):
             assert [list(layout.inverse(offset)) for offset in row["offsets"]] == row["inverse"]
 
 
-@claiming("operator() inverse", "numpy")
+@each_name(NAMES, "operator() inverse", oracle="numpy")
 @given(st.integers(0, 2**20), st.integers(0, 2**20), st.integers(2**20 + 1, 2**31 - 1))
 def test_offsets_are_64_bit_and_invert(name, first, second, ldm):
     layout = from_cpp(name)(ldm)
@@ -45,7 +39,7 @@ def test_offsets_are_64_bit_and_invert(name, first, second, ldm):
     assert type(layout.inverse(offset)) is layout.TensorCoord
 
 
-@claiming("stride", "property")
+@each_name(NAMES, "stride", oracle="property")
 def test_the_stride_is_written_through_its_accessor(name):
     strides = Coord(5)
     layout = from_cpp(name)(strides)

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from conformance.harness import each_name
 from conformance.harness.host import Probe
 from conformance.support.members import members_test
 from cutlass_py import Coord, TensorRef, half_t, layout
@@ -84,14 +85,6 @@ def recorded(name):
         )
 
 
-def claiming(names, members, oracle, deviation=None):
-    marks = {
-        x: pytest.mark.spec(f"layout::{x}", members=members, oracle=oracle, deviation=deviation)
-        for x in names
-    }
-    return pytest.mark.parametrize("name", [pytest.param(name, marks=marks[name]) for name in names])
-
-
 test_members = members_test(
     "swizzled_layout_members",
     {f"layout::{name}": [spelling(name, each) for each in ARGUMENTS[name]] for name in ARGUMENTS}
@@ -100,7 +93,7 @@ test_members = members_test(
 )
 
 
-@claiming(ARGUMENTS, "__init__ packed operator() stride capacity", "headers")
+@each_name(ARGUMENTS, "__init__ packed operator() stride capacity", oracle="headers")
 def test_offsets(name):
     for kind, extent, points, theirs in recorded(name):
         ours = kind.packed(extent)
@@ -115,7 +108,7 @@ def test_offsets(name):
         assert type(last) is int and last == theirs["offsets"][-1]
 
 
-@claiming(INVERTIBLE, "inverse", "headers", "swizzles-invert")
+@each_name(INVERTIBLE, "inverse", oracle="headers", deviation="swizzles-invert")
 def test_inverse_undoes_the_headers_offsets(name):
     for kind, _, points, theirs in recorded(name):
         ours = kind(int(theirs["packed"][0]) + 1024)
@@ -126,7 +119,7 @@ def test_inverse_undoes_the_headers_offsets(name):
             kind().inverse(0)
 
 
-@claiming(
+@each_name(
     [
         "TensorOpMultiplicand",
         "TensorOpMultiplicandCrosswise",
@@ -134,8 +127,8 @@ def test_inverse_undoes_the_headers_offsets(name):
         "VoltaTensorOpMultiplicandCrosswise",
     ],
     "operator()",
-    "headers",
-    "swizzles-repeat-backwards",
+    oracle="headers",
+    deviation="swizzles-repeat-backwards",
 )
 def test_negative_coordinates_reach_back_from_a_later_corner(name):
     for kind, corner, (contiguous, strided), theirs in recorded(name):
@@ -144,7 +137,7 @@ def test_negative_coordinates_reach_back_from_a_later_corner(name):
         assert np.array_equal(ours(corner) + behind, theirs["offsets"])
 
 
-@claiming(ONE_TO_ONE, "operator() packed capacity", "property")
+@each_name(ONE_TO_ONE, "operator() packed capacity", oracle="property")
 @settings(max_examples=8)
 @given(
     bits=st.sampled_from([2, 4, 8, 16, 32, 64]),
@@ -167,11 +160,11 @@ def test_a_packed_tile_is_permuted_in_whole_vectors(name, bits, slots, along, ac
     assert (offsets // vector == (offsets[::vector] // vector).repeat(vector, axis=0)).all()
 
 
-@claiming(
+@each_name(
     [name for name in ARGUMENTS if "Interleaved" in name],
     "operator() capacity",
-    "property",
-    "interleaved-swizzle-keeps-elements-apart",
+    oracle="property",
+    deviation="interleaved-swizzle-keeps-elements-apart",
 )
 @pytest.mark.parametrize("length", [8, 32, 128])
 def test_interleaved_elements_have_places_of_their_own(name, length):

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from conformance.harness import each_name
 from conformance.harness.host import Probe
 from conformance.support.members import members_test
 from cutlass_py import Coord, Tensor4DCoord, TensorRef, TensorView, float32, layout
@@ -47,12 +48,7 @@ test_members = members_test(
 )
 
 
-def claim(name):
-    members = "__init__ packed operator() stride capacity"
-    return pytest.param(name, marks=pytest.mark.spec(f"layout::{name}", members=members, oracle="headers"))
-
-
-@pytest.mark.parametrize("name", [*map(claim, SPELLINGS)])
+@each_name(SPELLINGS, "__init__ packed operator() stride capacity", oracle="headers")
 @pytest.mark.parametrize("padding", PADDINGS)
 def test_offsets(name, padding):
     for spelling in SPELLINGS[name]:

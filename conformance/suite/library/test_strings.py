@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from conformance.harness import golden
+from conformance.harness import each_name, golden
 from cutlass_py import Status, bfloat16_t, library
 from cutlass_py.library import LayoutTypeID, NumericTypeID, from_string, lexical_cast, to_string
 
@@ -14,13 +14,6 @@ BYTES = {"kS8": np.int8, "kU8": np.uint8}
 
 def kind_of(name):
     return Status if name == "Status" else getattr(library, name)
-
-
-def each_function(names):
-    cases = [
-        pytest.param(name, marks=pytest.mark.spec(f"library::{name}", oracle="golden")) for name in names
-    ]
-    return pytest.mark.parametrize("function", cases)
 
 
 @pytest.mark.spec("library::to_string", "library::from_string", oracle="golden", deviation="layout-names")
@@ -34,10 +27,10 @@ def test_names(name):
         assert from_string(kind, text) is (kind.kInvalid if value == "crash" else kind(value))
 
 
-@each_function(QUERIES)
-def test_type_queries(function):
+@each_name(QUERIES, spelt="library::{}", oracle="golden")
+def test_type_queries(name):
     for row in GOLDEN["enums"]["NumericTypeID"]:
-        assert int(getattr(library, function)(NumericTypeID[row["name"]])) == row[function], row["name"]
+        assert int(getattr(library, name)(NumericTypeID[row["name"]])) == row[name], row["name"]
 
 
 @pytest.mark.spec("library::sizeof_bits", oracle="golden", deviation="complex-bits")
@@ -71,15 +64,19 @@ def test_stride_ranks():
 
 
 @pytest.mark.spec("library::lexical_cast", oracle="golden", deviation="bytes-are-numbers")
-@each_function(["cast_from_int64", "cast_from_uint64", "cast_from_double", "lexical_cast"])
-def test_casts(function):
-    for name, value, succeeds, pattern, text in GOLDEN[function]:
-        if name in BYTES:
-            pattern = f"{int(float(value)):02x}" if function == "lexical_cast" else pattern
-            text = str(np.frombuffer(bytes.fromhex(pattern), BYTES[name])[0])
+@each_name(
+    ["cast_from_int64", "cast_from_uint64", "cast_from_double", "lexical_cast"],
+    spelt="library::{}",
+    oracle="golden",
+)
+def test_casts(name):
+    for kind, value, succeeds, pattern, text in GOLDEN[name]:
+        if kind in BYTES:
+            pattern = f"{int(float(value)):02x}" if name == "lexical_cast" else pattern
+            text = str(np.frombuffer(bytes.fromhex(pattern), BYTES[kind])[0])
         raw = bytearray(b"stale")
-        assert getattr(library, function)(raw, NumericTypeID[name], value) is succeeds
-        assert (raw.hex(), lexical_cast(raw, NumericTypeID[name])) == (pattern, text)
+        assert getattr(library, name)(raw, NumericTypeID[kind], value) is succeeds
+        assert (raw.hex(), lexical_cast(raw, NumericTypeID[kind])) == (pattern, text)
     for number, text in GOLDEN["lexical_cast_int64"].items():
         assert lexical_cast(int(number)) == text
 

@@ -152,7 +152,7 @@ def test_the_functor_computes_in_the_type_of_its_factors(in_pairs):
     params.functorParams = 4, -4
     sums, old, output = np.array([[[30000, 1], [2, 3]], [[20000, 7], [5, 1]], [[0, 0], [0, 0]]], np.float16)
     Traits.KernelClass(params).functor_caller(in_pairs, sums, old, output)
-    assert output.tolist() == [[40000, -24], [-12, 8]]
+    np.testing.assert_array_equal(output, 4 * sums.astype(np.float64) - 4 * old.astype(np.float64))
 
 
 @pytest.mark.parametrize(

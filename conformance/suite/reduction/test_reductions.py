@@ -8,8 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from conformance.harness import each_name
 from conformance.harness.host import Probe
 from conformance.support.members import members_test
+from conformance.support.printed_types import from_printed
 from cutlass_py import (
     AlignedArray,
     Array,
@@ -89,17 +91,9 @@ def test_two_numbers():
         assert total.dtype == element.dtype and total == theirs["sum"]
 
 
-@pytest.mark.parametrize(
-    "form",
-    [
-        pytest.param(
-            x, marks=pytest.mark.spec(f"reduction::thread::Reduce<{x}>::operator()", oracle="headers")
-        )
-        for x in FRAGMENTS
-    ],
-)
-def test_a_fragment_is_added_in_order(form):
-    for spelling in FRAGMENTS[form]:
+@each_name(FRAGMENTS, spelt="reduction::thread::Reduce<{}>::operator()", oracle="headers")
+def test_a_fragment_is_added_in_order(name):
+    for spelling in FRAGMENTS[name]:
         kind, theirs = build(spelling), PROBE[f"add_all<{spelling}>()"]
         add, terms = (
             Reduce(plus(kind.Element), kind)(),
@@ -166,7 +160,7 @@ def launch(Kernel, params):
 
 @pytest.mark.spec(
     "reduction::kernel::ReduceSplitK",
-    members="Params SharedStorage grid_shape block_shape operator()",
+    members="Params grid_shape block_shape operator()",
     oracle="headers",
 )
 @pytest.mark.spec(
@@ -190,6 +184,21 @@ def test_split_k():
         assert np.array_equal(destination, theirs["one block"])
         launch(Kernel, params)
         assert np.array_equal(destination, theirs["destination"])
+
+
+@pytest.mark.spec("reduction::kernel::ReduceSplitK", members="SharedStorage", oracle="headers")
+@pytest.mark.spec("reduction::kernel::ReduceSplitK::Params::Params()", oracle="headers")
+def test_default_params_and_storage():
+    spelling = next(iter(KERNELS))
+    call = (
+        f'using K = {spelling}; K::Params p; emit("size", p.problem_size); emit("good", p.workspace.good()); '
+        'emit("storage", host::type_name<K::SharedStorage>())'
+    )
+    Kernel, theirs = build(spelling), Probe("reduction_defaults", [call], header="reduction")[call]
+    params = Kernel.Params()
+    assert (params.problem_size, params.workspace.good()) == (tuple(theirs["size"]), *theirs["good"])
+    owner, _, name = theirs["storage"][0].rpartition("::")
+    assert repr(Kernel.SharedStorage) == f"{from_printed(owner)}.{name}"
 
 
 @pytest.mark.spec("reduction::kernel::ReduceSplitK::Params", members="__init__ reduction", oracle="spec")

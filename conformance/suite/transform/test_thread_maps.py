@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from conformance.harness import each_name
 from conformance.harness.host import Probe
 from conformance.support.members import members_test
 from cutlass_py import int8_t, transform, uint8_t
@@ -97,11 +98,7 @@ def covers_once(points, extent):
     return is_inside and np.array_equal(np.sort(across * extent[0] + along), np.arange(extent[0] * extent[1]))
 
 
-def claim(name, oracle):
-    return pytest.param(name, marks=pytest.mark.spec(f"transform::{name}::initial_offset", oracle=oracle))
-
-
-@pytest.mark.parametrize("name", [claim(name, "headers") for name in SPELLINGS])
+@each_name(SPELLINGS, "initial_offset", oracle="headers")
 def test_initial_offsets(name):
     for spelling in SPELLINGS[name]:
         ours, theirs = build(spelling), PROBE[f"starts<{spelling}>()"]["starts"].reshape(-1, 2)

@@ -71,6 +71,13 @@ def test_sub_byte_elements_share_bytes(element, share, stored):
     assert (tensor.kElementsPerStoredItem, tensor.host_data().array.size) == (share, stored)
     assert (tensor.capacity(), tensor.size(), tensor.device_backed()) == (15, share * stored, False)
 
+    codes = np.arange(15) % 2
+    tensor.host_data()[np.arange(15)] = codes.astype(element.dtype)
+    bits = (codes[:, None] >> np.arange(element.bits) & 1).ravel()
+    packed = np.packbits(bits, bitorder="little") if element.bits < 8 else codes.astype(element.dtype)
+    assert tensor.host_data().array.tobytes() == packed.tobytes()
+    assert tensor.kElementsPerStoredItem == np.unpackbits(packed[:1].view(np.uint8)).size // element.bits
+
 
 @pytest.mark.spec("HostTensor::Stride", oracle="numpy")
 def test_strides_have_the_layouts_type():

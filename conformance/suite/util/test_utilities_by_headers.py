@@ -3,9 +3,9 @@
 import re
 
 import numpy as np
-import pytest
 
 import cutlass_py as cutlass
+from conformance.harness import each_name
 from conformance.harness.host import Probe
 from conformance.support.members import members_test
 from cutlass_py import arch, gemm, layout
@@ -186,14 +186,8 @@ def in_python(text):
     return [float(each) for each in shown]
 
 
-@pytest.mark.parametrize(
-    "member",
-    [
-        pytest.param(name, marks=pytest.mark.spec(name, oracle="headers"), id=name.replace("::", "."))
-        for name in PROGRAMS
-    ],
-)
-def test_a_program_shows_the_same_in_both_languages(member, monkeypatch):
+@each_name(PROGRAMS, oracle="headers")
+def test_a_program_shows_the_same_in_both_languages(name, monkeypatch):
     monkeypatch.setattr("cutlass_py.core.host_tensor._usual_library", lambda: "numpy")
-    for text in PROGRAMS[member]:
+    for text in PROGRAMS[name]:
         assert in_python(text) == PROBE[text]["value"].tolist(), text

@@ -184,7 +184,7 @@ def test_a_grid_updates_c_in_place_through_one_storage(library):
     np.testing.assert_array_equal(library.download(c), product[:n, :m] - before)
 
 
-@pytest.mark.spec("gemm::GemmEpilogue::epilogue", oracle="numpy")
+@pytest.mark.spec("gemm::GemmEpilogue::epilogue", "gemm::GemmEpilogueTraits::Functor", oracle="numpy")
 def test_c_may_be_one_column_or_absent():
     bias = integers(M, seed=2)
     biased, plain = Block(d_c=bias, ldc=0), Block(d_c=None, ldc=0, beta=0)

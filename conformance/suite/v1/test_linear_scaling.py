@@ -74,7 +74,7 @@ def test_integers_wrap(values):
     assert output[0] == (alpha * accum + beta * old + 2**31) % 2**32 - 2**31
 
 
-@pytest.mark.spec("LinearScaling::evaluate(accum, old, output)", oracle="numpy")
+@pytest.mark.spec("LinearScaling::evaluate(accum, old, output)", oracle="property")
 @each_float
 def test_infinities_and_nans_spread_even_if_beta_is_zero(element):
     accum, old = np.array([[1, 1, np.inf, np.nan, 3], [np.nan, np.inf, 1, 1, 5]]).astype(element.dtype)
@@ -82,7 +82,7 @@ def test_infinities_and_nans_spread_even_if_beta_is_zero(element):
     np.testing.assert_array_equal(old.astype(np.float64), [np.nan, np.nan, np.inf, np.nan, 6])
 
 
-@pytest.mark.spec("LinearScaling::FragmentMultiplyAdd", oracle="numpy")
+@pytest.mark.spec("LinearScaling::FragmentMultiplyAdd", oracle="property")
 def test_the_arithmetic_can_be_replaced():
     class Saturating(gemm.FragmentMultiplyAdd(float32)):
         def multiply_add(self, a, b, c, d):

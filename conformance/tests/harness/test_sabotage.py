@@ -17,6 +17,9 @@ def test_sabotage_credits_only_a_sound_test_that_claims_the_member(run, tmp_path
         @claims("kN")
         def test_only_touches(): assert isinstance(shape.kN, int)
 
+        @pytest.mark.spec("GemmShape::kN", oracle="property")
+        def test_is_a_weaker_proof(): assert shape.kN == 3
+
         @claims("kMN")
         def test_is_broken(): assert shape.kMN == -1
 

@@ -7,6 +7,7 @@ from conformance.support.spelling import from_cpp
 from conformance.support.stored import Operands
 from cutlass_py import gemm
 
+TEMPLATES = ["Gemm", "GemmBatched", "GemmSplitKParallel"]
 FLOATS = "float, {}Major, float, {}Major, float, {}Major, float"
 HALVES = "half_t, {}Major, half_t, {}Major, float, {}Major, float"
 BYTES = "int8_t, {}Major, int8_t, {}Major, int32_t, {}Major, int32_t"

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from conformance.harness import each_name
 from conformance.harness.host import Probe
 from cutlass_py import Kernel
 
@@ -152,3 +153,20 @@ def test_a_block_and_the_grid_write_what_nvidias_do(call):
     for field in emitted.keys() & {"problem_size", "grid_tiled_shape", "gemm_k_size", "gemm_k_iterations"}:
         value = getattr(params, field)
         assert ([value] if isinstance(value, int) else [*value]) == emitted[field].tolist()
+
+
+DEFAULT_PARAMS = {
+    name: f'using K = {kernel}; K::Params p; emit("", host::type_name<K>()); emit("size", p.problem_size); '
+    'emit("tiles", p.grid_tiled_shape); for (bool good : {p.ref_A.good(), p.ref_D.good()}) emit("good", good)'
+    for name, kernel in zip(
+        FIELDS, (f"{SGEMM}::GemmKernel", f"Batched<{SGEMM}>", f"{PARALLEL}::GemmKernel"), strict=True
+    )
+}
+DEFAULTS = Probe("kernel_default_params", DEFAULT_PARAMS.values(), header="gemm_types")
+
+
+@each_name(DEFAULT_PARAMS, spelt="kernel::{}::Params::Params()", oracle="headers")
+def test_default_params_are_nvidias(name):
+    params = s.type_of(emitted := DEFAULTS[DEFAULT_PARAMS[name]]).Params()
+    assert (params.problem_size, params.grid_tiled_shape) == (tuple(emitted["size"]), tuple(emitted["tiles"]))
+    assert [params.ref_A.good(), params.ref_D.good()] == emitted["good"].tolist()

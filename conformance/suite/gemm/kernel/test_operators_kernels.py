@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from conformance.harness import each_member
+from conformance.harness import each_member, each_name
 from conformance.harness.host import Probe
 from conformance.support.spelling import from_cpp
 from cutlass_py import ComplexTransform, arch, complex64, gemm
@@ -15,10 +15,9 @@ from cutlass_py.epilogue.warp import TileIteratorWmmaTensorOp
 from cutlass_py.gemm import GemmShape
 from cutlass_py.layout import RowMajor
 
-from .operators import HALVES, KINDS, arguments, operator
+from .operators import HALVES, KINDS, TEMPLATES, arguments, operator
 from .spellings import type_of
 
-TEMPLATES = ["Gemm", "GemmBatched", "GemmSplitKParallel"]
 FORMS = {
     "device::Gemm::GemmKernel": ("Gemm", "volta", "Column Row Row"),
     "device::Gemm<ColumnMajor>::GemmKernel": ("Gemm", "turing", "Row Row Column"),
@@ -37,17 +36,11 @@ def naming(member):
 PROBE = Probe("gemm_operators_kernels", map(naming, FORMS))
 
 
-@pytest.mark.parametrize(
-    "member",
-    [
-        pytest.param(id, marks=pytest.mark.spec(id, oracle="headers"), id=id.replace("::", "."))
-        for id in FORMS
-    ],
-)
-def test_it_is_nvidias(member):
-    template, kind, orders = FORMS[member]
-    ours = getattr(operator(kind, orders, template=template), member.rpartition("::")[2])
-    assert ours == type_of(PROBE[naming(member)])
+@each_name(FORMS, oracle="headers")
+def test_it_is_nvidias(name):
+    template, kind, orders = FORMS[name]
+    ours = getattr(operator(kind, orders, template=template), name.rpartition("::")[2])
+    assert ours == type_of(PROBE[naming(name)])
 
 
 @pytest.mark.parametrize("template", TEMPLATES)

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from conformance.harness import each_name
 from conformance.support.kernels import kernel_params, run_kernel
 from conformance.support.libraries import NUMPY
 from conformance.support.spelling import INTERLEAVED, from_cpp
@@ -12,7 +13,7 @@ from conformance.support.stored import Operands, small_integers
 from cutlass_py import Kernel, MatrixShape, Status, float32, gemm, half_t, int32_t, reduction
 from cutlass_py.epilogue.thread import LinearCombination, LinearCombinationRelu
 
-from .operators import KINDS, operator, problem
+from .operators import KINDS, TEMPLATES, operator, problem
 
 ORDERS = st.tuples(*[st.sampled_from(["Row", "Column"])] * 3).map(" ".join)
 runs_gemm = pytest.mark.spec("kernel::Gemm::operator()", oracle="numpy")
@@ -239,24 +240,13 @@ def test_when_both_factors_are_transposed_a_has_the_padding_of_b():
     check(Operator, (9, 9, 9))
 
 
-@pytest.mark.parametrize(
-    "template",
-    [
-        pytest.param(
-            name,
-            marks=pytest.mark.spec(
-                f"kernel::{name}::SharedStorage", members="main_loop epilogue", oracle="numpy"
-            ),
-        )
-        for name in ("Gemm", "GemmBatched", "GemmSplitKParallel")
-    ],
-)
-def test_shared_memory_keeps_what_a_block_left_there(template):
-    kernel, (m, n, k) = operator(template=template).GemmKernel, (32, 64, 8)
+@each_name(TEMPLATES, "main_loop epilogue", spelt="kernel::{}::SharedStorage", oracle="numpy")
+def test_shared_memory_keeps_what_a_block_left_there(name):
+    kernel, (m, n, k) = operator(template=name).GemmKernel, (32, 64, 8)
     a, b = (small_integers(float32, shape, 0).astype(np.float32) for shape in ((m, k), (n, k)))
     A, B, D = (a, k), (b, k), (np.zeros(m * n, np.float32), n)
     rest = {"Gemm": (A, B, (), D), "GemmBatched": (A, 0, B, 0, (), 0, D, 0, (), 1)}.get(
-        template, (A, B, D, (), 0)
+        name, (A, B, D, (), 0)
     )
     kernel()(kernel.Params((m, n, k), (1, 1, 1), *rest), shared := kernel.SharedStorage(), (0, 0, 0))
     np.testing.assert_array_equal(shared.main_loop.operand_A_ref()[np.divmod(np.arange(m * k), k)], a.ravel())

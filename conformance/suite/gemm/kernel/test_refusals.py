@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from conformance.harness import each_name
 from conformance.support.kernels import kernel_params
 from conformance.support.libraries import CUPY
 from conformance.support.spelling import from_cpp
@@ -12,7 +13,7 @@ from cutlass_py.epilogue.thread import Convert, LinearCombinationClamp
 from cutlass_py.gemm.threadblock import MmaBase, MmaPolicy, MmaSingleStage
 
 from . import spellings as s
-from .operators import ids, operator, problem
+from .operators import TEMPLATES, ids, operator, problem
 
 SGEMM = s.SIMT.default_gemm("float", "LinearCombination<float, 1>", "GemmIdentityThreadblockSwizzle")
 
@@ -170,15 +171,9 @@ def test_bad_calls():
     refuses(lambda: kernel.Params((4, 4, 4), (1, 1, 0), (), (), (), ()), ValueError, "at least 1")
 
 
-@pytest.mark.parametrize(
-    "template",
-    [
-        pytest.param(name, marks=pytest.mark.spec(f"kernel::{name}::Params::Params", oracle="spec"))
-        for name in ("Gemm", "GemmBatched", "GemmSplitKParallel")
-    ],
-)
-def test_default_params_are_an_empty_problem(template):
-    kernel = operator(template=template).GemmKernel
+@each_name(TEMPLATES, spelt="kernel::{}::Params::Params", oracle="spec")
+def test_default_params_are_an_empty_problem(name):
+    kernel = operator(template=name).GemmKernel
     params = kernel.Params()
     assert (tuple(params.problem_size), params.ref_D.good()) == ((0, 0, 0), False)
     Kernel(kernel, params)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from conformance.harness import each_name
 from cutlass_py import MatrixShape, Pointer, half_t, layout, syncthreads
 from cutlass_py.core.shared_memory import shared_array
 from cutlass_py.core.threads import watching
@@ -58,18 +59,7 @@ def loaded(it, lanes=32):
     return frag
 
 
-def each(names, members, **claim):
-    cases = [
-        pytest.param(
-            name,
-            marks=pytest.mark.spec(name, members=members(name) if callable(members) else members, **claim),
-        )
-        for name in names
-    ]
-    return pytest.mark.parametrize("name", cases)
-
-
-@each(ITERATORS, lambda name: f"{name.partition('<')[0]}()", oracle="spec")
+@each_name(ITERATORS, lambda name: f"{name.partition('<')[0]}()", oracle="spec")
 def test_a_default_iterator_points_at_nothing(name):
     kind = ours(first(name))
     with pytest.raises(ValueError, match="null"):
@@ -113,7 +103,9 @@ def check_stores(name, store, load_again):
 SIMT_FACTORS = [name for name in ITERATORS if name.startswith((f"{SIMT}<kA", f"{SIMT}<kB"))]
 
 
-@each(SIMT_FACTORS, "store store_with_pointer_offset", oracle="property", deviation="simt-iterator-stores")
+@each_name(
+    SIMT_FACTORS, "store store_with_pointer_offset", oracle="property", deviation="simt-iterator-stores"
+)
 def test_simt_factors_are_stored_where_they_are_loaded(name):
     check_stores(name, lambda it, frag: it.store(frag), lambda it, frag: it.load(frag))
     for method in ("store", "store_with_pointer_offset"):
@@ -124,7 +116,7 @@ def test_simt_factors_are_stored_where_they_are_loaded(name):
         )
 
 
-@each(
+@each_name(
     [f"{SIMT}<kC,ColumnMajor>"],
     "load load_with_pointer_offset",
     oracle="property",
@@ -139,7 +131,7 @@ def test_column_major_accumulators_are_loaded_where_they_are_stored(name):
     )
 
 
-@each(
+@each_name(
     [f"{WMMA}<kA>", f"{WMMA}<kB>"],
     "store store_with_byte_offset",
     oracle="property",
@@ -157,7 +149,7 @@ def test_wmma_factors_are_stored_where_they_are_loaded(name):
 SWIZZLED = [name for name in ITERATORS if name.startswith((TURING, VOLTA))]
 
 
-@each(SWIZZLED, "add_tile_offset", oracle="property", deviation="warp-iterator-position")
+@each_name(SWIZZLED, "add_tile_offset", oracle="property", deviation="warp-iterator-position")
 @settings(max_examples=4)
 @given(moves=st.lists(st.tuples(st.integers(0, 1), st.integers(-3, 3)), min_size=1, max_size=3))
 def test_a_moved_iterator_loads_what_a_new_one_loads_from_a_moved_matrix(name, moves):
@@ -191,7 +183,7 @@ def test_a_moved_iterator_loads_what_a_new_one_loads_from_a_moved_matrix(name, m
     assert np.array_equal(loaded(moved), loaded(iterator(rolled)))
 
 
-@each(
+@each_name(
     [name for name in SWIZZLED if VOLTA in name and "Crosswise" in name],
     "set_kgroup_index",
     oracle="property",

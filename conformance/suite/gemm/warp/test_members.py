@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from conformance.harness import load
+from conformance.harness import each_name, load
 from conformance.harness.host import Probe
 from conformance.support.members import members_test
 from cutlass_py import Array, arch, int8_t
@@ -50,14 +50,7 @@ def test_only_interleaved_bytes_select_dp4a():
     assert [ours(each).dp4a_type for each in PRODUCTS["MmaSimt"]] == [bool, bool, int8_t]
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=pytest.mark.spec(name, members="Fragment", oracle="spec"))
-        for name in ITERATORS
-        if name.startswith((TURING, VOLTA))
-    ],
-)
+@each_name([name for name in ITERATORS if name.startswith((TURING, VOLTA))], "Fragment", oracle="spec")
 def test_a_multiplicand_has_room_for_the_whole_tile(name):
     for kind in map(ours, ITERATORS[name]):
         copies = 2 if name.startswith(VOLTA) else 1
