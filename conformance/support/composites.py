@@ -7,6 +7,7 @@ import numpy as np
 
 import cutlass_py as cutlass
 from cutlass_py.core.elements import element_type
+from cutlass_py.linalg._quantized import Grouped
 from cutlass_py.reference._bounds import Expected
 from cutlass_py.reference._operations import ACTIVATIONS
 
@@ -252,8 +253,9 @@ def _product(case, a, b):
     return result
 
 
-def planned(a, b, **options):
-    """`matmul` by way of a plan that is used once."""
+def planned(a, b, *offsets, **options):
+    """`matmul` or `grouped_matmul` by way of a plan that is used once, and so chooses its kernel anew."""
+    b = Grouped(b, *offsets) if offsets else b
     names = "c", "alpha", "beta", "bias", "epilogue_inputs", "out"
     arrays = {name: x for name, x in options.items() if name in names and not isinstance(x, int)}
     return cutlass.MatmulPlan(a, b, **options)(a, b, **arrays)

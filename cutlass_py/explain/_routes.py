@@ -17,7 +17,7 @@ def detours(problem: Problem, config: KernelConfig, route: Route) -> list[str]:
     before = steps[: steps.index(product)]
     copies = sum(isinstance(step, Pack | Recode) for step in before)
     conversions = [step for step in before if isinstance(step, Dequantize)]
-    widened = [x.problem.d.element for x in conversions if not x.buffers["a"].endswith("_scale")]
+    widened = [x.problem.d.element for x in conversions if x.is_of_factor]
     sources = [product.buffers[name] for name in product.problem.names if name.startswith("source")]
     features = product.problem.features
     copied = {1: "One operand is", 2: "Both operands are"}.get(copies, f"{copies} arrays are")

@@ -52,6 +52,17 @@ constexpr bool kSame<A, A> = true;
 template <class T, class... Options>
 constexpr bool kOneOf = (kSame<T, Options> || ...);
 
+template <bool kCondition, class Then, class Else>
+struct Choice {
+  using Type = Then;
+};
+template <class Then, class Else>
+struct Choice<false, Then, Else> {
+  using Type = Else;
+};
+template <bool kCondition, class Then, class Else>
+using Conditional = typename Choice<kCondition, Then, Else>::Type;
+
 template <class T>
 constexpr bool kIsSigned = kOneOf<T, int8_t, int16_t, int32_t, int64_t>;
 template <class T>

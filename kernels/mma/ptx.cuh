@@ -1,7 +1,8 @@
 /// @file
-/// @brief `mma.sync`, `ldmatrix` and `cp.async`.
+/// @brief `mma.sync` and `cp.async`.
 #pragma once
 
+#include "common/ldmatrix.cuh"
 #include "common/params.cuh"
 
 namespace cutlass_py {
@@ -59,30 +60,6 @@ DEVICE void commit_copies() {
 template <int kPending>
 DEVICE void await_copies() {
   if constexpr (__CUDA_ARCH__ >= 800) asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
-}
-
-/// @brief Loads `kCount` blocks of 8 lines by 16 bytes.
-/// @param line In lanes `8 * i` to `8 * i + 7`, the lines of block `i`.
-/// @tparam kTranspose Whether to transpose each block as 8x8 16-bit values.
-template <int kCount, bool kTranspose>
-DEVICE void load_blocks(uint32_t* words, char const* line) {
-  uint32_t const address = __cvta_generic_to_shared(line);
-#define CUTLASS_PY_LDMATRIX(count, operands, ...)                                    \
-  if constexpr (kCount == count && kTranspose)                                       \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x" #count ".trans.shared.b16 " operands \
-                 : __VA_ARGS__                                                       \
-                 : "r"(address)                                                      \
-                 : "memory");                                                        \
-  if constexpr (kCount == count && !kTranspose)                                      \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x" #count ".shared.b16 " operands       \
-                 : __VA_ARGS__                                                       \
-                 : "r"(address)                                                      \
-                 : "memory");
-  CUTLASS_PY_LDMATRIX(1, "{%0}, [%1];", "=r"(words[0]))
-  CUTLASS_PY_LDMATRIX(2, "{%0, %1}, [%2];", "=r"(words[0]), "=r"(words[1]))
-  CUTLASS_PY_LDMATRIX(4, "{%0, %1, %2, %3}, [%4];", "=r"(words[0]), "=r"(words[1]), "=r"(words[2]),
-                      "=r"(words[3]))
-#undef CUTLASS_PY_LDMATRIX
 }
 
 #ifdef CUTLASS_PY_MMA

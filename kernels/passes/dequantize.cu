@@ -25,15 +25,10 @@ DEVICE Vector<float, kPerThread> load_codes(Codes const& a, Blocks const& blocks
                                             int column, int valid) {
   Vector<float, kPerThread> codes;
   if constexpr (kPacked) {
-    int64_t const matrix = batch.outer * a.outer_stride + batch.inner * a.inner_stride;
 #pragma unroll
-    for (int i = 0; i < kPerThread; ++i) {
-      int64_t const position =
-          matrix + packed_position(row + blocks.row_shift, column + min(i, valid - 1) + blocks.column_shift,
-                                   a.row_stride());
-      int const bits = a.data[position >> 1] >> 4 * (position & 1) & 15;
-      codes[i] = kSigned ? (bits ^ 8) - 8 : bits;
-    }
+    for (int i = 0; i < kPerThread; ++i)
+      codes[i] = packed_code<kSigned>(a, batch, row + blocks.row_shift,
+                                      column + min(i, valid - 1) + blocks.column_shift, a.row_stride());
   } else {
     auto const stored = a.template load<kPerThread>(a.at(batch, row, column), valid);
 #pragma unroll

@@ -12,6 +12,7 @@
 #include "common/schedulers/one_group.cuh"
 #include "common/warp_slices.cuh"
 #include "cutlass_py/gemm/gemm_epilogue.cuh"
+#include "simt/dequantizing_loader.cuh"
 
 namespace cutlass_py {
 
@@ -43,8 +44,10 @@ struct Operand {
   using Traits = LoadTraits<Accumulator const, Config::OutputTile, Warps, Config::ThreadsPerWarp,
                             Config::InstructionShape, kStages, kRun, kSkew>;
   using Reader = TileLoadIterator<Traits>;
-  using Loader = OperandLoader<Source, kIsA, Operand, kExtent, kTileK, Config::kThreads>;
-  using Scalar = typename detail::Select<(kPack > 1), typename Source::Element, Accumulator>::Type;
+  using Loader = Conditional<(kIsA ? kQuantizationA.bits : kQuantizationB.bits) != 0,
+                             DequantizingLoader<Source, kIsA, Operand, kExtent, kTileK, Config::kThreads>,
+                             OperandLoader<Source, kIsA, Operand, kExtent, kTileK, Config::kThreads>>;
+  using Scalar = Conditional<(kPack > 1), typename Source::Element, Accumulator>;
 
   static constexpr int kSize = ShapeCount<typename Traits::Tile>::kHwc * kPack;
   static constexpr int kRunK = kPack, kRunMn = kPack > 1 ? 1 : gcd(kExtent, 16 / sizeof(Scalar));

@@ -24,9 +24,7 @@ namespace wmma = nvcuda::wmma;
 
 /// @brief The toolkit's name for an element type.
 template <class T>
-using Native =
-    typename detail::Select<kSame<T, half_t>, __half,
-                            typename detail::Select<kSame<T, bfloat16_t>, __nv_bfloat16, T>::Type>::Type;
+using Native = Conditional<kSame<T, half_t>, __half, Conditional<kSame<T, bfloat16_t>, __nv_bfloat16, T>>;
 
 using Instruction = gemm::GemmShape<kInstructionM, kInstructionN, 16>;
 using Iterator =
@@ -46,10 +44,9 @@ struct Operand {
 
   using Scalar = typename Source::Element;
   using Loader = OperandLoader<Source, kIsA, Operand, kExtent, kTileK, kThreads>;
-  using Fragment =
-      wmma::fragment<typename detail::Select<kIsA, wmma::matrix_a, wmma::matrix_b>::Type, Instruction::kM,
-                     Instruction::kN, Instruction::kK, Native<Scalar>,
-                     typename detail::Select<kAlongK == kIsA, wmma::row_major, wmma::col_major>::Type>;
+  using Fragment = wmma::fragment<Conditional<kIsA, wmma::matrix_a, wmma::matrix_b>, Instruction::kM,
+                                  Instruction::kN, Instruction::kK, Native<Scalar>,
+                                  Conditional<kAlongK == kIsA, wmma::row_major, wmma::col_major>>;
 
   static constexpr int kSize = (kAlongK ? kExtent : kTileK) * kPitch;
   static constexpr int kRunK = kAlongK ? kTileK : 1, kRunMn = kAlongK ? 1 : kExtent;

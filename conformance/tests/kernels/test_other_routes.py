@@ -7,7 +7,6 @@ from conformance.support.libraries import TORCH_CUDA, Layout, on
 from conformance.support.products import choosing
 from cutlass_py.backends.cuda.common.gpu import TYPICAL_GPUS
 from cutlass_py.backends.cuda.planning.selection import choose
-from cutlass_py.linalg._quantized import Grouped
 
 ODD = Layout("T", 1, offset=1)
 ENDS = (20, 20, 53, 66)
@@ -49,7 +48,7 @@ def as_on(gpu):
 
     def run(a, b, *offsets, **options):
         with choosing(lambda problem, _: choose(problem, gpu)):
-            planned(a, Grouped(b, *offsets) if offsets else b, **options)
+            planned(a, b, *offsets, **options)
 
     return run
 

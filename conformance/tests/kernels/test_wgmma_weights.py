@@ -52,7 +52,7 @@ class Weights:
         scale = rng.choice([0.125, 0.25, -0.5, 1], blocks) if whole else rng.uniform(0.01, 0.1, blocks)
         scale, zero = scale.astype(self.scale), self.zero
         if isinstance(zero, str):
-            low, high = RANGES[self.code]
+            low, high = RANGES.get(self.code, (-8, 8))
             is_whole = whole or "int" in zero
             zero = (
                 rng.integers(low, high, blocks) if is_whole else rng.uniform(low - 3, high + 3, blocks)
@@ -139,6 +139,8 @@ KINDS = [
     Weights("float8_e4m3fn", (None, 1), "float32", 0, "float16", "N"),
     Weights("float8_e5m2", (None, 1), "bfloat16"),
     Weights("float8_e5m2", (32, 1), "float16", 0, "float16", "N"),
+    Weights("float8_e4m3fn", (128, 1), "float16", "float16", "float16"),
+    Weights("float8_e4m3fn", (None, 1), "float32", 1.5),
 ]
 
 

@@ -15,6 +15,7 @@ from cutlass_py.backends.problem import WHOLE, Groups, KernelConfig, Mnk, Operan
 from cutlass_py.core import elements as e
 
 SIMT = KernelConfig("simt", Mnk(32, 32, 8), Mnk(16, 16, 8), Mnk(1, 1, 1), 2)
+MMA = KernelConfig("mma", Mnk(64, 64, 32), Mnk(32, 32, 32), Mnk(16, 8, 16), 3)
 ROWS, COLUMNS, TENSOR = (1, WHOLE), (WHOLE, 1), (WHOLE, WHOLE)
 ZEROS = Operand(e.uint8_t, (0, 0, 64, 1))
 
@@ -63,7 +64,7 @@ def test_scales_that_do_not_vary_along_k_are_read_by_the_epilogue(element, sums,
 @pytest.mark.parametrize(("element", "k"), [(e.int8_t, 1 << 17), (e.uint8_t, 33026)])
 def test_bytes_whose_sum_could_overflow_are_multiplied_as_floats(element, k):
     for depth, types in (k - 1, (element, e.int32_t)), (k, (e.half_t, e.float32)):
-        product = Route(quantized((element, ROWS), (element, COLUMNS), depth), SIMT).product.problem
+        product = Route(quantized((element, ROWS), (element, COLUMNS), depth), MMA).product.problem
         assert (product.a.element, product.accumulator) == types
 
 
@@ -79,13 +80,13 @@ def test_bytes_whose_sum_could_overflow_are_multiplied_as_floats(element, k):
     ],
 )
 def test_only_a_narrow_partner_makes_a_dequantized_factor_round(a, b, element):
-    product = Route(quantized(a, b), SIMT).product.problem
+    product = Route(quantized(a, b), MMA).product.problem
     assert product.is_ordinary
     assert (product.a.element, product.b.element, product.accumulator) == (element, element, e.float32)
 
 
 def test_a_gate_is_two_products_each_with_its_own_scales():
-    assert launches(gated(quantized(None, (e.uint8_t, (32, 1), ZEROS)))) == [
+    assert launches(gated(quantized(None, (e.uint8_t, (32, 1), ZEROS))), MMA) == [
         ("Dequantize", "b_up", "b_up", "scratch0", "b_up_scale", "b_up_zero"),
         ("Dequantize", "b", "b", "scratch1", "b_scale", "b_zero"),
         ("Product", "a", "scratch0", "scratch2"),
@@ -106,9 +107,7 @@ def test_16_bit_scales_are_widened_for_hopper_and_their_factors_left_alone():
 
 
 def test_a_kernel_that_applies_scales_keeps_them_through_transposing_and_packing(monkeypatch):
-    family = type(FAMILIES["simt"])
-    monkeypatch.setattr(family, "applies_scales", lambda *_: True)
-    monkeypatch.setattr(family, "packing", lambda *_: "rows")
+    monkeypatch.setattr(type(FAMILIES["simt"]), "packing", lambda *_: "rows")
     problem = grouped(gated(quantized(None, (e.int8_t, (32, 1)))))
     steps = launches(problem, replace(SIMT, transposed=True))
     assert [step[1] for step in steps if step[0] == "Pack"] == ["b_up", "a", "b", "a"]
@@ -135,7 +134,7 @@ def test_a_second_kernel_does_not_add_the_slices_of_groups():
 
 def test_a_family_refuses_scales_that_it_does_not_declare():
     with pytest.raises(UnsupportedError, match="scales or gate"):
-        Product.of(quantized(None, (e.int8_t, COLUMNS)), SIMT).kernel(H100)
+        Product.of(quantized(None, (e.int8_t, COLUMNS)), MMA).kernel(H100)
 
 
 PROBLEMS = {
@@ -159,4 +158,4 @@ def test_routes_compile_for_older_gpus(capability):
     problem, gpu = PROBLEMS[capability], TYPICAL_GPUS[capability]
     cubins = compile_route(problem, selection.choose(problem, gpu), gpu)
     assert all(cubins.values())
-    assert ("dequantize" in cubins) == (capability != 80)
+    assert ("dequantize" in cubins) == (capability != 80 and "simt_gemm" not in cubins)

@@ -19,6 +19,7 @@ KINDS = {
     "int8": (e.int8_t, WHOLE, 0),
     "uint8": (e.uint8_t, 64, 128),
     "fp8": (e.float_e4m3_t, 128, 0),
+    "fp8 with zeros": (e.float_e5m2_t, 32, ZEROS),
 }
 
 
@@ -53,10 +54,19 @@ def test_codes_that_tma_cannot_address_are_copied_as_codes():
     assert steps(layer("int8", 8, k=1, order="N"))[-2:] == ["Pack", "Product"]
 
 
-def test_blocks_that_cut_an_instruction_are_dequantized_first():
-    problem = layer("int8", 8)
-    problem = replace(problem, b=problem.b._replace(scale=problem.b.scale._replace(block=(24, 1))))
-    assert steps(problem)[0] == "Dequantize"
+@pytest.mark.parametrize("experts", [0, 8])
+@pytest.mark.parametrize("m", [1, 3000])
+def test_weights_that_wgmma_cannot_take_are_not_copied_either(m, experts):
+    problem, gate = (layer("uint4", m, gated=gated, experts=experts) for gated in (False, True))
+    a, b = problem.a, problem.b
+    by_rows = Scale(Operand(e.float32, (0, 0, 1, 0)), (1, WHOLE))
+    for each in [
+        replace(problem, b=b._replace(scale=b.scale._replace(block=(24, 1)))),
+        replace(problem, a=a._replace(element=e.float32)),
+        replace(problem, a=a._replace(element=e.int8_t, scale=by_rows)),
+        replace(gate, b=b._replace(up=b._replace(scale=b.scale._replace(shift=(0, 7))))),
+    ]:
+        assert set(steps(each)) <= {"Product", "Reduce"}
 
 
 def test_a_partner_that_is_broadcast_unlike_its_gate_takes_its_own_kernel():

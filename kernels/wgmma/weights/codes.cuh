@@ -8,33 +8,12 @@
 ///   are at the bottom of each half, and fp8 is in the two lowest bytes.
 #pragma once
 
+#include "common/ldmatrix.cuh"
 #include "common/packing.cuh"
 #include "wgmma/staged_lines.cuh"
 #include "wgmma/weights/constants.cuh"
 
 namespace cutlass_py {
-
-/// @brief `ldmatrix`, which turns the matrices if the codes follow one another along M.
-template <int kCount>
-DEVICE void load_matrices(uint32_t* w, uint32_t from) {
-#define CUTLASS_PY_LDMATRIX(modifier)                                                           \
-  if constexpr (kCount == 2)                                                                    \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x2" modifier ".shared.b16 {%0, %1}, [%2];"         \
-                 : "=r"(w[0]), "=r"(w[1])                                                       \
-                 : "r"(from)                                                                    \
-                 : "memory");                                                                   \
-  else                                                                                          \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4" modifier ".shared.b16 {%0, %1, %2, %3}, [%4];" \
-                 : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])                               \
-                 : "r"(from)                                                                    \
-                 : "memory")
-  if constexpr (kAreCodesMnMajor) {
-    CUTLASS_PY_LDMATRIX(".trans");
-  } else {
-    CUTLASS_PY_LDMATRIX("");
-  }
-#undef CUTLASS_PY_LDMATRIX
-}
 
 /// @brief 4-bit codes, whose order makes an instruction's one word.
 class PackedCodes {
@@ -44,7 +23,7 @@ class PackedCodes {
   }
 
   DEVICE void load(uint32_t lane, int row, int instruction) {
-    load_matrices<kChunk>(words_, lane + square(row, instruction));
+    load_blocks<kChunk, kAreCodesMnMajor>(words_, lane + square(row, instruction));
   }
 
   DEVICE uint32_t pair(int instruction, int i) const {
@@ -108,7 +87,7 @@ class ColumnBytes : ByteLayout {
   DEVICE void load(uint32_t lane, int row, int instruction) {
 #pragma unroll
     for (int i = 0; i < kChunk; i += 2)
-      load_matrices<4>(words_ + 2 * i, address(lane, row, kInstructionK * (instruction + i)));
+      load_blocks<4, true>(words_ + 2 * i, address(lane, row, kInstructionK * (instruction + i)));
   }
 
   DEVICE uint32_t pair(int instruction, int i) const {

@@ -43,23 +43,11 @@ using Pair = uint32_t;
 /// 16, and column `2 * (lane % 4) + 8 * (i / 2)`.
 using Fragment = Vector<Pair, 4>;
 
-template <bool kCondition, class Then, class Else>
-struct Choice {
-  using Type = Then;
-};
-template <class Then, class Else>
-struct Choice<false, Then, Else> {
-  using Type = Else;
-};
-template <bool kCondition, class Then, class Else>
-using Conditional = typename Choice<kCondition, Then, Else>::Type;
-
 static_assert(kOneOf<ElementB, half_t, bfloat16_t>, "weights become B's type");
 static_assert(kCodesAlong % kCodeBoxWidth == 0, "a tile has whole boxes");
 static_assert(kTileInstructions % kChunk == 0, "a step has whole chunks");
 static_assert(kSpan % kInstructionK == 0, "an instruction's weights in one row share a scale");
 static_assert(!kScalesSums || kSpan % (kChunk * kInstructionK) == 0,
               "a span's sums are those of whole chunks");
-static_assert(!kAreCodesFloats || (!kHasZeroTable && kZeroPoint == 0), "fp8 has no zero point");
 
 }  // namespace cutlass_py

@@ -3,7 +3,7 @@
 ///
 /// The zero point is split into the nearest code, which is subtracted exactly, and a rest, which is seldom
 /// anything. The rest is no greater than any `code - zero`, so rounding it costs a weight half a unit at
-/// most.
+/// most. An fp8 code has all of its zero point subtracted in float32.
 #pragma once
 
 #include "wgmma/weights/constants.cuh"
@@ -101,7 +101,7 @@ class Decoder {
     for (int half = 0; half < 2; ++half) {
       float const nearest = fminf(fmaxf(rintf(zeros[half]), kLeastCode), kGreatestCode);
       origins[half] = Centring<Exact>::origin(nearest);
-      shifts[half] = (nearest - zeros[half]) * (kScales ? scales[half] : -1);
+      shifts[half] = kAreCodesFloats ? zeros[half] : (nearest - zeros[half]) * (kScales ? scales[half] : -1);
     }
     origins_ = Pairs<Exact>::of(origins[0], origins[1]);
     shifts_ = kInPairs ? Words{P::of(shifts[0], shifts[1])} : bit_cast<Words>(shifts);
@@ -139,6 +139,7 @@ class Decoder {
       float const shift = kHasShifts ? __uint_as_float(shifts_[half]) : -0.f;
       auto const weight = [&](int i) {
         float const value = Pairs<Exact>::widen(centred, i);
+        if constexpr (kAreCodesFloats && kHasShifts) return (value - shift) * (kScales ? scale(half) : 1);
         return kScales ? fmaf(value, scale(half), shift) : value;
       };
       return P::of(weight(0), weight(1));
@@ -150,10 +151,15 @@ class Decoder {
 
  private:
   static constexpr bool kScales = !kSame<Scale, void>;
-  // Hopper converts fp8 only to float16.
-  static constexpr bool kInPairs = kSame<ElementB, half_t> ? kOneOf<Scale, void, half_t> : !kAreCodesFloats;
-  static constexpr bool kHasShifts = kHasZeroTable || kZeroPoint < kLeastCode || kZeroPoint > kGreatestCode ||
-                                     kZeroPoint != int(kZeroPoint);
+  static constexpr bool kIsZeroACode =
+      kAreCodesFloats
+          ? kZeroPoint == 0
+          : kLeastCode <= kZeroPoint && kZeroPoint <= kGreatestCode && kZeroPoint == int(kZeroPoint);
+  static constexpr bool kHasShifts = kHasZeroTable || !kIsZeroACode;
+  // Hopper converts fp8 only to float16, in which a difference of two is not exact.
+  static constexpr bool kInPairs = kSame<ElementB, half_t>
+                                       ? kOneOf<Scale, void, half_t> && !(kAreCodesFloats && kHasShifts)
+                                       : !kAreCodesFloats;
   using Exact = Conditional<kInPairs, ElementB, half_t>;  ///< Holds `code - nearest`.
   using P = Pairs<ElementB>;
   using Words = Vector<uint32_t, 2>;

@@ -51,6 +51,8 @@ class Family(abc.ABC):
     takes_pointer_arrays: ClassVar[bool] = False
     takes_groups: ClassVar[bool] = False
     """Whether it runs `Problem.groups`, which no pass can do for it."""
+    takes_any_scales: ClassVar[bool] = False
+    """Whether its kernels dequantize a factor as they load it, whatever its type, block and zero point."""
     cuts_lines: ClassVar[bool] = True
     """Whether groups may divide a factor's contiguous axis. If not, a route packs it in the other order."""
     is_tiled: ClassVar[bool] = True
@@ -142,7 +144,7 @@ class Family(abc.ABC):
 
         If not, a route moves the scales to the epilogue, or dequantizes the factors first.
         """
-        return False
+        return self.takes_any_scales
 
     def applies_gate(self, problem: Problem, config: KernelConfig) -> bool:
         """Whether `config`'s kernel multiplies by both halves of a gate. If not, a route runs it twice."""

@@ -9,7 +9,7 @@ from ....core.elements import float32
 from ...expression import ACCUMULATOR, UP, Epilogue, source
 from ...problem import Operand, Problem, replaced, source_name
 from .passes import Reduce
-from .scales import has_narrow_scales, unscale, widen_scales
+from .scales import has_narrow_scales, multiplies_codes, unscale, widen_scales
 from .step import Product, Scratch, Step, copying
 
 Rewrite = Callable[[Product, Scratch], list[Step]]
@@ -36,15 +36,17 @@ def forms(product: Product, workspace: int = 0) -> Iterator[Form]:
     if not problem.k and not problem.is_ordinary:
         yield form(_without_factors)
         return
-    yield form()
-    if has_narrow_scales(problem):
-        yield form(widen_scales)
     is_scaled, is_gated = problem.a.scale or problem.b.scale, problem.a.up or problem.b.up
-    if is_scaled and is_gated:
-        yield from sorted((form(_ungate), form(unscale)), key=lambda each: len(each.steps))
-        yield form(unscale, _ungate)
-    elif is_scaled or is_gated:
-        yield form(unscale if is_scaled else _ungate)
+    if is_scaled and not multiplies_codes(problem):
+        yield form()
+        if has_narrow_scales(problem):
+            yield form(widen_scales)
+        if is_gated:
+            yield form(_ungate)
+    unscaled = [unscale] if is_scaled else []
+    yield form(*unscaled)
+    if is_gated:
+        yield form(*unscaled, _ungate)
 
 
 def rewritten(steps: list[Step], rewrites: Iterable[Rewrite], scratch: Scratch) -> list[Step]:

@@ -65,6 +65,11 @@ class Dequantize(Copy):
             codes.element if codes.is_packed else None,
         )
 
+    @property
+    def is_of_factor(self) -> bool:
+        """If not, it widens a table of scales."""
+        return not self.buffers["a"].endswith("_scale")
+
     def kernel(self, gpu: Gpu) -> Kernel:
         scale = self.scale or Scale(self.problem.a, (WHOLE, WHOLE))
         blocks = Blocks(
@@ -108,16 +113,22 @@ def widen_scales(product: Product, scratch: Scratch) -> list[Step]:
     return [*passes, Product(replaced(problem, a=a, b=b).normalized(), buffers, product.config)]
 
 
+def multiplies_codes(problem: Problem) -> bool:
+    """Whether tensor cores can multiply the codes as they are, and the epilogue apply all the scales."""
+    types = {problem.a.element, problem.b.element}
+    is_exact = types <= _BYTES and problem.k <= _MOST_EXACT_K[e.uint8_t in types]
+    return (types <= _FLOAT8 or is_exact) and all(
+        not factor.scale or _can_fold(factor, problem.k) for factor in (problem.a, problem.b.transposed())
+    )
+
+
 def unscale(product: Product, scratch: Scratch) -> list[Step]:
     """An ordinary product of the same numbers, after any passes that it needs."""
     product = _folded(_folded(product, "a"), "b")
     problem = product.problem
-    types = {problem.a.element, problem.b.element}
-    if not (problem.a.scale or problem.b.scale):
-        if types <= _FLOAT8:
-            return [product]
-        if types <= _BYTES and problem.k <= _MOST_EXACT_K[e.uint8_t in types]:
-            return [replaced(product, problem=replaced(problem, accumulator=e.int32_t))]
+    if multiplies_codes(problem):
+        accumulator = e.int32_t if problem.a.element.is_integer else problem.accumulator
+        return [replaced(product, problem=replaced(problem, accumulator=accumulator))]
     element = _common_type(problem)
 
     def dequantize(factor: Operand, extent: int, name: str) -> tuple[Step, Operand] | None:

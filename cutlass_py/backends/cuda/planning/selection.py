@@ -22,7 +22,8 @@ from ..families import FAMILIES, family_of
 from .estimates import estimates
 from .forms import Form, forms
 from .route import Route
-from .step import Product
+from .scales import Dequantize, multiplies_codes
+from .step import Product, Step
 
 MAX_EXTENT = (1 << 31) - (1 << 16)
 """Coordinates are 32-bit, and a tile may reach past the end."""
@@ -53,6 +54,8 @@ def considered(problem: Problem, gpu: Gpu) -> _Ranking:
     _check_limits(problem, gpu)
     problem = problem.normalized()
     for form in _forms(problem):
+        if _copies_factor(form.steps) and _spares_memory(problem, gpu):
+            continue
         for family in _families(form.problem):
             ranking = _routed(problem, form, family.rank_shortlist(form.problem, gpu), gpu)
             if first := next(ranking, None):
@@ -81,10 +84,11 @@ def _routed(problem: Problem, form: Form, ranking: _Ranking, gpu: Gpu) -> _Ranki
     passes = [step.count(gpu).weigh() for step in form.steps if not isinstance(step, Product)]
     for time, config in ranking:
         try:  # A gate's first product has another output, which the kernel may refuse.
-            Route(problem, config).kernels(gpu)
+            (route := Route(problem, config)).kernels(gpu)
         except UnsupportedError:
             continue
-        yield sum(passes) + time * (len(form.steps) - len(passes)), config
+        if not (_copies_factor(route.steps) and _spares_memory(problem, gpu)):
+            yield sum(passes) + time * (len(form.steps) - len(passes)), config
 
 
 def promising(problem: Problem, gpu: Gpu) -> list[tuple[float, KernelConfig]]:
@@ -138,7 +142,10 @@ def ranked(problem: Problem, gpu: Gpu) -> list[tuple[float, KernelConfig]]:
 
 def _ranking(problem: Problem, plainest: Form, gpu: Gpu) -> _Ranking:
     """`ranked`, lazily: a candidate becomes a `KernelConfig`, and is checked, only when it is asked for."""
-    ranking = _routed(problem, plainest, _offered(plainest.problem, gpu), gpu)
+    families = _families(problem)
+    if _spares_memory(problem, gpu):
+        families = [family for family in families if family.takes_any_scales]
+    ranking = _routed(problem, plainest, _offered(plainest.problem, families, gpu), gpu)
     if not (first := next(ranking, None)):
         reason = f"no kernel multiplies {problem.a.element} by {problem.b.element} on {gpu.name}"
         if problem.groups and problem.batch_invariant:
@@ -147,8 +154,22 @@ def _ranking(problem: Problem, plainest: Form, gpu: Gpu) -> _Ranking:
     return itertools.chain([first], ranking)
 
 
-def _offered(problem: Problem, gpu: Gpu) -> _Ranking:
-    """Every family's offers for a problem that has no scales and no gate."""
+def _copies_factor(steps: Iterable[Step]) -> bool:
+    return any(isinstance(step, Dequantize) and step.is_of_factor for step in steps)
+
+
+def _spares_memory(problem: Problem, gpu: Gpu) -> bool:
+    """Whether no pass may dequantize: weights that were quantized to fit a card leave no room for a copy.
+
+    Either factor may be the weights, unless groups divide it. Other GPUs have no fast kernel but by a pass.
+    """
+    axis = problem.groups and problem.groups.axis
+    weights = (problem.a.scale and axis in (None, "n")) or (problem.b.scale and axis in (None, "m"))
+    return gpu.capability == 90 and bool(weights) and not multiplies_codes(problem)
+
+
+def _offered(problem: Problem, families: Iterable[Family], gpu: Gpu) -> _Ranking:
+    """The families' offers for a problem that has no scales and no gate."""
     # Kernels write rows fastest.
     flip = problem.d.strides[2] == 1 and problem.d.strides[3] != 1 and invariance.may_transpose(problem)
     flip &= not problem.groups or problem.groups.axis == "k"
@@ -164,7 +185,7 @@ def _offered(problem: Problem, gpu: Gpu) -> _Ranking:
         offers = (_flipped(offer) if flip else offer for offer in family.offers(oriented, gpu))
         yield from heapq.merge(*(_entries(problem, offer, gpu) for offer in offers), key=_TIME)
 
-    for time, offer, row in heapq.merge(*map(entries, _families(problem)), key=_TIME):
+    for time, offer, row in heapq.merge(*map(entries, families), key=_TIME):
         if offer is None or offer.refusal(config := config_at(offer.configs, row)):
             continue
         if not problem.batch_invariant or family_of(config).adds_in_order(problem, config):

@@ -50,6 +50,7 @@ class Simt(Family):
     saturates = True
     takes_pointer_arrays = True
     takes_groups = True
+    takes_any_scales = True
 
     def candidates(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
         return listed(self.offers(problem, gpu))
@@ -113,10 +114,24 @@ class Simt(Family):
             kSharedBytes=shared.shared_bytes,
             kResidentBlocks=shared.resident_blocks,
         )
+        for side, factor in ("A", problem.a), ("B", problem.b):
+            header += f"#define SIMT_QUANTIZATION_{side} {{{_quantization(factor)}}}\n"
         source = Source("simt/simt.cu", header, gpu.architecture)
         return Kernel(
             source, "simt_gemm", grid.tile_count, shared.threads, shared.shared_bytes, (params, grid)
         )
+
+
+def _quantization(factor: Operand) -> str:
+    """The fields of ``Quantization``."""
+    if not (scale := factor.scale):
+        return ""
+    zero = 0 if isinstance(scale.zero, Operand) else np.float32(scale.zero).view(np.uint32)
+    flags = factor.element.kind == "int", factor.strides[3] == 1, isinstance(scale.zero, Operand)
+    block = (min(extent, (1 << 31) - 1) for extent in scale.block)
+    return "{}, {:d}, {:d}, {:d}, {}, {{{}, {}}}, {{{}, {}}}".format(
+        factor.element.bits, *flags, zero, *block, *scale.shift
+    )
 
 
 def _kind(problem: Problem) -> Hashable:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from .....core.elements import ElementType, float32, int32_t
+from .....core.elements import ElementType, float32, int32_t, uint8_t
 from .....core.integers import ceil_div, round_up
-from ....problem import MAX_ALIGNMENT, KernelConfig, Mnk, Problem
+from ....problem import MAX_ALIGNMENT, KernelConfig, Mnk, Operand, Problem, replaced
 from ...common.gpu import Gpu
 from ...common.loader import Side, sides
 from ...common.rules import block_threads, require, require_shared_memory, spell, sum_registers
@@ -33,7 +33,9 @@ class Layout(NamedTuple):
 
 
 def layout(problem: Problem, config: KernelConfig, gpu: Gpu) -> Layout:
-    problem, fault = as_loaded(problem), type_fault(problem)
+    problem = as_loaded(problem)
+    problem = replaced(problem, a=_as_fetched(problem.a), b=_as_fetched(problem.b))
+    fault = type_fault(problem)
     require(not fault, fault)
     require(
         config.instruction == FMA or (config.instruction == DP4A and multiplies_bytes(problem)),
@@ -74,6 +76,11 @@ def layout(problem: Problem, config: KernelConfig, gpu: Gpu) -> Layout:
 
     runs = math.gcd(owned_m, MAX_ALIGNMENT // size), math.gcd(owned_n, MAX_ALIGNMENT // size)
     return Layout(threads, (a.access, b.access), runs, (skew_a, skew_b), shared, resident)
+
+
+def _as_fetched(factor: Operand) -> Operand:
+    """Codes are fetched one at a time."""
+    return Operand(uint8_t, factor.strides, alignment=1) if factor.scale else factor
 
 
 def _can_copy_async(side: Side, problem: Problem, config: KernelConfig, gpu: Gpu) -> bool:

@@ -25,8 +25,6 @@ def weights_refusal(problem: Problem) -> str | None:
         return "wgmma cannot dequantize a gate's partner that starts inside a block"
     if block_k(problem) % _INSTRUCTION_K:
         return f"wgmma dequantizes blocks whose K is a multiple of {_INSTRUCTION_K}, not {scale.block[1]}"
-    if scale.zero and not a.element.is_integer:
-        return "wgmma takes no zero points for fp8"
     if not isinstance(scale.zero, Operand) and not abs(scale.zero) < _LARGEST_ZERO:
         return f"wgmma takes a zero point under {_LARGEST_ZERO}, not {scale.zero}"
     if a.up and _kind(a) != _kind(a.up):
@@ -38,8 +36,8 @@ def weights_refusal(problem: Problem) -> str | None:
 
 def tile_refusal(problem: Problem, config: KernelConfig) -> str | None:
     rows = outputs(problem, config.tile).m
-    if config.cluster != (1, 1):
-        return "the blocks of a kernel that dequantizes share no loads"
+    if config.cluster[1] > 1 or (config.cluster[0] > 1 and config.tile.n <= 64):
+        return "the blocks of a kernel that dequantizes share only their tokens, and only more than 64"
     if rows & rows - 1 and is_mn_major(problem.a):
         return f"codes that follow one another along M need a power of two of rows, not {rows}"
     return None
