@@ -11,6 +11,8 @@ template <class Sum>
 DEVICE Sum add_partial_sums(Sum x, Sum y) {
   if constexpr (kIsNarrowFloat<Sum>)
     return convert<Sum>(convert<float>(x) + convert<float>(y));
+  else if constexpr (kSaturate)
+    return convert<Sum>(int64_t(x) + y);
   else
     return op::add(x, y);
 }

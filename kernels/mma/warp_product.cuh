@@ -13,19 +13,11 @@ namespace cutlass_py {
 
 constexpr bool kIsDouble = kSame<Multiplicand, double>, kIsWide = sizeof(ElementA) >= 8;
 
-template <bool kCondition, class Then, class Else>
-DEVICE auto either() {
-  if constexpr (kCondition)
-    return Then{};
-  else
-    return Else{};
-}
-
-using Register = decltype(either<kIsDouble, double, uint32_t>());
-using Word = decltype(either<kIsWide, ElementA, uint32_t>());
+using Register = Conditional<kIsDouble, double, uint32_t>;
+using Word = Conditional<kIsWide, ElementA, uint32_t>;
 /// A real sum, or one part of a complex one.
-using RealSum = decltype(either<kSame<Accumulator, complex64>, float,
-                                decltype(either<kIsDouble, double, Accumulator>())>());
+using RealSum =
+    Conditional<kSame<Accumulator, complex64>, float, Conditional<kIsDouble, double, Accumulator>>;
 
 constexpr int kPerWord = sizeof(Word) / sizeof(ElementA), kBlockK = 4 * kPerWord;
 constexpr int kBlocksM = kInstructionM / 8, kBlocksK = kInstructionK / kBlockK;

@@ -5,6 +5,7 @@
 /// whole GEMM for an empty K.
 #include "common/epilogue.cuh"
 #include "common/schedulers/grid.cuh"
+#include "common/warp_slices.cuh"
 
 namespace cutlass_py {
 
@@ -13,17 +14,6 @@ using host::kThreads, host::kTileM, host::kTileN;
 constexpr int kPerThread = kTileM * kTileN / kThreads, kThreadsPerRow = kTileN / kPerThread;
 constexpr int kInFlight = 64 / kPerThread * 4 / (sizeof(Accumulator) < 4 ? 4 : sizeof(Accumulator));
 using Sums = Vector<Accumulator, kPerThread>;
-
-template <class T>
-DEVICE T add_sums(T x, T y) {
-  if constexpr (kIsNarrowFloat<T>) {
-    return convert<T>(convert<float>(x) + convert<float>(y));
-  } else if constexpr (kSaturate) {
-    return convert<T>(int64_t(x) + y);
-  } else {
-    return op::add(x, y);
-  }
-}
 
 extern "C" __global__ void __launch_bounds__(kThreads)
     reduce(__grid_constant__ Params const params, __grid_constant__ TileGrid const grid) {
@@ -46,7 +36,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i)
 #pragma unroll
-      for (int j = 0; j < kPerThread; ++j) sums[j] = add_sums(sums[j], partials[i][j]);
+      for (int j = 0; j < kPerThread; ++j) sums[j] = add_partial_sums(sums[j], partials[i][j]);
   }
   epilogue.store(0, 0, epilogue.apply(sums, inputs));
 }

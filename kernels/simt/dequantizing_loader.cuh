@@ -12,14 +12,14 @@ namespace cutlass_py {
 /// @brief How a factor's codes become numbers, along its rows in `x` and its columns in `y`.
 ///
 /// See `Scale` in `backends/problem.py`.
-struct Quantization {
+struct Coding {
   int bits;  ///< Of a code, or 0 if the factor is not quantized.
   bool is_signed, is_row_major, has_zero_table;
   uint32_t zero;  ///< The bits of the `float` that is every block's zero point, unless there is a table.
   int2 block, shift;
 };
 
-constexpr Quantization kQuantizationA = SIMT_QUANTIZATION_A, kQuantizationB = SIMT_QUANTIZATION_B;
+constexpr Coding kCodingA = SIMT_CODING_A, kCodingB = SIMT_CODING_B;
 
 /// @brief Does what `OperandLoader` does, with the same arguments.
 template <class Source, bool kIsA, class Stage, int kExtent, int kDepth, int kThreads>
@@ -39,7 +39,7 @@ class DequantizingLoader {
   /// Waits for the loads, since to hold codes, scales and zero points would take too many registers.
   template <bool kFirst>
   DEVICE void request(int stage, bool wanted) {
-    constexpr bool kAlongK = kIsA ? kQuantizationA.is_row_major : !kQuantizationB.is_row_major;
+    constexpr bool kAlongK = kIsA ? kCodingA.is_row_major : !kCodingB.is_row_major;
     constexpr int kInner = kAlongK ? kDepth : kExtent;
     // Lines past the edge repeat the last, so that the loads need no guard and overlap.
     int const last_mn = (kIsA ? params_.m : params_.n) - 1;
@@ -63,7 +63,7 @@ class DequantizingLoader {
  private:
   template <class AnyParams>
   DEVICE float number(AnyParams const& params, int row, int column) const {
-    constexpr Quantization kForm = kIsA ? kQuantizationA : kQuantizationB;
+    constexpr Coding kForm = kIsA ? kCodingA : kCodingB;
     int const i = row + kForm.shift.x, j = column + kForm.shift.y;
     auto const entry = [&](auto const& table) {
       return convert<float>(*table.at(batch_, unsigned(i) / kForm.block.x, unsigned(j) / kForm.block.y));

@@ -44,7 +44,7 @@ struct Operand {
   using Traits = LoadTraits<Accumulator const, Config::OutputTile, Warps, Config::ThreadsPerWarp,
                             Config::InstructionShape, kStages, kRun, kSkew>;
   using Reader = TileLoadIterator<Traits>;
-  using Loader = Conditional<(kIsA ? kQuantizationA.bits : kQuantizationB.bits) != 0,
+  using Loader = Conditional<(kIsA ? kCodingA.bits : kCodingB.bits) != 0,
                              DequantizingLoader<Source, kIsA, Operand, kExtent, kTileK, Config::kThreads>,
                              OperandLoader<Source, kIsA, Operand, kExtent, kTileK, Config::kThreads>>;
   using Scalar = Conditional<(kPack > 1), typename Source::Element, Accumulator>;

@@ -4,6 +4,7 @@
 
 #include "wgmma/instruction.cuh"
 #include "wgmma/pipeline.cuh"
+#include "wgmma/staged_lines.cuh"
 
 namespace cutlass_py {
 
@@ -36,8 +37,7 @@ class DoubleFactor {
  private:
   /// Of an element among 16 rows of M or N, which are 16 rows of shared memory either way.
   static DEVICE int swizzled(int row, int k) {
-    int const offset = kMnMajor ? k * kRowBytes + row * 8 : row * kRowBytes + k * 8;
-    return offset ^ (offset >> 3 & (kRowBytes - 16));
+    return kMnMajor ? swizzled_offset<kRowBytes>(k, row * 8) : swizzled_offset<kRowBytes>(row, k * 8);
   }
 
   uint32_t first_;

@@ -115,15 +115,15 @@ class Simt(Family):
             kResidentBlocks=shared.resident_blocks,
         )
         for side, factor in ("A", problem.a), ("B", problem.b):
-            header += f"#define SIMT_QUANTIZATION_{side} {{{_quantization(factor)}}}\n"
+            header += f"#define SIMT_CODING_{side} {{{_coding(factor)}}}\n"
         source = Source("simt/simt.cu", header, gpu.architecture)
         return Kernel(
             source, "simt_gemm", grid.tile_count, shared.threads, shared.shared_bytes, (params, grid)
         )
 
 
-def _quantization(factor: Operand) -> str:
-    """The fields of ``Quantization``."""
+def _coding(factor: Operand) -> str:
+    """The fields of ``Coding``."""
     if not (scale := factor.scale):
         return ""
     zero = 0 if isinstance(scale.zero, Operand) else np.float32(scale.zero).view(np.uint32)
