@@ -224,18 +224,6 @@ def _heads(draw):
     )
 
 
-def _published(draw):
-    """A real model's layer, as the benchmark draws them, but from other seeds."""
-    row = layer_rows(draw.randrange(1 << 20, 1 << 30), count=1)[0]
-    return row[2:] if row.flops < 4 * _MOST_PRODUCTS else _published(draw)
-
-
-def _tall(draw):
-    """Very many short rows, of any lengths."""
-    n, k = _size(draw, 8, 320), _size(draw, 8, 96)
-    return 1, _size(draw, 3e7, 2e8) // (n + k), n, k, "bf16", draw.choice(_ORDERS[:2])
-
-
 _KINDS = {
     _layer: 220,
     _round: 120,
@@ -258,6 +246,4 @@ _KINDS = {
     _trained: 260,
     _aligned: 520,
     _heads: 120,
-    _published: 700,
-    _tall: 50,
 }

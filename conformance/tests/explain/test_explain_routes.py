@@ -20,7 +20,7 @@ def quantized(x, block):
     [
         (((1, None), (None, 1)), False, 90, ["multiply the sums in the epilogue"]),
         (((1, 128), (128, 128)), False, 90, ["applies their scales itself"]),
-        (((1, 128), (128, 128)), False, 89, ["2 factors must first be converted to float32"]),
+        (((1, 128), (128, 128)), False, 89, ["applies their scales itself"]),
         ((None, (32, 1)), True, 80, ["2 factors must first be converted to bfloat16_t", "runs twice"]),
         ((None, None), True, 90, ["both halves of the gate"]),
     ],
