@@ -126,7 +126,7 @@ def _coding(factor: Operand) -> str:
     """The fields of ``Coding``."""
     if not (scale := factor.scale):
         return ""
-    zero = 0 if isinstance(scale.zero, Operand) else np.float32(scale.zero).view(np.uint32)
+    zero = 0 if isinstance(scale.zero, Operand) else int(np.float32(scale.zero).view(np.uint32))
     flags = factor.element.kind == "int", factor.strides[3] == 1, isinstance(scale.zero, Operand)
     block = (min(extent, (1 << 31) - 1) for extent in scale.block)
     return "{}, {:d}, {:d}, {:d}, {}, {{{}, {}}}, {{{}, {}}}".format(
