@@ -97,6 +97,7 @@ def agreement(spelt, member):
     value = getattr(from_cpp(spelt), member)
     if member.startswith("k"):
         return f"{spelt}::{member} == {int(value) if type(value) is bool else to_cpp(value)}"
+    assert not isinstance(value, type) or from_cpp(to_cpp(value)) is value  # Only its name reaches C++.
     return f"cuda::std::is_same_v<{spelt}::{member}, {to_cpp(value)}>"
 
 
