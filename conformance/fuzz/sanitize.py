@@ -77,7 +77,6 @@ COMPOSITES = {  # A process each. They take the kernels that a call chooses, and
     "weight-only": [
         Composite(3, 200, 4224, b=INT4),
         Composite(267, 200, 392, b=INT4, bias="one"),
-        Composite(1100, 4112, 136, b=INT4),
         Composite(19, 200, 400, "f16", INT8, **ARRAY_SCALES),
         Composite(210, 48, 384, b=INT4, gate="halves", **ENDS),
         Composite(5, 24, 50, b=Codes("s4", (32, 1)), gate="halves"),

@@ -28,7 +28,7 @@ class Producer {
       : params_(params),
         cluster_(cluster),
         a_(params, ring, cluster, first_rank, hints, a),
-        b_(params, ring, kSharesB ? cluster : Cluster{1, 1}, first_rank, hints, b) {}
+        b_(params, ring, WGMMA_DEQUANTIZES ? Cluster{1, 1} : cluster, first_rank, hints, b) {}
 
   /// @brief Asks L2 for the first steps. L2 is coherent, so this may run before the previous kernel ends.
   template <class Scheduler>
@@ -65,9 +65,6 @@ class Producer {
   }
 
  private:
-  /// Beside a few tokens, steps of quantized weights pass too quickly for the producer to work out its share.
-  static constexpr bool kSharesB = !WGMMA_DEQUANTIZES || kTileN > 64;
-
   Params const& params_;
   Cluster const& cluster_;
   WGMMA_LOADER_A const a_;

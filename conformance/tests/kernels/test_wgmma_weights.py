@@ -1,6 +1,6 @@
 """The `wgmma` kernels that dequantize weights in registers."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import ml_dtypes
 import numpy as np
@@ -81,13 +81,13 @@ class Weights:
         return quantized, centred * scale
 
 
-def run(a, b, shape, out, slices=1, cluster=(1, 1), **options):
+def run(a, b, shape, out, slices=1, **options):
     """The product, by the kernel of `shape` and no other, or if there is none by the one that is chosen."""
     if shape is None:
         return cutlass.MatmulPlan(a, b, out=out, **options)(a, b, out=out, bias=options.get("bias"))
 
     def choose(problem, gpu):
-        return replace(weight_only.configure(problem.normalized(), gpu, shape, slices), cluster=cluster)
+        return weight_only.configure(problem.normalized(), gpu, shape, slices)
 
     with choosing(choose):
         plan = cutlass.MatmulPlan(a, b, out=out, **options)
@@ -187,7 +187,6 @@ def test_each_listed_kernel_at_its_edges(weights, shape, gated):
         check(weights, shape, m, n, k, gated=gated, slices=slices if shape.splits else 1)
     for n in range(shape.n - 48, shape.n, 16) if shape.elastic else ():
         check(weights, shape._replace(n=n), 2 * n + 5, 144, 328, batch=(3,), gated=gated)
-        check(weights, shape._replace(n=n), 2 * n + 5, 336, 2312, gated=gated, cluster=(2, 1))
 
 
 def check_experts(weights, shape, gated, n=208, out_dtype=None):

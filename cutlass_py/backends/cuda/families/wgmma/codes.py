@@ -36,8 +36,8 @@ def weights_refusal(problem: Problem) -> str | None:
 
 def tile_refusal(problem: Problem, config: KernelConfig) -> str | None:
     rows = outputs(problem, config.tile).m
-    if config.cluster[1] > 1 or (config.cluster[0] > 1 and config.tile.n <= 64):
-        return "the blocks of a kernel that dequantizes share only their tokens, and only more than 64"
+    if config.cluster != (1, 1):  # Sharing the tokens' loads gains nothing on an H100.
+        return "the blocks of a kernel that dequantizes share no loads"
     if rows & rows - 1 and is_mn_major(problem.a):
         return f"codes that follow one another along M need a power of two of rows, not {rows}"
     return None

@@ -101,17 +101,15 @@ def launches(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
 
 
 def _launches(problem: Problem, gpu: Gpu, shape: Shape) -> Iterator[KernelConfig]:
-    oriented, widths, clusters = _oriented(problem), [shape.n], [(1, 1)]
+    oriented, widths = _oriented(problem), [shape.n]
     if shape.elastic and not problem.groups:
         step = width_step(oriented, configure(problem, gpu, shape))
         widths = [*range(shape.n, shape.n - ELASTIC_SPAN, -step)]
-        clusters.append((2, 1))
     for n in widths:
         lone = configure(problem, gpu, shape._replace(n=n))
         for slices in slice_counts(problem.k, lone, MAX_CLUSTER if shape.splits else 1):
-            for cluster in clusters:
-                if not config_refusal(oriented, config := replaced(lone, split_k=slices, cluster=cluster)):
-                    yield config
+            if not config_refusal(oriented, config := replaced(lone, split_k=slices)):
+                yield config
 
 
 def _oriented(problem: Problem) -> Problem:

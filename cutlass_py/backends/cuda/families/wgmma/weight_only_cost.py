@@ -21,8 +21,6 @@ _EXCHANGE_MICROSECONDS = 0.3
 _DECODING_CLOCKS = {4: 40, 8: 48}
 """By the bits of a code, for one instruction's weights."""
 _OUTPUTS_PER_CLOCK = 5
-_SHARING_GAIN = 0.03
-"""Of a pair of blocks that load their tokens once. Power limits the clock, and loads from L2 draw it."""
 
 
 class Counts(NamedTuple):
@@ -53,17 +51,14 @@ def count(problem: Problem, configs: KernelConfig, gpu: Gpu) -> Counts:
         width = np.minimum(tile.n, n / across + tile.n / 16)
     # Blocks start wherever the last kernel leaves room, so those that can share a processor may well do so.
     resident = 1 + (tile.m == configs.warp.m)
-    sharers = configs.cluster[0]
-    blocks = matrices * ceil_div(m, tile.m * sharers) * sharers * across * slices
-    waves = np.ceil(blocks / (resident * usable_processors(gpu, sharers * slices)))
+    blocks = matrices * ceil_div(m, tile.m) * across * slices
+    waves = np.ceil(blocks / (resident * usable_processors(gpu, slices)))
     rows, depth = waves * resident * tile.m, ceil_div(k, tile.k * slices) * tile.k
     instructions = rows / ATOM_ROWS * depth / configs.instruction.k
     return Counts(
         launches=np.where(configs.cluster_split, waves, 1),
         exchanges=waves * (slices > 1),
-        loop_clocks=instructions
-        * slowest(2, _DECODING_CLOCKS[bits], width / 2)
-        * (1 - _SHARING_GAIN * (sharers > 1)),
+        loop_clocks=instructions * slowest(2, _DECODING_CLOCKS[bits], width / 2),
         outputs=rows * width,
         memory_microseconds=matrices * (m * k * bits / 8 + 2 * n * (k + m)) / gpu.bytes_per_microsecond,
     )
