@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from random import Random
 
-from conformance.benchmarks.problems import Row, layer_rows, suite
+from conformance.benchmarks.problems import Row, layer_rows, random_rows, suite
 from conformance.support.problems import packed_problem
 
 SEED = 7
@@ -38,13 +38,13 @@ def problem_of(row):
 
 def drawn_rows():
     draw, rows = Random(SEED), {}
-    benchmarked = {row[2:] for row in suite() + layer_rows()}
+    benchmarked = {row[2:] for row in suite() + layer_rows() + random_rows()}
     for kind, count in _KINDS.items():
         count += len(rows)
         while len(rows) < count:
             row = Row(kind.__name__[1:], "", *kind(draw))
             if _least_microseconds(row) < _LONGEST_MICROSECONDS and row[2:] not in benchmarked:
-                rows[row[2:]] = row
+                rows.setdefault(row[2:], row)
     return list(rows.values())
 
 
@@ -224,6 +224,30 @@ def _heads(draw):
     )
 
 
+def _published(draw):
+    """A real model's layer, as the benchmark draws them, but from seeds that nobody would type."""
+    (row,) = layer_rows(draw.randrange(1 << 20, 1 << 30), count=1)
+    is_wanted = row.flops < 4 * _MOST_PRODUCTS and (row.group != "decode" or draw.random() < 0.3)
+    return row[2:] if is_wanted else _published(draw)
+
+
+def _random(draw):
+    """The same for the random problems whose sizes are multiples of 8."""
+    return draw.choice(random_rows(draw.randrange(1 << 20, 1 << 30), count=8)[::2])[2:]
+
+
+def _tall(draw):
+    """Very many short rows, of any lengths."""
+    n, k = _size(draw, 8, 320), _size(draw, 8, 96)
+    return 1, _size(draw, 3e7, 2e8) // (n + k), n, k, "bf16", draw.choice(_ORDERS[:2])
+
+
+def _covariance(draw):
+    """`_gram`, often square."""
+    _, m, n, *rest = _gram(draw)
+    return 1, m, draw.choice([m, n, 64]), *rest
+
+
 _KINDS = {
     _layer: 220,
     _round: 120,
@@ -246,4 +270,8 @@ _KINDS = {
     _trained: 260,
     _aligned: 520,
     _heads: 120,
+    _published: 1000,
+    _random: 1200,
+    _tall: 50,
+    _covariance: 60,
 }

@@ -9,6 +9,7 @@ from conformance.benchmarks.timing import ROTATED_BYTES, capture, capture_stream
 from cutlass_py.backends import make_plan
 from cutlass_py.backends.arrays.memory import Region
 from cutlass_py.backends.cuda.common.gpu import H100
+from cutlass_py.backends.cuda.families import FAMILIES
 from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.backends.cuda.planning.route import Route
 from cutlass_py.backends.cuda.runtime import compiler, driver
@@ -27,10 +28,16 @@ def kernels_to_time(row):
     """The best by today's weights, each family's best, and a few more in case those weights are wrong."""
     problem = problem_of(row)
     ranking = selection.ranked(problem, H100)
-    by_family = {config.family: config for time, config in ranking[::-1] if time < 3 * ranking[0][0]}
+    families = ([x for x in ranking if x[1].family == name] for name in FAMILIES)
+    rivals = [config for entries in families for config in _leaders(entries, ranking[0][0])]
     shortlist = list(selection.considered(problem, H100)) if selection.shortlist(problem, H100) else []
     sampled = _sample(row, shortlist, 12, 4) + _sample(row, ranking, *((2, 0) if shortlist else (10, 10)))
-    return [*dict.fromkeys([*sampled, *by_family.values()])]
+    return [*dict.fromkeys([*sampled, *rivals])]
+
+
+def _leaders(entries, best):
+    """A family's first, unless it is hopeless, and the next three if they come near the `best` time."""
+    return [config for i, (time, config) in enumerate(entries[:4]) if time < best * (1.25 if i else 3)]
 
 
 def _sample(row, ranking, leaders, others):

@@ -141,6 +141,10 @@ class Operand(NamedTuple):
         """Whether it has 4-bit codes in the private order, which runs along the axis of stride 1."""
         return self.scale is not None and self.element.bits == 4
 
+    @property
+    def is_column_major(self) -> bool:
+        return self.strides[2] == 1 != self.strides[3]
+
     def transposed(self) -> Operand:
         element, (outer, inner, row, column), alignment, encoding, scale, up = self
         return Operand(

@@ -75,8 +75,8 @@ static_assert(!kClusterSplit || !(kPingPong || kDeferStores), "a block that spli
 static_assert(!kClusterSplit || (sizeof(Accumulator) == 4 && !kSaturate), "slices are added as plain words");
 static_assert(!kDeferStores || (kStoreByTma && kOutputAtoms == 1),
               "only one atom's TMA stores can be held back");
-static_assert(!kElastic || (kStoreByTma && sizeof(ElementD) == 2 && !kClusterSplit),
-              "whole warpgroups transpose an elastic kernel's 16-bit outputs for TMA");
+static_assert(!kElastic || (kStoreByTma == (sizeof(ElementD) == 2) && !kStoreByRows && !kClusterSplit),
+              "an elastic kernel transposes 16-bit outputs for TMA, and stores partial sums from registers");
 static_assert(!kStoreByTma || kOutputN % kPieceColumns == 0, "TMA stores whole pieces");
 static_assert(!kElastic || kInstructionN == kTileN, "an elastic width is one instruction's");
 static_assert(!kGatedA || kAtoms == 2, "a gate along M is a warpgroup's first atom");

@@ -62,7 +62,7 @@ class Writer {
         if (end % Rows::kColumns == 0 || end >= columns) staged.flush(rows, columns - start);
       } else {
         for_each_pair(piece, [&](int i, int row, int column) {
-          if constexpr (kGroupAxis != Axis::kN)
+          if constexpr (kGroupAxis != Axis::kN && !kElastic)
             sources.epilogue.store(kAtomRows * atom + row, column, outputs[i]);
           else
             for (int j = 0; j < 2; ++j)
@@ -134,7 +134,7 @@ class Writer {
     int const buffer = buffer_;
     buffer_ = buffer_ + 1 == kBuffers ? 0 : buffer_ + 1;
     if (ptx::elect_one()) ptx::wait_for_store_reads<kBuffers - 1>();
-    if constexpr (kElastic)
+    if constexpr (kElastic && kStoreByTma)
       ColumnStore{params_, map_, policy_, warp_}(outputs, staging_, buffer, at, columns);
     else
       store_rows(outputs, staging_ + buffer * kWarpRows * kPieceBytes, at, rows);

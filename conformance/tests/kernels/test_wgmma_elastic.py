@@ -15,9 +15,9 @@ from cutlass_py.backends.cuda.planning.route import Route
 from cutlass_py.backends.problem import Mnk, UnsupportedError
 
 
-def config(m, n, orders="NT", ping_pong=False, cluster=(1, 1)):
+def config(m, n, orders="NT", ping_pong=False, cluster=(1, 1), slices=1):
     problem = packed_problem(1, 512, 512, 512, "f16", orders).transposed()
-    return elastic.configure(problem, H100, Mnk(m, n, 64), ping_pong, cluster)
+    return elastic.configure(problem, H100, Mnk(m, n, 64), ping_pong, cluster, slices)
 
 
 @on_hopper
@@ -53,6 +53,20 @@ def test_sources_of_each_shape(sources):
 
 
 @on_hopper
+@pytest.mark.parametrize(
+    ("tile", "orders"),
+    list(zip([x for x in elastic.TILES if not x[2]], itertools.cycle(["NN", "NT", "TN", "TT"]))),
+    ids=str,
+)
+def test_each_width_with_slices_that_a_second_kernel_adds(tile, orders):
+    m, widest, _ = tile
+    for n, cluster in zip(range(widest - 56, widest + 1, 8), itertools.cycle(elastic.CLUSTERS)):
+        rows = n + (19 if orders[0] == "N" else 24)
+        case = product((2, 3), rows, m + 24, 328, "f16", orders + "N", whole=True, bias=(m + 24,))
+        check(CUPY, case, forced(config(m, n, orders, cluster=cluster, slices=3)))
+
+
+@on_hopper
 def test_a_column_major_output_needs_no_transposition():
     kernel = dataclasses.replace(config(128, 88), transposed=False)
     check(CUPY, product(3, 264, 203, 136, "f16", "NTT", whole=True), forced(kernel))
@@ -75,7 +89,7 @@ def test_eight_widths_share_a_kernel(orders):
         ),
         ((516, 512), {}, "aligned columns"),
         ((512, 512), {"transposed": False}, "aligned columns"),
-        ((512, 512), {"split_k": 2}, "elastic kernel"),
+        ((512, 512), {"split_k": 2, "cluster_split": True}, "within a cluster"),
         ((512, 512), {"stages": 8}, "bytes of shared memory"),
     ],
 )

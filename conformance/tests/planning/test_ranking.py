@@ -10,13 +10,12 @@ from conformance.fitting.problems import drawn_rows, problem_of
 from conformance.support.problems import TYPES, packed_problem
 from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
 from cutlass_py.backends.cuda.families import FAMILIES, mma, simt
-from cutlass_py.backends.cuda.families.wgmma import configs as wgmma
-from cutlass_py.backends.cuda.families.wgmma.limits import can_be_elastic
+from cutlass_py.backends.cuda.families.wgmma import ways as wgmma
 from cutlass_py.backends.cuda.planning import selection
 from cutlass_py.backends.cuda.planning.route import Route
 from cutlass_py.backends.problem import Encoding, UnsupportedError
 
-TABLES = {"wgmma": wgmma._TABLES, "elastic": wgmma._ELASTIC_TABLES, "mma": mma._TABLES, "simt": simt._TABLES}
+TABLES = {"wgmma": wgmma._TABLES, "mma": mma._TABLES, "simt": simt._TABLES}
 
 
 def odd_problem(draw):
@@ -103,11 +102,8 @@ def test_problems_of_one_kind_have_the_same_kernels_and_layouts(name):
         except UnsupportedError:
             return config, None
 
-    def is_served(problem):
-        return can_be_elastic(problem) if name == "elastic" else any(FAMILIES[name].offers(problem, H100))
-
-    for problem in [x.transposed().normalized() for x in PROBLEMS] if name == "elastic" else PROBLEMS:
-        if is_served(problem):
+    for problem in PROBLEMS:
+        if any(FAMILIES[name].offers(problem, H100)):
             table = [laid_out(problem, config) for config in tables.kernels(problem, H100)]
             first, expected = known.setdefault(tables.kind(problem), (problem, table))
             assert table == expected, (first, problem)

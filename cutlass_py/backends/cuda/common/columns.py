@@ -6,7 +6,7 @@ row for each record, unless all have the same value there. Integers become float
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -26,6 +26,13 @@ def ceil_div(dividend: Column, divisor: Column) -> Column:
 
 def round_up(value: Column, multiple: Column) -> Column:
     return np.ceil(value / multiple) * multiple
+
+
+def ascending(times: Column) -> Iterator[int]:
+    """The rows of the finite `times`, the least first. Most callers stop there, and so wait for no sort."""
+    if times.size and times[first := times.argmin()] < np.inf:
+        yield first
+        yield from times.argsort(kind="stable")[1 : np.count_nonzero(times < np.inf)]
 
 
 def stack(records: Sequence[Any]) -> Any:

@@ -10,7 +10,7 @@ from typing import ClassVar, Literal
 from ....core.arch import WARP_SIZE
 from ....core.elements import ElementType, int8_t, int32_t, uint8_t
 from ....core.type_ids import OpcodeClassID
-from ...problem import PLAIN, KernelConfig, Mnk, Operand, Problem
+from ...problem import PLAIN, KernelConfig, Mnk, Operand, Problem, UnsupportedError
 from .cost import Counts
 from .gpu import Gpu
 from .kernel import Kernel
@@ -95,12 +95,11 @@ class Family(abc.ABC):
     def kernel(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
         """Raises `UnsupportedError` with the reason if `config` cannot run `problem`."""
         for option, noun in _OPTIONS.items():
-            value = getattr(config, option)
-            require(
-                option in self.options or value == getattr(KernelConfig, option),
-                f"{self.name} kernels have no {noun}, but got "
-                + (spell(value) if isinstance(value, tuple) else f"{option} = {value}"),
-            )
+            if option not in self.options and (value := getattr(config, option)) != getattr(
+                KernelConfig, option
+            ):
+                given = spell(value) if isinstance(value, tuple) else f"{option} = {value}"
+                raise UnsupportedError(f"{self.name} kernels have no {noun}, but got {given}")
         require(
             problem.operator in ("add", "saturate", *self.operators),
             f"{self.name} kernels do not multiply by the operator {problem.operator}",

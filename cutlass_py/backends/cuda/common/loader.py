@@ -41,7 +41,7 @@ def sides(problem: Problem, config: KernelConfig) -> tuple[Side, Side]:
             )
         return Side(name, operand, extent, along_k, math.gcd(widest, asked or contiguous))
 
-    b_along_k = b.strides[2] == 1 and b.strides[3] != 1
+    b_along_k = b.is_column_major
     return (
         side("A", a, config.tile.m, a.strides[3] == 1, widest_access(a, problem.m, problem.k), asked_a),
         side("B", b, config.tile.n, b_along_k, widest_access(b, problem.k, problem.n), asked_b),

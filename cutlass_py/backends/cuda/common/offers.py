@@ -12,7 +12,7 @@ from .columns import Column, config_at, where
 
 
 class Products(NamedTuple):
-    """What the kernels of an offer multiply, once a route has transposed and packed the factors."""
+    """What the kernels of an offer multiply, once a route has packed the factors. It is never transposed."""
 
     whole: Problem
     partial: Problem | None

@@ -18,7 +18,7 @@ def estimates(problem: Problem, offer: Offer, gpu: Gpu) -> Column:
     configs = offer.configs
     slices, _ = split_range(problem.k, configs)
     is_partial: Column = np.where(configs.cluster_split, False, slices > 1)
-    example = config_at(configs, is_partial.argmax())
+    example = replaced(config_at(configs, is_partial.argmax()), transposed=False)
 
     route = Route(problem, replaced(example, split_k=1))
     product, partial = route.product, None

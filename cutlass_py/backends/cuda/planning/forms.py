@@ -60,12 +60,7 @@ def _ungate(product: Product, scratch: Scratch) -> list[Step]:
     """Keep the sums of the gate's partner, for the epilogue of the gate's own product to read."""
     problem, name = product.problem, "a" if product.problem.a.up else "b"
     gate: Operand = getattr(problem, name)
-    batch, m, n = problem.d.distinct_matrices(problem.batch), problem.m, problem.n
-    if problem.d.strides[2] == 1 and problem.d.strides[3] != 1:
-        sums, buffer = scratch.matrices(problem.accumulator, batch, n, m)
-        sums = sums.transposed()
-    else:
-        sums, buffer = scratch.matrices(problem.accumulator, batch, m, n)
+    sums, buffer = scratch.sums(problem, problem.d.distinct_matrices(problem.batch))
 
     partner = {key.replace("_up", ""): each for key, each in product.buffers.items() if "_up" in key}
     first = Product(replaced(problem, **{name: gate.up}), {**product.buffers, **partner}, product.config)

@@ -73,7 +73,7 @@ class Pack(Copy):
     def kernel(self, gpu: Gpu) -> Kernel:
         problem, threads = self.problem, 256
         per_vector = MAX_ALIGNMENT // problem.a.element.size
-        if problem.a.strides[2] == 1 and problem.a.strides[3] != 1:
+        if problem.a.is_column_major:
             tile = 8 * per_vector, 64
         else:
             vectors = next((count for count in (2, 8) if problem.n <= count * per_vector), 32)

@@ -70,7 +70,7 @@ def quantizing(
     """One launch, or two if a block is too large for one thread block's registers. See `QuantizePlan`."""
     if 0 in (m, n, *batch):
         return []
-    if (x.strides[2] == 1 and x.strides[3] != 1 and m > 1) or (n == 1 and m > 1):
+    if (x.is_column_major and m > 1) or (n == 1 and m > 1):
         m, n, block = n, m, block[::-1]
         x, values, scale = x.transposed(), values.transposed(), scale.transposed()
     rows, columns = min(block[0], m), min(block[1], n)

@@ -14,7 +14,7 @@ from ..families import family_of
 from .forms import forms, rewritten
 from .passes import Pack, Reduce
 from .recode import Recode
-from .step import WORKSPACE, Product, Scratch, Step, copying
+from .step import WORKSPACE, Product, Scratch, Step, copying, runs_down
 
 
 class Route:
@@ -73,7 +73,7 @@ def _recode(product: Product, scratch: Scratch) -> list[Step]:
     unpacks, plain = product.with_copied_factors(unpack)
     if is_plain(problem.d) and all(map(is_plain, problem.sources)):
         return [*unpacks, plain]
-    sums, name = scratch.matrices(problem.accumulator, problem.batch, problem.m, problem.n)
+    sums, name = scratch.sums(problem, problem.batch)
     finish = Recode(replaced(problem, k=1, a=sums, b=sums, operator="add"), _reading(product, name))
     return [*unpacks, plain.keeping_sums(sums, name), finish]
 
@@ -107,7 +107,7 @@ def _order(
     if family.cuts_lines or cut not in ("k", {"a": "m", "b": "n"}[name[0]]):
         return order
     if cut == "k":
-        return "columns" if order or factor.strides[2] != 1 or factor.strides[3] == 1 else None
+        return "columns" if order or not factor.is_column_major else None
     return "rows" if order or factor.strides[3] != 1 else None
 
 
@@ -127,9 +127,13 @@ def split(product: Product, scratch: Scratch) -> list[Step]:
         "a second kernel cannot add the slices of K of a grouped or gated product",
     )
     batch = slices * problem.batch[0], problem.batch[1]
-    partials, name = scratch.matrices(problem.accumulator, batch, problem.m, problem.n, may_borrow=True)
-    reduction = Reduce(replaced(problem, k=slices, a=partials, b=partials), _reading(product, name))
-    return [product.keeping_sums(partials, name), reduction]
+    partials, name = scratch.sums(problem, batch, may_borrow=True)
+    # The second kernel walks along rows.
+    whole, read = problem, partials
+    if runs_down(problem.d):
+        whole, read = problem.transposed().normalized(), partials.transposed()
+    adding = replaced(whole, k=slices, a=read, b=read)
+    return [product.keeping_sums(partials, name), Reduce(adding, _reading(product, name))]
 
 
 def _reading(product: Product, sums: str) -> dict[str, str]:

@@ -9,11 +9,9 @@ import itertools
 import operator
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
-from ...problem import WHOLE, KernelConfig, Mnk, Problem, UnsupportedError
+from ...problem import WHOLE, KernelConfig, Mnk, Problem, UnsupportedError, replaced
 from ..common import invariance
-from ..common.columns import config_at
+from ..common.columns import ascending, config_at
 from ..common.family import Family, Planner
 from ..common.gpu import Gpu
 from ..common.kernel import Kernel, Source
@@ -171,7 +169,7 @@ def _spares_memory(problem: Problem, gpu: Gpu) -> bool:
 def _offered(problem: Problem, families: Iterable[Family], gpu: Gpu) -> _Ranking:
     """The families' offers for a problem that has no scales and no gate."""
     # Kernels write rows fastest.
-    flip = problem.d.strides[2] == 1 and problem.d.strides[3] != 1 and invariance.may_transpose(problem)
+    flip = problem.d.is_column_major and invariance.may_transpose(problem)
     flip &= not problem.groups or problem.groups.axis == "k"
     if problem.is_empty or not problem.k:
         yield 0.0, dataclasses.replace(EPILOGUE_ONLY, transposed=flip)
@@ -182,24 +180,22 @@ def _offered(problem: Problem, families: Iterable[Family], gpu: Gpu) -> _Ranking
     def entries(family: Family) -> Iterator[_Entry]:
         # The merge goes no further into a family until nothing else is below its bound.
         yield family.least_microseconds(oriented, gpu), None, 0
-        offers = (_flipped(offer) if flip else offer for offer in family.offers(oriented, gpu))
-        yield from heapq.merge(*(_entries(problem, offer, gpu) for offer in offers), key=_TIME)
+        offers = [_entries(oriented, offer, gpu) for offer in family.offers(oriented, gpu)]
+        yield from heapq.merge(*offers, key=_TIME)
 
     for time, offer, row in heapq.merge(*map(entries, families), key=_TIME):
         if offer is None or offer.refusal(config := config_at(offer.configs, row)):
             continue
+        if flip:
+            config = replaced(config, transposed=not config.transposed)
         if not problem.batch_invariant or family_of(config).adds_in_order(problem, config):
             yield time, config
 
 
 def _entries(problem: Problem, offer: Offer, gpu: Gpu) -> Iterator[_Entry]:
     times = estimates(problem, offer, gpu)
-    for row in times.argsort(kind="stable")[: np.count_nonzero(times < np.inf)]:
+    for row in ascending(times):
         yield float(times[row]), offer, row
-
-
-def _flipped(offer: Offer) -> Offer:
-    return offer._replace(configs=dataclasses.replace(offer.configs, transposed=not offer.configs.transposed))
 
 
 def check(problem: Problem, config: KernelConfig, gpu: Gpu) -> None:

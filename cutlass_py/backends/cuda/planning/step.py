@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -116,3 +117,16 @@ class Scratch:
         self.offsets[name] = round_up(self.bytes, 256)
         self.bytes = self.offsets[name] + size
         return operand, name
+
+    def sums(self, problem: Problem, batch: tuple[int, int], may_borrow: bool = False) -> tuple[Operand, str]:
+        """`matrices` for `problem`'s accumulators. They lie as D does, so that a pass moves whole lines."""
+        if not runs_down(problem.d):
+            return self.matrices(problem.accumulator, batch, problem.m, problem.n, may_borrow)
+        operand, name = self.matrices(problem.accumulator, batch, problem.n, problem.m, may_borrow)
+        return operand.transposed(), name
+
+
+def runs_down(operand: Operand) -> bool:
+    """Whether its neighbours in memory are in one column. Of it and its transpose, one does."""
+    row, column = operand.strides[2:]
+    return 0 < row < (column or math.inf)

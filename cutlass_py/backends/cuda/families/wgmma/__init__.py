@@ -18,11 +18,9 @@ from ...common.gpu import H100, Gpu
 from ...common.invariance import adds_in_order
 from ...common.kernel import Kernel, Source
 from ...common.offers import Offer, listed
-from . import codes, cost, featured, featured_cost, layers, weight_only_cost
+from . import codes, cost, featured, featured_cost, layers, ways, weight_only_cost
 from .build import Build
-from .configs import elastic_offer, offer
 from .design import (
-    ATOM_ROWS,
     ELASTIC_SPAN,
     ROW_BYTES,
     STEP_INSTRUCTIONS,
@@ -40,9 +38,8 @@ from .design import (
     width_step,
 )
 from .features import cut_refusal, loads_gate, scale_blocks
-from .hints import is_write_bound
 from .layer_planner import LayerPlanner
-from .limits import REGISTERS, can_be_elastic, config_refusal, refusal, shared_memory
+from .limits import REGISTERS, config_refusal, refusal, shared_memory
 
 _PTX_TYPES = {
     e.half_t: "f16",
@@ -76,15 +73,8 @@ class Wgmma(Family):
         return listed(self.offers(problem, gpu))
 
     def offers(self, problem: Problem, gpu: Gpu) -> Iterator[Offer]:
-        if problem.groups or refusal(problem, gpu):
-            return
-        yield offer(problem, gpu, transposed=False)
-        # The instruction's M is always 64, but its N may be any multiple of 8.
-        transposed = problem.transposed().normalized()
-        if _suits_elastic(problem) and can_be_elastic(transposed):
-            yield elastic_offer(transposed, gpu)
-        elif problem.m < min(128, problem.n):
-            yield offer(transposed, gpu, transposed=True)
+        if not (problem.groups or refusal(problem, gpu)):
+            yield ways.offer(problem, gpu)
 
     def shortlist(self, problem: Problem, gpu: Gpu) -> list[KernelConfig]:
         if featured.serves(problem):
@@ -106,7 +96,7 @@ class Wgmma(Family):
             return weight_only_cost.count(problem, config, gpu)
         if not problem.is_ordinary:
             return featured_cost.count(problem, config, gpu)
-        return cost.count(problem, config, design(problem, config), cost.Output.of(problem), gpu)
+        return cost.count(problem, config, cost.Traits.of(problem, config), cost.Output.of(problem), gpu)
 
     def adds_in_order(self, problem: Problem, config: KernelConfig) -> bool:
         # `DoubleLoop` takes the values of a step in an order of its own, and a group along K starts mid-step.
@@ -202,12 +192,6 @@ class Wgmma(Family):
             "wgmma/wgmma.cu", header + _macros(problem, compiled, plan.mn_major), gpu.architecture
         )
         return Build(source, threads, shared.block, plan.store)
-
-
-def _suits_elastic(problem: Problem) -> bool:
-    """Transposed, a whole source would be read against its order, and the stores are slower."""
-    reads_matrices = any(all(source.strides[2:]) for source in problem.sources)
-    return min(problem.m, problem.n) > ATOM_ROWS and not reads_matrices and not is_write_bound(problem)
 
 
 def _of_any_size(problem: Problem) -> Problem:

@@ -12,13 +12,14 @@ from ...common.columns import Column, ceil_div, round_up
 from ...common.correction import Correction
 from ...common.cost import slowest, streamed_bytes
 from ...common.gpu import Gpu
-from ...common.scheduler import split_range
 from .design import (
     ATOM_ROWS,
     ROW_BYTES,
-    Design,
     cluster_size,
+    consumer_count,
+    design,
     exchange_bytes,
+    is_mn_major,
     promotes,
     usable_processors,
 )
@@ -239,47 +240,106 @@ class Output(NamedTuple):
         )
 
 
-def count(problem: Problem, config: KernelConfig, design: Design, output: Output, gpu: Gpu) -> Counts:
-    tile, (cluster_m, cluster_n) = config.tile, config.cluster
-    slices, slice_k = split_range(problem.k, config)
-    rows, columns = ceil_div(problem.m, tile.m * cluster_m), ceil_div(problem.n, tile.n * cluster_n)
+class Traits(NamedTuple):
+    """What `count` needs of a kernel's design."""
+
+    band: int
+    piece_columns: int
+    by_tma: bool
+    by_rows: bool
+    from_registers: bool
+    defers_stores: bool
+    early_matrices: int
+    is_lone: bool
+    """Whether it has one consumer, and so leaves room for a second block."""
+    is_turned: bool = False
+    """Whether it multiplies the transpose of the problem that `count` is given."""
+
+    @classmethod
+    def of(cls, problem: Problem, config: KernelConfig) -> Traits:
+        x = design(problem, config)
+        return cls(
+            band=x.band,
+            piece_columns=x.store.piece_columns,
+            by_tma=x.store.by in ("tma", "columns"),
+            by_rows=x.store.by == "rows",
+            from_registers=x.store.by == "registers",
+            defers_stores=x.defers_stores,
+            early_matrices=x.early_matrices.bit_count(),
+            is_lone=consumer_count(config) == 1,
+        )
+
+
+class Factor(NamedTuple):
+    extent: Column
+    """M or N."""
+    bytes: Column
+    straddling: Column
+    is_mn_major: Column
+
+
+def _factors(problem: Problem, is_turned: Column) -> tuple[Factor, Factor]:
+    """The kernel's A and B."""
+    sizes = streamed_bytes(problem)
+    sides = (problem.m, sizes["a"], problem.a), (problem.n, sizes["b"], problem.b.transposed())
+    both = np.array([(*x, straddling(y, ROW_BYTES), is_mn_major(y)) for *x, y in sides], float).T
+    side = np.intp(is_turned)
+    return Factor(*both[:, side]), Factor(*both[:, 1 - side])
+
+
+def count(problem: Problem, config: KernelConfig, traits: Traits, output: Output, gpu: Gpu) -> Counts:
+    tile, (cluster_m, cluster_n), (a, b) = config.tile, config.cluster, _factors(problem, traits.is_turned)
+    m, n, k = a.extent, b.extent, float(problem.k)
+    steps = ceil_div(ceil_div(k, config.split_k), tile.k)
+    slices = ceil_div(k, steps * tile.k)
+    rows, columns = ceil_div(m, tile.m * cluster_m), ceil_div(n, tile.n * cluster_n)
     tiles = rows * cluster_m * columns * cluster_n * problem.batch_count * slices
     waves = ceil_div(tiles, usable_processors(gpu, cluster_size(config)))
-    is_lone = (tile.m == ATOM_ROWS) & np.logical_not(config.ping_pong)
-    blocks = 1 + is_lone * (waves > 1)
+    blocks = 1 + traits.is_lone * (waves > 1)
+    # The share by which an MN-major B's boxes reach into the next tile, which then starts inside a line.
+    overhang = b.is_mn_major * (round_up(tile.n, tile.k) / tile.n - 1) * (n > tile.n)
 
     # Of eight clusters that start together, those in one row share A, and those in one column B.
-    band_rows = np.minimum(np.minimum(8, rows), np.maximum(1, design.band // (tile.m * cluster_m)))
-    depth = problem.batch_count * problem.k * problem.a.element.size
-    a = Loads(
-        depth * problem.m * columns,
-        straddling(problem.a, ROW_BYTES),
-        1 - 1 / np.minimum(8 / band_rows, columns),
+    band_rows = np.minimum(np.minimum(8, rows), np.maximum(1, traits.band // (tile.m * cluster_m)))
+    depth = problem.batch_count * k * problem.a.element.size
+    partial_sums = np.where(config.cluster_split, 1, slices)
+    nanoseconds = 1000 / gpu.bytes_per_microsecond
+    reread = sum(
+        x.bytes * (y - 1) * np.minimum(1, 2 * x.bytes / gpu.l2_bytes) for x, y in ((a, columns), (b, rows))
     )
-    # The tile after one that overhangs starts inside a line.
-    straddles = np.maximum(straddling(problem.b, ROW_BYTES), (_overhang(problem, config, design) > 0) / 2)
-    b = Loads(depth * problem.n * rows, straddles, 1 - 1 / band_rows)
+    traffic = Traffic(
+        read=(a.bytes + b.bytes + output.source_bytes) * nanoseconds,
+        shared_read=(a.bytes * (columns > 1) + b.bytes * (rows > 1)) * nanoseconds,
+        reread=reread * (steps >= _LONG_STEPS) * nanoseconds,
+        sources=output.source_bytes * nanoseconds,
+        written=float(problem.batch_count * problem.m * problem.n) * output.size * partial_sums * nanoseconds,
+        askew=output.askew * traits.by_tma,
+        is_unaligned=np.logical_not(traits.by_tma),
+        is_narrow=(tile.n * output.size <= ROW_BYTES) & (n > tile.n),
+        boxed_read=b.bytes * nanoseconds * np.minimum(overhang, 0.5) * (1 - b.straddling),
+        is_large=tile.m * tile.n > 128 * 128,
+    )
     return Counts(
-        _step(problem, config, design, blocks),
-        _epilogue(problem, config, design, output, waves),
-        a,
-        b,
-        _traffic(problem, config, design, output, {"a": columns, "b": rows}, gpu),
-        steps=slice_k // tile.k,
+        _step(problem, config, a, b, blocks),
+        _epilogue(problem, config, traits, output, m, n, waves),
+        Loads(depth * m * columns, a.straddling, 1 - 1 / np.minimum(8 / band_rows, columns)),
+        Loads(depth * n * rows, np.maximum(b.straddling, (overhang > 0) / 2), 1 - 1 / band_rows),
+        traffic,
+        steps=steps,
         hides_epilogue=config.ping_pong | (blocks == 2),
         is_alone=tile.m == ATOM_ROWS,
         is_crowded=tile.m == 3 * ATOM_ROWS,
         waves=waves,
         idle_waves=waves - tiles / gpu.processors,
-        fills_card=tiles > gpu.processors * np.where(is_lone, 1, 0.5),
-        is_split=(slices > 1) & np.logical_not(config.cluster_split),
+        fills_card=tiles > gpu.processors * np.where(traits.is_lone, 1, 0.5),
+        is_split=partial_sums > 1,
         exchanges=config.cluster_split,
         exchanged_bytes=exchange_bytes(config) * config.cluster_split,
-        skipped=(1 - round_up(problem.m, config.warp.m) / (rows * cluster_m * tile.m))
-        * (tile.m > config.warp.m),
-        zero_rows=_zero_rows(problem, config, design, rows, columns),
+        skipped=(1 - round_up(m, config.warp.m) / (rows * cluster_m * tile.m)) * (tile.m > config.warp.m),
+        zero_rows=(_zero_rows(a, k, tile.k) * columns + _zero_rows(b, k, tile.k) * rows)
+        * problem.batch_count,
         context=(
-            *(problem.m, problem.n, problem.k, problem.batch_count, promotes(problem), *design.mn_major),
+            *(m, n, k, problem.batch_count, promotes(problem), a.is_mn_major, b.is_mn_major),
             *(tile.m, tile.n, rows, columns, cluster_m, cluster_n, slices, config.ping_pong, config.elastic),
         ),
     )
@@ -290,26 +350,14 @@ def operation_count(problem: Problem) -> int:
     return sum(_INSTRUCTIONS.get(x.op, 1) for x in problem.epilogue.expression.walk() if x.operands)
 
 
-def _overhang(problem: Problem, config: KernelConfig, design: Design) -> Column:
-    """The share by which an MN-major B's boxes reach into the next tile."""
-    tile = config.tile
-    return design.mn_major[1] and (round_up(tile.n, tile.k) / tile.n - 1) * (problem.n > tile.n)
-
-
-def _by_tma(design: Design) -> Column:
-    return (design.store.by == "tma") | (design.store.by == "columns")
-
-
-def _step(problem: Problem, config: KernelConfig, design: Design, blocks: int) -> StepCounts:
+def _step(problem: Problem, config: KernelConfig, a: Factor, b: Factor, blocks: Column) -> StepCounts:
     tile, (cluster_m, cluster_n) = config.tile, config.cluster
     boxes, copied_rows, split_rows = 0, 0, 0.0
-    sides = (problem.a, tile.m, problem.m, cluster_n), (problem.b, tile.n, problem.n, cluster_m)
-    for (operand, extent, whole, sharers), mn_major in zip(sides, design.mn_major, strict=True):
-        extent = np.minimum(extent, whole)
-        rows = round_up(extent, tile.k) if mn_major else extent
-        boxes += ceil_div(extent, tile.k * sharers) if mn_major else 1
-        copied_rows += rows
-        split_rows += straddling(operand, ROW_BYTES) * extent
+    for x, side, sharers in (a, tile.m, cluster_n), (b, tile.n, cluster_m):
+        extent = np.minimum(side, x.extent)
+        boxes += np.where(x.is_mn_major, ceil_div(extent, tile.k * sharers), 1)
+        copied_rows += np.where(x.is_mn_major, round_up(extent, tile.k), extent)
+        split_rows += x.straddling * extent
     return StepCounts(
         blocks=blocks,
         area=tile.m * tile.n,
@@ -323,59 +371,33 @@ def _step(problem: Problem, config: KernelConfig, design: Design, blocks: int) -
     )
 
 
-def _zero_rows(problem: Problem, config: KernelConfig, design: Design, rows: int, columns: int) -> float:
-    """How many rows' worth of the loads lie past the end of a factor's contiguous axis."""
-    total, depth = 0.0, config.tile.k
-    for extent, readers, mn_major in zip(
-        (problem.m, problem.n), (columns, rows), design.mn_major, strict=True
-    ):
-        total += readers * (-extent % depth * problem.k if mn_major else -problem.k % depth * extent) / depth
-    return total * problem.batch_count
+def _zero_rows(x: Factor, k: float, depth: int) -> Column:
+    """How many rows' worth of one reader's loads lie past the end of the factor's contiguous axis."""
+    return np.where(x.is_mn_major, -x.extent % depth * k, -k % depth * x.extent) / depth
 
 
 def _epilogue(
-    problem: Problem, config: KernelConfig, design: Design, output: Output, waves: Column
+    problem: Problem,
+    config: KernelConfig,
+    traits: Traits,
+    output: Output,
+    m: Column,
+    n: Column,
+    waves: Column,
 ) -> EpilogueCounts:
-    size, widest, by = output.size, np.minimum(problem.n, config.tile.n), design.store.by
+    size, widest, early = output.size, np.minimum(n, config.tile.n), traits.early_matrices
     steps = ceil_div(problem.k, config.tile.k)
-    early = sum(design.early_matrices // 2**slot % 2 for slot in range(len(problem.sources)))
     prefetched = np.minimum(early, 1) * prefetches_source(problem, config.tile)
     return EpilogueCounts(
-        atoms=ceil_div(np.minimum(problem.m, config.warp.m), ATOM_ROWS),
-        columns=problem.n / ceil_div(problem.n, config.tile.n),
-        pieces=ceil_div(widest, design.store.piece_columns),
-        flushes=ceil_div(widest * size, 256) * (by == "rows"),
-        deferred=design.defers_stores * min(1, steps / 16) * (1 - 1 / waves),
-        tma_bytes=size * _by_tma(design),
-        from_registers=by == "registers",
+        atoms=ceil_div(np.minimum(m, config.warp.m), ATOM_ROWS),
+        columns=n / ceil_div(n, config.tile.n),
+        pieces=ceil_div(widest, traits.piece_columns),
+        flushes=ceil_div(widest * size, 256) * traits.by_rows,
+        deferred=traits.defers_stores * min(1, steps / 16) * (1 - 1 / waves),
+        tma_bytes=size * traits.by_tma,
+        from_registers=traits.from_registers,
         operations=output.operations,
         prefetched_matrices=prefetched / steps,
         early_matrices=(early - prefetched) / steps,
         late_matrices=output.matrices - early,
-    )
-
-
-def _traffic(
-    problem: Problem, config: KernelConfig, design: Design, output: Output, readers: dict[str, int], gpu: Gpu
-) -> Traffic:
-    """`readers` counts the clusters that load each element of A and of B."""
-    slices, slice_k = split_range(problem.k, config)
-    sizes, nanoseconds = streamed_bytes(problem), 1000 / gpu.bytes_per_microsecond
-    outputs, by_tma = float(problem.batch_count * problem.m * problem.n), _by_tma(design)
-    partial_sums: Column = np.where(config.cluster_split, 1, slices)
-    reread = sum(sizes[x] * (count - 1) * min(1, 2 * sizes[x] / gpu.l2_bytes) for x, count in readers.items())
-    return Traffic(
-        read=(sizes["a"] + sizes["b"] + output.source_bytes) * nanoseconds,
-        shared_read=sum(sizes[x] * (count > 1) for x, count in readers.items()) * nanoseconds,
-        reread=reread * (slice_k >= _LONG_STEPS * config.tile.k) * nanoseconds,
-        sources=output.source_bytes * nanoseconds,
-        written=outputs * output.size * partial_sums * nanoseconds,
-        askew=output.askew * by_tma,
-        is_unaligned=np.logical_not(by_tma),
-        is_narrow=(config.tile.n * output.size <= ROW_BYTES) & (problem.n > config.tile.n),
-        boxed_read=sizes["b"]
-        * nanoseconds
-        * np.minimum(_overhang(problem, config, design), 0.5)
-        * (1 - straddling(problem.b, ROW_BYTES)),
-        is_large=config.tile.m * config.tile.n > 128 * 128,
     )

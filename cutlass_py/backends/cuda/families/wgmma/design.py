@@ -49,6 +49,9 @@ class Store(NamedTuple):
     """Of one warp's staging memory."""
 
 
+FROM_REGISTERS = Store("registers", 32, 0)
+
+
 class Design(NamedTuple):
     store: Store
     defers_stores: bool
@@ -64,7 +67,10 @@ class Design(NamedTuple):
 
 
 def design(problem: Problem, config: KernelConfig) -> Design:
-    output = column_store(config.tile) if config.elastic else store(problem, outputs(problem, config.warp))
+    if not config.elastic:
+        output = store(problem, outputs(problem, config.warp))
+    else:
+        output = column_store(config.tile) if config.split_k == 1 else FROM_REGISTERS
     config = widest(config)
     rows, columns, matrices = _early_sources(problem, config)
     by_tma = output.by == "tma"
@@ -116,7 +122,7 @@ def store(problem: Problem, warp: Mnk) -> Store:
         columns = 16 if tile_n % 32 else 32
         return Store("strips", columns, WARP_ROWS * columns * size)
     if problem.groups and problem.groups.axis == "n":
-        return Store("registers", 32, 0)
+        return FROM_REGISTERS
     # A piece's inputs are all fetched at once, into the registers that the sums leave free.
     most = 32 if problem.sources and (warp.m * tile_n > ATOM_ROWS * 256 or len(problem.sources) > 2) else 64
     # A piece is as wide as TMA's swizzle, and a whole number of the accumulators' 8-column blocks.
@@ -130,7 +136,7 @@ def store(problem: Problem, warp: Mnk) -> Store:
         return Store("tma", width // size, 2 * WARP_ROWS * width)
     if problem.d.strides[3] == 1 and min(problem.n, tile_n) * size > 32:
         return Store("rows", min(most, ROW_BYTES // size), ROW_STORE_BYTES)
-    return Store("registers", 32, 0)
+    return FROM_REGISTERS
 
 
 def has_aligned_columns(problem: Problem) -> bool:
@@ -278,7 +284,7 @@ def is_mn_major(factor: Operand) -> bool:
 
     Only 16-bit types and float64 can be. Packing keeps their order, and so the answer.
     """
-    return factor.element.size in (2, 8) and factor.strides[2] == 1 and factor.strides[3] != 1
+    return factor.element.size in (2, 8) and factor.is_column_major
 
 
 def _can_defer_stores(problem: Problem, config: KernelConfig, early: int) -> bool:

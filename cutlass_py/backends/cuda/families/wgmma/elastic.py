@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from ....problem import KernelConfig, Mnk, Problem, replaced
@@ -10,13 +13,13 @@ from ...common.gpu import Gpu
 from .design import (
     ATOM_ROWS,
     BARRIER_BYTES,
+    BOX_SIDE,
     ELASTIC_SPAN,
     MAX_STAGES,
     ROW_BYTES,
     STEP_INSTRUCTIONS,
     WARPGROUP_WARPS,
     column_store,
-    consumer_count,
     is_mn_major,
     usable_processors,
     warpgroup_shape,
@@ -36,41 +39,71 @@ _FIXED_COLUMNS = 24
 """What a wave costs whatever its tiles' N, roughly. The cost models then choose among the kernels."""
 
 
-def kernels(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
-    """Each at its widest, in each cluster. `problem` is the transposed one, here and below."""
-    return [
-        configure(problem, gpu, Mnk(m, n, ROW_BYTES // 2), ping_pong, cluster)
-        for m, n, ping_pong in TILES
-        for cluster in CLUSTERS
-    ]
+class Launch(NamedTuple):
+    """A kernel at its widest. Its M and N are the transposed product's, here and below."""
+
+    m: int
+    n: int
+    ping_pong: bool
+    cluster: tuple[int, int]
+    is_split: bool = False
 
 
 def configure(
-    problem: Problem, gpu: Gpu, tile: Mnk, ping_pong: bool, cluster: tuple[int, int]
+    problem: Problem, gpu: Gpu, tile: Mnk, ping_pong: bool, cluster: tuple[int, int], split_k: int = 1
 ) -> KernelConfig:
     """With as many stages as fit."""
+    launch = Launch(tile.m, tile.n, ping_pong, cluster, split_k > 1)
+    stages = int(_stages(launch, tile.n, is_mn_major(problem.b.transposed()), gpu))
     shapes = tile, warpgroup_shape(tile, ping_pong), Mnk(ATOM_ROWS, tile.n, tile.k // STEP_INSTRUCTIONS)
-    config = KernelConfig("wgmma", *shapes, 0, cluster, ping_pong=ping_pong, transposed=True, elastic=True)
-    return replaced(config, stages=int(narrowed(problem, config, tile.n, gpu).stages))
-
-
-def narrowed(problem: Problem, configs: KernelConfig, n: Column, gpu: Gpu) -> KernelConfig:
-    """The same kernels with tiles `n` wide, and as many stages as then fit."""
-    tile, warp, instruction = (x._replace(n=n) for x in (configs.tile, configs.warp, configs.instruction))
-    staging = WARPGROUP_WARPS * consumer_count(configs) * column_store(configs.tile).least_bytes
-    rows = tile.m + (round_up(n, tile.k) if is_mn_major(problem.b.transposed()) else n)
-    stages = np.floor((gpu.shared_bytes - staging - MAX_STAGES * BARRIER_BYTES) / (ROW_BYTES * rows))
-    return replaced(
-        configs, tile=tile, warp=warp, instruction=instruction, stages=np.minimum(stages, MAX_STAGES)
+    return KernelConfig(
+        "wgmma", *shapes, stages, cluster, split_k, ping_pong=ping_pong, transposed=True, elastic=True
     )
 
 
-def best_width(problem: Problem, configs: KernelConfig, gpu: Gpu) -> Column:
-    """For each of the widest `configs`, the N that wastes least of the card's waves."""
-    (cluster_m, cluster_n), tile = configs.cluster, configs.tile
-    down = ceil_div(problem.m, tile.m * cluster_m) * problem.batch_count
-    at_once = usable_processors(gpu, cluster_m * cluster_n) // (cluster_m * cluster_n)
-    cuts = np.arange(0.0, ELASTIC_SPAN, 8).reshape(-1, *[1] * max(1, np.ndim(problem.n)))
-    widths = tile.n - cuts
-    waves = ceil_div(down * ceil_div(problem.n, widths * cluster_n), at_once)
-    return tile.n - 8 * (waves * (widths + _FIXED_COLUMNS)).argmin(0)
+def narrowed(configs: KernelConfig, n: Column) -> KernelConfig:
+    """The same kernels with tiles `n` wide."""
+    tile, warp, instruction = (Mnk(x.m, n, x.k) for x in (configs.tile, configs.warp, configs.instruction))
+    return replaced(configs, tile=tile, warp=warp, instruction=instruction)
+
+
+class Fitter:
+    """Finds, for each of some launches, the width that wastes least of the card's waves."""
+
+    def __init__(self, launches: Sequence[Launch], is_b_mn_major: bool, gpu: Gpu) -> None:
+        # A row for each launch, and a column for each width.
+        m, n, cluster_m, cluster_n, is_split = np.array(
+            [[x.m, x.n, *x.cluster, x.is_split] for x in launches]
+        ).T[..., None]
+        self._widths = n - np.arange(0.0, ELASTIC_SPAN, 8)
+        self._stages = np.array(
+            [_stages(x, widths, is_b_mn_major, gpu) for x, widths in zip(launches, self._widths, strict=True)]
+        )
+        self._cluster_tile = 1.0 * m * cluster_m, self._widths * cluster_n
+        self._at_once = 1.0 * (usable_processors(gpu, cluster_m * cluster_n) // (cluster_m * cluster_n))
+        self._to_fill = self._at_once * is_split if is_split.any() else None
+        self._costs = self._widths + _FIXED_COLUMNS
+        self._starts = np.arange(0, self._widths.size, self._widths.shape[1])
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def __call__(self, m: float, n: Column, batch: int) -> tuple[Column, Column, Column]:
+        """Their widths, stages and slices of K. Unless any splits, `n` may be many, with two axes added."""
+        rows, columns = self._cluster_tile
+        clusters = ceil_div(m, rows) * batch * ceil_div(n, columns)
+        times = ceil_div(clusters, self._at_once) * self._costs
+        if self._to_fill is None:
+            best = self._starts + times.argmin(-1)
+            return self._widths.take(best), self._stages.take(best), 1
+        slices = np.maximum(1, np.floor(self._to_fill / clusters))
+        best = self._starts + (times / slices).argmin(-1)
+        return self._widths.take(best), self._stages.take(best), slices.take(best)
+
+
+def _stages(x: Launch, width: Column, is_b_mn_major: bool, gpu: Gpu) -> Column:
+    tile = Mnk(x.m, x.n, 0)
+    warps = WARPGROUP_WARPS * (x.m // warpgroup_shape(tile, x.ping_pong).m + x.ping_pong)
+    staging = 0 if x.is_split else warps * column_store(tile).least_bytes
+    stage = ROW_BYTES * (x.m + (round_up(width, BOX_SIDE) if is_b_mn_major else width))
+    return np.minimum((gpu.shared_bytes - staging - MAX_STAGES * BARRIER_BYTES) // stage, MAX_STAGES)

@@ -34,9 +34,14 @@ def band(problem: Problem, stores_by_tma: bool) -> int:
     return 512 if stores_by_tma and is_write_bound(problem) else 2048
 
 
-def fetch_bytes(problem: Problem, operand: Operand) -> int:
-    """Wide fetches suit memory, but load L2 too much where rows straddle its lines and are read often."""
-    return 128 if straddling(operand, 128) and min(problem.m, problem.n) > 64 else 256
+def fetch_bytes(problem: Problem, config: KernelConfig, factor: Operand, is_read_once: bool) -> int:
+    """Wide fetches suit memory, but delay a brief kernel, and crowd L2 where rows straddle its lines.
+
+    `factor`'s columns run along K.
+    """
+    is_streamed = is_read_once and factor.strides[2] * factor.element.size > 512
+    is_slowed = (straddling(factor, 128) and not is_streamed) or (config.cluster_split and _is_brief(problem))
+    return 128 if is_slowed else 256
 
 
 def prefetches_source(problem: Problem, tile: Mnk) -> Column:
@@ -57,10 +62,10 @@ def straddling(operand: Operand, unit: int) -> float:
 
 def _policies(problem: Problem, config: KernelConfig, gpu: Gpu) -> tuple[int, int, int]:
     """How soon L2 should evict A, B and D."""
-    if config.partial_sums > 1:
-        # The reduction reads the partial sums at once.
-        return _EVICT_FIRST, _EVICT_FIRST, _EVICT_NORMAL
     m, n, depth = problem.m, problem.n, problem.batch_count * problem.k * problem.a.element.size
+    if config.partial_sums > 1 and (m + n) * depth < 4 * gpu.l2_bytes:
+        # The reduction reads the partial sums at once. Over a longer K, blocks drift apart and would miss.
+        return _EVICT_FIRST, _EVICT_FIRST, _EVICT_NORMAL
     output = problem.batch_count * m * n * problem.d.element.size
     if _mostly_writes(problem) and output > gpu.l2_bytes:
         # The output would push the factors out.
@@ -84,9 +89,17 @@ def _prefetch_steps(problem: Problem, config: KernelConfig, gpu: Gpu) -> int:
         return 0
     if problem.a.element.bits < problem.b.element.bits:
         return 2  # Of quantized weights, whose steps are long.
-    # The blocks of a kernel with several waves end far apart, which leaves time for 96 KiB each.
     rows = tile.m + tile.n
+    if _is_brief(problem):
+        return 2 if config.cluster_split or rows > 160 else 0
+    # The blocks of a kernel with several waves end far apart, which leaves time for 96 KiB each.
     return 768 // rows if tiles >= 2 * gpu.processors else min(4, max(2, 512 // rows))
+
+
+def _is_brief(problem: Problem) -> bool:
+    """Whether memory delivers the larger factor in under about 8 microseconds."""
+    elements = problem.batch_count * max(problem.m, problem.n) * problem.k
+    return problem.is_ordinary and elements * problem.a.element.size < 24e6
 
 
 def _is_compute_bound(problem: Problem) -> bool:

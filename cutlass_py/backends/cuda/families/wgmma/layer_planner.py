@@ -42,10 +42,9 @@ class LayerPlanner:
 
     def _fill(self, last: int) -> None:
         """A layer that meets a second bucket will meet more, so from then on whole pages are filled."""
-        choices = layers.choices(replaced(self._problem, m=last), self._gpu)
+        choices = layers.choices(replaced(self._problem, m=last), self._gpu, is_alone=not self._buckets)
         builds = _builds(self._specimen, self._gpu, self._build)
-        for m in choices if self._buckets else [last]:
-            config = choices[m]
+        for m, config in choices.items():
             problem = replaced(self._transposed, n=m) if config.transposed else replaced(self._problem, m=m)
             # As in a route, no slice of K is left empty.
             launched = replaced(config, split_k=split_range(problem.k, config)[0])

@@ -7,14 +7,14 @@ have a cost model of their own that weighs them all at once, for a whole page of
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from .....core import elements as e
 from .....core.integers import round_up
 from ....problem import PLAIN, KernelConfig, Operand, Problem, replaced
-from ...common.columns import Column
+from ...common.columns import Column, ascending
 from ...common.family import is_plain
 from ...common.gpu import Gpu
 from .design import ATOM_ROWS, MAX_CLUSTER, is_addressable, is_mn_major
@@ -64,13 +64,14 @@ def kernels(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
 def ranking(problem: Problem, gpu: Gpu) -> Iterator[tuple[float, KernelConfig]]:
     """The configurations that suit `problem`'s bucket of M and their microseconds, the fastest first."""
     listed, (times, widths) = _listed(problem, gpu), _page_of(problem, gpu)[bucket(problem.m)]
-    for index in times.argsort(kind="stable")[: np.count_nonzero(times < np.inf)]:
+    for index in ascending(times):
         yield float(times[index]), listed.config(index, widths[index])
 
 
-def choices(problem: Problem, gpu: Gpu) -> dict[int, KernelConfig]:
-    """The first of `ranking`, for each bucket on the page of `problem`'s M."""
-    listed, page = _listed(problem, gpu), _page_of(problem, gpu)
+def choices(problem: Problem, gpu: Gpu, is_alone: bool) -> dict[int, KernelConfig]:
+    """The first of `ranking`, for the bucket of `problem`'s M, and unless it `is_alone` for all its page."""
+    listed = _listed(problem, gpu)
+    page = _weigh(problem, [bucket(problem.m)], gpu) if is_alone else _page_of(problem, gpu)
     return {m: listed.config(index := times.argmin(), widths[index]) for m, (times, widths) in page.items()}
 
 
@@ -89,8 +90,11 @@ def _page_of(problem: Problem, gpu: Gpu) -> dict[int, tuple[Column, Column]]:
 
 @functools.lru_cache(maxsize=1024)
 def _page(problem: Problem, gpu: Gpu) -> dict[int, tuple[Column, Column]]:
-    """For each bucket up to `problem.m`: each configuration's time or infinity, and its tile's rows of D."""
-    buckets = range(problem.m, 0, -_bucket_rows(problem.m))[:_PAGE]
+    return _weigh(problem, range(problem.m, 0, -_bucket_rows(problem.m))[:_PAGE], gpu)
+
+
+def _weigh(problem: Problem, buckets: Sequence[int], gpu: Gpu) -> dict[int, tuple[Column, Column]]:
+    """For each bucket: each configuration's time or infinity, and its tile's rows of D."""
     m: Column = np.array(buckets, float)[:, None]
     problem = replaced(problem, m=m)
     options = _listed(problem, gpu).options(problem)

@@ -104,19 +104,22 @@ def config_refusal(problem: Problem, config: KernelConfig) -> str | None:
 
 
 def can_be_elastic(problem: Problem) -> bool:
-    is_16_bit = problem.b.element.size == 2 and problem.accumulator is e.float32
-    return (is_16_bit or bool(problem.groups)) and has_aligned_columns(problem)
+    return (_adds_16_bit_products(problem) or bool(problem.groups)) and has_aligned_columns(problem)
+
+
+def _adds_16_bit_products(problem: Problem) -> bool:
+    return problem.b.element.size == 2 and problem.accumulator is e.float32
 
 
 def _elastic_refusal(problem: Problem, config: KernelConfig) -> str | None:
-    if not can_be_elastic(problem):
+    if not (can_be_elastic(problem) if config.split_k == 1 else _adds_16_bit_products(problem)):
         return "an elastic kernel needs 16-bit factors, float32 sums, and a 16-bit output in aligned columns"
     if config.tile.n % (step := width_step(problem, config)):
         return f"this elastic kernel's widths are multiples of {step}, not {config.tile.n}"
     if promotes(problem) and config.tile.n > 192:
         return "an elastic tile of promoted sums is at most 192 wide"
-    if config.split_k > 1 or config.cluster_split or config.stages > MAX_STAGES:
-        return f"an elastic kernel does not split K, and has at most {MAX_STAGES} stages"
+    if config.cluster_split or config.stages > MAX_STAGES:
+        return f"an elastic kernel does not split K within a cluster, and has at most {MAX_STAGES} stages"
     return None
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from .....core import elements as e
 from ....expression import ACCUMULATOR, Epilogue
-from ....problem import KernelConfig, Mnk, Operand, Problem, replaced
-from ...common.columns import stack
+from ....problem import KernelConfig, Mnk, Operand, Problem
+from ...common.columns import Column
 from ...common.gpu import Gpu
 from . import elastic
 from .configs import CLUSTERS, configure
@@ -19,7 +19,7 @@ from .limits import config_refusal
 
 # Tiles' M and N. With the elastic ones, on the recorded layers, the best of these averages
 # within 1% of the best of all.
-_PLAIN = ((128, 256),)
+_PLAIN = (128, 96), (128, 256)
 _PING_PONG = (64, 64), (64, 96), (64, 128), (128, 192)
 _SPLIT = (64, 32), (64, 64), (64, 96), (64, 128), (128, 64)
 
@@ -42,21 +42,20 @@ class Shortlist:
             for cluster in CLUSTERS
         ]
         self._transposed, self._gpu = layer.transposed(), gpu
-        widest = elastic.kernels(self._transposed, gpu)
+        launches = [elastic.Launch(*tile, cluster) for tile in elastic.TILES for cluster in elastic.CLUSTERS]
+        widest = [elastic.configure(self._transposed, gpu, Mnk(x.m, x.n, 64), *x[2:4]) for x in launches]
         self.configs = widest + [config for config in fixed if not config_refusal(layer, config)]
         """The elastic ones come first, and at their widest."""
-        self._elastic = stack(widest)
+        self._fit = elastic.Fitter(launches, False, gpu)
         self._options = Option(*np.array([Option.of(x, gpu) for x in self.configs], float).T.copy())
         self.config = functools.cache(self._config)
 
     def options(self, problem: Problem) -> Option:
         """`configs` as columns, with a row for each M of `problem`, which the elastic ones are fitted to."""
-        widths = elastic.best_width(replaced(problem, m=problem.n, n=problem.m), self._elastic, self._gpu)
-        tile_m, stages = (np.tile(x, (len(widths), 1)) for x in (self._options.tile_m, self._options.stages))
-        tile_m[:, : widths.shape[1]] = widths
-        stages[:, : widths.shape[1]] = elastic.narrowed(
-            self._transposed, self._elastic, widths, self._gpu
-        ).stages
+        m: Column = problem.m
+        tile_m, stages = (x[None].repeat(len(m), 0) for x in (self._options.tile_m, self._options.stages))
+        first = ..., slice(len(self._fit))
+        tile_m[first], stages[first], _ = self._fit(problem.n, m[..., None], 1)
         return self._options._replace(tile_m=tile_m, stages=stages)
 
     def _config(self, index: int, tile_m: float) -> KernelConfig:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .....core.integers import round_up
-from ....problem import MAX_ALIGNMENT, KernelConfig, Mnk, Operand, Problem, source_name
+from ....problem import MAX_ALIGNMENT, KernelConfig, Operand, Problem, source_name
 from ...common.kernel import TensorMap
 from .codes import code_maps
 from .design import (
@@ -20,14 +20,9 @@ from .hints import fetch_bytes
 
 
 def tensor_maps(problem: Problem, config: KernelConfig, output: Store) -> tuple[TensorMap, ...]:
-    """Two each of A and B, then D's and a source's. Blocks that share a factor's tile each load a part."""
-    cluster_m, cluster_n = config.cluster
-    a = (
-        code_maps(problem, config)
-        if dequantizes(problem)
-        else _factor_maps("a", problem, config.tile, cluster_n)
-    )
-    b = _factor_maps("b", problem, config.tile, cluster_m)
+    """Two each of A and B, then D's and a source's."""
+    a = code_maps(problem, config) if dequantizes(problem) else _factor_maps("a", problem, config)
+    b = _factor_maps("b", problem, config)
     m, n, batch = problem.m, problem.n, (problem.batch[0] * config.partial_sums, problem.batch[1])
     if problem.groups and problem.groups.axis != "k":
         batch = 1, 1
@@ -62,13 +57,14 @@ def _box_rows(extent: int, most: int) -> tuple[int, int]:
     return min(extent, most), extent % most or most
 
 
-def _factor_maps(name: str, problem: Problem, tile: Mnk, parts: int) -> list[TensorMap]:
-    """The two maps of ``FactorMaps``, for a factor that `parts` blocks share."""
-    factor, axis, extent, rows = (
-        (problem.a, "m", problem.m, tile.m)
-        if name == "a"
-        else (problem.b.transposed(), "n", problem.n, tile.n)
-    )
+def _factor_maps(name: str, problem: Problem, config: KernelConfig) -> list[TensorMap]:
+    """The two maps of ``FactorMaps``. The `parts` blocks that share a tile of the factor each load a part."""
+    tile, (cluster_m, cluster_n) = config.tile, config.cluster
+    if name == "a":
+        factor, axis, extent, rows, parts = problem.a, "m", problem.m, tile.m, cluster_n
+    else:
+        factor, axis, extent, rows, parts = problem.b.transposed(), "n", problem.n, tile.n, cluster_m
+    is_read_once = problem.n <= tile.n * parts if name == "a" else problem.m <= tile.m * parts
     grouped = problem.groups and problem.groups.axis
     batch, depth = factor.distinct_matrices(problem.batch), ROW_BYTES // factor.element.size
 
@@ -82,7 +78,7 @@ def _factor_maps(name: str, problem: Problem, tile: Mnk, parts: int) -> list[Ten
             spec = spec._replace(
                 extents=(extent, depth, problem.k, 1), byte_strides=spec.byte_strides[:1] * 3
             )
-        return spec._replace(fetch_bytes=fetch_bytes(problem, operand))
+        return spec._replace(fetch_bytes=fetch_bytes(problem, config, operand, is_read_once))
 
     if factor.up:
         return [of(name, factor, rows // 2), of(f"{name}_up", factor.up, rows // 2)]
