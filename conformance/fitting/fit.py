@@ -4,6 +4,7 @@ A model that has a `Correction` then has that trained anew.
 """
 
 import argparse
+import functools
 import inspect
 import re
 import sys
@@ -56,6 +57,8 @@ class Recording:
             model: (np.array([index for index, _ in found]), _columns([counts for _, counts in found]))
             for model, found in steps.items()
         }
+        # The fit changes one model's weights at a time.
+        self._share = functools.lru_cache(4 * len(steps))(self._weigh)
         self._best = np.array([min(times.values()) for _, times, _ in cases])
         # How wrong a slow kernel's estimate is matters little, as long as it is not chosen.
         self._importance = (self._best[self.problems] / self.measured) ** 2
@@ -65,29 +68,36 @@ class Recording:
         return {model: model.Weights() for model in self._models}
 
     def estimates(self, weights):
-        return sum(
-            np.bincount(indices, counts.weigh(weights[model]), len(self.measured))
-            for model, (indices, counts) in self._models.items()
-        )
+        return sum(self._share(model, weights[model]) for model in self._models)
+
+    def _weigh(self, model, weights):
+        indices, counts = self._models[model]
+        return np.bincount(indices, counts.weigh(weights), len(self.measured))
 
     def examples(self, model, weights):
-        """For each timing: what `model`'s correction reads, its estimate, and the rest of the time."""
+        """For each timing: what `model`'s correction reads, and its estimate."""
         indices, counts = self._models[model]
         times = counts.weigh(weights[model])
         read = correction.inputs(counts, times, np.arange(len(times)))
         inputs = np.zeros((len(self.measured), read.shape[1]), read.dtype)
         inputs[indices], own = read, np.bincount(indices, times, len(self.measured))
-        return inputs, own, self.estimates(weights) - own
+        return inputs, own
 
-    def train(self, model, weights):
-        columns = *self.examples(model, weights), self.measured, self._importance**2, self.problems
-        has_model = np.isin(self.problems, self.problems[self._models[model][0]])
-        return train(*(x[has_model] for x in columns))
+    def train(self, weights):
+        """Each correction's arrays. Each is trained beside those before it, so that the families compare."""
+        networks = {}
+        for model in (model for model in weights if hasattr(model, "CORRECTION")):
+            inputs, own = self.examples(model, weights)
+            others = self.corrected(weights, networks) - own
+            columns = inputs, own, others, self.measured, self._importance**2, self.problems
+            has_model = np.isin(self.problems, self.problems[self._models[model][0]])
+            networks[model] = train(*(x[has_model] for x in columns))
+        return networks
 
     def corrected(self, weights, networks):
         estimates = self.estimates(weights)
         for model, arrays in networks.items():
-            inputs, own, _ = self.examples(model, weights)
+            inputs, own = self.examples(model, weights)
             estimates += own * np.expm1(correction.logarithms(arrays, inputs))
         return estimates
 
@@ -176,7 +186,7 @@ def main():
     options = parser.parse_args()
     fitted, held_out = map(Recording, split(timings.read()))
     weights = fitted.weights() if options.keep_weights else fit(fitted)
-    networks = {model: fitted.train(model, weights) for model in weights if hasattr(model, "CORRECTION")}
+    networks = fitted.train(weights)
     report("Held out, by the old weights", held_out, held_out.estimates(fitted.weights()))
     report("Held out, by the new", held_out, held_out.estimates(weights))
     report("Held out, corrected", held_out, held_out.corrected(weights, networks))

@@ -236,6 +236,13 @@ def _random(draw):
     return draw.choice(random_rows(draw.randrange(1 << 20, 1 << 30), count=8)[::2])[2:]
 
 
+def _vocabulary(draw):
+    """The input's gradient of a made-up model's last layer, whose K is very long."""
+    hidden = _size(draw, 640, 5120, draw.choice([128, 256, 512]))
+    sizes = _size(draw, 200, 4096), hidden, _size(draw, 30000, 160000, 64)
+    return (1, *sizes, "bf16", "NN") if math.prod(sizes) < 2.5 * _MOST_PRODUCTS else _vocabulary(draw)
+
+
 def _tall(draw):
     """Very many short rows, of any lengths."""
     n, k = _size(draw, 8, 320), _size(draw, 8, 96)
@@ -274,4 +281,5 @@ _KINDS = {
     _random: 1200,
     _tall: 50,
     _covariance: 60,
+    _vocabulary: 200,
 }

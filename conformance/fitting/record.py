@@ -31,7 +31,7 @@ def kernels_to_time(row):
     families = ([x for x in ranking if x[1].family == name] for name in FAMILIES)
     rivals = [config for entries in families for config in _leaders(entries, ranking[0][0])]
     shortlist = list(selection.considered(problem, H100)) if selection.shortlist(problem, H100) else []
-    sampled = _sample(row, shortlist, 12, 4) + _sample(row, ranking, *((2, 0) if shortlist else (10, 10)))
+    sampled = _sample(row, shortlist, 10, 3) + _sample(row, ranking, *((1, 0) if shortlist else (10, 8)))
     return [*dict.fromkeys([*sampled, *rivals])]
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from ....core.elements import ElementType, uint8_t
 from ....core.rounding import FloatRoundStyle
 from ...expression import Epilogue, Expression
@@ -94,6 +96,7 @@ def _tensor(operand: Operand, rows: int, columns: int, most: int) -> str:
     return f"Tensor<{_type(operand.element)}, Step::{row}, Step::{column}, {access}{listing}>"
 
 
+@functools.lru_cache(maxsize=256)
 def _statements(epilogue: Epilogue, one_nan: bool) -> list[str]:
     """One line an operation. Names come from the expression's fixed vocabulary, never from a user."""
     is_narrow = epilogue.compute.kind == "float" and epilogue.compute.bits < 32

@@ -10,7 +10,7 @@ from typing import ClassVar, Literal
 from ....core.arch import WARP_SIZE
 from ....core.elements import ElementType, int8_t, int32_t, uint8_t
 from ....core.type_ids import OpcodeClassID
-from ...problem import PLAIN, KernelConfig, Mnk, Operand, Problem, UnsupportedError
+from ...problem import PLAIN, KernelConfig, Mnk, Operand, Problem, UnsupportedError, replaced
 from .cost import Counts
 from .gpu import Gpu
 from .kernel import Kernel
@@ -70,7 +70,8 @@ class Family(abc.ABC):
     def offers(self, problem: Problem, gpu: Gpu) -> Iterator[Offer]:
         """`candidates`, to be weighed one at a time. A family that has many draws them from `Tables`."""
         for config in self.candidates(problem, gpu):
-            yield Offer(config, lambda x, config: self.count(x.partial or x.whole, config, gpu).weigh())
+            example = replaced(config, split_k=1)
+            yield Offer(config, example, lambda x, y: self.count(x.partial or x.whole, y, gpu).weigh())
 
     def least_microseconds(self, problem: Problem, gpu: Gpu) -> float:
         """A lower bound on its estimates. Its candidates are not weighed if another family beats it."""

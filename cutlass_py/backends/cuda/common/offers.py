@@ -30,6 +30,8 @@ class Offer(NamedTuple):
 
     configs: KernelConfig
     """As columns."""
+    example: KernelConfig
+    """Any kernel of the family that is not transposed or split, from which to find the route."""
     microseconds: Callable[[Products, KernelConfig], Column]
     """Of the kernels alone, given `configs` as a route has rewritten them."""
     refusal: Callable[[KernelConfig], str | None] = lambda config: None

@@ -23,6 +23,7 @@ class Table(NamedTuple):
     layouts: Any
     fits: Column
     """Whether each can run. One that cannot has another's layout."""
+    example: KernelConfig
 
 
 @dataclasses.dataclass
@@ -50,7 +51,8 @@ class Tables:
                     layouts[row] = self.layout(problem, config, gpu)
             other, rows = layouts[min(layouts)], range(len(configs))
             padded, fits = [layouts.get(row, other) for row in rows], [row in layouts for row in rows]
-            table = self.known[key] = Table(stack(configs), stack(padded), np.array(fits))
+            example = replaced(configs[0], transposed=False)
+            table = self.known[key] = Table(stack(configs), stack(padded), np.array(fits), example)
         return table
 
     def offer(self, problem: Problem, table: Table, rows: Column, gpu: Gpu, **fields: Column) -> Offer:
@@ -58,7 +60,7 @@ class Tables:
 
         def describe(product: Problem) -> tuple[Any, ...]:
             # A tile that fits may no longer once it writes partial sums, which are wider.
-            _, layouts, fits = table if product is problem else self.of(product, gpu)
+            _, layouts, fits, _ = table if product is problem else self.of(product, gpu)
             return *take((layouts, fits), rows), self.output(product)
 
         def microseconds(products: Products, configs: KernelConfig) -> Column:
@@ -66,4 +68,4 @@ class Tables:
             counts = self.count(products.whole, configs, layouts, outputs, gpu)
             return self.correction(counts, np.where(fits, counts.weigh(), np.inf))
 
-        return Offer(replaced(take(table.configs, rows), **fields), microseconds)
+        return Offer(replaced(take(table.configs, rows), **fields), table.example, microseconds)

@@ -15,17 +15,15 @@ from .route import Route, split
 
 def estimates(problem: Problem, offer: Offer, gpu: Gpu) -> Column:
     """`Route.microseconds` of each candidate, or infinity for one that is ruled out."""
-    configs = offer.configs
+    configs, route = offer.configs, Route(problem, offer.example)
     slices, _ = split_range(problem.k, configs)
     is_partial: Column = np.where(configs.cluster_split, False, slices > 1)
-    example = replaced(config_at(configs, is_partial.argmax()), transposed=False)
-
-    route = Route(problem, replaced(example, split_k=1))
     product, partial = route.product, None
     scratch: Column = float(route.scratch.bytes)
     passes: Column = sum(step.count(gpu).weigh() for step in route.steps if step is not product)
-    if is_partial.any() and not problem.groups:
+    if not problem.groups and is_partial.any():
         # Other slices change only how many copies of D there are.
+        example = config_at(configs, is_partial.argmax())
         first, reduction = split(replaced(product, config=example), route.scratch)
         partial, start = first.problem, route.scratch.offsets[first.buffers["d"]]
         slice_bytes = (route.scratch.bytes - start) / reduction.problem.k
@@ -34,8 +32,9 @@ def estimates(problem: Problem, offer: Offer, gpu: Gpu) -> Column:
         passes += is_partial * reduction.count(gpu).weigh()
 
     products = Products(product.problem, partial, is_partial)
-    times = passes + offer.microseconds(products, replaced(configs, split_k=slices))
+    times = np.ravel(passes + offer.microseconds(products, replaced(configs, split_k=slices)))
     # Slices change the order of the sums, and may not take more memory than the operands do.
-    most_scratch = sum(map(streamed_bytes(problem).__getitem__, "abd"))
-    may_split = not (problem.batch_invariant or problem.groups) and scratch <= most_scratch
-    return np.where((configs.split_k == 1) | may_split, times, np.inf).ravel()
+    may_split = not (problem.batch_invariant or problem.groups)
+    if may_split and (partial or route.scratch.bytes):
+        may_split = scratch <= sum(map(streamed_bytes(problem).__getitem__, "abd"))
+    return times if may_split is True else np.where((configs.split_k == 1) | may_split, times, np.inf)

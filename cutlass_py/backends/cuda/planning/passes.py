@@ -18,12 +18,12 @@ from .step import ROW_MULTIPLE, Step
 
 class Weights(NamedTuple):
     # Microseconds.
-    launch: float = 0.29
-    slice: float = 0.0601
+    launch: float = 0.0486
+    slice: float = 0.0696
     # Factors on memory's ideal time.
-    copy: float = 1.12
-    gather: float = 1.73  # For a copy that has no contiguous axis.
-    partials: float = 0.255  # Most are still in L2.
+    copy: float = 1.11
+    gather: float = 1.69  # For a copy that has no contiguous axis.
+    partials: float = 0.939  # Most are still in L2.
 
 
 class Counts(NamedTuple):

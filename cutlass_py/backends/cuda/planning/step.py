@@ -67,14 +67,19 @@ class Product(Step):
         problem, buffers, steps = self.problem, dict(self.buffers), []
 
         def copied(factor: Operand, extent: int, name: str) -> Operand:
-            up = factor.up and copied(factor.up, extent, f"{name}_up")
-            if result := copy(factor._replace(up=None) if up else factor, extent, name):
+            if result := copy(factor, extent, name):
                 step, factor = result
                 steps.append(step)
                 buffers[name] = step.buffers["d"]
-            return factor._replace(up=up) if up else factor
+            return factor
 
-        a, b = copied(problem.a, problem.m, "a"), copied(problem.b.transposed(), problem.n, "b")
+        def both(factor: Operand, extent: int, name: str) -> Operand:
+            if not factor.up:
+                return copied(factor, extent, name)
+            up = copied(factor.up, extent, f"{name}_up")
+            return copied(factor._replace(up=None), extent, name)._replace(up=up)
+
+        a, b = both(problem.a, problem.m, "a"), both(problem.b.transposed(), problem.n, "b")
         if not steps:
             return [], self
         return steps, Product(replaced(problem, a=a, b=b.transposed()), buffers, self.config)

@@ -98,8 +98,8 @@ class Mma(Family):
             yield _TABLES.offer(problem, table, rows, gpu, split_k=splits)
 
     def least_microseconds(self, problem: Problem, gpu: Gpu) -> float:
-        problem, tiles = as_weighed(problem), TILES.get(problem.a.element.size, ())
-        return min((cost.least_microseconds(problem, x.m, x.n, gpu) for x in tiles), default=0)
+        tiles = TILES.get(problem.a.element.size)
+        return cost.least_microseconds(as_weighed(problem), tiles, gpu) if tiles else 0
 
     def count(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> cost.Counts:
         config = self._as_run(problem, config, gpu)
@@ -205,7 +205,7 @@ def _kernels(problem: Problem, gpu: Gpu) -> list[KernelConfig]:
     return [configuration(tile, problem, gpu) for tile in TILES[problem.a.element.size]]
 
 
-_TABLES = Tables(_kind, _kernels, layout, cost.Output.of, cost.count)
+_TABLES = Tables(_kind, _kernels, layout, cost.Output.of, cost.count, cost.CORRECTION)
 
 
 def _blocks(tiles: int, matrix_tiles: int, slots: int) -> int:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ....problem import MAX_ALIGNMENT, KernelConfig, Problem
-from ...common.columns import ceil_div, round_up
+from ...common.columns import Column, ceil_div, round_up
+from ...common.correction import LIMIT, Correction
 from ...common.cost import CLOCKS_PER_MICROSECOND, slowest
 from ...common.gpu import Gpu
 from ...common.scheduler import split_range
@@ -17,33 +21,35 @@ from .layout import Layout, Store
 
 _SECTOR_BYTES, _LINE_BYTES = 32, 128
 
+CORRECTION = Correction(Path(__file__).with_suffix(".npz"), leaders=8)
+
 
 class Weights(NamedTuple):
     """Clocks for one of each, unless they say otherwise."""
 
     # A processor's instruction slots.
-    tile: float = 135
-    copy: float = 4.47
-    shift: float = 22.1
-    fragment: float = 0.389
-    odd_output: float = 7.99
-    operation: float = 1.6
+    tile: float = 123
+    copy: float = 3.77
+    shift: float = 22.2
+    fragment: float = 0.341
+    odd_output: float = 8.51
+    operation: float = 1.56
     # Its path from L2.
     sector: float = 1.53
     # One block's waits.
-    tile_wait: float = 174
-    load_wait: float = 976
-    serial: float = 4.06
-    serial_product: float = 6.58
+    tile_wait: float = 6.99
+    load_wait: float = 983
+    serial: float = 4
+    serial_product: float = 6.44
     # Factors on memory's ideal time.
-    read: float = 0.942
-    scattered_read: float = 0.153
-    write: float = 1.14
-    seam_bytes: float = 60.6
+    read: float = 0.959
+    scattered_read: float = 0.101
+    write: float = 1.09
+    seam_bytes: float = 56.8
     # Microseconds, the share of a partly idle round that is paid, and how sharply the slowest part dominates.
-    launch: float = 4.15
-    idle: float = 0.812
-    sharpness: float = 4.64
+    launch: float = 3.75
+    idle: float = 0.887
+    sharpness: float = 4.04
 
 
 class Counts(NamedTuple):
@@ -74,6 +80,8 @@ class Counts(NamedTuple):
     scattered_read: float
     written: float
     seams: float
+    context: tuple[Column, ...]
+    """Sizes and shapes, which only the correction reads."""
 
     def weigh(self, w: Weights = Weights()) -> float:
         loading = w.copy * self.copies + w.shift * self.shifts
@@ -119,11 +127,12 @@ class Output(NamedTuple):
         )
 
 
-def least_microseconds(problem: Problem, tile_m: int, tile_n: int, gpu: Gpu, w: Weights = Weights()) -> float:
-    """Under any estimate for such a tile: its loads from L2 alone, shared evenly."""
-    lines = problem.m * -(-problem.n // tile_n) + problem.n * -(-problem.m // tile_m)
+def least_microseconds(problem: Problem, tiles: Iterable[Any], gpu: Gpu, w: Weights = Weights()) -> float:
+    """Under any estimate for these tiles, however corrected: their loads from L2 alone, shared evenly."""
+    m, n = problem.m, problem.n
+    lines: int = min([m * -(-n // x.n) + n * -(-m // x.m) for x in tiles])
     sectors = lines * problem.batch_count * problem.k * problem.a.element.size / _SECTOR_BYTES
-    return w.launch + w.sector * sectors / (gpu.processors * CLOCKS_PER_MICROSECOND)
+    return (w.launch + w.sector * sectors / (gpu.processors * CLOCKS_PER_MICROSECOND)) / math.exp(LIMIT)
 
 
 def count(problem: Problem, config: KernelConfig, layout: Layout, output: Output, gpu: Gpu) -> Counts:
@@ -190,4 +199,18 @@ def count(problem: Problem, config: KernelConfig, layout: Layout, output: Output
         scattered_read=scattered / gpu.bytes_per_microsecond,
         written=m * n * matrices * size_d / gpu.bytes_per_microsecond,
         seams=seams / gpu.bytes_per_microsecond,
+        context=(
+            m,
+            n,
+            k,
+            size,
+            layout.a.along_k,
+            layout.b.along_k,
+            tile.m,
+            tile.n,
+            tile.k,
+            rows,
+            columns,
+            slices,
+        ),
     )

@@ -20,25 +20,25 @@ from .layout import Layout
 
 class Weights(NamedTuple):
     # The share of the cores' peak that a main loop reaches, by its accumulator's bytes and its tile.
-    rate_4_128x256: float = 0.8
-    rate_4_128x128: float = 0.715
-    rate_4_64x128: float = 0.754
-    rate_4_64x64: float = 0.627
-    rate_4_32x32: float = 0.473
-    rate_8_128x128: float = 0.856
-    rate_8_64x128: float = 0.788
-    rate_8_32x32: float = 0.69
-    rate_16_64x64: float = 0.725
-    rate_16_32x32: float = 0.674
-    missing_warp: float = 0.109  # The share that is lost for each warp that a processor has under eight.
+    rate_4_128x256: float = 0.818
+    rate_4_128x128: float = 0.731
+    rate_4_64x128: float = 0.772
+    rate_4_64x64: float = 0.589
+    rate_4_32x32: float = 0.475
+    rate_8_128x128: float = 0.85
+    rate_8_64x128: float = 0.787
+    rate_8_32x32: float = 0.678
+    rate_16_64x64: float = 0.709
+    rate_16_32x32: float = 0.651
+    missing_warp: float = 0.11  # The share that is lost for each warp that a processor has under eight.
     # Multiply-adds' worth of time.
-    output: float = 9.76  # For filling the pipeline.
-    lone_output: float = 16.3  # More, where no second block hides the first and last steps.
+    output: float = 8.76  # For filling the pipeline.
+    lone_output: float = 15.4  # More, where no second block hides the first and last steps.
     # A factor on memory's ideal time.
-    traffic: float = 1.17
+    traffic: float = 1.09
     # Microseconds, and how sharply the slower part dominates.
-    launch: float = 4.93
-    sharpness: float = 3.23
+    launch: float = 4.6
+    sharpness: float = 3.38
 
 
 # The accumulator's bytes and the tile's area, for each of the rates above.

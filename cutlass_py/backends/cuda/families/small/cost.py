@@ -19,18 +19,18 @@ from .layout import FMA, Block, Staged, part_count, slab_count
 
 class Weights(NamedTuple):
     # Cycles of shared memory.
-    copy_cycles: float = 11.3
-    source_cycles: float = 3.15
-    read_cycles: float = 0.657
+    copy_cycles: float = 12.9
+    source_cycles: float = 2.17
+    read_cycles: float = 0.626
     # Instruction slots.
-    dense_copy: float = 20
-    strided_copy: float = 15.4
-    source: float = 10.4
-    fma: float = 2.05
+    dense_copy: float = 21
+    strided_copy: float = 18.5
+    source: float = 12
+    fma: float = 1.96
     # The whole kernel.
-    launch: float = 3  # Microseconds.
-    traffic: float = 0.831  # A factor on memory's ideal time.
-    overlap: float = 0.237  # How much sharper each resident block makes the slower part stand out.
+    launch: float = 2.8  # Microseconds.
+    traffic: float = 0.82  # A factor on memory's ideal time.
+    overlap: float = 0.283  # How much sharper each resident block makes the slower part stand out.
 
 
 class Counts(NamedTuple):

@@ -96,7 +96,10 @@ class Wgmma(Family):
             return weight_only_cost.count(problem, config, gpu)
         if not problem.is_ordinary:
             return featured_cost.count(problem, config, gpu)
-        return cost.count(problem, config, cost.Traits.of(problem, config), cost.Output.of(problem), gpu)
+        # The correction knows a problem as it is ranked: with the rows of D contiguous.
+        traits = cost.Traits.of(problem, config, is_turned=problem.d.is_column_major)
+        ranked = problem.transposed().normalized() if traits.is_turned else problem
+        return cost.count(ranked, config, traits, cost.Output.of(ranked), gpu)
 
     def adds_in_order(self, problem: Problem, config: KernelConfig) -> bool:
         # `DoubleLoop` takes the values of a step in an order of its own, and a group along K starts mid-step.

@@ -22,7 +22,7 @@ from .design import (
     ROW_STORE_BYTES,
     STEP_INSTRUCTIONS,
     WARPGROUP_WARPS,
-    has_aligned_columns,
+    is_addressable,
     is_mn_major,
     promotes,
     stage_bytes,
@@ -107,7 +107,7 @@ def traits(problem: Problem, config: KernelConfig, gpu: Gpu) -> Traits:
     product = oriented(problem, config)
     if reason := config_refusal(product, config):
         raise UnsupportedError(reason)
-    return Traits.of(product, config)._replace(is_turned=config.transposed)
+    return Traits.of(product, config, config.transposed)
 
 
 def configure(
@@ -152,7 +152,7 @@ def useful_stages(problem: Problem, table: Table) -> Column:
     if problem.sources or not is_write_bound(problem):
         return stages
     steps = ceil_div(problem.k, tile.k)
-    is_slowed = (tile.m * tile.n >= 128 * 128) & table.layouts.by_tma
+    is_slowed = (tile.m * tile.n >= 128 * 128) & (table.layouts.tma_bytes > 0)
     return np.where(is_slowed, np.minimum(stages, steps + 1), stages)
 
 
@@ -160,21 +160,22 @@ def kind(problem: Problem) -> Hashable:
     """All that `kernels` and `traits` depend on in a problem."""
     a, b, d = problem.a, problem.b, problem.d
     types = a.element, b.element, d.element, problem.accumulator, problem.may_saturate
-    turned = problem.transposed().normalized()
-    sides = (*_sides(problem), *_sides(turned), has_aligned_columns(turned))
-    return *types, is_mn_major(a), is_mn_major(turned.a), band(problem, stores_by_tma=True), *sides
+    # Transposed, any other D is stored from registers, or by an elastic kernel.
+    is_turnable = d.strides[2] == 1 or 1 in (problem.m, problem.n)
+    turned = _accesses(problem.transposed().normalized()) if is_turnable else None
+    return *types, band(problem, stores_by_tma=True), _accesses(problem), turned
 
 
-def _sides(problem: Problem) -> list[Hashable]:
-    """How D is stored and the sources read. Any tile's store follows from those of the two widest."""
-    sources = (
+def _accesses(problem: Problem) -> Hashable:
+    """How its operands are read and written. Any tile's store follows from those of the two widest."""
+    m, n, d = problem.m, problem.n, problem.d
+    sources = [
         (
             x.element,
-            x.strides[2] == 0,
-            x.strides[3] == 0,
-            x.strides[3] == 1,
-            widest_access(x, problem.m, problem.n) > 1,
+            *(stride if stride in (0, 1) else 2 for stride in x.strides[2:]),
+            widest_access(x, m, n) > 1,
         )
         for x in problem.sources
-    )
-    return [*(store(problem, warp).by for warp in _WIDEST), is_mn_major(problem.b.transposed()), *sources]
+    ]
+    stores = store(problem, _WIDEST[0]).by, store(problem, _WIDEST[1]).by, is_addressable(d) and n % 8 == 0
+    return is_mn_major(problem.a), is_mn_major(problem.b.transposed()), *stores, *sources

@@ -262,12 +262,14 @@ def exchange_bytes(config: KernelConfig) -> int:
 
 def is_addressable(operand: Operand) -> bool:
     """Whether a tensor map can describe `operand` with its columns innermost."""
-    *strides, column = operand.strides
-    size = operand.element.size
+    outer, inner, row, column = operand.strides
+    # Sizes are powers of two, so this is negative, too great or unaligned if any one stride is.
+    steps = (outer | inner | row) * operand.element.size
     return (
         column == 1
         and operand.alignment == MAX_ALIGNMENT
-        and all(0 <= s * size < 1 << 40 and s * size % MAX_ALIGNMENT == 0 for s in strides)
+        and 0 <= steps < 1 << 40
+        and not steps % MAX_ALIGNMENT
     )
 
 

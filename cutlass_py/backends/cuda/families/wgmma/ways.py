@@ -63,8 +63,8 @@ def offer(problem: Problem, gpu: Gpu) -> Offer:
     suits = (ways.least_m <= m) & (ways.least_n <= n) & (ways.least_steps <= steps) & table.fits[ways.row]
     suits &= (ways.least_tiles <= tiles) & (tiles <= ways.most_tiles)
 
-    kernels = table.configs
-    widths, stages = kernels.tile.n[ways.row], configs.useful_stages(problem, table)[ways.row]
+    widest: Column = table.configs.tile.n
+    widths, stages = widest[ways.row], configs.useful_stages(problem, table)[ways.row]
     slices = np.maximum(ways.slices, np.floor(ways.fills / tiles)) if is_deep else ways.slices.copy()
     if fitter:
         first = slice(len(fitter))
@@ -79,11 +79,12 @@ def offer(problem: Problem, gpu: Gpu) -> Offer:
     fields = {"cluster": (cluster_m, cluster_n), "stages": stages, "split_k": slices}
     offer = _TABLES.offer(problem, table, rows, gpu, **fields)
     columns = elastic.narrowed(offer.configs, widths) if fitter else offer.configs
-    return Offer(columns, offer.microseconds, functools.partial(_refusal, problem))
+    return offer._replace(configs=columns, refusal=functools.partial(_refusal, problem))
 
 
 def _refusal(problem: Problem, config: KernelConfig) -> str | None:
-    return config_refusal(configs.oriented(problem, config), config)
+    """The table has the rest, but whether the ring can receive the other slices depends on their number."""
+    return config_refusal(configs.oriented(problem, config), config) if config.cluster_split else None
 
 
 def _turned(problem: Problem) -> _Turned:
@@ -138,5 +139,7 @@ def _ways_of(row: int, shape: Shape, gpu: Gpu) -> Iterator[Way]:
         for cluster in elastic.CLUSTERS if shape.elastic else configs.CLUSTERS:
             if math.prod(cluster) * slices <= MAX_CLUSTER:
                 least = [1 + max(x, y * (z - 1)) for x, y, z in zip(used, narrowest, cluster, strict=True)]
-                limits = *least[axes], steps, least_tiles, min(most, most_tiles)
-                yield Way(row, *cluster, slices, fills, *shape[:2][axes], *limits)
+                sides = (*[shape.m, shape.n][axes], *least[axes])
+                yield Way._make(
+                    (row, *cluster, slices, fills, *sides, steps, least_tiles, min(most, most_tiles))
+                )
