@@ -127,6 +127,11 @@ def problems(family, type):
             product(1, 328, 264, 200, type, "TNN"),
             lambda config: config.elastic and config.cluster == (2, 2),
         )
+        yield (
+            product(1, 203, 136, 6160, type, "NNN", bias=(136,)),
+            lambda config: config.elastic and config.split_k > 1,
+        )
+        yield product(1, 19, 264, 6160, type), lambda config: config.transposed and config.partial_sums > 1
         yield fused(140, 72, 72, 72), lambda config: config.split_k == 1 and config.tile[:2] == (64, 32)
         yield fused(2, 5, 7, 0), lambda config: True
 

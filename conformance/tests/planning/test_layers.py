@@ -50,6 +50,16 @@ def test_the_choice_does_not_depend_on_earlier_ones():
     assert {problem: selection.choose(problem, H100) for problem in problems} == first
 
 
+@pytest.mark.parametrize(("n", "k", "orders"), [(1024, 2048, "NT"), (11008, 4096, "NT"), (4096, 11008, "NN")])
+def test_a_layers_first_m_gets_the_kernel_that_it_would_get_later(n, k, orders):
+    """The first is weighed alone, and later ones a page at a time."""
+    later = selection.planner(packed_problem(1, 9000, n, k, "bf16", orders), H100)
+    later(9000)
+    for m in ROWS[1:]:
+        first = selection.planner(packed_problem(1, m, n, k, "bf16", orders), H100)
+        assert first(m)[0] == later(m)[0], m
+
+
 @pytest.mark.parametrize(
     "row",
     [

@@ -80,12 +80,13 @@ def _routed(problem: Problem, form: Form, ranking: _Ranking, gpu: Gpu) -> _Ranki
         yield from ranking
         return
     passes = [step.count(gpu).weigh() for step in form.steps if not isinstance(step, Product)]
+    may_copy = not _spares_memory(problem, gpu)
     for time, config in ranking:
         try:  # A gate's first product has another output, which the kernel may refuse.
             (route := Route(problem, config)).kernels(gpu)
         except UnsupportedError:
             continue
-        if not (_copies_factor(route.steps) and _spares_memory(problem, gpu)):
+        if may_copy or not _copies_factor(route.steps):
             yield sum(passes) + time * (len(form.steps) - len(passes)), config
 
 
