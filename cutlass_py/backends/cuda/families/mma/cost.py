@@ -28,28 +28,28 @@ class Weights(NamedTuple):
     """Clocks for one of each, unless they say otherwise."""
 
     # A processor's instruction slots.
-    tile: float = 123
-    copy: float = 3.77
-    shift: float = 22.2
-    fragment: float = 0.341
-    odd_output: float = 8.51
-    operation: float = 1.56
+    tile: float = 115
+    copy: float = 3.32
+    shift: float = 26.7
+    fragment: float = 0.244
+    odd_output: float = 16.6
+    operation: float = 1.34
     # Its path from L2.
-    sector: float = 1.53
+    sector: float = 1.49
     # One block's waits.
-    tile_wait: float = 6.99
-    load_wait: float = 983
-    serial: float = 4
-    serial_product: float = 6.44
+    tile_wait: float = 88
+    load_wait: float = 986
+    serial: float = 3.92
+    serial_product: float = 6.1
     # Factors on memory's ideal time.
-    read: float = 0.959
-    scattered_read: float = 0.101
-    write: float = 1.09
-    seam_bytes: float = 56.8
+    read: float = 0.96
+    scattered_read: float = 0.0952
+    write: float = 1.07
+    seam_bytes: float = 55
     # Microseconds, the share of a partly idle round that is paid, and how sharply the slowest part dominates.
-    launch: float = 3.75
-    idle: float = 0.887
-    sharpness: float = 4.04
+    launch: float = 3.43
+    idle: float = 0.962
+    sharpness: float = 3.7
 
 
 class Counts(NamedTuple):

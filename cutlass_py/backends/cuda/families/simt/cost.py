@@ -20,25 +20,25 @@ from .layout import Layout
 
 class Weights(NamedTuple):
     # The share of the cores' peak that a main loop reaches, by its accumulator's bytes and its tile.
-    rate_4_128x256: float = 0.818
-    rate_4_128x128: float = 0.731
-    rate_4_64x128: float = 0.772
-    rate_4_64x64: float = 0.589
-    rate_4_32x32: float = 0.475
-    rate_8_128x128: float = 0.85
-    rate_8_64x128: float = 0.787
-    rate_8_32x32: float = 0.678
-    rate_16_64x64: float = 0.709
-    rate_16_32x32: float = 0.651
+    rate_4_128x256: float = 0.82
+    rate_4_128x128: float = 0.737
+    rate_4_64x128: float = 0.771
+    rate_4_64x64: float = 0.586
+    rate_4_32x32: float = 0.481
+    rate_8_128x128: float = 0.866
+    rate_8_64x128: float = 0.806
+    rate_8_32x32: float = 0.689
+    rate_16_64x64: float = 0.705
+    rate_16_32x32: float = 0.627
     missing_warp: float = 0.11  # The share that is lost for each warp that a processor has under eight.
     # Multiply-adds' worth of time.
-    output: float = 8.76  # For filling the pipeline.
-    lone_output: float = 15.4  # More, where no second block hides the first and last steps.
+    output: float = 9.99  # For filling the pipeline.
+    lone_output: float = 16.6  # More, where no second block hides the first and last steps.
     # A factor on memory's ideal time.
-    traffic: float = 1.09
+    traffic: float = 1.06
     # Microseconds, and how sharply the slower part dominates.
-    launch: float = 4.6
-    sharpness: float = 3.38
+    launch: float = 4.21
+    sharpness: float = 3.35
 
 
 # The accumulator's bytes and the tile's area, for each of the rates above.

@@ -19,18 +19,18 @@ from .layout import FMA, Block, Staged, part_count, slab_count
 
 class Weights(NamedTuple):
     # Cycles of shared memory.
-    copy_cycles: float = 12.9
-    source_cycles: float = 2.17
-    read_cycles: float = 0.626
+    copy_cycles: float = 16.1
+    source_cycles: float = 3.24
+    read_cycles: float = 0.389
     # Instruction slots.
-    dense_copy: float = 21
-    strided_copy: float = 18.5
-    source: float = 12
-    fma: float = 1.96
+    dense_copy: float = 6.43
+    strided_copy: float = 16.5
+    source: float = 12.4
+    fma: float = 2.18
     # The whole kernel.
-    launch: float = 2.8  # Microseconds.
-    traffic: float = 0.82  # A factor on memory's ideal time.
-    overlap: float = 0.283  # How much sharper each resident block makes the slower part stand out.
+    launch: float = 2.63  # Microseconds.
+    traffic: float = 0.849  # A factor on memory's ideal time.
+    overlap: float = 0.382  # How much sharper each resident block makes the slower part stand out.
 
 
 class Counts(NamedTuple):

@@ -37,41 +37,41 @@ class Weights(NamedTuple):
     """Times are in nanoseconds, and a step covers 128 bytes of K."""
 
     # What can bound a step.
-    tensor_cores: float = 0.0218  # For each element of the tile.
-    double_cores: float = 0.0604  # More for float64.
-    copy_row: float = 1.23
-    copy_split_row: float = 0.103  # More for one that straddles two lines.
-    latency: float = 1300
+    tensor_cores: float = 0.0209  # For each element of the tile.
+    double_cores: float = 0.0525  # More for float64.
+    copy_row: float = 1.11
+    copy_split_row: float = 0.213  # More for one that straddles two lines.
+    latency: float = 1320
 
     # The epilogue of 64 rows of a tile.
-    piece: float = 256
-    tma_byte: float = 0.186  # This and the next five are for each column.
-    rows_byte: float = 2.78
-    registers_column: float = 41.2
-    operation: float = 0.713
-    early_matrix: float = 10.2
-    late_matrix: float = 26.7
-    deferred: float = 0.276  # The share that leaves during the next tile's steps.
+    piece: float = 285
+    tma_byte: float = 0.0673  # This and the next five are for each column.
+    rows_byte: float = 1.23
+    registers_column: float = 3.08
+    operation: float = 0.835
+    early_matrix: float = 10.1
+    late_matrix: float = 29.9
+    deferred: float = 0.65  # The share that leaves during the next tile's steps.
 
     # The whole kernel.
-    start: float = 2170
-    exchanged_output: float = 0.0995  # For a cluster to add up its slices of K.
-    idle: float = 0.357  # The share of a wave's idle part that the rest gain, as power limits the clock.
-    idle_memory: float = 0.283  # How much memory slows as processors fall idle.
-    l2_bytes: float = 12600  # In a nanosecond.
-    l2_split_row: float = 1.13  # More L2 traffic, for rows that straddle two lines.
-    zero_fill: float = 3.83  # And for each byte of a box that lies outside the matrix.
+    start: float = 2250
+    exchanged_output: float = 0.0861  # For a cluster to add up its slices of K.
+    idle: float = 0.255  # The share of a wave's idle part that the rest gain, as power limits the clock.
+    idle_memory: float = 0.0978  # How much memory slows as processors fall idle.
+    l2_bytes: float = 13000  # In a nanosecond.
+    l2_split_row: float = 1.15  # More L2 traffic, for rows that straddle two lines.
+    zero_fill: float = 3.42  # And for each byte of a box that lies outside the matrix.
 
     # What a byte of traffic costs, relative to the best rate of memory.
-    read: float = 0.956
-    reread: float = 0.256  # More for each doubling of the clusters that read it.
+    read: float = 0.979
+    reread: float = 0.23  # More for each doubling of the clusters that read it.
     write: float = 1.04
-    unaligned_write: float = 0.408  # More, without TMA.
-    askew_write: float = 1.2  # More for TMA, if rows straddle sectors.
+    unaligned_write: float = 0.458  # More, without TMA.
+    askew_write: float = 0.748  # More for TMA, if rows straddle sectors.
 
     # How sharply the slowest of overlapping costs stands out.
-    step_sharpness: float = 7.47
-    kernel_sharpness: float = 4.5
+    step_sharpness: float = 5.55
+    kernel_sharpness: float = 4.14
 
 
 class Traits(NamedTuple):

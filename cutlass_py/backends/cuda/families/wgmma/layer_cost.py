@@ -30,43 +30,43 @@ class Weights(NamedTuple):
     """Times are in nanoseconds, and a step covers 64 of K."""
 
     # What can bound a step.
-    tensor_cores: float = 0.0226  # For each element of the tile.
-    copy_row: float = 0.791
-    contended_weights: float = 1.14  # More for a row that other clusters want too, on a full card.
-    contended_rows: float = 0.386
+    tensor_cores: float = 0.0222  # For each element of the tile.
+    copy_row: float = 0.79
+    contended_weights: float = 1  # More for a row that other clusters want too, on a full card.
+    contended_rows: float = 0.287
     spilled_row: float = 1.93  # For each that a block asks of L2, if that cannot hold the smaller factor.
-    spill_size: float = 0.183  # The share of L2 which that factor takes when it costs half as much.
-    latency: float = 1340
-    shared_latency: float = 187  # More, if blocks share their loads and so wait for each other.
-    issue: float = 165  # Unless a second block fills the gaps.
+    spill_size: float = 0.215  # The share of L2 which that factor takes when it costs half as much.
+    latency: float = 1360
+    shared_latency: float = 132  # More, if blocks share their loads and so wait for each other.
+    issue: float = 152  # Unless a second block fills the gaps.
 
     # The epilogue of 64 rows of the instruction's column. Ping-pong hides all but a block's last.
-    column: float = 3.38
-    narrow_column: float = 2.29  # More, if it is stored in narrow pieces.
-    operation: float = 0.345
-    crowded: float = 0.429  # The share that each further consumer adds.
-    tile: float = 78.5
+    column: float = 3.43
+    narrow_column: float = 2.32  # More, if it is stored in narrow pieces.
+    operation: float = 0.288
+    crowded: float = 0.481  # The share that each further consumer adds.
+    tile: float = 69.5
 
     # What a byte costs, relative to the best rate of memory.
-    weights: float = 0.998
-    padding: float = 0.693  # More, for the columns by which a box of the weights overhangs its tile.
-    weight_reread: float = 0.184  # More, for each doubling of the clusters that read it.
-    lone_weights: float = 0.103  # More as processors fall idle, with half their memory for stages.
-    rows: float = 1.42
-    outputs: float = 0.885
-    unpaired: float = 0.2  # Processors come in pairs, and a pair that has more blocks falls behind.
+    weights: float = 1
+    padding: float = 0.435  # More, for the columns by which a box of the weights overhangs its tile.
+    weight_reread: float = 0.177  # More, for each doubling of the clusters that read it.
+    lone_weights: float = 0.0729  # More as processors fall idle, with half their memory for stages.
+    rows: float = 1.49
+    outputs: float = 0.877
+    unpaired: float = 0.162  # Processors come in pairs, and a pair that has more blocks falls behind.
 
     # The whole kernel.
-    start: float = 1830
-    cluster: float = 140
-    lone_start: float = 144
-    exchanged_byte: float = 0.0497
-    idle: float = 0.103  # The share of a wave's idle part that the rest gain, as power limits the clock.
-    overhang: float = 0.0821  # The same for the part of the tiles that lies past the edges.
+    start: float = 1910
+    cluster: float = 192
+    lone_start: float = 11.1
+    exchanged_byte: float = 0.0418
+    idle: float = 0.083  # The share of a wave's idle part that the rest gain, as power limits the clock.
+    overhang: float = 0.0749  # The same for the part of the tiles that lies past the edges.
 
     # How sharply the slowest of overlapping costs stands out.
-    step_sharpness: float = 10.3
-    wave_sharpness: float = 5.03
+    step_sharpness: float = 8.74
+    wave_sharpness: float = 4.82
 
 
 class Option(NamedTuple):
