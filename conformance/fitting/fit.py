@@ -89,7 +89,7 @@ class Recording:
         for model in (model for model in weights if hasattr(model, "CORRECTION")):
             inputs, own = self.examples(model, weights)
             others = self.corrected(weights, networks) - own
-            columns = inputs, own, others, self.measured, self._importance**2, self.problems
+            columns = inputs, own, others, self.measured, self._importance, self.problems
             has_model = np.isin(self.problems, self.problems[self._models[model][0]])
             networks[model] = train(*(x[has_model] for x in columns))
         return networks

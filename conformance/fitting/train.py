@@ -9,8 +9,8 @@ import numpy as np
 from cutlass_py.backends.cuda.common.correction import logarithms
 
 _WIDTHS = 96, 48, 1
-_PASSES, _BATCH = 200, 24  # Over all the problems, and problems in a step.
-_RATE, _DECAY = 6e-3, 0.4
+_PASSES, _BATCH = 400, 24  # Over all the problems, and problems in a step.
+_RATE, _DECAY = 3e-3, 0.4
 # As in `fit`: the error that a problem's kernels share counts for less, and a large one counts linearly.
 _SHARED_ERROR, _OUTLIER = 0.2, 0.02
 

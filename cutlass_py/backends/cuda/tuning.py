@@ -47,7 +47,12 @@ _lock = threading.Lock()
 
 
 def path() -> Path:
-    return cache.folder() / "tuning.json"
+    return _path(cache.folder())
+
+
+@functools.lru_cache(maxsize=1)
+def _path(folder: Path) -> Path:
+    return folder / "tuning.json"
 
 
 def lookup(problem: Problem, gpu: Gpu, file: str | None = None) -> KernelConfig | None:

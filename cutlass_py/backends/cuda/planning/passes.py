@@ -18,12 +18,12 @@ from .step import ROW_MULTIPLE, Step
 
 class Weights(NamedTuple):
     # Microseconds.
-    launch: float = 0.605
-    slice: float = 0.0455
+    launch: float = 0.486
+    slice: float = 0.0424
     # Factors on memory's ideal time.
-    copy: float = 1.18
+    copy: float = 1.17
     gather: float = 1.6  # For a copy that has no contiguous axis.
-    partials: float = 0.904  # Most are still in L2.
+    partials: float = 0.713  # Most are still in L2.
 
 
 class Counts(NamedTuple):

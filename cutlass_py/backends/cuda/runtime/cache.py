@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import logging
 import os
@@ -21,7 +22,13 @@ _bytes_until_trim: dict[Path, int] = {}
 
 def folder() -> Path:
     """``CUTLASS_PY_CACHE_DIR``, or the user's cache folder."""
-    if chosen := os.environ.get("CUTLASS_PY_CACHE_DIR"):
+    return _folder(os.environ.get("CUTLASS_PY_CACHE_DIR"))
+
+
+@functools.lru_cache(maxsize=1)
+def _folder(chosen: str | None) -> Path:
+    """Every new plan asks, to look for the tuning file."""
+    if chosen:
         return Path(chosen).expanduser()
     import platformdirs
 

@@ -28,28 +28,29 @@ class Weights(NamedTuple):
     """Clocks for one of each, unless they say otherwise."""
 
     # A processor's instruction slots.
-    tile: float = 115
-    copy: float = 3.32
-    shift: float = 26.7
-    fragment: float = 0.244
-    odd_output: float = 16.6
-    operation: float = 1.34
+    tile: float = 109
+    copy: float = 3.68
+    shift: float = 27
+    fragment: float = 0.287
+    output: float = 0.979
+    odd_output: float = 17.1
+    operation: float = 1.33
     # Its path from L2.
-    sector: float = 1.49
+    sector: float = 1.53
     # One block's waits.
-    tile_wait: float = 88
-    load_wait: float = 986
-    serial: float = 3.92
-    serial_product: float = 6.1
+    tile_wait: float = 217
+    load_wait: float = 974
+    serial: float = 3.45
+    serial_product: float = 6.26
     # Factors on memory's ideal time.
-    read: float = 0.96
-    scattered_read: float = 0.0952
-    write: float = 1.07
-    seam_bytes: float = 55
+    read: float = 0.95
+    scattered_read: float = 0.115
+    write: float = 1.06
+    seam_bytes: float = 55.2
     # Microseconds, the share of a partly idle round that is paid, and how sharply the slowest part dominates.
-    launch: float = 3.43
-    idle: float = 0.962
-    sharpness: float = 3.7
+    launch: float = 3.72
+    idle: float = 0.968
+    sharpness: float = 3.93
 
 
 class Counts(NamedTuple):
@@ -62,8 +63,9 @@ class Counts(NamedTuple):
     fragments: float
     products: float
     """Clocks of the tensor cores."""
+    outputs: float
+    """Eight rows of 128 bytes. The next counts those that are not aligned to 16."""
     odd_outputs: float
-    """Eight rows of 128 bytes that are not aligned to 16."""
     operations: float
     sectors: float
     warps: int
@@ -87,7 +89,7 @@ class Counts(NamedTuple):
         loading = w.copy * self.copies + w.shift * self.shifts
         loading += self.warps * w.tile
         computing = w.fragment * self.fragments + w.operation * self.operations
-        computing += w.odd_output * self.odd_outputs
+        computing += w.output * self.outputs + w.odd_output * self.odd_outputs
         transfers = w.sector * self.sectors
         tiles = self.tiles + w.idle * (self.most_tiles - self.tiles)
 
@@ -185,6 +187,7 @@ def count(problem: Problem, config: KernelConfig, layout: Layout, output: Output
         * warp.n
         * depth
         / products_per_clock(problem.a.element, config.instruction, gpu),
+        outputs=outputs * warp.n * size_d / _LINE_BYTES,
         odd_outputs=is_odd * outputs * (warp.n * size_d / _LINE_BYTES + (layout.store == Store.ROWS)),
         operations=outputs * warp.n / 4 * output.operations,
         sectors=sectors,

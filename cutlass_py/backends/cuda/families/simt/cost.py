@@ -20,25 +20,25 @@ from .layout import Layout
 
 class Weights(NamedTuple):
     # The share of the cores' peak that a main loop reaches, by its accumulator's bytes and its tile.
-    rate_4_128x256: float = 0.82
-    rate_4_128x128: float = 0.737
-    rate_4_64x128: float = 0.771
-    rate_4_64x64: float = 0.586
-    rate_4_32x32: float = 0.481
-    rate_8_128x128: float = 0.866
-    rate_8_64x128: float = 0.806
-    rate_8_32x32: float = 0.689
-    rate_16_64x64: float = 0.705
-    rate_16_32x32: float = 0.627
-    missing_warp: float = 0.11  # The share that is lost for each warp that a processor has under eight.
+    rate_4_128x256: float = 0.855
+    rate_4_128x128: float = 0.77
+    rate_4_64x128: float = 0.804
+    rate_4_64x64: float = 0.619
+    rate_4_32x32: float = 0.503
+    rate_8_128x128: float = 0.877
+    rate_8_64x128: float = 0.813
+    rate_8_32x32: float = 0.697
+    rate_16_64x64: float = 0.711
+    rate_16_32x32: float = 0.631
+    missing_warp: float = 0.111  # The share that is lost for each warp that a processor has under eight.
     # Multiply-adds' worth of time.
-    output: float = 9.99  # For filling the pipeline.
-    lone_output: float = 16.6  # More, where no second block hides the first and last steps.
+    output: float = 11.5  # For filling the pipeline.
+    lone_output: float = 18.2  # More, where no second block hides the first and last steps.
     # A factor on memory's ideal time.
-    traffic: float = 1.06
+    traffic: float = 1.03
     # Microseconds, and how sharply the slower part dominates.
-    launch: float = 4.21
-    sharpness: float = 3.35
+    launch: float = 5
+    sharpness: float = 3.79
 
 
 # The accumulator's bytes and the tile's area, for each of the rates above.

@@ -19,24 +19,24 @@ from .layout import FMA, Block, Staged, part_count, slab_count
 
 class Weights(NamedTuple):
     # Cycles of shared memory.
-    copy_cycles: float = 16.1
-    source_cycles: float = 3.24
-    read_cycles: float = 0.389
+    copy_cycles: float = 16.2
+    strided_cycles: float = 4.55  # More for a copy whose lines have gaps.
+    output_cycles: float = 0.851
+    source_cycles: float = 3.15
+    read_cycles: float = 0.362
     # Instruction slots.
-    dense_copy: float = 6.43
-    strided_copy: float = 16.5
-    source: float = 12.4
-    fma: float = 2.18
+    operation: float = 1.97
+    fma: float = 2.16
     # The whole kernel.
-    launch: float = 2.63  # Microseconds.
-    traffic: float = 0.849  # A factor on memory's ideal time.
-    overlap: float = 0.382  # How much sharper each resident block makes the slower part stand out.
+    launch: float = 2.84  # Microseconds.
+    traffic: float = 0.81  # A factor on memory's ideal time.
+    overlap: float = 0.309  # How much sharper each resident block makes the slower part stand out.
 
 
 class Counts(NamedTuple):
     """What one matrix costs a processor, in operations of a whole warp; then what all cost together."""
 
-    dense_copies: float
+    copies: float
     strided_copies: float
     outputs: float
     sources: float
@@ -54,11 +54,10 @@ class Counts(NamedTuple):
     resident: int
 
     def weigh(self, w: Weights = Weights()) -> float:
-        cycles = w.copy_cycles * (self.dense_copies + self.strided_copies) + self.outputs
-        cycles += w.source_cycles * self.sources + w.read_cycles * self.read_cycles
-        issued = w.dense_copy * self.dense_copies + w.strided_copy * self.strided_copies
-        issued += w.source * self.sources + self.operations
-        issued += w.fma * self.fma_slots
+        cycles = w.copy_cycles * self.copies + w.strided_cycles * self.strided_copies
+        cycles += w.output_cycles * self.outputs + w.source_cycles * self.sources
+        cycles += w.read_cycles * self.read_cycles
+        issued = w.operation * self.operations + w.fma * self.fma_slots
         clocks = np.maximum(np.maximum(cycles, issued / self.issue_rate), self.tensor_clocks)
         sharpness = 1 + w.overlap * self.resident
         return w.launch + slowest(sharpness, clocks * self.microseconds, w.traffic * self.traffic)
@@ -98,7 +97,7 @@ def count(problem: Problem, config: KernelConfig, block: Block, gpu: Gpu) -> Cou
     threads = min(block.threads, block.group * parts * (1 if on_cores else WARP_SIZE))
     matrices = problem.batch_count * slab_count(problem, config)
     return Counts(
-        dense_copies=copies * is_dense,
+        copies=copies,
         strided_copies=copies * (not is_dense),
         outputs=outputs,
         sources=outputs * len(problem.sources),

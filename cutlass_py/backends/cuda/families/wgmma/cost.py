@@ -37,41 +37,43 @@ class Weights(NamedTuple):
     """Times are in nanoseconds, and a step covers 128 bytes of K."""
 
     # What can bound a step.
-    tensor_cores: float = 0.0209  # For each element of the tile.
-    double_cores: float = 0.0525  # More for float64.
-    copy_row: float = 1.11
-    copy_split_row: float = 0.213  # More for one that straddles two lines.
-    latency: float = 1320
+    tensor_cores: float = 0.0214  # For each element of the tile.
+    double_cores: float = 0.0504  # More for float64.
+    copy_row: float = 0.995
+    copy_split_row: float = 0.306  # More for one that straddles two lines.
+    latency: float = 1380
 
     # The epilogue of 64 rows of a tile.
-    piece: float = 285
-    tma_byte: float = 0.0673  # This and the next five are for each column.
-    rows_byte: float = 1.23
-    registers_column: float = 3.08
-    operation: float = 0.835
-    early_matrix: float = 10.1
-    late_matrix: float = 29.9
-    deferred: float = 0.65  # The share that leaves during the next tile's steps.
+    piece: float = 239
+    tma_byte: float = 0.527  # This and the next four are for each column.
+    rows_byte: float = 1.22
+    operation: float = 0.83
+    early_matrix: float = 9.7
+    late_matrix: float = 29.6
+    deferred: float = 0.499  # The share that leaves during the next tile's steps.
 
     # The whole kernel.
-    start: float = 2250
-    exchanged_output: float = 0.0861  # For a cluster to add up its slices of K.
-    idle: float = 0.255  # The share of a wave's idle part that the rest gain, as power limits the clock.
-    idle_memory: float = 0.0978  # How much memory slows as processors fall idle.
-    l2_bytes: float = 13000  # In a nanosecond.
-    l2_split_row: float = 1.15  # More L2 traffic, for rows that straddle two lines.
-    zero_fill: float = 3.42  # And for each byte of a box that lies outside the matrix.
+    start: float = 2280
+    late_reduction: float = 1380  # With most processors taken, a second kernel cannot start early.
+    exchanged_output: float = 0.0762  # For a cluster to add up its slices of K.
+    idle: float = 0.225  # The share of a wave's idle part that the rest gain, as power limits the clock.
+    idle_memory: float = 0.176  # How much memory slows as processors fall idle.
+    l2_bytes: float = 13800  # In a nanosecond.
+    l2_split_row: float = 1.33  # More L2 traffic, for rows that straddle two lines.
+    offset_line: float = 1.34  # The same where tiles of a contiguous M or N start inside a line,
+    offset_sector: float = 1.23  # and more inside a sector.
+    zero_fill: float = 3.47  # For each byte of a box that lies outside the matrix.
 
     # What a byte of traffic costs, relative to the best rate of memory.
-    read: float = 0.979
-    reread: float = 0.23  # More for each doubling of the clusters that read it.
-    write: float = 1.04
-    unaligned_write: float = 0.458  # More, without TMA.
-    askew_write: float = 0.748  # More for TMA, if rows straddle sectors.
+    read: float = 0.969
+    reread: float = 0.226  # More for each doubling of the clusters that read it.
+    write: float = 1.03
+    unaligned_write: float = 0.48  # More, without TMA.
+    askew_write: float = 0.745  # More for TMA, if rows straddle sectors.
 
     # How sharply the slowest of overlapping costs stands out.
-    step_sharpness: float = 5.55
-    kernel_sharpness: float = 4.14
+    step_sharpness: float = 5.85
+    kernel_sharpness: float = 4.16
 
 
 class Traits(NamedTuple):
@@ -85,7 +87,6 @@ class Traits(NamedTuple):
     tma_bytes: int
     """Of each output that TMA stores. The next is for `RowStore`."""
     rows_bytes: int
-    from_registers: bool
     defers_stores: bool
     early_matrices: int
 
@@ -98,7 +99,6 @@ class Traits(NamedTuple):
             piece_columns=x.store.piece_columns,
             tma_bytes=size * (x.store.by in ("tma", "columns")),
             rows_bytes=size * (x.store.by == "rows"),
-            from_registers=x.store.by == "registers",
             defers_stores=x.defers_stores,
             early_matrices=x.early_matrices.bit_count(),
         )
@@ -132,6 +132,9 @@ class Factor(NamedTuple):
     is_mn_major: bool
     tile: Column
     copied_rows: Column
+    offset_lines: Column
+    """Whether its tiles, where its rows would not, make boxes start inside lines. The next is for sectors."""
+    offset_sectors: Column
     sharers: Column
     """The blocks of a cluster that share its loads."""
     readers: Column
@@ -142,6 +145,7 @@ class Factor(NamedTuple):
 
     def l2(self, w: Weights) -> Column:
         slowness = 1 + w.l2_split_row * self.straddling + w.zero_fill * self.zero_fill
+        slowness += w.offset_line * self.offset_lines + w.offset_sector * self.offset_sectors
         return self.loaded * slowness / w.l2_bytes * self.readers
 
     def rereads(self, w: Weights) -> Column:
@@ -170,6 +174,7 @@ class Counts(NamedTuple):
     steps: Column
     slices: Column
     partial_sums: Column
+    delays_reduction: Column
     exchanges: Column
     ping_pong: Column
     is_elastic: Column
@@ -187,7 +192,7 @@ class Counts(NamedTuple):
             w.latency / (self.stages * (1 + is_doubled)),
         )
         column = w.piece / x.piece_columns + w.tma_byte * x.tma_bytes + w.rows_byte * x.rows_bytes
-        column = column * (1 - w.deferred * x.defers_stores) + w.registers_column * x.from_registers
+        column *= 1 - w.deferred * x.defers_stores
         column += w.operation * d.operations + w.late_matrix * d.matrices
         column += (w.early_matrix - w.late_matrix) * x.early_matrices
         products, epilogue = self.steps * step, self.atoms * self.columns * column
@@ -200,6 +205,7 @@ class Counts(NamedTuple):
         memory += self.outputs * d.size * write * self.partial_sums
         memory *= 1 + w.idle_memory * self.idle
         start = w.start + w.exchanged_output * self.exchanges * self.area
+        start += w.late_reduction * self.delays_reduction
         return (start + slowest(w.kernel_sharpness, work, a.l2(w) + b.l2(w), memory)) / 1000
 
 
@@ -219,16 +225,21 @@ def count(problem: Problem, config: KernelConfig, traits: Traits, output: Output
 
     def factor(operand: Operand, size: float, extent: float, side: Column, *readers: Column) -> Factor:
         line = extent if (mn_major := is_mn_major(operand)) else k
-        used = np.minimum(side, extent)
+        used, askew = np.minimum(side, extent), straddling(operand, ROW_BYTES)
+        if mn_major:
+            cuts = (side < extent) * (1 - askew)
+            loads = round_up(used, depth), cuts * (side % depth > 0), cuts * (side % (depth // 4) > 0)
+        else:
+            loads = used, 0, 0
         return Factor(
             extent,
             batch * extent * k * operand.element.size,
             size * nanoseconds,
-            straddling(operand, ROW_BYTES),
+            askew,
             -line % depth / line,
             mn_major,
             side,
-            round_up(used, depth) if mn_major else used,
+            *loads,
             *readers,
         )
 
@@ -252,6 +263,7 @@ def count(problem: Problem, config: KernelConfig, traits: Traits, output: Output
         steps=ceil_div(k / depth, slices),
         slices=slices,
         partial_sums=partial_sums,
+        delays_reduction=(partial_sums > 1) & (blocks > gpu.processors / 2 * (1 + traits.is_lone)),
         exchanges=config.cluster_split,
         ping_pong=config.ping_pong,
         is_elastic=config.elastic,

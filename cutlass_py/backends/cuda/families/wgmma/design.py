@@ -37,6 +37,8 @@ ELASTIC_SPAN = 64
 MAX_CLUSTER = 8
 # By a cluster's size, as `cuOccupancyMaxActiveClusters` gave them on one card. Others differ by a few.
 _H100_PROCESSORS = np.array([132, 132, 132, 117, 120, 110, 102, 105, 120])
+# The share of those that surely take a second block. Beyond it, recorded times jump.
+_SECOND_BLOCKS = np.array([1, 1, 1, 0.92, 0.92, 0.92, 0.92, 0.92, 0.7])
 
 
 class Store(NamedTuple):
@@ -252,6 +254,11 @@ def cluster_size(config: KernelConfig) -> int:
 def usable_processors(gpu: Gpu, blocks: Column) -> Column:
     """How many run clusters of so many `blocks` at once. A cluster cannot span two groups of processors."""
     return (gpu.processors * _H100_PROCESSORS // 132).take(np.intp(blocks), mode="clip")
+
+
+def blocks_at_once(gpu: Gpu, blocks: Column, is_lone: Column) -> Column:
+    """How many run together in such clusters. Two that have a lone consumer share a processor, with gaps."""
+    return usable_processors(gpu, blocks) * (1 + is_lone * _SECOND_BLOCKS.take(np.intp(blocks), mode="clip"))
 
 
 def exchange_bytes(config: KernelConfig) -> int:

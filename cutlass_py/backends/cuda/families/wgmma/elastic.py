@@ -70,7 +70,8 @@ def narrowed(configs: KernelConfig, n: Column) -> KernelConfig:
 class Fitter:
     """Finds, for each of some launches, the width that wastes least of the card's waves."""
 
-    def __init__(self, launches: Sequence[Launch], is_b_mn_major: bool, gpu: Gpu) -> None:
+    def __init__(self, launches: Sequence[Launch], is_b_mn_major: bool, is_b_aligned: bool, gpu: Gpu) -> None:
+        """B is aligned if its contiguous lines start on those of L2."""
         # A row for each launch, and a column for each width.
         m, n, cluster_m, cluster_n, is_split = np.array(
             [[x.m, x.n, *x.cluster, x.is_split] for x in launches]
@@ -82,7 +83,9 @@ class Fitter:
         self._cluster_tile = 1.0 * m * cluster_m, self._widths * cluster_n
         self._at_once = 1.0 * (usable_processors(gpu, cluster_m * cluster_n) // (cluster_m * cluster_n))
         self._to_fill = self._at_once * is_split if is_split.any() else None
-        self._costs = self._widths + _FIXED_COLUMNS
+        # Along a contiguous axis, such a width starts every other tile's loads inside a sector.
+        is_askew = (is_b_mn_major and is_b_aligned) * (self._widths % 16 > 0)
+        self._costs = (self._widths + _FIXED_COLUMNS) * (1 + 0.15 * is_askew)
         self._starts = np.arange(0, self._widths.size, self._widths.shape[1])
 
     def __len__(self) -> int:

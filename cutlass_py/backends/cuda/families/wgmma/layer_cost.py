@@ -16,6 +16,7 @@ from .cost import operation_count
 from .design import (
     ATOM_ROWS,
     BOX_SIDE,
+    blocks_at_once,
     cluster_size,
     column_store,
     exchange_bytes,
@@ -30,43 +31,42 @@ class Weights(NamedTuple):
     """Times are in nanoseconds, and a step covers 64 of K."""
 
     # What can bound a step.
-    tensor_cores: float = 0.0222  # For each element of the tile.
-    copy_row: float = 0.79
-    contended_weights: float = 1  # More for a row that other clusters want too, on a full card.
-    contended_rows: float = 0.287
-    spilled_row: float = 1.93  # For each that a block asks of L2, if that cannot hold the smaller factor.
-    spill_size: float = 0.215  # The share of L2 which that factor takes when it costs half as much.
-    latency: float = 1360
-    shared_latency: float = 132  # More, if blocks share their loads and so wait for each other.
-    issue: float = 152  # Unless a second block fills the gaps.
+    tensor_cores: float = 0.0221  # For each element of the tile.
+    copy_row: float = 0.792
+    contended_weights: float = 0.968  # More for a row that other clusters want too, on a full card.
+    contended_rows: float = 0.28
+    spilled_row: float = 1.9  # For each that a block asks of L2, if that cannot hold the smaller factor.
+    spill_size: float = 0.206  # The share of L2 which that factor takes when it costs half as much.
+    latency: float = 1350
+    shared_latency: float = 125  # More, if blocks share their loads and so wait for each other.
+    issue: float = 150  # Unless a second block fills the gaps.
 
     # The epilogue of 64 rows of the instruction's column. Ping-pong hides all but a block's last.
     column: float = 3.43
-    narrow_column: float = 2.32  # More, if it is stored in narrow pieces.
-    operation: float = 0.288
-    crowded: float = 0.481  # The share that each further consumer adds.
-    tile: float = 69.5
+    narrow_column: float = 2.26  # More, if it is stored in narrow pieces.
+    operation: float = 0.28
+    crowded: float = 0.52  # The share that each further consumer adds.
+    tile: float = 65.7
 
     # What a byte costs, relative to the best rate of memory.
-    weights: float = 1
-    padding: float = 0.435  # More, for the columns by which a box of the weights overhangs its tile.
-    weight_reread: float = 0.177  # More, for each doubling of the clusters that read it.
-    lone_weights: float = 0.0729  # More as processors fall idle, with half their memory for stages.
-    rows: float = 1.49
-    outputs: float = 0.877
-    unpaired: float = 0.162  # Processors come in pairs, and a pair that has more blocks falls behind.
+    weights: float = 0.991
+    padding: float = 0.423  # More, for the columns by which a box of the weights overhangs its tile.
+    weight_reread: float = 0.175  # More, for each doubling of the clusters that read it.
+    lone_weights: float = 0.0772  # More as processors fall idle, with half their memory for stages.
+    rows: float = 1.67
+    outputs: float = 0.934
+    unpaired: float = 0.171  # Processors come in pairs, and a pair that has more blocks falls behind.
 
     # The whole kernel.
-    start: float = 1910
-    cluster: float = 192
-    lone_start: float = 11.1
-    exchanged_byte: float = 0.0418
-    idle: float = 0.083  # The share of a wave's idle part that the rest gain, as power limits the clock.
-    overhang: float = 0.0749  # The same for the part of the tiles that lies past the edges.
+    start: float = 1900
+    cluster: float = 190
+    exchanged_byte: float = 0.0411
+    idle: float = 0.0849  # The share of a wave's idle part that the rest gain, as power limits the clock.
+    overhang: float = 0.0602  # The same for the part of the tiles that lies past the edges.
 
     # How sharply the slowest of overlapping costs stands out.
-    step_sharpness: float = 8.74
-    wave_sharpness: float = 4.82
+    step_sharpness: float = 8.44
+    wave_sharpness: float = 4.62
 
 
 class Option(NamedTuple):
@@ -83,7 +83,8 @@ class Option(NamedTuple):
     """Those that share a tile."""
     is_elastic: Any
     has_narrow_pieces: Any
-    is_split: Any
+    most_blocks: Any
+    """Those that split K take one tile each, and should all run at once."""
     is_lone: Any
     """Whether it has one consumer, and so leaves room for a second block."""
     shares_loads: Any
@@ -94,6 +95,7 @@ class Option(NamedTuple):
     @classmethod
     def of(cls, config: KernelConfig, gpu: Gpu) -> Option:
         m, n = (1, 0) if config.transposed else (0, 1)
+        is_lone = config.tile.m == ATOM_ROWS and not config.ping_pong
         return cls(
             tile_m=config.tile[m],
             tile_n=config.tile[n],
@@ -105,8 +107,10 @@ class Option(NamedTuple):
             consumers=config.tile.m // config.warp.m,
             is_elastic=config.elastic,
             has_narrow_pieces=config.elastic and column_store(config.tile).piece_columns < 64,
-            is_split=config.cluster_split,
-            is_lone=config.tile.m == ATOM_ROWS and not config.ping_pong,
+            most_blocks=blocks_at_once(gpu, cluster_size(config), is_lone)
+            if config.cluster_split
+            else np.inf,
+            is_lone=is_lone,
             shares_loads=config.cluster != (1, 1),
             cluster_blocks=cluster_size(config),
             processors=usable_processors(gpu, cluster_size(config)),
@@ -172,7 +176,7 @@ class Counts(NamedTuple):
         waves += slowest(w.wave_sharpness, tile * (1 - w.idle * self.idle), share * self.last_wave)
 
         start = w.start + w.cluster * (x.cluster_blocks > 1) + w.exchanged_byte * x.exchanged_bytes
-        ends = start + w.lone_start * x.is_lone * (1 - self.idle / self.waves) + epilogue * x.ping_pong
+        ends = start + epilogue * x.ping_pong
         return (ends + waves * (1 - w.overhang * self.overhang)) / 1000
 
 

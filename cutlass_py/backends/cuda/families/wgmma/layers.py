@@ -17,7 +17,7 @@ from ....problem import PLAIN, KernelConfig, Operand, Problem, replaced
 from ...common.columns import Column, ascending
 from ...common.family import is_plain
 from ...common.gpu import Gpu
-from .design import ATOM_ROWS, MAX_CLUSTER, is_addressable, is_mn_major
+from .design import ATOM_ROWS, is_addressable, is_mn_major
 from .layer_cost import CORRECTION, count
 from .limits import refusal
 from .shortlist import Shortlist
@@ -101,12 +101,7 @@ def _weigh(problem: Problem, buckets: Sequence[int], gpu: Gpu) -> dict[int, tupl
     counts = count(problem, options, gpu)
     suits = (options.tile_m < 2 * np.maximum(m, 33)) & (m > options.tile_m * (options.cluster_m - 1))
     suits &= (options.is_elastic == 0) | (m > ATOM_ROWS)
-    # A split kernel's blocks take one tile each, and should all run at once.
-    # The largest clusters leave gaps when two blocks share a processor.
-    room = options.processors * (
-        1 + options.is_lone * np.where(options.cluster_blocks == MAX_CLUSTER, 0.7, 1)
-    )
-    suits &= (options.is_split == 0) | (counts.blocks <= room)
+    suits &= counts.blocks <= options.most_blocks
     suits &= options.slices <= (1 if problem.batch_invariant else problem.k // 128)
     times = CORRECTION(counts, np.where(suits, counts.weigh(), np.inf))
     return dict(zip(buckets, zip(times, options.tile_m, strict=True), strict=True))

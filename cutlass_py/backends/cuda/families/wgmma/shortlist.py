@@ -46,7 +46,7 @@ class Shortlist:
         widest = [elastic.configure(self._transposed, gpu, Mnk(x.m, x.n, 64), *x[2:4]) for x in launches]
         self.configs = widest + [config for config in fixed if not config_refusal(layer, config)]
         """The elastic ones come first, and at their widest."""
-        self._fit = elastic.Fitter(launches, False, gpu)
+        self._fit = elastic.Fitter(launches, is_b_mn_major=False, is_b_aligned=True, gpu=gpu)
         self._options = Option(*np.array([Option.of(x, gpu) for x in self.configs], float).T.copy())
         self.config = functools.cache(self._config)
 

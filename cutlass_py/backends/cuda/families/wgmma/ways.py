@@ -20,8 +20,8 @@ from ...common.offers import Offer
 from ...common.tables import Tables
 from . import configs, cost, elastic
 from .configs import Shape
-from .design import ATOM_ROWS, ELASTIC_SPAN, MAX_CLUSTER, ROW_BYTES, is_mn_major, promotes, usable_processors
-from .hints import is_write_bound
+from .design import ATOM_ROWS, ELASTIC_SPAN, MAX_CLUSTER, ROW_BYTES, blocks_at_once, is_mn_major, promotes
+from .hints import is_write_bound, straddling
 from .limits import can_be_elastic, config_refusal
 
 _SECOND_KERNEL_STEPS = 48
@@ -57,7 +57,8 @@ def offer(problem: Problem, gpu: Gpu) -> Offer:
     table, steps = _TABLES.of(problem, gpu), problem.k * problem.a.element.size // ROW_BYTES
     is_deep = steps >= _SECOND_KERNEL_STEPS
     types = problem.a.element.size, promotes(problem)
-    ways, fitter = _ways(types, _turned(problem), is_deep, is_mn_major(problem.a), gpu)
+    a = is_mn_major(problem.a), not straddling(problem.a, ROW_BYTES)
+    ways, fitter = _ways(types, _turned(problem), is_deep, a, gpu)
     m, n = float(problem.m), float(problem.n)
     tiles = ceil_div(m, ways.tile_m) * ceil_div(n, ways.tile_n) * problem.batch_count
     suits = (ways.least_m <= m) & (ways.least_n <= n) & (ways.least_steps <= steps) & table.fits[ways.row]
@@ -97,9 +98,9 @@ def _turned(problem: Problem) -> _Turned:
 
 @functools.cache
 def _ways(
-    types: tuple[int, bool], turned: _Turned, is_deep: bool, is_a_mn_major: bool, gpu: Gpu
+    types: tuple[int, bool], turned: _Turned, is_deep: bool, a: tuple[bool, bool], gpu: Gpu
 ) -> tuple[Way, elastic.Fitter | None]:
-    """As columns, with the elastic ones first."""
+    """As columns, with the elastic ones first. `a` says how A lies, which is their B."""
     shapes = configs.shapes(*types)
     ways = [
         way
@@ -114,32 +115,28 @@ def _ways(
         for way in ways
         if (shape := shapes[way.row]).elastic
     ]
-    fitter = elastic.Fitter(stretched, is_a_mn_major, gpu) if stretched else None
+    fitter = elastic.Fitter(stretched, *a, gpu) if stretched else None
     return columns._replace(row=columns.row.astype(np.intp)), fitter
 
 
 def _ways_of(row: int, shape: Shape, gpu: Gpu) -> Iterator[Way]:
-    processors, axes = gpu.processors, slice(None, None, -1 if shape.transposed else 1)
-    # Slices, the blocks that they fill, the least steps, and the least and the most tiles.
-    splits: list[tuple[int, float, int, float, float]] = [(1, 0, 0, 0, math.inf)]
-    if shape.split == "cluster":
-        resident = 1 + (shape.m == ATOM_ROWS)
-        splits = [
-            (x, 0, 2 * x, 0, resident * usable_processors(gpu, x) / x) for x in range(2, MAX_CLUSTER + 1)
-        ]
-    elif shape.split:
-        waves = [1] if shape.elastic else [0.5, 1, 2, 3]
-        splits = [(1, x * processors, 0, (x > 1) * (processors + 1) / 3, math.inf) for x in waves]
+    axes = slice(None, None, -1 if shape.transposed else 1)
     # The largest tiles can save a wave, but cannot hide their epilogues.
-    most = 4 * processors if shape.m * shape.n > 192 * 192 and not shape.elastic else math.inf
-    # A tile should not be mostly empty.
+    most_tiles = 4 * gpu.processors if shape.m * shape.n > 192 * 192 and not shape.elastic else math.inf
+    # A tile should not be mostly empty, nor a cluster have a block with nothing to do.
     used = (0, 0) if shape.elastic else ((shape.m > 64) * shape.m // 2, (shape.n > 16) * (shape.n - 32))
     narrowest = shape.m, shape.n - shape.elastic * (ELASTIC_SPAN - 8)
-    for slices, fills, steps, least_tiles, most_tiles in splits:
-        for cluster in elastic.CLUSTERS if shape.elastic else configs.CLUSTERS:
-            if math.prod(cluster) * slices <= MAX_CLUSTER:
-                least = [1 + max(x, y * (z - 1)) for x, y, z in zip(used, narrowest, cluster, strict=True)]
-                sides = (*[shape.m, shape.n][axes], *least[axes])
-                yield Way._make(
-                    (row, *cluster, slices, fills, *sides, steps, least_tiles, min(most, most_tiles))
-                )
+    for cluster in elastic.CLUSTERS if shape.elastic else configs.CLUSTERS:
+        least = [1 + max(x, y * (z - 1)) for x, y, z in zip(used, narrowest, cluster, strict=True)]
+        way = Way._make((row, *cluster, 1, 0, *[shape.m, shape.n][axes], *least[axes], 0, 0, most_tiles))
+        if shape.split == "cluster":
+            for slices in range(2, MAX_CLUSTER // math.prod(cluster) + 1):
+                blocks = blocks_at_once(gpu, slices * math.prod(cluster), shape.m == ATOM_ROWS)
+                yield way._replace(slices=slices, least_steps=2 * slices, most_tiles=blocks / slices)
+        elif shape.split == "kernel":
+            for waves in [1] if shape.elastic else [0.5, 1, 2, 3]:
+                # Fewer tiles fill one wave well enough.
+                least_tiles = (waves > 1) * (gpu.processors + 1) / 3
+                yield way._replace(fills=waves * gpu.processors, least_tiles=least_tiles)
+        else:
+            yield way
