@@ -96,9 +96,8 @@ class Family(abc.ABC):
     def kernel(self, problem: Problem, config: KernelConfig, gpu: Gpu) -> Kernel:
         """Raises `UnsupportedError` with the reason if `config` cannot run `problem`."""
         for option, noun in _OPTIONS.items():
-            if option not in self.options and (value := getattr(config, option)) != getattr(
-                KernelConfig, option
-            ):
+            value = getattr(config, option)
+            if option not in self.options and value != getattr(KernelConfig, option):
                 given = spell(value) if isinstance(value, tuple) else f"{option} = {value}"
                 raise UnsupportedError(f"{self.name} kernels have no {noun}, but got {given}")
         require(

@@ -34,7 +34,9 @@ def estimates(problem: Problem, offer: Offer, gpu: Gpu) -> Column:
     products = Products(product.problem, partial, is_partial)
     times = np.ravel(passes + offer.microseconds(products, replaced(configs, split_k=slices)))
     # Slices change the order of the sums, and may not take more memory than the operands do.
-    may_split = not (problem.batch_invariant or problem.groups)
-    if may_split and (partial or route.scratch.bytes):
-        may_split = scratch <= sum(map(streamed_bytes(problem).__getitem__, "abd"))
-    return times if may_split is True else np.where((configs.split_k == 1) | may_split, times, np.inf)
+    if problem.batch_invariant or problem.groups:
+        return np.where(configs.split_k == 1, times, np.inf)
+    if partial or route.scratch.bytes:
+        most_scratch = sum(map(streamed_bytes(problem).__getitem__, "abd"))
+        return np.where((configs.split_k == 1) | (scratch <= most_scratch), times, np.inf)
+    return times

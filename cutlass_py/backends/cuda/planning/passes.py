@@ -23,7 +23,7 @@ class Weights(NamedTuple):
     # Factors on memory's ideal time.
     copy: float = 1.17
     gather: float = 1.6  # For a copy that has no contiguous axis.
-    partials: float = 0.713  # Most are still in L2.
+    partials: float = 0.713  # Some are still in L2.
 
 
 class Counts(NamedTuple):

@@ -73,15 +73,14 @@ class Fitter:
     def __init__(self, launches: Sequence[Launch], is_b_mn_major: bool, is_b_aligned: bool, gpu: Gpu) -> None:
         """B is aligned if its contiguous lines start on those of L2."""
         # A row for each launch, and a column for each width.
-        m, n, cluster_m, cluster_n, is_split = np.array(
-            [[x.m, x.n, *x.cluster, x.is_split] for x in launches]
-        ).T[..., None]
+        fields = np.array([[x.m, x.n, *x.cluster, x.is_split] for x in launches], float)
+        m, n, cluster_m, cluster_n, is_split = fields.T[..., None]
         self._widths = n - np.arange(0.0, ELASTIC_SPAN, 8)
         self._stages = np.array(
             [_stages(x, widths, is_b_mn_major, gpu) for x, widths in zip(launches, self._widths, strict=True)]
         )
-        self._cluster_tile = 1.0 * m * cluster_m, self._widths * cluster_n
-        self._at_once = 1.0 * (usable_processors(gpu, cluster_m * cluster_n) // (cluster_m * cluster_n))
+        self._cluster_tile = m * cluster_m, self._widths * cluster_n
+        self._at_once = usable_processors(gpu, cluster_m * cluster_n) // (cluster_m * cluster_n)
         self._to_fill = self._at_once * is_split if is_split.any() else None
         # Along a contiguous axis, such a width starts every other tile's loads inside a sector.
         is_askew = (is_b_mn_major and is_b_aligned) * (self._widths % 16 > 0)

@@ -97,9 +97,9 @@ def _prefetch_steps(problem: Problem, config: KernelConfig, gpu: Gpu) -> int:
 
 
 def _is_brief(problem: Problem) -> bool:
-    """Whether memory delivers the larger factor in under about 8 microseconds."""
+    """Whether it is a plain 16-bit product whose larger factor memory delivers in under 8 microseconds."""
     elements = problem.batch_count * max(problem.m, problem.n) * problem.k
-    return problem.is_ordinary and elements * problem.a.element.size < 24e6
+    return problem.is_ordinary and problem.a.element.size == 2 and elements < 12e6
 
 
 def _is_compute_bound(problem: Problem) -> bool:
