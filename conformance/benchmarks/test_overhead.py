@@ -53,6 +53,9 @@ def first_calls(gpu, contenders, rows):
     for m in 3, 5000:  # A second kernel brings all the others.
         row = rows[0]._replace(m=m)
         check(row, {"ours": ours(row), "mm": contenders["mm"]}, make_inputs(row))
+    # cuBLAS loads a kernel at its first use. The next M mostly takes the same one, but is another problem.
+    for row in rows:
+        contenders["mm"](make_inputs(row._replace(m=row.m + 1)))
     samples = {name: [] for name in contenders}
     for i, row in enumerate(rows):
         # Whichever goes first warms the driver's code for the other.
