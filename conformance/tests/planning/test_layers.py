@@ -2,10 +2,12 @@
 
 import random
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import cutlass_py as cutlass
 from conformance.benchmarks.problems import MODELS
 from conformance.support.problems import packed_problem
 from cutlass_py.backends.cuda.common.gpu import H100, TYPICAL_GPUS
@@ -23,7 +25,9 @@ def sources(problem):
 def test_a_models_layers_need_few_kernels(model):
     hidden, qkv, mlp, vocabulary = MODELS[model]
     listed = set(selection.shortlist(packed_problem(1, 100, hidden, hidden), H100))
-    assert 0 < len(listed) <= 24
+    x, weight = np.empty((100, hidden), np.float16), np.empty((1024, hidden), np.float16)
+    gated = selection.shortlist(cutlass.MatmulPlan(x, weight.T, gated=True)._problem, H100)
+    assert listed and gated and len(listed) + len(gated) <= 24
     for n, k in (qkv, hidden), (hidden, hidden), (mlp, hidden), (hidden, mlp), (vocabulary, hidden):
         for m in ROWS:
             assert sources(packed_problem(1, m, n, k)) <= listed, (m, n, k)

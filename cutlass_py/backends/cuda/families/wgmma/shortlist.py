@@ -17,11 +17,12 @@ from .design import MAX_CLUSTER
 from .layer_cost import Option
 from .limits import config_refusal
 
-# Tiles' M and N. With the elastic ones, on the recorded layers, the best of these averages
-# within 1% of the best of all.
+# Tiles' M and N. On the recorded layers, the best of these averages within 1% of the best of all.
+# With the six of a gate, a model has 24 kernels to compile.
 _PLAIN = (128, 96), (128, 256)
-_PING_PONG = (64, 64), (64, 96), (64, 128), (128, 192)
-_SPLIT = (64, 32), (64, 64), (64, 96), (64, 128), (128, 64)
+_PING_PONG = (64, 64), (64, 96)
+_SPLIT = (64, 32), (64, 64), (64, 96), (128, 64)
+_ELASTIC = [x for x in elastic.TILES if x not in ((256, 192, False), (64, 64, True))]
 
 
 class Shortlist:
@@ -42,8 +43,11 @@ class Shortlist:
             for cluster in CLUSTERS
         ]
         self._transposed, self._gpu = layer.transposed(), gpu
-        launches = [elastic.Launch(*tile, cluster) for tile in elastic.TILES for cluster in elastic.CLUSTERS]
-        widest = [elastic.configure(self._transposed, gpu, Mnk(x.m, x.n, 64), *x[2:4]) for x in launches]
+        launches = [elastic.Launch(*tile, cluster) for tile in _ELASTIC for cluster in elastic.CLUSTERS]
+        widest = [
+            elastic.configure(self._transposed, gpu, Mnk(x.m, x.n, 64), x.ping_pong, x.cluster)
+            for x in launches
+        ]
         self.configs = widest + [config for config in fixed if not config_refusal(layer, config)]
         """The elastic ones come first, and at their widest."""
         self._fit = elastic.Fitter(launches, is_b_mn_major=False, is_b_aligned=True, gpu=gpu)
