@@ -73,11 +73,6 @@ def products_per_clock(element: ElementType, shape: Mnk, gpu: Gpu) -> float:
     return {80: 2048, 90: 2600, 100: 2600}.get(gpu.capability, 1024) / element.size
 
 
-def is_row_major(operand: Operand) -> bool:
-    """Whether its lines in shared memory are rows: unless only its columns are contiguous."""
-    return operand.strides[3] == 1 or operand.strides[2] != 1
-
-
 def line_alignment(operand: Operand) -> int:
     """Bytes, up to 16, of which the address of each of its contiguous rows or columns is a multiple."""
     outer, inner, row, column = operand.strides

@@ -134,7 +134,7 @@ def unscale(product: Product, scratch: Scratch) -> list[Step]:
     def dequantize(factor: Operand, extent: int, name: str) -> tuple[Step, Operand] | None:
         if factor.element is element and not factor.scale:
             return None
-        by_rows = factor.strides[3] == 1 or factor.strides[2] != 1
+        by_rows = not factor.is_column_major
         codes, sizes = (
             (factor, (extent, problem.k)) if by_rows else (factor.transposed(), (problem.k, extent))
         )

@@ -13,7 +13,7 @@ from .....core.integers import ceil_div, round_up
 from ....problem import MAX_ALIGNMENT, KernelConfig, Problem
 from ...common.cost import CLOCKS_PER_MICROSECOND, slowest, streamed_bytes
 from ...common.gpu import Gpu
-from ..warp_product import is_row_major, products_per_clock
+from ..warp_product import products_per_clock
 from .layout import FMA, Block, Staged, part_count, slab_count
 
 
@@ -77,15 +77,15 @@ def count(problem: Problem, config: KernelConfig, block: Block, gpu: Gpu) -> Cou
     if on_cores := config.instruction == FMA:
         products, factors = outputs * k, (rows + columns) * k / WARP_SIZE
         cycles = factors * max(4, size) / 4
-        if is_row_major(b.operand) and b.alignment < MAX_ALIGNMENT:
+        if not b.operand.is_column_major and b.alignment < MAX_ALIGNMENT:
             # Threads take neighbouring runs an element at a time, so those 128 bytes apart share a bank.
             sharing = min(part.n, ceil_div(b.line_bytes, 128))
             cycles += (sharing - 1) * (columns * k / WARP_SIZE + outputs)
     else:
         depth = round_up(k, config.instruction.k)
         for x, extent, along_k in (
-            (a, rows, is_row_major(a.operand)),
-            (b, columns, not is_row_major(b.operand)),
+            (a, rows, not a.operand.is_column_major),
+            (b, columns, b.operand.is_column_major),
         ):
             loads, conflicts = _fragment_loads(x, along_k)
             words = extent * depth * min(4, size) / 128

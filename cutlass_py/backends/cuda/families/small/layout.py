@@ -9,7 +9,7 @@ from .....core.arch import WARP_SIZE
 from .....core.integers import ceil_div, round_up
 from ....problem import MAX_ALIGNMENT, KernelConfig, Mnk, Operand, Problem
 from ...common.codegen import widest_access
-from ..warp_product import is_row_major, line_pitch
+from ..warp_product import line_pitch
 
 FMA = Mnk(1, 1, 1)
 
@@ -100,8 +100,8 @@ def _group(config: KernelConfig, staged: tuple[Staged, ...]) -> int:
 
 def _stage_all(problem: Problem, config: KernelConfig) -> tuple[Staged, Staged, Staged]:
     (m, n, k), on_cores = config.tile, config.instruction == FMA
-    a = stage(problem, problem.a, problem.m, k, None if on_cores else is_row_major(problem.a))
-    b = stage(problem, problem.b, k, n, None if on_cores else not is_row_major(problem.b))
+    a = stage(problem, problem.a, problem.m, k, None if on_cores else not problem.a.is_column_major)
+    b = stage(problem, problem.b, k, n, None if on_cores else problem.b.is_column_major)
     d = stage(problem, problem.d, problem.m, n, None)._replace(is_broadcast=False)
     if m < problem.m:
         a, d = a._replace(lines=m), d._replace(lines=m)
@@ -121,7 +121,7 @@ def stage(problem: Problem, operand: Operand, rows: int, columns: int, along_k: 
     """`along_k` says whether K is contiguous, for an operand of the tensor cores."""
     outer, inner, *strides = operand.strides
     (lines, length), (across, along) = (rows, columns), strides
-    if not is_row_major(operand):
+    if operand.is_column_major:
         lines, length, across, along = length, lines, along, across
     size, (outer_count, inner_count) = operand.element.size, problem.batch
     is_broadcast = outer == inner == 0
@@ -141,5 +141,5 @@ def stage(problem: Problem, operand: Operand, rows: int, columns: int, along_k: 
 
 def _span(staged: Staged, rows: int, columns: int) -> int:
     """Bytes from one element to the one that is `rows` and `columns` further."""
-    lines, elements = (rows, columns) if is_row_major(staged.operand) else (columns, rows)
+    lines, elements = (columns, rows) if staged.operand.is_column_major else (rows, columns)
     return lines * staged.pitch + elements * staged.operand.element.size

@@ -76,8 +76,8 @@ def offer(problem: Problem, gpu: Gpu) -> Offer:
         slices = np.minimum(slices, steps // 2)
 
     (chosen,) = suits.nonzero()
-    rows, cluster_m, cluster_n, widths, stages, slices = take((*ways[:3], widths, stages, slices), chosen)
-    fields = {"cluster": (cluster_m, cluster_n), "stages": stages, "split_k": slices}
+    rows, widths, stages, slices = take((ways.row, widths, stages, slices), chosen)
+    fields = {"cluster": take((ways.cluster_m, ways.cluster_n), chosen), "stages": stages, "split_k": slices}
     offer = _TABLES.offer(problem, table, rows, gpu, **fields)
     columns = elastic.narrowed(offer.configs, widths) if fitter else offer.configs
     return offer._replace(configs=columns, refusal=functools.partial(_refusal, problem))
@@ -111,7 +111,7 @@ def _ways(
     ]
     columns = Way(*np.array(ways, float).T.copy())
     stretched = [
-        elastic.Launch(*shape[:3], (way.cluster_m, way.cluster_n), bool(shape.split))
+        elastic.Launch(shape.m, shape.n, shape.ping_pong, (way.cluster_m, way.cluster_n), bool(shape.split))
         for way in ways
         if (shape := shapes[way.row]).elastic
     ]
