@@ -57,9 +57,8 @@ def _size(draw, least, most, multiple=1):
     return multiple * max(1, round(least * (most / least) ** draw.random() / multiple))
 
 
-def _batched(draw, *fields):
-    """With a batch that takes 10 to 200 microseconds."""
-    return math.ceil(_size(draw, 10, 200) / _least_microseconds(Row("", "", 1, *fields))), *fields
+def _batched(draw, *fields, microseconds=(10, 200)):
+    return math.ceil(_size(draw, *microseconds) / _least_microseconds(Row("", "", 1, *fields))), *fields
 
 
 def _layer(draw):
@@ -255,6 +254,19 @@ def _covariance(draw):
     return 1, m, draw.choice([m, n, 64]), *rest
 
 
+def _long(draw):
+    """Attention's products and round ones, in batches that take 40 to 400 microseconds."""
+    _, *fields = draw.choice([_heads, _heads, _masked, _round])(draw)
+    if tuple(fields[:3]) in {(row.m, row.n, row.k) for row in suite()}:
+        return _long(draw)
+    return _batched(draw, *fields, microseconds=(40, 400))
+
+
+def _odd(draw):
+    """Many small matrices of any sizes, where `small` and `mma` compete."""
+    return _batched(draw, *(_size(draw, 12, 140) for _ in range(3)), "bf16", draw.choice(_ORDERS))
+
+
 _KINDS = {
     _layer: 220,
     _round: 120,
@@ -282,4 +294,6 @@ _KINDS = {
     _tall: 50,
     _covariance: 60,
     _vocabulary: 200,
+    _long: 500,
+    _odd: 400,
 }

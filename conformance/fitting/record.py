@@ -31,7 +31,9 @@ def kernels_to_time(row):
     families = ([x for x in ranking if x[1].family == name] for name in FAMILIES)
     rivals = [config for entries in families for config in _leaders(entries, ranking[0][0])]
     shortlist = list(selection.considered(problem, H100)) if selection.shortlist(problem, H100) else []
-    sampled = _sample(row, shortlist, 10, 3) + _sample(row, ranking, *((1, 0) if shortlist else (10, 8)))
+    # Memory bounds most kernels of a long batch, so their estimates tell few apart.
+    counts = (1, 0) if shortlist else (24, 14) if row.group == "long" else (10, 8)
+    sampled = _sample(row, shortlist, 10, 3) + _sample(row, ranking, *counts)
     return [*dict.fromkeys([*sampled, *rivals])]
 
 

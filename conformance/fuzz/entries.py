@@ -1,6 +1,7 @@
 """The ways into the package, each as a function with `matmul`'s arguments."""
 
 import collections
+import contextlib
 import functools
 import itertools
 from random import Random
@@ -11,8 +12,10 @@ import cutlass_py as cutlass
 from conformance.support.libraries import POISON, Lent, Torch
 from conformance.support.products import choosing
 from cutlass_py import Status, arch
+from cutlass_py.backends.cuda.families.wgmma import elastic
 from cutlass_py.backends.cuda.families.wgmma.design import widest
 from cutlass_py.backends.cuda.planning import selection
+from cutlass_py.backends.problem import Mnk, UnsupportedError
 from cutlass_py.core.elements import element_type
 from cutlass_py.gemm import GemmShape, device
 from cutlass_py.layout import ColumnMajor, RowMajor
@@ -76,19 +79,31 @@ def pinned(family, salt, fits=lambda config: True):
 
     def preference(config):
         compiled = widest(config)
-        kernel = compiled.tile, compiled.instruction, config.ping_pong, config.transposed
+        kernel = compiled.tile, compiled.instruction, config.ping_pong, config.transposed, config.elastic
         # Each choice is made apart, so that the kernels with many variants are not favoured.
         choices = (config.split_k > 1, config.cluster_split), kernel, config.cluster, config.split_k
         return config.family != family, not fits(config), [Random(f"{salt} {x}").random() for x in choices]
 
     def choose(problem, gpu):
-        return min((config for _, config in selection.ranked(problem, gpu)), key=preference)
+        offered = [config for _, config in selection.ranked(problem, gpu)]
+        return min([*offered, *_uprights(problem, gpu)], key=preference)
 
     def run(*arrays, **options):
         with choosing(choose):
             return planned(*arrays, **options)
 
     return run
+
+
+def _uprights(problem, gpu):
+    """Only layers are offered these, and no case is as large as one."""
+    for m, n, ping_pong in elastic.TILES:
+        for narrowing, cluster in (16, (2, 1)), (32, (1, 1)), (48, (1, 2)):
+            tile = Mnk(m, n - narrowing, 64)
+            config = elastic.configure(problem, gpu, tile, ping_pong, cluster, is_upright=True)
+            with contextlib.suppress(UnsupportedError):
+                selection.check(problem, config, gpu)
+                yield config
 
 
 def _ref(library, array, layout):

@@ -122,7 +122,10 @@ def problems(family, type):
         yield fused(1, 136, 264, 2064), lambda config: config.cluster_split and config.cluster != (1, 1)
         yield product(1, 264, 264, 136, type), lambda config: config.cluster != (1, 1)
         yield product(140, 72, 16, 72, type), lambda config: config.ping_pong
-        yield product(2, 203, 136, 136, type, "NTN", bias=(136,)), lambda config: config.elastic
+        biased = product(2, 203, 264, 136, type, "NTN", bias=(264,))
+        yield biased, lambda config: config.elastic and config.transposed
+        yield biased, lambda config: config.elastic and not config.transposed and config.ping_pong
+        yield biased, lambda config: config.elastic and not config.transposed and not config.ping_pong
         yield (
             product(1, 328, 264, 200, type, "TNN"),
             lambda config: config.elastic and config.cluster == (2, 2),

@@ -375,7 +375,7 @@ class KernelConfig:
     cluster_split: bool = False
     """Whether the `split_k` blocks are in one cluster and add their sums there, with no second kernel."""
     elastic: bool = False
-    """Whether a `wgmma` kernel takes `tile.n` and `stages` when it runs, so that 8 widths share a compile."""
+    """Whether a `wgmma` kernel takes `tile.n` and `stages` when it runs, so that widths share a compile."""
 
     @property
     def partial_sums(self) -> int:

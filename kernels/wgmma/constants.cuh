@@ -23,7 +23,8 @@ using host::kPrefetchedSource;  ///< The slot of the source that has a tensor ma
 using host::kProducerRegisters, host::kConsumerRegisters;  ///< For each thread, once they have changed hands.
 using host::kRingBytes;                                    ///< Of all the stages.
 using host::kStages;                                       ///< Steps over K that the ring holds.
-using host::kStagingBytes;  ///< Each consumer warp's shared memory for its outputs.
+using host::kStagingBytes;    ///< Each consumer warp's shared memory for its outputs.
+using host::kStoreByColumns;  ///< Whether TMA stores a column-major D.
 using host::kStoreByTma, host::kStoreByRows, host::kStoreByStrips;  ///< How `Writer` stores.
 using host::kThreads, host::kSharedBytes;                           ///< Of a block.
 using host::kTileM, host::kTileN, host::kTileK;                     ///< A block's tile.
@@ -76,7 +77,7 @@ static_assert(!kClusterSplit || (sizeof(Accumulator) == 4 && !kSaturate), "slice
 static_assert(!kDeferStores || (kStoreByTma && kOutputAtoms == 1),
               "only one atom's TMA stores can be held back");
 static_assert(!kElastic || (kStoreByTma == (sizeof(ElementD) == 2) && !kStoreByRows && !kClusterSplit),
-              "an elastic kernel transposes 16-bit outputs for TMA, and stores partial sums from registers");
+              "an elastic kernel stores 16-bit outputs by TMA, and partial sums from registers");
 static_assert(!kStoreByTma || kOutputN % kPieceColumns == 0, "TMA stores whole pieces");
 static_assert(!kElastic || kInstructionN == kTileN, "an elastic width is one instruction's");
 static_assert(!kGatedA || kAtoms == 2, "a gate along M is a warpgroup's first atom");

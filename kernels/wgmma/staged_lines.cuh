@@ -13,7 +13,7 @@ DEVICE int swizzled_offset(int line, int byte) {
   return offset ^ (offset >> 3 & (kLineBytes - 16));
 }
 
-/// @brief Stores lines without TMA, which cannot stop at the end of a group. Call it with the whole warp.
+/// @brief Stores lines without TMA, whose boxes have one size. Call it with the whole warp.
 /// @param stride The elements between lines in D.
 /// @param length The elements left in each line of D: whole 16-byte vectors, and perhaps more than are
 /// staged.

@@ -16,9 +16,10 @@ namespace cutlass_py {
 /// @brief Writes 16 rows at a time, in pieces of `kPieceColumns`. Each warp has its own `kStagingBytes`.
 ///
 /// An aligned row-major D goes by TMA (`kStoreByTma`), and so does an elastic kernel's column-major one, by
-/// `ColumnStore`. Any other row-major D goes by `RowStore` (`kStoreByRows`), a weight-only kernel's
-/// column-major one by `store_strips` (`kStoreByStrips`), and the rest straight from registers. With
-/// `kDeferStores`, the finished outputs wait in registers, and leave while the next tile's products run.
+/// `ColumnStore` (`kStoreByColumns` too). Any other row-major D goes by `RowStore` (`kStoreByRows`), a
+/// weight-only kernel's column-major one by `store_strips` (`kStoreByStrips`), and the rest straight from
+/// registers. With `kDeferStores`, the finished outputs wait in registers, and leave while the next tile's
+/// products run.
 class Writer {
  public:
   using Sums = wgmma::Accumulators[kAtoms];
@@ -32,7 +33,7 @@ class Writer {
   DEVICE void write(Sums const& sums, TileSources const& sources, Tile const& tile, int atom, int first_row) {
     // Deferred outputs are made even past the edge: only then can the compiler see that the old ones are
     // dead.
-    int const stored_row = kElastic ? first_row & -kAtomRows : first_row;
+    int const stored_row = kStoreByColumns ? first_row & -kAtomRows : first_row;
     if (!kDeferStores && stored_row >= tile.row_end) return;
     // Groups along M or N share one D.
     Batch const batch = kGroupAxis == Axis::kM || kGroupAxis == Axis::kN ? Batch{} : tile.output_batch;
@@ -134,13 +135,13 @@ class Writer {
     int const buffer = buffer_;
     buffer_ = buffer_ + 1 == kBuffers ? 0 : buffer_ + 1;
     if (ptx::elect_one()) ptx::wait_for_store_reads<kBuffers - 1>();
-    if constexpr (kElastic && kStoreByTma)
+    if constexpr (kStoreByColumns)
       ColumnStore{params_, map_, policy_, warp_}(outputs, staging_, buffer, at, columns);
     else
-      store_rows(outputs, staging_ + buffer * kWarpRows * kPieceBytes, at, rows);
+      store_rows(outputs, staging_ + buffer * kWarpRows * kPieceBytes, at, rows, columns);
   }
 
-  DEVICE void store_rows(Outputs const& outputs, char* buffer, int4 at, int rows) const {
+  DEVICE void store_rows(Outputs const& outputs, char* buffer, int4 at, int rows, int columns) const {
     __syncwarp();
     if constexpr (sizeof(ElementD) == 2 && kPieceColumns % 16 == 0) {
       auto const matrices = bit_cast<Vector<uint4, sizeof(Outputs) / 16>>(outputs);
@@ -156,10 +157,11 @@ class Writer {
     }
     ptx::fence_async_shared();
     __syncwarp();
-    bool const is_cut = kGroupAxis == Axis::kM && rows < kWarpRows;
+    // A whole box would reach into the next group, or the next tile.
+    bool const is_cut = (kGroupAxis == Axis::kM && rows < kWarpRows) || (kElastic && columns < kPieceColumns);
     if (is_cut)
-      store_lines<kPieceBytes>(buffer, params_.d.at({}, at.y, at.x), params_.d.row_stride(), rows,
-                               params_.n - at.x);
+      store_lines<kPieceBytes>(buffer, params_.d.at({at.w, at.z}, at.y, at.x), params_.d.row_stride(),
+                               min(rows, kWarpRows), columns);
     if (ptx::elect_one()) {
       if (!is_cut) map_.store(ptx::shared_address(buffer), at, policy_);
       ptx::commit_stores();

@@ -19,12 +19,12 @@ KERNELS = layers.kernels(packed_problem(1, 64, N, K), H100)
 
 
 def kind(config):
-    return widest(config).tile, config.ping_pong, config.cluster_split, config.elastic
+    return widest(config).tile, config.ping_pong, config.cluster_split, config.elastic, config.transposed
 
 
 def name(config):
     notes = "-pingpong" * config.ping_pong + "-split" * config.cluster_split + "-elastic" * config.elastic
-    return f"{config.tile.m}x{config.tile.n}{notes}"
+    return f"{config.tile.m}x{config.tile.n}{notes}" + "-transposed" * config.transposed
 
 
 @pytest.mark.parametrize("config", KERNELS[::4], ids=name)

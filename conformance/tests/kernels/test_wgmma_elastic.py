@@ -1,4 +1,4 @@
-"""Elastic `wgmma` kernels, which take their tile's N when they run and store its transpose."""
+"""Elastic `wgmma` kernels, which take their tile's N when they run."""
 
 import dataclasses
 import itertools
@@ -66,6 +66,39 @@ def test_each_width_with_slices_that_a_second_kernel_adds(tile, orders):
         check(CUPY, case, forced(config(m, n, orders, cluster=cluster, slices=3)))
 
 
+def upright(m, n, orders="NT", ping_pong=False, cluster=(1, 1)):
+    problem = packed_problem(1, 512, 512, 512, "f16", orders)
+    return elastic.configure(problem, H100, Mnk(m, n, 64), ping_pong, cluster, is_upright=True)
+
+
+@on_hopper
+@pytest.mark.parametrize(
+    ("tile", "orders"), list(zip(elastic.TILES, itertools.cycle(["NT", "NN", "NT", "TN", "TT"]))), ids=str
+)
+def test_each_upright_width_over_several_waves(tile, orders):
+    m, widest, ping_pong = tile
+    for n, cluster in zip(range(widest - 48, widest + 1, 16), [(1, 1), (2, 1), (1, 2), (2, 1)], strict=True):
+        rows = m + (19 if orders[0] == "N" else 24)
+        case = product((2, 35), rows, 2 * n + 24, 136, "f16", orders + "N", whole=True)
+        check(CUPY, case, forced(upright(m, n, orders, ping_pong, cluster)))
+
+
+@on_hopper
+@pytest.mark.parametrize("ping_pong", [False, True])
+@pytest.mark.parametrize("cluster", [(1, 1), (2, 1), (1, 2)], ids=str)
+def test_an_upright_tile_stores_nothing_past_any_edge(cluster, ping_pong):
+    fields = {"options": {"activation": "relu"}, "layouts": {"out": Layout(padding=16)}}
+    for m, n in (1, 8), (7, 72), (33, 112), (88, 120), (129, 328), (353, 520):
+        case = product((2, 3), m, n, 328, "bf16", "NTN", whole=True, bias=(n,), **fields)
+        check(TORCH_CUDA, case, forced(upright(128, 112, "NT", ping_pong, cluster)))
+
+
+@on_hopper
+@pytest.mark.parametrize("sources", [{"bias": (203, 1), "c": (1,)}, {"c": (3, 203, 264)}], ids=str)
+def test_an_upright_tile_reads_sources_of_each_shape(sources):
+    check(CUPY, product(3, 203, 264, 136, "f16", "NTN", whole=True, **sources), forced(upright(128, 80)))
+
+
 @on_hopper
 def test_a_column_major_output_needs_no_transposition():
     kernel = dataclasses.replace(config(128, 88), transposed=False)
@@ -87,8 +120,9 @@ def test_eight_widths_share_a_kernel(orders):
             {"tile": Mnk(128, 88, 32), "warp": Mnk(64, 88, 32), "instruction": Mnk(64, 88, 8)},
             "16-bit",
         ),
-        ((516, 512), {}, "aligned columns"),
-        ((512, 512), {"transposed": False}, "aligned columns"),
+        ((516, 512), {}, "aligned lines"),
+        ((516, 512), {"transposed": False}, "aligned lines"),
+        ((512, 512), {"transposed": False}, "multiples of 16"),
         ((512, 512), {"split_k": 2, "cluster_split": True}, "within a cluster"),
         ((512, 512), {"stages": 8}, "bytes of shared memory"),
     ],

@@ -18,12 +18,12 @@ from .step import ROW_MULTIPLE, Step
 
 class Weights(NamedTuple):
     # Microseconds.
-    launch: float = 0.486
-    slice: float = 0.0424
+    launch: float = 0.146
+    slice: float = 0.0552
     # Factors on memory's ideal time.
-    copy: float = 1.17
+    copy: float = 1.23
     gather: float = 1.6  # For a copy that has no contiguous axis.
-    partials: float = 0.713  # Some are still in L2.
+    partials: float = 0.705  # Some are still in L2.
 
 
 class Counts(NamedTuple):

@@ -28,29 +28,30 @@ class Weights(NamedTuple):
     """Clocks for one of each, unless they say otherwise."""
 
     # A processor's instruction slots.
-    tile: float = 109
-    copy: float = 3.68
-    shift: float = 27
-    fragment: float = 0.287
-    output: float = 0.979
-    odd_output: float = 17.1
-    operation: float = 1.33
+    tile: float = 102
+    copy: float = 5.44
+    shift: float = 20.6
+    fragment: float = 0.219
+    output: float = 1.71
+    odd_output: float = 18.2
+    operation: float = 1.28
     # Its path from L2.
-    sector: float = 1.53
+    sector: float = 1.56
     # One block's waits.
-    tile_wait: float = 217
-    load_wait: float = 974
-    serial: float = 3.45
-    serial_product: float = 6.26
+    tile_wait: float = 96.2
+    load_wait: float = 806
+    serial: float = 5.75
+    serial_product: float = 6.19
     # Factors on memory's ideal time.
-    read: float = 0.95
-    scattered_read: float = 0.115
-    write: float = 1.06
-    seam_bytes: float = 55.2
+    read: float = 0.968
+    scattered_read: float = 0.102
+    write: float = 1.08
+    askew_write: float = 0.732
+    seam_bytes: float = 53.5
     # Microseconds, the share of a partly idle round that is paid, and how sharply the slowest part dominates.
-    launch: float = 3.72
-    idle: float = 0.968
-    sharpness: float = 3.93
+    launch: float = 3.71
+    idle: float = 0.884
+    sharpness: float = 4.39
 
 
 class Counts(NamedTuple):
@@ -81,6 +82,8 @@ class Counts(NamedTuple):
     """Ideal microseconds, as are the rest."""
     scattered_read: float
     written: float
+    askew: float
+    """`written`, if it goes from registers to rows that start inside sectors."""
     seams: float
     context: tuple[Column, ...]
     """Sizes and shapes, which only the correction reads."""
@@ -106,7 +109,7 @@ class Counts(NamedTuple):
         )
 
         memory = w.read * self.read + w.scattered_read * self.scattered_read
-        memory += w.write * self.written + w.seam_bytes * self.seams
+        memory += w.write * self.written + w.askew_write * self.askew + w.seam_bytes * self.seams
         return w.launch + slowest(w.sharpness, clocks / CLOCKS_PER_MICROSECOND, memory)
 
 
@@ -175,7 +178,9 @@ def count(problem: Problem, config: KernelConfig, layout: Layout, output: Output
     outputs = ceil_div(m, 8) / rows * warp_columns
     is_odd = output.row_bytes % MAX_ALIGNMENT > 0
     # A sector that two blocks each write a part of costs several whole ones.
-    seams = (output.row_bytes % _SECTOR_BYTES > 0) * (columns > 1) * columns * m * matrices
+    is_askew = output.row_bytes % _SECTOR_BYTES > 0
+    seams = is_askew * (columns > 1) * columns * m * matrices
+    written = m * n * matrices * size_d / gpu.bytes_per_microsecond
     read += m * n * matrices * output.source_bytes
     return Counts(
         steps=steps,
@@ -200,7 +205,8 @@ def count(problem: Problem, config: KernelConfig, layout: Layout, output: Output
         resident=layout.resident_blocks,
         read=read / gpu.bytes_per_microsecond,
         scattered_read=scattered / gpu.bytes_per_microsecond,
-        written=m * n * matrices * size_d / gpu.bytes_per_microsecond,
+        written=written,
+        askew=written * is_askew * (layout.store == Store.REGISTERS),
         seams=seams / gpu.bytes_per_microsecond,
         context=(
             m,

@@ -20,25 +20,25 @@ from .layout import Layout
 
 class Weights(NamedTuple):
     # The share of the cores' peak that a main loop reaches, by its accumulator's bytes and its tile.
-    rate_4_128x256: float = 0.855
-    rate_4_128x128: float = 0.77
-    rate_4_64x128: float = 0.804
-    rate_4_64x64: float = 0.619
-    rate_4_32x32: float = 0.503
-    rate_8_128x128: float = 0.877
-    rate_8_64x128: float = 0.813
-    rate_8_32x32: float = 0.697
-    rate_16_64x64: float = 0.711
-    rate_16_32x32: float = 0.631
+    rate_4_128x256: float = 0.842
+    rate_4_128x128: float = 0.758
+    rate_4_64x128: float = 0.792
+    rate_4_64x64: float = 0.616
+    rate_4_32x32: float = 0.502
+    rate_8_128x128: float = 0.856
+    rate_8_64x128: float = 0.792
+    rate_8_32x32: float = 0.68
+    rate_16_64x64: float = 0.704
+    rate_16_32x32: float = 0.624
     missing_warp: float = 0.111  # The share that is lost for each warp that a processor has under eight.
     # Multiply-adds' worth of time.
-    output: float = 11.5  # For filling the pipeline.
-    lone_output: float = 18.2  # More, where no second block hides the first and last steps.
+    output: float = 12.1  # For filling the pipeline.
+    lone_output: float = 17.9  # More, where no second block hides the first and last steps.
     # A factor on memory's ideal time.
-    traffic: float = 1.03
+    traffic: float = 1.07
     # Microseconds, and how sharply the slower part dominates.
-    launch: float = 5
-    sharpness: float = 3.79
+    launch: float = 2.35
+    sharpness: float = 3.15
 
 
 # The accumulator's bytes and the tile's area, for each of the rates above.

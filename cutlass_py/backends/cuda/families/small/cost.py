@@ -19,18 +19,20 @@ from .layout import FMA, Block, Staged, part_count, slab_count
 
 class Weights(NamedTuple):
     # Cycles of shared memory.
-    copy_cycles: float = 16.2
-    strided_cycles: float = 4.55  # More for a copy whose lines have gaps.
-    output_cycles: float = 0.851
-    source_cycles: float = 3.15
-    read_cycles: float = 0.362
+    copy_cycles: float = 15.1
+    strided_cycles: float = 6.58  # More for a copy whose lines have gaps.
+    output_cycles: float = 0.974
+    source_cycles: float = 2.95
+    read_cycles: float = 0.577
+    fragment_cycles: float = 0.479
+    store_cycles: float = 0.0915
     # Instruction slots.
-    operation: float = 1.97
-    fma: float = 2.16
+    operation: float = 0.35
+    fma: float = 2.24
     # The whole kernel.
-    launch: float = 2.84  # Microseconds.
-    traffic: float = 0.81  # A factor on memory's ideal time.
-    overlap: float = 0.309  # How much sharper each resident block makes the slower part stand out.
+    launch: float = 2.69  # Microseconds.
+    traffic: float = 0.815  # A factor on memory's ideal time.
+    overlap: float = 0.329  # How much sharper each resident block makes the slower part stand out.
 
 
 class Counts(NamedTuple):
@@ -42,7 +44,11 @@ class Counts(NamedTuple):
     sources: float
     operations: float
     read_cycles: float
-    """Of shared memory, for the factors. Bank conflicts are included."""
+    """Of shared memory, for threads' factors. In this and the next two, bank conflicts are included."""
+    fragment_cycles: float
+    """The same for tensor cores."""
+    store_cycles: float
+    """To stage their outputs."""
     fma_slots: float
     tensor_clocks: float
 
@@ -56,7 +62,8 @@ class Counts(NamedTuple):
     def weigh(self, w: Weights = Weights()) -> float:
         cycles = w.copy_cycles * self.copies + w.strided_cycles * self.strided_copies
         cycles += w.output_cycles * self.outputs + w.source_cycles * self.sources
-        cycles += w.read_cycles * self.read_cycles
+        cycles += w.read_cycles * self.read_cycles + w.fragment_cycles * self.fragment_cycles
+        cycles += w.store_cycles * self.store_cycles
         issued = w.operation * self.operations + w.fma * self.fma_slots
         clocks = np.maximum(np.maximum(cycles, issued / self.issue_rate), self.tensor_clocks)
         sharpness = 1 + w.overlap * self.resident
@@ -64,7 +71,7 @@ class Counts(NamedTuple):
 
 
 def count(problem: Problem, config: KernelConfig, block: Block, gpu: Gpu) -> Counts:
-    a, b, _ = block.staged
+    a, b, d = block.staged
     k, part, parts, size = problem.k, config.warp, part_count(config), problem.a.element.size
     rows, columns = parts * part.m, parts * part.n
     outputs = rows * part.n / WARP_SIZE
@@ -73,7 +80,7 @@ def count(problem: Problem, config: KernelConfig, block: Block, gpu: Gpu) -> Cou
         sum(x.lines * x.line_bytes / x.access * capacity for x, capacity in held) / block.group / WARP_SIZE
     )
 
-    cycles = products = factors = tensor_clocks = 0.0
+    cycles = fragment_cycles = store_cycles = products = tensor_clocks = 0.0
     if on_cores := config.instruction == FMA:
         products, factors = outputs * k, (rows + columns) * k / WARP_SIZE
         cycles = factors * max(4, size) / 4
@@ -89,7 +96,8 @@ def count(problem: Problem, config: KernelConfig, block: Block, gpu: Gpu) -> Cou
         ):
             loads, conflicts = _fragment_loads(x, along_k)
             words = extent * depth * min(4, size) / 128
-            cycles += words * loads * conflicts
+            fragment_cycles += words * loads * conflicts
+        store_cycles = config.tile.m * config.tile.n / (2 * WARP_SIZE) * _pair_stores(d)
         tensor_clocks = rows * part.n * depth / products_per_clock(problem.a.element, config.instruction, gpu)
 
     is_dense = all(x.is_dense for x in block.staged)
@@ -103,6 +111,8 @@ def count(problem: Problem, config: KernelConfig, block: Block, gpu: Gpu) -> Cou
         sources=outputs * len(problem.sources),
         operations=outputs * len(problem.epilogue.expression.walk()),
         read_cycles=cycles,
+        fragment_cycles=fragment_cycles,
+        store_cycles=store_cycles,
         fma_slots=products * _fma_slots(problem, gpu),
         tensor_clocks=tensor_clocks,
         # A lone warp issues an instruction about every third clock, and a processor about three a clock.
@@ -119,10 +129,23 @@ def _fragment_loads(staged: Staged, along_k: bool) -> tuple[float, float]:
     per_word = max(1, 4 // size)
     if staged.alignment == MAX_ALIGNMENT and size <= 4 and (along_k or size == 2):
         return 0.25, 4 * math.gcd(staged.pitch, 128) / 16
-    row_step, k_step = (staged.pitch, size) if along_k else (size, staged.pitch)
-    words = {(lane // 4 * row_step + lane % 4 * per_word * k_step) // 4 for lane in range(WARP_SIZE)}
-    conflicts = max(Counter(word % 32 for word in words).values())
-    return max(1, 4 // staged.alignment) if along_k else per_word, max(conflicts, size // 4)
+    return max(1, 4 // staged.alignment) if along_k else per_word, _conflicts(staged, along_k, per_word)
+
+
+def _pair_stores(d: Staged) -> float:
+    """The cycles in which a warp stores a pair of sums from each lane."""
+    is_row_major = not d.operand.is_column_major
+    return (1 if is_row_major and d.alignment > d.operand.element.size else 2) * _conflicts(
+        d, is_row_major, 2
+    )
+
+
+def _conflicts(staged: Staged, is_along_lines: bool, run: int) -> int:
+    """The cycles of one access, in which each four lanes take neighbouring `run`s of elements."""
+    size = staged.operand.element.size
+    across, along = (staged.pitch, size) if is_along_lines else (size, staged.pitch)
+    words = {(lane // 4 * across + lane % 4 * run * along) // 4 for lane in range(WARP_SIZE)}
+    return max(*Counter(word % 32 for word in words).values(), size // 4)
 
 
 def _fma_slots(problem: Problem, gpu: Gpu) -> float:

@@ -178,6 +178,7 @@ class Wgmma(Family):
             kMnMajorA=plan.mn_major[0],
             kMnMajorB=plan.mn_major[1],
             kStoreByTma=plan.store.by in ("tma", "columns"),
+            kStoreByColumns=plan.store.by == "columns",
             kStoreByRows=plan.store.by == "rows",
             kStoreByStrips=plan.store.by == "strips",
             kDeferStores=plan.defers_stores,

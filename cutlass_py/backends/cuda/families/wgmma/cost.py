@@ -37,43 +37,43 @@ class Weights(NamedTuple):
     """Times are in nanoseconds, and a step covers 128 bytes of K."""
 
     # What can bound a step.
-    tensor_cores: float = 0.0214  # For each element of the tile.
-    double_cores: float = 0.0504  # More for float64.
-    copy_row: float = 0.995
-    copy_split_row: float = 0.306  # More for one that straddles two lines.
-    latency: float = 1380
+    tensor_cores: float = 0.0219  # For each element of the tile.
+    double_cores: float = 0.0469  # More for float64.
+    copy_row: float = 1.02
+    copy_split_row: float = 0.304  # More for one that straddles two lines.
+    latency: float = 1510
 
     # The epilogue of 64 rows of a tile.
-    piece: float = 239
-    tma_byte: float = 0.527  # This and the next four are for each column.
-    rows_byte: float = 1.22
-    operation: float = 0.83
-    early_matrix: float = 9.7
-    late_matrix: float = 29.6
-    deferred: float = 0.499  # The share that leaves during the next tile's steps.
+    piece: float = 216
+    tma_byte: float = 0.904  # This and the next four are for each column.
+    rows_byte: float = 1.45
+    operation: float = 0.853
+    early_matrix: float = 11.1
+    late_matrix: float = 30.3
+    deferred: float = 0.514  # The share that leaves during the next tile's steps.
 
     # The whole kernel.
-    start: float = 2280
-    late_reduction: float = 1380  # With most processors taken, a second kernel cannot start early.
-    exchanged_output: float = 0.0762  # For a cluster to add up its slices of K.
-    idle: float = 0.225  # The share of a wave's idle part that the rest gain, as power limits the clock.
-    idle_memory: float = 0.176  # How much memory slows as processors fall idle.
-    l2_bytes: float = 13800  # In a nanosecond.
-    l2_split_row: float = 1.33  # More L2 traffic, for rows that straddle two lines.
-    offset_line: float = 1.34  # The same where tiles of a contiguous M or N start inside a line,
-    offset_sector: float = 1.23  # and more inside a sector.
-    zero_fill: float = 3.47  # For each byte of a box that lies outside the matrix.
+    start: float = 2210
+    late_reduction: float = 1370  # With most processors taken, a second kernel cannot start early.
+    exchanged_output: float = 0.0662  # For a cluster to add up its slices of K.
+    idle: float = 0.24  # The share of a wave's idle part that the rest gain, as power limits the clock.
+    idle_memory: float = 0.212  # How much memory slows as processors fall idle.
+    l2_bytes: float = 13300  # In a nanosecond.
+    l2_split_row: float = 1.29  # More L2 traffic, for rows that straddle two lines.
+    offset_line: float = 1.37  # The same where tiles of a contiguous M or N start inside a line,
+    offset_sector: float = 1.15  # and more inside a sector.
+    zero_fill: float = 3.28  # For each byte of a box that lies outside the matrix.
 
     # What a byte of traffic costs, relative to the best rate of memory.
-    read: float = 0.969
-    reread: float = 0.226  # More for each doubling of the clusters that read it.
-    write: float = 1.03
-    unaligned_write: float = 0.48  # More, without TMA.
-    askew_write: float = 0.745  # More for TMA, if rows straddle sectors.
+    read: float = 0.963
+    reread: float = 0.236  # More for each doubling of the clusters that read it.
+    write: float = 1.04
+    unaligned_write: float = 0.531  # More, without TMA.
+    askew_write: float = 0.769  # More for TMA, if rows straddle sectors.
 
     # How sharply the slowest of overlapping costs stands out.
-    step_sharpness: float = 5.85
-    kernel_sharpness: float = 4.16
+    step_sharpness: float = 6.29
+    kernel_sharpness: float = 4.23
 
 
 class Traits(NamedTuple):

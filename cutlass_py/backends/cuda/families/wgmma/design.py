@@ -69,11 +69,11 @@ class Design(NamedTuple):
 
 
 def design(problem: Problem, config: KernelConfig) -> Design:
-    if not config.elastic:
+    config = widest(config)
+    if not config.elastic or is_upright(problem, config):
         output = store(problem, outputs(problem, config.warp))
     else:
         output = column_store(config.tile) if config.split_k == 1 else FROM_REGISTERS
-    config = widest(config)
     rows, columns, matrices = _early_sources(problem, config)
     by_tma = output.by == "tma"
     return Design(
@@ -96,6 +96,11 @@ def widest(config: KernelConfig) -> KernelConfig:
     return replaced(config, tile=tile, warp=warp, instruction=instruction, stages=MAX_STAGES)
 
 
+def is_upright(problem: Problem, config: KernelConfig) -> bool:
+    """Whether it is elastic and stores rows. Other elastic kernels store columns or partial sums."""
+    return config.elastic and config.split_k == 1 and problem.is_ordinary and not has_aligned_columns(problem)
+
+
 def outputs(problem: Problem, shape: Mnk) -> Mnk:
     """Those of a tile, or of a warpgroup's share. A gate and its partner make one of two sums."""
     if problem.a.up:
@@ -106,7 +111,7 @@ def outputs(problem: Problem, shape: Mnk) -> Mnk:
 def width_step(problem: Problem, config: KernelConfig) -> int:
     """Between the widths of an elastic kernel's main loops. With groups, they span the whole tile."""
     if not problem.groups:
-        return 16 if dequantizes(problem) else 8
+        return 16 if dequantizes(problem) or is_upright(problem, config) else 8
     if config.tile.n > 128 and dequantizes(problem):
         return 32  # Each of its loops is slow to compile.
     return 16 if config.tile.n > 64 or problem.b.element.is_integer else 8
@@ -298,7 +303,8 @@ def is_mn_major(factor: Operand) -> bool:
 
 def _can_defer_stores(problem: Problem, config: KernelConfig, early: int) -> bool:
     """Whether a tile's outputs fit in registers beside the next tile's sums."""
-    if config.ping_pong or config.cluster_split:
+    # Each of an elastic kernel's loops would hold the stores, which makes it spill and compile slowly.
+    if config.ping_pong or config.cluster_split or config.elastic:
         return False
     warp = outputs(problem, config.warp)
     if warp.m > ATOM_ROWS or promotes(problem) or problem.a.element.size == 8 or consumer_count(config) > 2:

@@ -1,4 +1,8 @@
-"""Elastic kernels. They compute the output's transpose, so that a tile can fit M to a multiple of 8."""
+"""Elastic kernels, whose tile's N is chosen when they run.
+
+Most compute the output's transpose, so that a tile can fit M to a multiple of 8. An *upright* one does not,
+and fits N to a multiple of 16: a row of its tile is then whole sectors.
+"""
 
 from __future__ import annotations
 
@@ -18,6 +22,7 @@ from .design import (
     MAX_STAGES,
     ROW_BYTES,
     STEP_INSTRUCTIONS,
+    WARP_ROWS,
     WARPGROUP_WARPS,
     column_store,
     is_mn_major,
@@ -40,24 +45,38 @@ _FIXED_COLUMNS = 24
 
 
 class Launch(NamedTuple):
-    """A kernel at its widest. Its M and N are the transposed product's, here and below."""
+    """A kernel at its widest. Its M and N are those of its own product, here and below."""
 
     m: int
     n: int
     ping_pong: bool
     cluster: tuple[int, int]
     is_split: bool = False
+    is_upright: bool = False
 
 
 def configure(
-    problem: Problem, gpu: Gpu, tile: Mnk, ping_pong: bool, cluster: tuple[int, int], split_k: int = 1
+    problem: Problem,
+    gpu: Gpu,
+    tile: Mnk,
+    ping_pong: bool,
+    cluster: tuple[int, int],
+    split_k: int = 1,
+    is_upright: bool = False,
 ) -> KernelConfig:
-    """With as many stages as fit."""
-    launch = Launch(tile.m, tile.n, ping_pong, cluster, split_k > 1)
+    """With as many stages as fit. `problem` is the kernel's product."""
+    launch = Launch(tile.m, tile.n, ping_pong, cluster, split_k > 1, is_upright)
     stages = int(_stages(launch, tile.n, is_mn_major(problem.b.transposed()), gpu))
     shapes = tile, warpgroup_shape(tile, ping_pong), Mnk(ATOM_ROWS, tile.n, tile.k // STEP_INSTRUCTIONS)
     return KernelConfig(
-        "wgmma", *shapes, stages, cluster, split_k, ping_pong=ping_pong, transposed=True, elastic=True
+        "wgmma",
+        *shapes,
+        stages,
+        cluster,
+        split_k,
+        ping_pong=ping_pong,
+        transposed=not is_upright,
+        elastic=True,
     )
 
 
@@ -71,11 +90,11 @@ class Fitter:
     """Finds, for each of some launches, the width that wastes least of the card's waves."""
 
     def __init__(self, launches: Sequence[Launch], is_b_mn_major: bool, is_b_aligned: bool, gpu: Gpu) -> None:
-        """B is aligned if its contiguous lines start on those of L2."""
+        """B is aligned if its contiguous lines start on those of L2. All are upright, or none."""
         # A row for each launch, and a column for each width.
         fields = np.array([[x.m, x.n, *x.cluster, x.is_split] for x in launches], float)
         m, n, cluster_m, cluster_n, is_split = fields.T[..., None]
-        self._widths = n - np.arange(0.0, ELASTIC_SPAN, 8)
+        self._widths = n - np.arange(0.0, ELASTIC_SPAN, 16 if launches[0].is_upright else 8)
         self._stages = np.array(
             [_stages(x, widths, is_b_mn_major, gpu) for x, widths in zip(launches, self._widths, strict=True)]
         )
@@ -90,8 +109,8 @@ class Fitter:
     def __len__(self) -> int:
         return len(self._starts)
 
-    def __call__(self, m: float, n: Column, batch: int) -> tuple[Column, Column, Column]:
-        """Their widths, stages and slices of K. Unless any splits, `n` may be many, with two axes added."""
+    def __call__(self, m: Column, n: Column, batch: int) -> tuple[Column, Column, Column]:
+        """Their widths, stages and slices of K. Unless any splits, a size may be many, with 2 axes added."""
         rows, columns = self._cluster_tile
         clusters = ceil_div(m, rows) * batch * ceil_div(n, columns)
         times = ceil_div(clusters, self._at_once) * self._costs
@@ -106,6 +125,7 @@ class Fitter:
 def _stages(x: Launch, width: Column, is_b_mn_major: bool, gpu: Gpu) -> Column:
     tile = Mnk(x.m, x.n, 0)
     warps = WARPGROUP_WARPS * (x.m // warpgroup_shape(tile, x.ping_pong).m + x.ping_pong)
-    staging = 0 if x.is_split else warps * column_store(tile).least_bytes
+    output = 2 * WARP_ROWS * ROW_BYTES if x.is_upright else column_store(tile).least_bytes
+    staging = 0 if x.is_split else warps * output
     stage = ROW_BYTES * (x.m + (round_up(width, BOX_SIDE) if is_b_mn_major else width))
     return np.minimum((gpu.shared_bytes - staging - MAX_STAGES * BARRIER_BYTES) // stage, MAX_STAGES)

@@ -31,42 +31,41 @@ class Weights(NamedTuple):
     """Times are in nanoseconds, and a step covers 64 of K."""
 
     # What can bound a step.
-    tensor_cores: float = 0.0221  # For each element of the tile.
-    copy_row: float = 0.792
-    contended_weights: float = 0.968  # More for a row that other clusters want too, on a full card.
-    contended_rows: float = 0.28
-    spilled_row: float = 1.9  # For each that a block asks of L2, if that cannot hold the smaller factor.
-    spill_size: float = 0.206  # The share of L2 which that factor takes when it costs half as much.
-    latency: float = 1350
-    shared_latency: float = 125  # More, if blocks share their loads and so wait for each other.
-    issue: float = 150  # Unless a second block fills the gaps.
+    tensor_cores: float = 0.0222  # For each element of the tile.
+    copy_row: float = 0.848
+    contended_weights: float = 0.972  # More for a row that other clusters want too, on a full card.
+    contended_rows: float = 0.105
+    spilled_row: float = 2.05  # For each that a block asks of L2, if that cannot hold the smaller factor.
+    spill_size: float = 0.215  # The share of L2 which that factor takes when it costs half as much.
+    latency: float = 1240
+    shared_latency: float = 147  # More, if blocks share their loads and so wait for each other.
+    issue: float = 145  # Unless a second block fills the gaps.
 
     # The epilogue of 64 rows of the instruction's column. Ping-pong hides all but a block's last.
-    column: float = 3.43
-    narrow_column: float = 2.26  # More, if it is stored in narrow pieces.
-    operation: float = 0.28
-    crowded: float = 0.52  # The share that each further consumer adds.
-    tile: float = 65.7
+    column: float = 4.67
+    narrow_column: float = 1.18  # More, if it is stored in narrow pieces.
+    operation: float = 0.254
+    crowded: float = 0.679  # The share that each further consumer adds.
 
     # What a byte costs, relative to the best rate of memory.
     weights: float = 0.991
-    padding: float = 0.423  # More, for the columns by which a box of the weights overhangs its tile.
-    weight_reread: float = 0.175  # More, for each doubling of the clusters that read it.
-    lone_weights: float = 0.0772  # More as processors fall idle, with half their memory for stages.
-    rows: float = 1.67
-    outputs: float = 0.934
-    unpaired: float = 0.171  # Processors come in pairs, and a pair that has more blocks falls behind.
+    padding: float = 0.519  # More, for the columns by which a box of the weights overhangs its tile.
+    weight_reread: float = 0.137  # More, for each doubling of the clusters that read it.
+    lone_weights: float = 0.0638  # More as processors fall idle, with half their memory for stages.
+    rows: float = 1.26
+    outputs: float = 0.821
+    unpaired: float = 0.172  # Processors come in pairs, and a pair that has more blocks falls behind.
 
     # The whole kernel.
-    start: float = 1900
-    cluster: float = 190
-    exchanged_byte: float = 0.0411
-    idle: float = 0.0849  # The share of a wave's idle part that the rest gain, as power limits the clock.
-    overhang: float = 0.0602  # The same for the part of the tiles that lies past the edges.
+    start: float = 1950
+    cluster: float = 167
+    exchanged_byte: float = 0.0359
+    idle: float = 0.109  # The share of a wave's idle part that the rest gain, as power limits the clock.
+    overhang: float = 0.0573  # The same for the part of the tiles that lies past the edges.
 
     # How sharply the slowest of overlapping costs stands out.
-    step_sharpness: float = 8.44
-    wave_sharpness: float = 4.62
+    step_sharpness: float = 6.65
+    wave_sharpness: float = 4.41
 
 
 class Option(NamedTuple):
@@ -81,6 +80,7 @@ class Option(NamedTuple):
     ping_pong: Any
     consumers: Any
     """Those that share a tile."""
+    is_transposed: Any
     is_elastic: Any
     has_narrow_pieces: Any
     most_blocks: Any
@@ -105,8 +105,9 @@ class Option(NamedTuple):
             stages=config.stages,
             ping_pong=config.ping_pong,
             consumers=config.tile.m // config.warp.m,
+            is_transposed=config.transposed,
             is_elastic=config.elastic,
-            has_narrow_pieces=config.elastic and column_store(config.tile).piece_columns < 64,
+            has_narrow_pieces=config.transposed and column_store(config.tile).piece_columns < 64,
             most_blocks=blocks_at_once(gpu, cluster_size(config), is_lone)
             if config.cluster_split
             else np.inf,
@@ -130,6 +131,8 @@ class Counts(NamedTuple):
     """As a share of L2."""
     columns: Any
     """Of one consumer's instructions."""
+    cut_columns: Any
+    """Those of an upright tile that make no whole piece, and so are stored without TMA."""
     operations: int
 
     blocks: Any
@@ -164,7 +167,7 @@ class Counts(NamedTuple):
         )
         column = w.column + w.narrow_column * x.has_narrow_pieces + w.operation * self.operations
         epilogue = self.columns * (column * (1 + w.crowded * (x.consumers - 1)))
-        tile = self.steps * step + (epilogue + w.tile) * (1 - x.ping_pong)
+        tile = self.steps * step + epilogue * (1 - x.ping_pong)
 
         weights = w.weights + w.padding * self.padding + w.weight_reread * self.weight_rereads
         memory = self.weights * (weights + w.lone_weights * x.is_lone * self.idle)
@@ -193,12 +196,13 @@ def count(problem: Problem, x: Option, gpu: Gpu) -> Counts:
         x,
         steps=np.ceil(k / 64 / x.slices),
         # A consumer whose rows are all past M does not multiply.
-        area=np.where(x.is_elastic, x.tile_m, np.minimum(x.tile_m, round_up(m, ATOM_ROWS))) * x.tile_n,
+        area=np.where(x.is_transposed, x.tile_m, np.minimum(x.tile_m, round_up(m, ATOM_ROWS))) * x.tile_n,
         copied_rows=tile_rows + (x.tile_n + padding),
         l2_weights=(x.tile_n + padding) / x.cluster_m * fullness,
         l2_rows=tile_rows / x.cluster_n * fullness,
         smaller_factor=np.minimum(m, n) * (2 * k / gpu.l2_bytes),
         columns=x.tile_m * (x.tile_n / (ATOM_ROWS * x.consumers)),
+        cut_columns=x.tile_n % BOX_SIDE * x.is_elastic,
         operations=operation_count(problem),
         blocks=blocks,
         waves=waves,

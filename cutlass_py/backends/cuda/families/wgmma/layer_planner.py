@@ -72,4 +72,4 @@ def _builds(specimen: Problem, gpu: Gpu, build: _Builder) -> dict[Hashable, Buil
 def _listed(config: KernelConfig) -> Hashable:
     """What tells the listed kernels apart. The rest of a configuration is run-time arguments."""
     n = round_up(config.tile.n, ELASTIC_SPAN) if config.elastic else config.tile.n
-    return config.tile.m, n, config.ping_pong, config.cluster_split, config.elastic
+    return config.tile.m, n, config.ping_pong, config.cluster_split, config.elastic, config.transposed

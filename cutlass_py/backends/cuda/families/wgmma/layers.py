@@ -94,17 +94,18 @@ def _page(problem: Problem, gpu: Gpu) -> dict[int, tuple[Column, Column]]:
 
 
 def _weigh(problem: Problem, buckets: Sequence[int], gpu: Gpu) -> dict[int, tuple[Column, Column]]:
-    """For each bucket: each configuration's time or infinity, and its tile's rows of D."""
+    """For each bucket: each configuration's time or infinity, and its tile's N."""
     m: Column = np.array(buckets, float)[:, None]
     problem = replaced(problem, m=m)
     options = _listed(problem, gpu).options(problem)
     counts = count(problem, options, gpu)
     suits = (options.tile_m < 2 * np.maximum(m, 33)) & (m > options.tile_m * (options.cluster_m - 1))
-    suits &= (options.is_elastic == 0) | (m > ATOM_ROWS)
+    suits &= (options.is_transposed == 0) | (m > ATOM_ROWS)
     suits &= counts.blocks <= options.most_blocks
     suits &= options.slices <= (1 if problem.batch_invariant else problem.k // 128)
     times = CORRECTION(counts, np.where(suits, counts.weigh(), np.inf))
-    return dict(zip(buckets, zip(times, options.tile_m, strict=True), strict=True))
+    widths = np.where(options.is_transposed, options.tile_m, options.tile_n)
+    return dict(zip(buckets, zip(times, widths, strict=True), strict=True))
 
 
 def _has_whole_lines(operand: Operand) -> bool:

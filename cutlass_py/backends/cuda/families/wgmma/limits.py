@@ -20,10 +20,12 @@ from .design import (
     cluster_size,
     consumer_count,
     dequantizes,
+    design,
     exchange_bytes,
     has_aligned_columns,
     instruction_shape,
     is_loadable,
+    is_upright,
     outputs,
     product_type,
     promotes,
@@ -112,8 +114,12 @@ def _adds_16_bit_products(problem: Problem) -> bool:
 
 
 def _elastic_refusal(problem: Problem, config: KernelConfig) -> str | None:
-    if not (can_be_elastic(problem) if config.split_k == 1 else _adds_16_bit_products(problem)):
-        return "an elastic kernel needs 16-bit factors, float32 sums, and a 16-bit output in aligned columns"
+    if is_upright(problem, config):
+        can_store = problem.d.element.size == 2 and design(problem, config).store.by == "tma"
+    else:
+        can_store = config.split_k > 1 or has_aligned_columns(problem)
+    if not (can_store and (_adds_16_bit_products(problem) or (problem.groups and config.split_k == 1))):
+        return "an elastic kernel needs 16-bit factors, float32 sums, and a 16-bit output in aligned lines"
     if config.tile.n % (step := width_step(problem, config)):
         return f"this elastic kernel's widths are multiples of {step}, not {config.tile.n}"
     if promotes(problem) and config.tile.n > 192:
